@@ -1,7 +1,7 @@
 // Usage: npm run bench [-- PART...]
 import { cpus, totalmem } from "node:os";
 
-const PARTS = ["mutate", "writes", "fan-out", "unrelated", "check", "overload", "parsers"];
+const PARTS = ["mutate", "writes", "fan-out", "unrelated", "check", "overload", "parsers", "stalls"];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : PARTS;
 const stranger = wanted.find((part) => !PARTS.includes(part));
 if (stranger) {
