@@ -64,6 +64,7 @@ addSettings(
       ),
       option("--pull-from <KUBECONFIG>", "a hub to pull replicas from", anyText),
       toggle("--trust-kubeconfigs", "let registered clusters' kubeconfigs run commands and name files"),
+      toggle("--loopback-only", "connect only to registered clusters that are on loopback"),
       option(
         "--api-timeout <DURATION>",
         "how long an API server may take to answer; the Lease lasts 1.5 times this",

@@ -17,6 +17,8 @@ export interface Connection {
   namespace?: string;
 }
 
+export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+
 // The kubelet renews a token well before it expires. client-go reads the file again at the same pace.
 const TOKEN_REREAD_MS = 60_000;
 

@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
 import { messageOf, quote } from "../rules/text.ts";
-import { tokenIn, type Connection } from "./connection.ts";
+import { isLoopback, tokenIn, type Connection } from "./connection.ts";
 
 const text = z.string().nullish();
 
@@ -145,7 +145,7 @@ export async function fromKubeconfig(sources: KubeconfigSource[], options: Kubec
   }
 
   const server = new URL(cluster.server);
-  if (server.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) {
+  if (server.protocol === "http:" && !isLoopback(server)) {
     throw new Error("the kubeconfig's server is plain http, which is allowed only on loopback; use https");
   }
   const bytes = (data: string | null | undefined, path: string | null | undefined, dir: string): Buffer | undefined =>

@@ -3,11 +3,14 @@ import type { Registration } from "../rules/registration.ts";
 import type { Resource } from "../rules/resource.ts";
 import { messageOf, quote } from "../rules/text.ts";
 import { Client } from "./client.ts";
+import { isLoopback } from "./connection.ts";
 import { fromKubeconfig } from "./kubeconfig.ts";
 
 export interface RemoteOptions {
   /** Whether a registration's kubeconfig may run commands and name files. */
   trustKubeconfigs: boolean;
+  /** Whether to refuse any server that is not on loopback, and any proxy. */
+  loopbackOnly?: boolean;
 }
 
 export const kubeconfigIn = (secret: Resource): string | undefined => textIn(secret, "kubeconfig");
@@ -24,6 +27,8 @@ export async function connectTo(
     const text = kubeconfigIn(secret);
     if (text === undefined) throw new Error('it has no key "kubeconfig"');
     const connection = await fromKubeconfig([{ text, dir: "/" }], { trusted: options.trustKubeconfigs });
+    if (options.loopbackOnly && (connection.proxy || !isLoopback(connection.server)))
+      throw new Error("with --loopback-only, as in the sandbox, its server must be on loopback, with no proxy");
     return new Client(connection, local.transport.timeoutMs, local.discovery);
   } catch (cause) {
     throw new Error(`its registration, Secret ${quote(registration.secret.name)}, is broken: ${messageOf(cause)}`, {

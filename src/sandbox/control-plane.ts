@@ -5,6 +5,7 @@ import type { IncomingMessage } from "node:http";
 import { get } from "node:https";
 import { connect } from "node:net";
 import { join, resolve } from "node:path";
+import { LOOPBACK_ONLY, NO_CLUSTER_EGRESS } from "./egress.ts";
 import { type Child, freePort, startProcess, waitUntil } from "./processes.ts";
 
 export interface ControlPlaneOptions {
@@ -44,6 +45,7 @@ const FILES = {
   tokens: "tokens.csv",
   managerConfig: "controller-manager.kubeconfig",
   volumePlugins: "volume-plugins",
+  egress: "egress-selector.json",
 };
 const SERVERS: Server[] = ["etcd", "kube-apiserver", "kube-controller-manager"];
 const SERVING_CHAIN = `${FILES.certificates}/apiserver.crt`;
@@ -74,6 +76,7 @@ const API_SERVER_FLAGS = [
   "--authorization-mode=RBAC",
   "--service-cluster-ip-range=10.96.0.0/16",
   "--allow-privileged=true",
+  `--egress-selector-config-file=${FILES.egress}`,
 ];
 
 const CONTROLLER_MANAGER_FLAGS = [
@@ -99,6 +102,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   const port = await freePort();
   const server = `https://127.0.0.1:${port}`;
   const token = await writeCredentials(dir, server);
+  await writeFile(join(dir, FILES.egress), JSON.stringify(NO_CLUSTER_EGRESS), { mode: 0o600 });
   const children: Child[] = [];
   let stopped = false;
 
@@ -200,7 +204,7 @@ async function writeCredentials(dir: string, server: string): Promise<string> {
 function environment(): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ETCD_"));
   // As a variable, this is ignored by an etcd too old to know it. As a flag, it would be fatal.
-  return { ...Object.fromEntries(inherited), ETCD_UNSAFE_NO_FSYNC: "true" };
+  return { ...Object.fromEntries(inherited), ETCD_UNSAFE_NO_FSYNC: "true", ...LOOPBACK_ONLY };
 }
 
 /** The API server makes its own certificate, and writes the authority that signed it last in the same file. */

@@ -70,7 +70,7 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
     const logFile = file(instances.length === 0 ? "log" : `${instances.length + 1}.log`);
     await rm(logFile, { force: true });
     const where = ["--kubeconfig", file("kubeconfig"), "--host", "127.0.0.1", "--webhook-port", String(port)];
-    const args = [...serve, ...where, "--tls-cert", file("crt"), "--tls-key", file("key"), ...flags];
+    const args = [...serve, ...where, "--tls-cert", file("crt"), "--tls-key", file("key"), "--loopback-only", ...flags];
     // The user's own variables could point it at another cluster.
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(PRATIQUE_|KUBE)/.test(name)));
     const child = startProcess({ name: "pratique", command: process.execPath, args, env, logFile });

@@ -16,6 +16,7 @@ export interface ServeOptions extends SuiteOptions {
   shutdownDelay?: number;
   pullFrom?: string;
   trustKubeconfigs: boolean;
+  loopbackOnly: boolean;
   apiTimeout: number;
   logLevel: string;
 }
