@@ -56,7 +56,7 @@ export async function audit(sandbox, accepted, bystanders) {
     const [stored, what] = [await kube.get(object), `${object.kind}/${object.metadata.name}`];
     if (!holds(stored, object)) problems.push(`${what} has lost something that its user wrote`);
     else if (object.apiVersion.startsWith("pratique.dev/"))
-      compare(what, [stored.status.state, stored.status.observedGeneration], ["ready", stored.metadata.generation]);
+      compare(what, [stored.status.state, stored.status.appliedGeneration], ["ready", stored.metadata.generation]);
     else if (marksOf(stored).message.includes("waiting for the controller"))
       problems.push(`${what} was never reported on`);
   }

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { LARGE_TEXT, nextIteration } from "../rules/event-loop.ts";
 import { MAX_DEPTH, parseJson, TooComplex } from "../rules/json.ts";
 
 /** A request that is refused before it becomes a review. */
@@ -40,7 +41,7 @@ export class BodyReader {
     if (encoding !== undefined && encoding !== "identity") throw new BadRequest(415, "the body must not be compressed");
     if (Number(length) > MAX_BODY_BYTES) throw tooLarge();
     const text = await this.#text(request, share);
-    await this.#endOfTurn();
+    await (text.length > LARGE_TEXT ? nextIteration() : this.#endOfTurn());
     try {
       return parseJson(text, LIMITS);
     } catch (error) {

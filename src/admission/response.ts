@@ -1,6 +1,6 @@
 import { partsOf } from "../rules/kinds.ts";
 import { clip, printable } from "../rules/text.ts";
-import { fieldOf, lineOf, type Remark } from "../seam/finding.ts";
+import { fieldOf, lineOf, MAX_SHOWN, type Remark } from "../seam/finding.ts";
 import { API_VERSION, type Review } from "./review.ts";
 
 interface Status {
@@ -33,15 +33,13 @@ const denied = (code: number, reason: string, message: string, details?: Status[
   status: { status: "Failure", code, reason, message, details },
 });
 
-const MAX_CAUSES = 100;
-
 /** kubectl prints only the causes, and other clients only the message, so each is whole. */
 export function invalid({ ref, object }: Review, problems: Remark[]): Response {
   const more =
-    problems.length > MAX_CAUSES
-      ? [{ path: ["metadata"], message: `and ${problems.length - MAX_CAUSES} more problems` }]
+    problems.length > MAX_SHOWN
+      ? [{ path: ["metadata"], message: `and ${problems.length - MAX_SHOWN} more problems` }]
       : [];
-  const causes = [...problems.slice(0, MAX_CAUSES), ...more].map(({ path, message }) => ({
+  const causes = [...problems.slice(0, MAX_SHOWN), ...more].map(({ path, message }) => ({
     reason: "FieldValueInvalid",
     field: printable(clip(fieldOf(path), 400)),
     message: printable(message),

@@ -87,20 +87,35 @@ async function denialFor(
   return errors.length > 0 ? withWarnings(invalid(review, errors), only("warning", findings)) : undefined;
 }
 
+/** Each question has one answer in a review, so a check that stopped for want of a right is sure to end in a denial. */
+function accessReviews(
+  cluster: Cluster,
+  { user }: Stored,
+  view: ViewInTurn,
+  deadline: number,
+): (access: Access) => Promise<boolean> {
+  let answers: Map<string, Promise<boolean>> | undefined;
+  return (access) => {
+    const question = JSON.stringify(access);
+    const answer =
+      (answers ??= new Map<string, Promise<boolean>>()).get(question) ??
+      // With nothing looked up, a check asks for every right that the write could need, which would add to the load.
+      (view.isLate ? Promise.reject(new Error(TOO_BUSY.why)) : cluster.isAllowed(user, access, deadline));
+    answers.set(question, answer);
+    return answer;
+  };
+}
+
 export const validate: Phase = async (reviewer, review, budgetMs) => {
   const { suite, cluster } = reviewer;
   const began = performance.now();
   const input = inputOf(reviewer, review, budgetMs);
+  const isAllowed = accessReviews(cluster, review, input.view, began + budgetMs * ACCESS_SHARE);
   let findings: Finding[];
   try {
-    findings = await check(suite, input);
+    findings = await check(suite, { ...input, writerMay: (access) => isAllowed(access).catch(() => false) });
     if (findings.length === 0) return ALLOWED;
-    const denial = await denialFor(review, findings, (access) =>
-      // With nothing looked up, a check asks for every right that the write could need, which would add to the load.
-      input.view.isLate
-        ? Promise.reject(new Error(TOO_BUSY.why))
-        : cluster.isAllowed(review.user, access, began + budgetMs * ACCESS_SHARE),
-    );
+    const denial = await denialFor(review, findings, isAllowed);
     if (denial) return denial;
   } finally {
     // Before the dry runs, which another webhook can hold up.

@@ -29,7 +29,10 @@ export function withStatus(
   const status = isRecord(object.status) ? object.status : {};
   const list = conditionsFor(status.conditions, condition, now, object.metadata.generation);
   const conditions = list.length > 0 ? list : undefined;
-  if (isOwnKind(ref.kind)) return { ...object, status: { ...status, ...fields, ...condition, conditions } };
+  // kstatus reads any other generation here as work in progress, whatever the conditions say.
+  const observedGeneration = object.metadata.generation;
+  if (isOwnKind(ref.kind))
+    return { ...object, status: { ...status, ...fields, ...condition, conditions, observedGeneration } };
   const annotated = withAnnotations(object, { [STATE.key]: condition?.state, [MESSAGE.key]: condition?.message });
   return ref.kind === SERVICES ? { ...annotated, status: { ...status, conditions } } : annotated;
 }

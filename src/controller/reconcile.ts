@@ -101,7 +101,6 @@ async function publish(pass: Pass, ref: Ref, object: Resource, reports: Report[]
       memory.reportedAt,
     );
   }
-  for (const notice of reports.flatMap((report) => report.notices ?? [])) pass.notify(notice);
   return {};
 }
 
@@ -147,7 +146,8 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
       const again = await publish(pass, ref, object, reports);
       retry ||= again.retry ?? false;
       waits.push(again.afterMs ?? Infinity);
-    } else for (const notice of reports.flatMap((report) => report.notices ?? [])) pass.notify(notice);
+    }
+    for (const notice of reports.flatMap((report) => report.notices ?? [])) pass.notify(notice);
   }
   const afterMs = Math.min(...waits);
   const forget = plans.length === 0 && own.length === 0 && !view.incomplete && !retry && afterMs === Infinity;

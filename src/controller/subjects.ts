@@ -4,7 +4,7 @@ import { HASH } from "../rules/hash.ts";
 import { isOwnKind } from "../rules/kinds.ts";
 import type { Head, Ref } from "../rules/resource.ts";
 import { STATE } from "../rules/state.ts";
-import { unadmittedNamespaces, type Settings } from "../seam/settings.ts";
+import { isAdmittedIn, type Settings } from "../seam/settings.ts";
 import type { Suite } from "../seam/suite.ts";
 
 /** Whether an object is reconciled for its own sake. A replica is looked after through its source. */
@@ -28,7 +28,7 @@ export function isSettledByAdmission(
   ref: Ref,
   { before, after, isListed }: Change,
 ): boolean {
-  if (isListed || isOwnKind(ref.kind) || unadmittedNamespaces(options).includes(ref.namespace ?? "")) return false;
+  if (isListed || isOwnKind(ref.kind) || !isAdmittedIn(options, ref)) return false;
   const isStamped = has(HASH, after) && textOf(HASH, after) !== textOf(HASH, before);
   return isStamped && needsNoPlan(options.suite, before) && needsNoPlan(options.suite, after);
 }

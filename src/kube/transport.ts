@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import { LARGE_TEXT, nextIteration } from "../rules/event-loop.ts";
 import { MAX_DEPTH, parseJson, parseJsonOrNothing, stringifyJson, valueAt } from "../rules/json.ts";
 import { clip, messageOf } from "../rules/text.ts";
 import type { Connection } from "./connection.ts";
@@ -95,7 +96,9 @@ export class Transport {
 
   /** The parsed answer. Throws an `ApiError` for anything but success. */
   async json(request: Request): Promise<unknown> {
-    return parseAnswer(await this.exchange(request, textOf));
+    const text = await this.exchange(request, textOf);
+    if (text.length > LARGE_TEXT) await nextIteration();
+    return parseAnswer(text);
   }
 
   /** Hands a successful response to `read`, under a deadline that `read` may push back with `alive`. */

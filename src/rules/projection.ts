@@ -8,7 +8,8 @@ export function project(stored: unknown, applied: unknown): unknown {
   if (Array.isArray(stored) && Array.isArray(applied)) {
     const names = applied.map((item) => valueAt(item, "name"));
     if (names.length === 0 || names.includes(undefined)) return stored.map((item, i) => project(item, applied[i]));
-    return names.map((name, i) => project(stored.find((item) => valueAt(item, "name") === name) ?? null, applied[i]));
+    const byName = new Map<unknown, unknown>(stored.toReversed().map((item) => [valueAt(item, "name"), item]));
+    return names.map((name, i) => project(byName.get(name) ?? null, applied[i]));
   }
   if (!isRecord(stored) || !isRecord(applied)) return stored;
   const keys = Object.keys(applied);

@@ -3,15 +3,16 @@ import { didYouMean } from "../rules/nearest.ts";
 import { either, quote } from "../rules/text.ts";
 import { FeatureFault } from "./fault.ts";
 import type { Input } from "./feature.ts";
-import { error, lineOf, only, warning, type Finding } from "./finding.ts";
+import { error, lineOf, MAX_SHOWN, only, warning, type Finding } from "./finding.ts";
 import type { Suite } from "./suite.ts";
 
-function problemsOf(suite: Suite, { ref, object }: Input, key: string, text: string): string[] {
+function problemsOf(suite: Suite, { ref, object }: Input, key: string, text: string, suggests: boolean): string[] {
   const declared = suite.annotations.get(key);
   if (declared?.kinds.has(ref.kind)) return declared.annotation.parse(text).problems ?? [];
   // A hub may be newer than this installation, or have other features switched on.
   if (isReplica(object)) return [];
   if (!declared) {
+    if (!suggests) return ["unknown"];
     const known = [...suite.annotations.values()].filter(({ annotation }) => annotation.role === "instruction");
     const keys = known.map(({ annotation }) => annotation.key);
     return [`unknown${didYouMean(key.toLowerCase(), keys)}`];
@@ -25,7 +26,8 @@ export async function findingsIn(suite: Suite, input: Input): Promise<Finding[]>
   const findings: Finding[] = [];
   for (const [key, text] of Object.entries(input.object.metadata.annotations ?? {})) {
     if (!key.startsWith(PREFIX)) continue;
-    for (const problem of problemsOf(suite, input, key, text)) findings.push(error(pathOf({ key }), problem));
+    const suggests = findings.length < MAX_SHOWN;
+    for (const problem of problemsOf(suite, input, key, text, suggests)) findings.push(error(pathOf({ key }), problem));
   }
   for (const feature of suite.admitting(input.ref.kind)) {
     try {

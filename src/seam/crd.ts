@@ -26,7 +26,7 @@ interface Definition {
 const COMMON_STATUS = {
   state: z.enum(STATES).default("pending").describe("The worst of what there is to say."),
   message: z.string().optional().describe("What the state comes from, worst first."),
-  observedGeneration: z.int().default(-1).describe("The last generation that was carried out."),
+  observedGeneration: z.int().default(-1).describe("The generation that this status is about."),
   conditions: z
     .array(
       z.object({

@@ -1,5 +1,15 @@
 import { clip } from "../rules/text.ts";
-import { error, lineOf, only, warning, type DryRun, type Finding, type Remark, type Trial } from "./finding.ts";
+import {
+  error,
+  lineOf,
+  MAX_SHOWN,
+  only,
+  warning,
+  type DryRun,
+  type Finding,
+  type Remark,
+  type Trial,
+} from "./finding.ts";
 
 /** Something that the API server said of an object, and of which field if it named one. */
 export interface Cause {
@@ -25,14 +35,21 @@ async function judge(dryRun: DryRun, attempt: Try): Promise<Finding[]> {
   const rehearsal = await attempt(dryRun);
   if (rehearsal.why !== undefined) return [warning(dryRun.path, `${dryRun.message} was not checked: ${rehearsal.why}`)];
   const faultsOf = (causes: Cause[]): Map<string, Remark> =>
-    new Map(causes.map((cause) => remarkOn(dryRun, cause, " would be refused")).map((one) => [lineOf(one), one]));
+    new Map(
+      causes
+        .slice(0, MAX_SHOWN)
+        .map((cause) => remarkOn(dryRun, cause, " would be refused"))
+        .map((one) => [lineOf(one), one]),
+    );
   const earlier = before && rehearsal.faults.length > 0 ? await attempt({ ref, object: before }) : undefined;
   const stored = faultsOf(earlier && earlier.why === undefined ? earlier.faults : []);
   return [
     ...[...faultsOf(rehearsal.faults)].map(([line, { path, message }]) =>
       (stored.has(line) ? warning : error)(path, message),
     ),
-    ...rehearsal.warnings.map((cause): Finding => ({ is: "warning", ...remarkOn(dryRun, cause, "") })),
+    ...rehearsal.warnings
+      .slice(0, MAX_SHOWN)
+      .map((cause): Finding => ({ is: "warning", ...remarkOn(dryRun, cause, "") })),
   ];
 }
 

@@ -4,7 +4,7 @@ import { ACCESS_REVIEWS, type Served } from "../rules/kinds.ts";
 import type { Head, Ref, Resource } from "../rules/resource.ts";
 import type { Condition } from "../rules/state.ts";
 import type { View } from "../rules/view.ts";
-import type { Finding } from "./finding.ts";
+import type { Access, Finding } from "./finding.ts";
 import type { Plan } from "./plan.ts";
 
 export interface Context {
@@ -20,6 +20,8 @@ export interface Input extends Context {
   object: Resource;
   old?: Resource;
   fieldManager?: string;
+  /** Whether the writer is known to have this access, to ask before costly work. Absent where nobody is writing. */
+  writerMay?: (access: Access) => Promise<boolean>;
 }
 
 export interface PlanInput extends Context {

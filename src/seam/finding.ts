@@ -46,6 +46,9 @@ export type Finding =
   /** What the write will bring about. Only the writer of a dry run is told. */
   | ({ is: "note" } & Remark);
 
+/** How many problems a denial lists. The rest are only counted. */
+export const MAX_SHOWN = 100;
+
 export const error = (path: Path, message: string): Finding => ({ is: "error", path, message });
 export const warning = (path: Path, message: string): Finding => ({ is: "warning", path, message });
 export const note = (message: string): Finding => ({ is: "note", path: [], message });

@@ -40,3 +40,9 @@ export const unadmittedNamespaces = (settings: Pick<Settings, "namespace">): str
   "kube-system",
   ...ownNamespaces(settings),
 ];
+
+/** Whether the writers in a namespace have their rights checked. */
+export const isAdmittedIn = (
+  settings: Pick<Settings, "namespace">,
+  { namespace = "" }: { namespace?: string },
+): boolean => !unadmittedNamespaces(settings).includes(namespace);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { didYouMean } from "../rules/nearest.ts";
-import type { Path, Remark } from "./finding.ts";
+import { MAX_SHOWN, type Path, type Remark } from "./finding.ts";
 
 /** The fields that a schema has at a path. */
 function fieldsAt(schema: unknown, path: Path): string[] {
@@ -26,7 +26,9 @@ export function misshapen(schema: z.ZodType, issue: z.core.$ZodIssue): Remark[] 
   const path = issue.path as Path;
   if (issue.code === "unrecognized_keys") {
     const known = fieldsAt(schema, path);
-    return issue.keys.map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
+    return issue.keys
+      .slice(0, MAX_SHOWN)
+      .map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
   }
   if (issue.code !== "invalid_type") return undefined;
   return [{ path, message: issue.input === undefined ? "is required" : shapeWanted(schema, issue) }];

@@ -151,7 +151,12 @@ test("someone else's object is reported and untouched, and the App goes ahead on
   await unadmitted(kube, web);
   await expect
     .poll(() => statusOf(kube, web))
-    .toMatchObject({ state: "error", observedGeneration: -1, errors: [containing("service/web exists")] });
+    .toMatchObject({
+      state: "error",
+      observedGeneration: 1,
+      appliedGeneration: 0,
+      errors: [containing("service/web exists")],
+    });
   expect(inventoryOf(await statusOf(kube, web))).toEqual({ "services/web": "alreadyExists" });
   expect(await kube.get(theirs)).toEqual(theirs);
   await kube.delete(theirs);
@@ -204,7 +209,12 @@ test("a write that a quota refuses is failed with its message, nothing is pruned
   await unadmitted(kube, app(ns, "web", { ...NO_PODS, ports: ["80"] }));
   await expect
     .poll(() => statusOf(kube, web))
-    .toMatchObject({ state: "error", observedGeneration: 1, errors: [containing("exceeded quota")] });
+    .toMatchObject({
+      state: "error",
+      observedGeneration: 2,
+      appliedGeneration: 1,
+      errors: [containing("exceeded quota")],
+    });
   expect(inventoryOf(await statusOf(kube, web))).toMatchObject({
     "services/web": "failed",
     "cronjobs/web-report": "changePending",
@@ -227,7 +237,7 @@ test("an error keeps the inventory, the old generation and what runs", async ({ 
     .poll(() => statusOf(kube, web))
     .toMatchObject({
       state: "error",
-      observedGeneration: 1,
+      appliedGeneration: 1,
       errors: [containing("spec.patches[0].patch[0]: remove")],
       ownedResources: status.ownedResources,
       conditions: [

@@ -109,7 +109,7 @@ test("a controller that is killed after any write of a commit leaves no orphan",
     return hit && ++hit.writes > hit.allowed ? "reset" : undefined;
   };
   for (const one of apps) await kube.merge(one, { spec: second });
-  const isDone = async (one) => (await statusOf(kube, one)).observedGeneration === 2;
+  const isDone = async (one) => (await statusOf(kube, one)).appliedGeneration === 2;
   for (const [i, one] of apps.entries())
     await expect.poll(async () => cases[i].writes > cases[i].allowed || isDone(one)).toBe(true);
   await doomed.stop("SIGKILL");

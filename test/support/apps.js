@@ -35,7 +35,7 @@ export async function settled(kube, object, state) {
       stored = await kube.get(object);
       return {
         ...stored?.status,
-        isCurrent: stored && stored.status.observedGeneration === stored.metadata.generation,
+        isCurrent: stored && stored.status.appliedGeneration === stored.metadata.generation,
       };
     })
     .toMatchObject({ isCurrent: true, ...(state && { state }) });

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { Budget } from "../../dist/features/apps/budget.js";
 import { expand, secretKeyIn } from "../../dist/features/apps/pod/expressions.js";
 import { jobStateOf } from "../../dist/features/clusters/job-state.js";
 import { parseJsonOrNothing } from "../../dist/rules/json.js";
@@ -12,7 +13,8 @@ import { base64 } from "./objects.js";
 
 function expressions(text) {
   const services = new Map([["a", { defined: true, address: "a.example", data: { a: "$" }, secrets: ["a"] }]]);
-  const request = { spec: { services: { a: {} } }, services, waits: [], refuse() {} };
+  const setting = { budget: new Budget(Infinity) };
+  const request = { spec: { services: { a: {} } }, setting, services, waits: [], refuse() {} };
   return secretKeyIn(request, text) ?? expand(request, text, []);
 }
 

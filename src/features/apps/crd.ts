@@ -57,6 +57,7 @@ export const appDefinition = (): Resource =>
     description: "A workload with its Service, routes, cron jobs and the services that it uses, checked at apply.",
     spec: Spec,
     status: {
+      appliedGeneration: z.int().optional().describe("The last generation that was carried out in full, or 0."),
       pods: z.string().optional().describe("How many pods are available, of how many wanted."),
       errors: texts("What keeps the latest spec from being carried out."),
       ownedResources: z.array(Owned).optional().describe("The inventory: what the App made, and how that went."),

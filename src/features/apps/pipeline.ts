@@ -32,11 +32,14 @@ const STEPS: Step[] = [
   patches,
 ];
 
-/** Turns an App, which must carry its namespace, into the objects that it should have. */
+/** Turns an App, which must carry its namespace, into the objects that it should have. Call it `within` a budget. */
 export async function render(setting: Setting, app: Resource): Promise<Request> {
-  const { spec, problems = [] } = readSpec(app.spec);
+  const { spec, problems = [] } = await readSpec(setting.budget, app.spec);
   const request = new Request(setting, app, spec ?? {});
   for (const { path, message } of problems) request.refuse(["spec", ...path], message);
-  if (spec) for (const step of STEPS) await step(request);
+  for (const step of spec ? STEPS : []) {
+    await setting.budget.yield();
+    await step(request);
+  }
   return request;
 }

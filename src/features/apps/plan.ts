@@ -1,10 +1,11 @@
-import { valueAt } from "../../rules/json.ts";
 import { DEPLOYMENTS, shortName } from "../../rules/kinds.ts";
 import type { Resource } from "../../rules/resource.ts";
 import type { Condition, State } from "../../rules/state.ts";
 import { lineOf } from "../../seam/finding.ts";
 import type { Plan, Report } from "../../seam/plan.ts";
+import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
+import { appliedGenerationOf } from "./generation.ts";
 import { render } from "./pipeline.ts";
 import type { Request, Setting } from "./request.ts";
 import { rolloutOf } from "./rollout.ts";
@@ -25,13 +26,13 @@ function serviceConditions({ services }: Request): Condition[] {
 function reportOf(request: Request, { changes, writes }: Commit, result: Result): Report {
   const { app, services } = request;
   const { ownedResources, errors, waits, isComplete } = result;
-  const observed = valueAt(app.status, "observedGeneration");
+  const applied = appliedGenerationOf(app);
   const workload = changes.find(({ desired, action }) => desired.ref.kind === DEPLOYMENTS && action !== "blocked");
   const rollout = workload?.live && rolloutOf(workload.live);
   const written = errors.length > 0 ? [] : writes.map(({ ref }) => shortName(ref));
   const conditions: Condition[] = [
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),
-    ...all(Number(observed) > 0 ? "updating" : "pending", waits),
+    ...all(applied > 0 ? "updating" : "pending", waits),
     // What was read is from before these writes, so it cannot show that the App is ready.
     ...(written.length > 0 ? all("updating", [`wrote ${written.join(", ")}`]) : rollout ? [rollout.condition] : []),
     ...serviceConditions(request),
@@ -39,7 +40,7 @@ function reportOf(request: Request, { changes, writes }: Commit, result: Result)
   return {
     conditions: conditions.length > 0 ? conditions : all("ready", ["up to date"]),
     status: {
-      observedGeneration: isComplete ? app.metadata.generation : observed,
+      appliedGeneration: isComplete ? app.metadata.generation : applied,
       pods: rollout?.pods,
       errors: unlessEmpty(errors.slice(0, MAX_ERRORS)),
       ownedResources: unlessEmpty(ownedResources),
@@ -49,8 +50,17 @@ function reportOf(request: Request, { changes, writes }: Commit, result: Result)
   };
 }
 
-export async function planApp(setting: Setting, app: Resource): Promise<Plan> {
-  const request = await render(setting, app);
+/** The plan for an App that cannot be rendered. What runs keeps running. */
+export const haltedFor = (app: Resource, error: string): Plan => ({
+  report: () => ({
+    conditions: all("error", [error]),
+    status: { appliedGeneration: appliedGenerationOf(app), errors: [error] },
+  }),
+});
+
+export async function planApp(setting: Omit<Setting, "budget">, app: Resource): Promise<Plan> {
+  const request = await within(FULL_BUDGET, (budget) => render({ ...setting, budget }, app));
+  if (!request) return haltedFor(app, `spec: ${TOO_MUCH_WORK}`);
   const commit = await commitOf(request);
   return {
     writes: commit.writes,

@@ -1,11 +1,15 @@
 import { MAX_PORTS, portList } from "../../rules/port-list.ts";
 import { openingsOf, servicePorts, type Opening, type ServicePort } from "../../rules/service-ports.ts";
 import { quote } from "../../rules/text.ts";
-import { refuse, type Parsed } from "../../rules/values.ts";
+import { MAX_ITEMS, refuse, type Parsed } from "../../rules/values.ts";
 import type { Path, Remark } from "../../seam/finding.ts";
+import type { Budget } from "./budget.ts";
 import type { Spec } from "./schema.ts";
 
 type PortList = Spec["ports"];
+
+/** Room for ranges that overlap, and for entries that are wrong in some other way. */
+const MAX_EXTENT = 3 * MAX_PORTS;
 
 /** One entry of `ports`. There are no containers' ports to refer to, since these become them. */
 function openingsIn(text: string): Parsed<Opening[]> {
@@ -22,25 +26,46 @@ export interface Listed extends Opening {
   path: Path;
 }
 
+/** How many ports an entry spells out, with those that overlap counted each time. */
+const extentOf = (text: string): number =>
+  text
+    .split(/[\s,]+/, MAX_ITEMS + 1)
+    .map((word) => /(\d{1,5})-(\d{1,5})(?:\/\w+)?$/.exec(word.slice(-20)))
+    .reduce(
+      (sum, range) => sum + 1 + (range ? Math.min(Math.abs(Number(range[2]) - Number(range[1])), MAX_PORTS) : 0),
+      0,
+    );
+
 /** The ports of a list, in the order written, each with the entry that it comes from. */
-export function readPorts(list: PortList = [], at: Path = []): { listed: Listed[]; problems: Remark[] } {
+export function readPorts(
+  budget: Budget,
+  list: PortList = [],
+  at: Path = [],
+): { listed: Listed[]; problems: Remark[] } {
   const listed: Listed[] = [];
   const problems: Remark[] = [];
+  let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];
+    const tooMany = {
+      listed: [],
+      problems: [{ path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }],
+    };
+    const more = extentOf(String(entry));
+    if ((extent += more) > MAX_EXTENT) return tooMany;
+    budget.spend(more);
     const parsed = openingsIn(String(entry));
     problems.push(...(parsed.problems ?? []).map((message) => ({ path, message })));
     listed.push(...(parsed.value ?? []).map((opening) => ({ ...opening, path })));
-    if (listed.length > MAX_PORTS)
-      return { listed: [], problems: [{ path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }] };
+    if (listed.length > MAX_PORTS) return tooMany;
   }
   return { listed, problems };
 }
 
 /** The port lists of an App's own container and of its sidecars. */
-export const portListsOf = ({ ports, sidecars = [] }: Spec): ReturnType<typeof readPorts>[] => [
-  readPorts(ports, ["spec", "ports"]),
-  ...sidecars.map((sidecar, i) => readPorts(sidecar.ports, ["spec", "sidecars", i, "ports"])),
+export const portListsOf = (budget: Budget, { ports, sidecars = [] }: Spec): ReturnType<typeof readPorts>[] => [
+  readPorts(budget, ports, ["spec", "ports"]),
+  ...sidecars.map((sidecar, i) => readPorts(budget, sidecar.ports, ["spec", "sidecars", i, "ports"])),
 ];
 
 /** As a Service has them, but in the order written, so that the first is the one that its author put first. */

@@ -1,9 +1,11 @@
 import { parseJson, stringifyJson } from "../../rules/json.ts";
+import { shortName } from "../../rules/kinds.ts";
 import { nameOf, type Labels, type Ref, type Resource } from "../../rules/resource.ts";
 import type { ServicePort } from "../../rules/service-ports.ts";
 import type { Read } from "../../rules/view.ts";
 import type { Context } from "../../seam/feature.ts";
-import type { Path, Remark } from "../../seam/finding.ts";
+import { MAX_SHOWN, type Path, type Remark } from "../../seam/finding.ts";
+import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
 import { servedAs } from "./kinds.ts";
 import type { Origin } from "./origins.ts";
@@ -12,7 +14,11 @@ import type { Spec } from "./schema.ts";
 
 export interface Setting extends Pick<Context, "view" | "key"> {
   clusterDomain: string;
+  budget: Budget;
 }
+
+/** An object is later compared, hashed and sent as well. */
+const COST_OF_AN_OBJECT = 2;
 
 /** An object that the App should have. */
 export interface Desired {
@@ -71,8 +77,13 @@ export class Request {
     this.spec = spec;
   }
 
+  /** Whether there is no use in looking for more errors. */
+  get hasEnoughErrors(): boolean {
+    return this.errors.length > MAX_SHOWN;
+  }
+
   refuse(path: Path, message: string): void {
-    this.errors.push({ path, message });
+    if (!this.hasEnoughErrors) this.errors.push({ path, message });
   }
 
   warn(path: Path, message: string): void {
@@ -93,8 +104,14 @@ export class Request {
     const { namespace } = this;
     const { apiVersion, kind: type } = servedAs(kind);
     const metadata = { name, namespace, labels: labelsOf(this.name), annotations };
+    const size = sizeOf(spec);
+    this.setting.budget.spend(COST_OF_AN_OBJECT * size);
+    if (size > MAX_VALUES)
+      this.refuse(source.path, `${shortName({ kind, name })} would have ${TOO_LARGE}; move some into a ConfigMap`);
+    // It stays in the list, since its writer needs the rights for it: a provider may shorten what made it too large.
+    const body = size > MAX_VALUES ? {} : spec;
     // As plain JSON, so that a patch does not find members that are merely `undefined`.
-    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec })) as Resource;
+    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec: body })) as Resource;
     this.desired.push({ ref: { kind, namespace, name }, object, origins: [], ...source });
   }
 }

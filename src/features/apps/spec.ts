@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import { isRecord, valueAt } from "../../rules/json.ts";
-import type { Path, Remark } from "../../seam/finding.ts";
+import { MAX_SHOWN, type Path, type Remark } from "../../seam/finding.ts";
 import { misshapen } from "../../seam/shape.ts";
+import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import { Spec } from "./schema.ts";
 
 const MAX_DEPTH = 3;
@@ -47,11 +48,19 @@ function excess(spec: unknown): string | undefined {
  * An App's spec, or what is wrong with its shape, by paths within it. The CRD says the same to the API server, but
  * cannot describe a child App, and files have not been through it.
  */
-export function readSpec(
+export async function readSpec(
+  budget: Budget,
   raw: unknown,
-): { spec: Spec; problems?: undefined } | { spec?: undefined; problems: Remark[] } {
+): Promise<{ spec: Spec; problems?: undefined } | { spec?: undefined; problems: Remark[] }> {
+  await budget.yield();
+  const size = sizeOf(raw);
+  budget.spend(Math.min(size, MAX_VALUES));
+  if (size > MAX_VALUES) return { problems: [{ path: [], message: `has ${TOO_LARGE}; split the App` }] };
   const tooMuch = excess(raw);
   if (tooMuch) return { problems: [{ path: ["services"], message: tooMuch }] };
   const { data, error } = Spec.safeParse(withoutNulls(raw), { reportInput: true });
-  return error ? { problems: error.issues.flatMap(remarksOn) } : { spec: data };
+  if (!error) return { spec: data };
+  const problems: Remark[] = [];
+  for (const issue of error.issues) if (problems.length <= MAX_SHOWN) problems.push(...remarksOn(issue));
+  return { problems };
 }

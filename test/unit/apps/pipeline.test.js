@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkApp } from "../../../dist/features/apps/admission/check.js";
 import { locate } from "../../../dist/features/apps/origins.js";
+import { Budget } from "../../../dist/features/apps/budget.js";
 import { render } from "../../../dist/features/apps/pipeline.js";
 import { installationKey } from "../../../dist/rules/installation-key.js";
 import { found, MISSING, overlay } from "../../../dist/rules/view.js";
@@ -19,7 +20,10 @@ const viewOf = (objects) =>
   );
 const plain = (object) => JSON.parse(JSON.stringify(object));
 const rendered = (object, others = [], more = {}) =>
-  render({ view: viewOf(others.map(plain)), key, clusterDomain: "cluster.local", ...more }, plain(object));
+  render(
+    { view: viewOf(others.map(plain)), key, clusterDomain: "cluster.local", budget: new Budget(), ...more },
+    plain(object),
+  );
 const objectOf = ({ desired }, kind) => desired.find(({ object }) => object.kind === kind).object;
 
 async function errorsIn(object) {

@@ -1,10 +1,10 @@
-import { ADOPT, textOf } from "../../../rules/annotation.ts";
 import { sameJson } from "../../../rules/json.ts";
 import { shortName } from "../../../rules/kinds.ts";
 import { nameOrStandIn, withoutVersion, type Ref, type Resource } from "../../../rules/resource.ts";
 import { firstFew } from "../../../rules/text.ts";
 import type { Input } from "../../../seam/feature.ts";
 import { error, fieldOf, lineOf, note, warning, type Finding, type Path, type Remark } from "../../../seam/finding.ts";
+import { FULL_BUDGET, TOO_MUCH_WORK, UNAUTHORIZED_BUDGET, within } from "../budget.ts";
 import { remarksOn } from "../commit/commit.ts";
 import { isWrite } from "../commit/compare.ts";
 import { keyOf } from "../commit/inventory.ts";
@@ -15,7 +15,7 @@ import { locate } from "../origins.ts";
 import { wasMadeFor } from "../ownership.ts";
 import type { Desired } from "../request.ts";
 import { conditionOf } from "../services/status.ts";
-import { droppedFrom, rightsFor } from "./rights.ts";
+import { droppedFrom, isEdit, lackOfAnyWorkload, rightsFor } from "./rights.ts";
 import { treeOf, type Member } from "./tree.ts";
 
 function remarksOf({ request, changes, place }: Member): Finding[] {
@@ -96,17 +96,23 @@ function summaryOf(tree: Member[], dropped: Ref[]): Finding[] {
     .map(([verb, refs]) => note(`would ${verb} ${firstFew(refs.map(shortName), 15)}`));
 }
 
-/** Runs the pipeline on an App that is being written, and on each child within it. */
-export async function checkApp(clusterDomain: string, { ref, object, old, view, key }: Input): Promise<Finding[]> {
-  const setting = { view, key, clusterDomain };
+/** The findings in an App and in each child within it, or nothing if rendering them takes more than `limit`. */
+async function findingsWithin(limit: number, clusterDomain: string, input: Input): Promise<Finding[] | undefined> {
+  const { ref, object, old, view, key } = input;
   const name = nameOrStandIn(object);
   // Only stored status is to be believed.
-  const treeFor = (app: Resource): Promise<Member[]> =>
-    treeOf(setting, { ...app, metadata: { ...app.metadata, name, namespace: ref.namespace }, status: old?.status });
-  const isEdit =
-    old !== undefined && !(sameJson(old.spec, object.spec) && textOf(ADOPT, old) === textOf(ADOPT, object));
-  const [tree, edited] = await Promise.all([treeFor(object), isEdit ? treeFor(old) : undefined]);
-  const before = edited ?? (old ? tree : []);
+  const treeFor = (app: Resource): Promise<Member[] | undefined> =>
+    within(limit, (budget) =>
+      treeOf(
+        { view, key, clusterDomain, budget },
+        { ...app, metadata: { ...app.metadata, name, namespace: ref.namespace }, status: old?.status },
+        old,
+      ),
+    );
+  const [tree, edited] = await Promise.all([treeFor(object), old && isEdit(input) ? treeFor(old) : undefined]);
+  // A stored App that is over the limit can be repaired. Nothing is known of it, so that takes every right.
+  if (!tree || (old && isEdit(input) && !edited && limit < FULL_BUDGET)) return undefined;
+  const before = old && !isEdit(input) ? tree : (edited ?? []);
 
   const dropped = droppedFrom(before, tree);
   const claims = dropped.filter((one) => one.ref.kind === CLAIMS);
@@ -130,4 +136,17 @@ export async function checkApp(clusterDomain: string, { ref, object, old, view, 
       dropped.filter((one) => !claims.includes(one)).map((one) => one.ref),
     ),
   ];
+}
+
+/** Ordinary Apps are rendered at once. A costly one is rendered only for a writer who could make use of that. */
+export async function checkApp(clusterDomain: string, input: Input): Promise<Finding[]> {
+  if (input.writerMay && isEdit(input)) {
+    const findings = await findingsWithin(UNAUTHORIZED_BUDGET, clusterDomain, input);
+    if (findings) return findings;
+    const lacked = await lackOfAnyWorkload(input, input.writerMay);
+    if (lacked) return [lacked];
+  }
+  // An edit's message is not the stored App's, so it is never let through as a problem that was there before.
+  const tooMuch = error(["spec"], input.old && isEdit(input) ? `as edited, ${TOO_MUCH_WORK}` : TOO_MUCH_WORK);
+  return (await findingsWithin(FULL_BUDGET, clusterDomain, input)) ?? [tooMuch];
 }

@@ -1,12 +1,13 @@
 import { ADOPT, textOf, valueOf } from "../../../rules/annotation.ts";
-import { sameJson } from "../../../rules/json.ts";
+import { sameJson, valueAt } from "../../../rules/json.ts";
 import { DEPLOYMENTS, shortName } from "../../../rules/kinds.ts";
-import type { Ref } from "../../../rules/resource.ts";
+import { controllerOf, type Ref, type Resource } from "../../../rules/resource.ts";
+import type { Input } from "../../../seam/feature.ts";
 import { requirement, type Access, type Finding, type Path } from "../../../seam/finding.ts";
 import type { Change } from "../commit/compare.ts";
-import { keyOf } from "../commit/inventory.ts";
-import { CLAIMS, CRON_JOBS } from "../kinds.ts";
-import { isControlledBy, wasMadeFor } from "../ownership.ts";
+import { inventoryOf, keyOf } from "../commit/inventory.ts";
+import { APPS, CLAIMS, CRON_JOBS } from "../kinds.ts";
+import { isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Request } from "../request.ts";
 import type { Spec } from "../schema.ts";
 import type { Member } from "./tree.ts";
@@ -14,10 +15,39 @@ import type { Member } from "./tree.ts";
 const PURPOSES = { create: "creating", patch: "changing", delete: "deleting" };
 type Verb = keyof typeof PURPOSES;
 
+/** What decides whose objects the App may take over, and which other App may take it over. */
+const ownership = (app: Resource): unknown => [textOf(ADOPT, app), controllerOf(app), labelledFor(app)];
+
+/** Whether the write can lead to any write by Pratique. */
+export const isEdit = ({ object, old }: Input): boolean =>
+  !old || !sameJson(old.spec, object.spec) || !sameJson(ownership(old), ownership(object));
+
+/** The right that a writer lacks, if they may write no workload at all that this App could have. */
+export async function lackOfAnyWorkload(
+  { ref: { namespace }, object, old }: Input,
+  writerMay: NonNullable<Input["writerMay"]>,
+): Promise<Finding | undefined> {
+  const kind = valueAt(object.spec, "image") === undefined ? CRON_JOBS : DEPLOYMENTS;
+  const likeliest = { verb: old ? "patch" : "create", kind, namespace };
+  if (await writerMay(likeliest)) return undefined;
+  const others: Access[] = [
+    ...[DEPLOYMENTS, CRON_JOBS].flatMap((one) => ["create", "patch"].map((verb) => ({ verb, kind: one, namespace }))),
+    ...(old ? ownedBy(old) : []).filter(({ kind: one }) => one !== APPS).map((one) => ({ verb: "patch", ...one })),
+  ];
+  const answers = await Promise.all(others.map(writerMay));
+  return answers.includes(true) ? undefined : requirement(["spec"], likeliest, "writing an App of this size");
+}
+
+/** What an App has made, by its inventory. */
+const ownedBy = (app: Resource): Ref[] =>
+  [...inventoryOf(app).values()]
+    .filter(({ state }) => state !== "deleted" && state !== "alreadyExists")
+    .map(({ kind, name }) => ({ kind, namespace: app.metadata.namespace, name }));
+
 /** The fields whose effect may show only later, when what they refer to changes. */
 function latent({ app, spec: { services = {}, links, patches, provides } }: Request): unknown {
   const targets = Object.entries(services).map(([name, { ref, address }]) => [name, ref, address]);
-  return [targets, links, patches, provides?.consumerRules, textOf(ADOPT, app)];
+  return [targets, links, patches, provides?.consumerRules, ownership(app)];
 }
 
 /** The fields whose text reaches the variables and arguments of other Apps. One with no image stands for its services. */
@@ -27,6 +57,9 @@ function offerIn({ image, provides = {}, services = {}, links = {} }: Spec): Rec
   const isProxy = image === undefined;
   return { provides: offered, services: isProxy ? Object.fromEntries(targets) : {}, links: isProxy ? links : {} };
 }
+
+const namesakeIn = (tree: Member[], { name }: Request): Request | undefined =>
+  tree.find(({ request }) => request.name === name)?.request;
 
 const isWhole = ({ errors, waits }: Request): boolean => errors.length + waits.length === 0;
 
@@ -56,11 +89,18 @@ function verbsFor({ app, name }: Request, { desired, live, action }: Change): Ve
 /** The objects that only the earlier tree has, each with the field that asked for it. */
 export function droppedFrom(before: Member[], after: Member[]): { ref: Ref; path: Path }[] {
   const kept = new Set(after.flatMap(({ request }) => request.desired.map(({ ref }) => keyOf(ref))));
-  return before.flatMap(({ changes, place }) =>
+  const rendered = before.flatMap(({ changes, place }) =>
     changes
-      .filter(({ desired, action }) => !kept.has(keyOf(desired.ref)) && action !== "blocked")
+      .filter(({ action }) => action !== "blocked")
       .map(({ desired }) => ({ ref: desired.ref, path: place(desired.path) })),
   );
+  // An App that was no part of the earlier tree, or that could not be carried out, may have other objects than it asked for.
+  const recorded = (before === after ? [] : after).flatMap(({ request, place }) => {
+    const earlier = namesakeIn(before, request);
+    return earlier && isWhole(earlier) ? [] : ownedBy(request.app).map((ref) => ({ ref, path: place(["spec"]) }));
+  });
+  const all = new Map([...recorded, ...rendered].map((one) => [keyOf(one.ref), one]));
+  return [...all].filter(([key]) => !kept.has(key)).map(([, one]) => one);
 }
 
 /** What the writer must be allowed: each write that Pratique will make because of this one, down the whole tree. */
@@ -77,12 +117,13 @@ export function rightsFor(before: Member[], after: Member[]): Finding[] {
   }
   for (const member of after) {
     const { request, place } = member;
-    const earlier = before.find((one) => one.request.name === request.name)?.request;
+    const earlier = namesakeIn(before, request);
     for (const change of causedBy(member, earlier))
       for (const verb of verbsFor(request, change)) need(verb, change.desired.ref, place(change.desired.path));
 
     // Any App of the namespace may be a consumer, or be waiting to become one.
-    const [was, is] = [offerIn(earlier?.spec ?? {}), offerIn(request.spec)];
+    const earlierSpec = earlier?.errors.length === 0 ? earlier.spec : ((member.stored?.spec ?? {}) as Spec);
+    const [was, is] = [offerIn(earlierSpec), offerIn(request.spec)];
     const field = Object.keys(is).find((one) => !sameJson(was[one], is[one]));
     if (field === undefined) continue;
     for (const kind of [DEPLOYMENTS, CRON_JOBS]) {

@@ -1,44 +1,62 @@
 import { refTo, type Resource } from "../../../rules/resource.ts";
 import { overlay } from "../../../rules/view.ts";
 import type { Path } from "../../../seam/finding.ts";
+import { sizeOf } from "../budget.ts";
 import { compare, type Change } from "../commit/compare.ts";
 import { APPS } from "../kinds.ts";
 import { render } from "../pipeline.ts";
 import type { Request, Setting } from "../request.ts";
+import { specAfterApply } from "./applied-spec.ts";
 
 /** An App, or one of its descendants, as it would be rendered. */
 export interface Member {
   request: Request;
   changes: Change[];
+  /** The App of that name as it is now. */
+  stored: Resource | undefined;
   /** A field of this App as a field of the one that is being written. */
   place: (path: Path) => Path;
 }
 
-/** A child as it will be stored, so far as its own rendering depends on that. */
-function asStored({ desired: { object }, live, action }: Change): Resource {
-  if (!live || action === "blocked") return object;
-  const { uid, generation } = live.metadata;
-  return { ...object, metadata: { ...object.metadata, uid, generation }, status: live.status };
+const storedOf = ({ live, action }: Change): Resource | undefined => (action === "blocked" ? undefined : live);
+
+/** A child as it will be stored, so far as its own rendering depends on that. Others may have added to its spec. */
+function asApplied({ budget }: Setting, child: Change): Resource {
+  const [{ object }, live] = [child.desired, storedOf(child)];
+  if (!live) return object;
+  const { uid, generation, managedFields } = live.metadata;
+  budget.spend(sizeOf(live.spec) + sizeOf(managedFields));
+  const spec = specAfterApply(live, object.spec);
+  return { ...object, metadata: { ...object.metadata, uid, generation }, spec, status: live.status };
 }
 
 /**
  * An App and its descendants. Pratique's own writes are not admitted, so a child is checked here or never. References
  * among them resolve as they will once all are stored.
  */
-export function treeOf(setting: Setting, root: Resource): Promise<Member[]> {
-  async function walk(app: Resource, unstored: Resource[], place: Member["place"]): Promise<Member[]> {
+export function treeOf(setting: Setting, root: Resource, storedRoot: Resource | undefined): Promise<Member[]> {
+  async function walk(
+    app: Resource,
+    stored: Resource | undefined,
+    unstored: Resource[],
+    place: Member["place"],
+  ): Promise<Member[]> {
     const laid = unstored.map((object) => ({ ref: refTo(APPS, object), object }));
     const request = await render({ ...setting, view: overlay(laid, setting.view) }, app);
     const changes = await compare(setting.view, request);
-    const children = changes.filter(({ desired }) => desired.ref.kind === APPS);
-    const family = [...unstored, ...children.map(asStored)];
-    const descendants = children.map((child) => {
-      const at = child.desired.path;
-      return walk(asStored(child), family, ([top, ...rest]) =>
+    const children = await Promise.all(
+      changes
+        .filter(({ desired }) => desired.ref.kind === APPS)
+        .map((change) => setting.budget.yield().then(() => ({ change, child: asApplied(setting, change) }))),
+    );
+    const family = [...unstored, ...children.map(({ child }) => child)];
+    const descendants = children.map(({ change, child }) => {
+      const at = change.desired.path;
+      return walk(child, storedOf(change), family, ([top, ...rest]) =>
         place(top === "spec" ? [...at, ...rest] : at.slice(0, -1)),
       );
     });
-    return [{ request, changes, place }, ...(await Promise.all(descendants)).flat()];
+    return [{ request, changes, stored, place }, ...(await Promise.all(descendants)).flat()];
   }
-  return walk(root, [root], (path) => path);
+  return walk(root, storedRoot, [root], (path) => path);
 }

@@ -1,9 +1,9 @@
-import { valueAt } from "../../../rules/json.ts";
 import { shortName } from "../../../rules/kinds.ts";
 import { refTo } from "../../../rules/resource.ts";
 import { lineOf, type Remark } from "../../../seam/finding.ts";
 import type { Failure, Write } from "../../../seam/plan.ts";
 import type { Owned } from "../crd.ts";
+import { isApplied } from "../generation.ts";
 import { APPS } from "../kinds.ts";
 import type { Request } from "../request.ts";
 import { compare, isWrite, type Change } from "./compare.ts";
@@ -93,7 +93,7 @@ export async function commitOf(request: Request): Promise<Commit> {
   const leftovers = isHeld ? [] : await leftoversOf(request, changes, stored);
   const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? pruning(leftover) : []));
 
-  const isNewSpec = !isHeld && valueAt(app.status, "observedGeneration") !== app.metadata.generation;
+  const isNewSpec = !isHeld && !isApplied(app);
   const begins = ![...stored.values()].some(isOpen) && (isNewSpec || applies.length + prunes.length > 0);
   const inventory = begins ? afresh(stored) : stored;
   for (const leftover of leftovers) {

@@ -11,8 +11,15 @@ function numberIn(item: unknown): string | undefined {
   return port === undefined ? undefined : JSON.stringify([port, valueAt(item, "protocol") ?? "TCP"]);
 }
 
-const areTwins = (a: unknown, b: unknown): boolean =>
-  [nameIn, numberIn].some((idIn) => idIn(a) !== undefined && idIn(a) === idIn(b));
+/** Finds the first of these items that has another's name or number. */
+function twinsAmong(items: unknown[]): (item: unknown) => unknown {
+  const indexes = [nameIn, numberIn].map((idIn) => {
+    const positions = new Map(items.map((item, i) => [idIn(item), i] as const).reverse());
+    positions.delete(undefined);
+    return (item: unknown) => positions.get(idIn(item)) ?? Infinity;
+  });
+  return (item) => items[Math.min(...indexes.map((positionOf) => positionOf(item)))];
+}
 
 /** A Service's port can go without a name only while it is the only one. */
 const needsToBeAlone = (item: unknown): boolean => valueAt(item, "port") !== undefined && nameIn(item) === undefined;
@@ -20,10 +27,10 @@ const needsToBeAlone = (item: unknown): boolean => valueAt(item, "port") !== und
 function over(live: unknown, applied: unknown, field: string): unknown {
   if (Array.isArray(live) && Array.isArray(applied)) {
     const [theirs, ours]: [unknown[], unknown[]] = [live, applied];
-    if (ours.length === 0 || !ours.every((item) => areTwins(item, item))) return ours;
-    const others = theirs.filter((item) => !needsToBeAlone(item) && !ours.some((one) => areTwins(one, item)));
-    const twinOf = (item: unknown): unknown => theirs.find((one) => areTwins(one, item));
-    return [...ours.map((item) => over(twinOf(item), item, field)), ...others];
+    if (ours.length === 0 || ours.some((item) => (nameIn(item) ?? numberIn(item)) === undefined)) return ours;
+    const [amongOurs, amongTheirs] = [twinsAmong(ours), twinsAmong(theirs)];
+    const others = theirs.filter((item) => !needsToBeAlone(item) && amongOurs(item) === undefined);
+    return [...ours.map((item) => over(amongTheirs(item), item, field)), ...others];
   }
   if (!isRecord(live) || !isRecord(applied)) return applied;
   if (CHOICES.includes(field) && Object.keys(applied).some((key) => live[key] === undefined)) return applied;

@@ -31,9 +31,9 @@ const COPIED = [
 const fitsContainerPort = (name: string): boolean => name.length <= 15 && /[a-z]/.test(name) && !name.includes("--");
 
 /** One for each target. It takes the port's name, so that probes can use that. */
-function containerPortsOf({ ports }: Container): object[] {
+function containerPortsOf({ setting }: Request, { ports }: Container): object[] {
   const byTarget = new Map<string, object>();
-  for (const { name, targetPort, protocol } of readPorts(ports).listed) {
+  for (const { name, targetPort, protocol } of readPorts(setting.budget, ports).listed) {
     const port = { name: name && fitsContainerPort(name) ? name : undefined, containerPort: targetPort, protocol };
     if (!byTarget.has(`${targetPort}/${protocol}`)) byTarget.set(`${targetPort}/${protocol}`, port);
   }
@@ -60,7 +60,7 @@ export function containerOf(request: Request, name: string, layers: Layer[], mou
     for (const field of ["command", "args"] as const) {
       if (fields[field]) container[field] = fields[field].map((word, i) => expand(request, word, [...path, field, i]));
     }
-    if (fields.ports) container.ports = unlessEmpty(containerPortsOf(fields));
+    if (fields.ports) container.ports = unlessEmpty(containerPortsOf(request, fields));
     for (const [i, variable] of (fields.env ?? []).entries()) given.set(variable.name, [variable, [...path, "env", i]]);
     const written = COPIED.filter((field) => fields[field] !== undefined);
     origins.unshift(...copied([], path, written), derived(["ports"], [...path, "ports"]), derived([], path));

@@ -1,6 +1,7 @@
 import { didYouMean } from "../../../rules/nearest.ts";
 import { quote } from "../../../rules/text.ts";
 import type { Path } from "../../../seam/finding.ts";
+import { sizeOf, sizeOfText, type Budget } from "../budget.ts";
 import type { ServiceStatus } from "../crd.ts";
 import type { Request } from "../request.ts";
 
@@ -15,10 +16,14 @@ const EXPRESSION = /@@\{|@\{([^{}]*)(\}?)/g;
 const FORM = 'write @{services.NAME.FIELD}, or "@@{" for the text "@{"';
 const FIELDS = "address, endpoint, port, ports.NAME, data.KEY or secrets.SECRET.KEY";
 
-function fieldOf(service: ServiceStatus, field: string, rest: string): Value {
-  const lacks = (what: string, known: string[] = []): Value => ({
-    problem: `the service has no ${what}${didYouMean(rest, known)}`,
-  });
+/** What evaluating an expression counts as, besides what it searches and what it gives. */
+const COST_OF_AN_EXPRESSION = 10;
+
+function fieldOf(budget: Budget, service: ServiceStatus, field: string, rest: string): Value {
+  function lacks(what: string, known: string[] = []): Value {
+    budget.spend(COST_OF_AN_EXPRESSION * known.length);
+    return { problem: `the service has no ${what}${didYouMean(rest, known)}` };
+  }
   const offersNo = (what: string, known: string[]): Value =>
     known.length > 0
       ? lacks(`${what} ${quote(rest)}`, known)
@@ -28,17 +33,21 @@ function fieldOf(service: ServiceStatus, field: string, rest: string): Value {
   if (field === "endpoint") return endpoint ?? lacks("ports");
   if (field === "port") return ports[0]?.port.toString() ?? lacks("ports");
   if (field === "ports") {
-    const names = ports.flatMap(({ name }) => name ?? []);
-    return ports.find(({ name }) => name === rest)?.port.toString() ?? lacks(`port ${quote(rest)}`, names);
+    budget.spend(ports.length / COST_OF_AN_EXPRESSION);
+    const names = (): string[] => ports.flatMap(({ name }) => name ?? []);
+    return ports.find(({ name }) => name === rest)?.port.toString() ?? lacks(`port ${quote(rest)}`, names());
   }
-  if (field === "data") return new Map(Object.entries(data)).get(rest) ?? offersNo("data", Object.keys(data));
+  if (field === "data")
+    return (Object.hasOwn(data, rest) ? data[rest] : undefined) ?? offersNo("data", Object.keys(data));
+  budget.spend(sizeOf(secrets));
   // Both a Secret's name and its keys may have dots.
   const [name] = secrets.filter((one) => rest.startsWith(`${one}.`)).sort((a, b) => b.length - a.length);
   const keys = secrets.map((one) => `${one}.KEY`);
   return name === undefined ? offersNo("secrets", keys) : { name, key: rest.slice(name.length + 1) };
 }
 
-function evaluate({ services, spec }: Request, body: string): Value {
+function evaluate({ services, spec, setting: { budget } }: Request, body: string): Value {
+  budget.spend(COST_OF_AN_EXPRESSION);
   const [, name, whole] = /^services\.([^.]+)\.(.+)$/.exec(body.trim()) ?? [];
   if (name === undefined || whole === undefined) return { problem: FORM };
   const declared = Object.keys(spec.services ?? {});
@@ -48,16 +57,22 @@ function evaluate({ services, spec }: Request, body: string): Value {
   const service = services.get(name);
   if (!service?.defined) return { awaits: name };
   const [field = "", ...rest] = whole.split(".");
-  return fieldOf(service, field, rest.join("."));
+  return fieldOf(budget, service, field, rest.join("."));
 }
 
 /** A text with its expressions filled in. What cannot be filled in stays, and is recorded on the request. */
 export function expand(request: Request, text: string, path: Path): string {
+  const { budget } = request.setting;
   return text.replace(EXPRESSION, (whole, body?: string, closing?: string) => {
+    budget.spend(1);
     if (body === undefined) return "@{";
+    if (request.hasEnoughErrors) return whole;
     const value = closing ? evaluate(request, body) : { problem: FORM };
-    // The kubelet would expand $(NAME), and so let a provider read the consumer's variables.
-    if (typeof value === "string") return value.replaceAll("$", () => "$$");
+    if (typeof value === "string") {
+      budget.spend(value.includes("$") ? value.length : sizeOfText(value.length));
+      // The kubelet would expand $(NAME), and so let a provider read the consumer's variables.
+      return value.replaceAll("$", () => "$$");
+    }
     if ("awaits" in value) request.waits.push({ path, message: `waiting for the service ${quote(value.awaits)}` });
     else {
       const why =

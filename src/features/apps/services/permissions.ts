@@ -1,6 +1,8 @@
 import { kindNamed } from "../../../rules/kinds.ts";
 import { firstFew } from "../../../rules/text.ts";
-import { found, unknown, type Found, type Inquiry, type Unknown, type View } from "../../../rules/view.ts";
+import { found, unknown, type Found, type Inquiry, type Unknown } from "../../../rules/view.ts";
+import { REQUEST_COST } from "../budget.ts";
+import type { Setting } from "../request.ts";
 import type { Rule } from "../schema.ts";
 
 /** Each costs an access review, for the provider and for every consumer. */
@@ -31,7 +33,7 @@ function accessOf({ apiGroups: [group = ""], resources, verbs: [verb = ""], reso
 
 /** The rights among these that a ServiceAccount lacks in its own namespace. */
 export async function lackedBy(
-  { allows }: View,
+  { view: { allows }, budget }: Setting,
   { account, namespace }: { account: string; namespace: string },
   rules: Rule[],
 ): Promise<Found<Rule[]> | Unknown> {
@@ -42,6 +44,7 @@ export async function lackedBy(
     groups: ["system:serviceaccounts", `system:serviceaccounts:${namespace}`, "system:authenticated"],
   };
   const rights = rules.flatMap(singly);
+  budget.spend(REQUEST_COST * rights.length);
   const answers = await Promise.all(rights.map((rule) => allows({ user, access: { ...accessOf(rule), namespace } })));
   const isLacked = (_: Rule, i: number): boolean => answers[i]?.is === "found" && !answers[i].value;
   return answers.find((answer) => answer.is === "unknown") ?? found(rights.filter(isLacked));

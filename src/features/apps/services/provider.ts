@@ -6,6 +6,8 @@ import type { Resource } from "../../../rules/resource.ts";
 import type { ServicePort } from "../../../rules/service-ports.ts";
 import type { Facts } from "../../../rules/state.ts";
 import { quote } from "../../../rules/text.ts";
+import { REQUEST_COST } from "../budget.ts";
+import { isApplied } from "../generation.ts";
 import { APPS } from "../kinds.ts";
 import { labelledFor } from "../ownership.ts";
 import { asServicePorts, portListsOf, readPorts } from "../port-lists.ts";
@@ -31,7 +33,7 @@ interface Walk extends Setting {
   /** The Apps that led here. */
   trail: string[];
   /** Shared by all branches, so that no web of Apps makes the work explode. */
-  budget: { apps: number };
+  left: { apps: number };
 }
 
 const MAX_APPS = 50;
@@ -78,45 +80,62 @@ async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: Resource |
     const circle = trail.slice(trail.indexOf(dotted(at)));
     return { ...broken(`references form a circle: ${circle.join(" -> ")}; make one of them lead elsewhere`), circle };
   }
-  if (--walk.budget.apps < 0) return broken(`it leads through more than ${MAX_APPS} Apps; refer to the last directly`);
+  if (--walk.left.apps < 0) return broken(`it leads through more than ${MAX_APPS} Apps; refer to the last directly`);
 
   let end: Provider = READY;
-  const ports = asServicePorts(portListsOf(spec).flatMap(({ listed }) => listed));
+  const ports = asServicePorts(portListsOf(walk.budget, spec).flatMap(({ listed }) => listed));
   if (spec.image === undefined) end = await defaultOf({ ...walk, trail }, at, spec);
   else if (ports.length > 0)
     end = { ...(await ofService(walk, at)), defined: true, address: addressOf(at, walk), ports };
 
   const { provides } = spec;
-  const isObserved =
-    stored !== undefined && valueAt(stored.status, "observedGeneration") === stored.metadata.generation;
+  const isCurrent = stored !== undefined && isApplied(stored);
   const rules = provides?.consumerRules && { account: accountOf(at.name, spec) };
   return {
     ...end,
-    upToDate: end.upToDate && isObserved,
-    ready: end.ready && isObserved,
-    waits: isObserved ? end.waits : [`the App ${dotted(at)} has not carried out its latest spec; its status says why`],
+    upToDate: end.upToDate && isCurrent,
+    ready: end.ready && isCurrent,
+    waits: isCurrent ? end.waits : [`the App ${dotted(at)} has not carried out its latest spec; its status says why`],
     offer: { ...end.offer, ...provides, ...rules, default: provides?.default },
     isDefault: provides?.default,
   };
 }
 
+/** Whether an App gives consumers an address without the help of someone else's Service. */
+const hasAddress = ({ image, ports = [], sidecars = [], services = {} }: Spec): boolean =>
+  image === undefined
+    ? Object.keys(services).length > 0
+    : ports.length > 0 || sidecars.some((sidecar) => sidecar.ports?.length);
+
 async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
-  const service = await walk.view.get({ kind: SERVICES, ...at });
-  if (service.is === "found" && labelledFor(service.value) === undefined) return ofService(walk, at);
-  const app = await walk.view.get({ kind: APPS, ...at });
+  const [service, app] = await Promise.all([
+    walk.view.get({ kind: SERVICES, ...at }),
+    walk.view.get({ kind: APPS, ...at }),
+  ]);
   if (app.is === "unknown") return awaited(`could not read ${dotted(at)}: ${app.why}`);
   if (app.is === "missing")
     return service.is === "missing" ? awaited(`there is no Service or App ${dotted(at)}`) : ofService(walk, at);
-  const { spec } = readSpec(app.value.spec);
+  const { spec } = await readSpec(walk.budget, app.value.spec);
+  if (service.is === "found" && labelledFor(service.value) === undefined) {
+    // If either won, whoever can create one of that kind could change the variables of the other's consumers.
+    const isAmbiguous = spec !== undefined && hasAddress(spec);
+    return isAmbiguous
+      ? broken(`${dotted(at)} is both an App and someone else's Service; delete one`)
+      : ofService(walk, at);
+  }
   return spec ? ofApp(walk, at, spec, app.value) : broken(`the App ${dotted(at)} is invalid; its status says why`);
 }
 
 /** A child must itself be ready, and what it has to say is passed on. */
 async function ofChild(walk: Walk, at: ServiceName, spec: Spec): Promise<Provider> {
   const read = await walk.view.get({ kind: APPS, ...at });
+  await walk.budget.yield();
   const child = read.is === "found" && covers(read.value.spec, spec) ? read.value : undefined;
   const provider = await ofApp(walk, at, spec, child);
   const [state, message] = ["state", "message"].map((field) => valueAt(child?.status, field));
+  // A child that is scaled to zero has no endpoint, and is as its parent asked.
+  const isIdle = state === "ready" && provider.upToDate && valueAt(child?.status, "pods") === "0/0";
+  if (isIdle) return { ...provider, ready: true, waits: [] };
   if (state === "ready" || provider.errors.length > 0) return provider;
   const says = typeof message === "string" ? message : "waiting for the child App";
   const isTrouble = state === "error" || state === "failing";
@@ -140,6 +159,8 @@ async function follow(
   { services = {}, links = {} }: Spec,
   name: string,
 ): Promise<Provider> {
+  await walk.budget.yield();
+  walk.budget.spend(2 * REQUEST_COST);
   const { app, ref: given, address, ports } = services[name] ?? {};
   const ref = Object.hasOwn(links, name) ? links[name] : given;
   const target = ref === undefined ? undefined : serviceName(ref.trim()).value;
@@ -149,13 +170,13 @@ async function follow(
     const provider = await ofRef(walk, at);
     return namespace === owner.namespace ? provider : fromOutside(at, provider);
   }
-  const spec = ref === undefined && app ? readSpec(app).spec : undefined;
+  const spec = ref === undefined && app ? (await readSpec(walk.budget, app)).spec : undefined;
   if (spec) return ofChild(walk, { name: `${owner.name}-${name}`, namespace: owner.namespace }, spec);
   if (ref !== undefined || address === undefined)
     return broken(`the service ${quote(name)} of ${dotted(owner)} is invalid`);
-  return { ...READY, address, ports: asServicePorts(readPorts(ports).listed) };
+  return { ...READY, address, ports: asServicePorts(readPorts(walk.budget, ports).listed) };
 }
 
 /** What one of an App's services comes to. */
 export const providerOf = (setting: Setting, owner: ServiceName, spec: Spec, name: string): Promise<Provider> =>
-  follow({ ...setting, trail: [], budget: { apps: MAX_APPS } }, owner, spec, name);
+  follow({ ...setting, trail: [], left: { apps: MAX_APPS } }, owner, spec, name);

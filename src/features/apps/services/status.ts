@@ -15,7 +15,7 @@ async function withRights(request: Request, provider: Provider): Promise<Provide
   if (!rules?.length || theirs === undefined) return provider;
   const ours = accountOf(request.name, request.spec);
   const [providers, consumers] = await Promise.all(
-    [theirs, ours ?? theirs].map((account) => lackedBy(setting.view, { account, namespace }, rules)),
+    [theirs, ours ?? theirs].map((account) => lackedBy(setting, { account, namespace }, rules)),
   );
   const waiting = (message: string): Provider => ({ ...provider, ready: false, waits: [...provider.waits, message] });
   if (providers?.is !== "found" || consumers?.is !== "found") {

@@ -6,13 +6,13 @@ import { derivedName } from "../rules.ts";
 import { readSpec } from "../spec.ts";
 
 /** An App for each service that is written in place, unless a link stands in for it. */
-export const children: Step = (request) => {
+export const children: Step = async (request) => {
   const { services = {}, links = {} } = request.spec;
   const adopt = textOf(ADOPT, request.app);
   for (const [service, { app }] of Object.entries(services)) {
     if (!app) continue;
     const path = ["spec", "services", service, "app"];
-    const { spec, problems = [] } = readSpec(app);
+    const { spec, problems = [] } = await readSpec(request.setting.budget, app);
     for (const problem of problems) request.refuse([...path, ...problem.path], problem.message);
     if (!spec || Object.hasOwn(links, service)) continue;
     const name = derivedName(request, service, path.slice(0, -1), "child App");

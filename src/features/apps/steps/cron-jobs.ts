@@ -15,10 +15,11 @@ const MAX_NAME = 52;
 const looksLikeSchedule = (text: string): boolean => /^@|TZ=/.test(text) || text.trim().split(/\s+/).length === 5;
 
 /** A job has the App's image, variables and files, but none of its ports, probes, sidecars, claims or pod labels. */
-export const cronJobs: Step = (request) => {
+export const cronJobs: Step = async (request) => {
   const { cronJobs: jobs = [], image, env, envFrom, resources, securityContext } = request.spec;
   refuseRepeats(request, each(jobs, ["spec", "cronJobs"], "name"));
   for (const [i, job] of jobs.entries()) {
+    await request.setting.budget.yield();
     const path = ["spec", "cronJobs", i];
     const { schedule, timeZone, suspend } = job;
     const name = derivedName(request, job.name, [...path, "name"], "CronJob", MAX_NAME);

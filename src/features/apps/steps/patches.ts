@@ -6,6 +6,7 @@ import { didYouMean } from "../../../rules/nearest.ts";
 import type { Resource } from "../../../rules/resource.ts";
 import { messageOf, quote } from "../../../rules/text.ts";
 import type { Path } from "../../../seam/finding.ts";
+import { MAX_VALUES, sizeOf, TOO_LARGE } from "../budget.ts";
 import type { Desired, Step } from "../request.ts";
 import type { Operation } from "../schema.ts";
 
@@ -65,9 +66,9 @@ function applied(object: Resource, operation: Operation): Resource {
   const isMissing = read(object, parent) === undefined;
   const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
   if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
-  const text = stringifyJson(
-    jsonpatch.apply_patch(object, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]),
-  );
+  const patched = jsonpatch.apply_patch(object, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);
+  if (sizeOf(patched) > MAX_VALUES) throw new Error(`it gives the object ${TOO_LARGE}`);
+  const text = stringifyJson(patched);
   if (text.length > MAX_BYTES) throw new Error(`it makes the object larger than ${MAX_BYTES / 1024} KiB`);
   const result = parseJson(text, { depth: MAX_DEPTH / 2, values: Infinity }) as Resource;
   if (!isRecord(result.metadata)) throw new Error("it leaves the object no metadata");
@@ -98,7 +99,8 @@ function patch(desired: Desired, operation: Operation, from: Path): string | und
   return undefined;
 }
 
-export const patches: Step = (request) => {
+export const patches: Step = async (request) => {
+  const { budget } = request.setting;
   for (const [i, { kind, name, patch: operations }] of (request.spec.patches ?? []).entries()) {
     const path = ["spec", "patches", i];
     const ofKind = request.desired.filter(({ object }) => object.kind === kind);
@@ -110,6 +112,9 @@ export const patches: Step = (request) => {
     }
     for (const target of targets) {
       for (const [j, operation] of operations.entries()) {
+        await budget.yield();
+        // Each operation copies and checks the whole object.
+        budget.spend(sizeOf(target.object) + sizeOf(operation));
         const problem = patch(target, operation, [...path, "patch", j]);
         if (problem === undefined) continue;
         request.refuse([...path, "patch", j], problem);

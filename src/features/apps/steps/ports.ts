@@ -9,15 +9,16 @@ const targetOf = ({ targetPort, protocol }: Listed): string => portKey({ port: N
 
 /** Gathers the ports of all containers, which share one Service and one network. */
 export const ports: Step = (request) => {
-  const lists = portListsOf(request.spec);
+  const lists = portListsOf(request.setting.budget, request.spec);
   const all = lists.flatMap(({ listed }) => listed);
-  request.errors.push(...lists.flatMap(({ problems }) => problems));
+  for (const { path, message } of lists.flatMap(({ problems }) => problems)) request.refuse(path, message);
   if (all.length > MAX_PORTS) {
     request.refuse(["spec", "ports"], `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`);
     return;
   }
 
-  const isFirst = (one: Listed): boolean => all.find((other) => portKey(other) === portKey(one)) === one;
+  const firsts = new Map(all.toReversed().map((one) => [portKey(one), one]));
+  const isFirst = (one: Listed): boolean => firsts.get(portKey(one)) === one;
   const distinct = all.filter(isFirst);
   refuseRepeats(
     request,
@@ -30,7 +31,7 @@ export const ports: Step = (request) => {
 
   const listening = new Map<string, Listed>();
   for (const { listed } of lists) {
-    for (const one of listed.filter((port) => distinct.includes(port))) {
+    for (const one of listed.filter(isFirst)) {
       const other = listening.get(targetOf(one));
       if (other)
         request.refuse(one.path, `${fieldOf(other.path)} listens on ${targetOf(one)} too, in the same pod; change one`);

@@ -18,7 +18,7 @@ export const service: Step = (request) => {
   if (isDnsLabel(name) && !isServiceName(name))
     request.refuse(["metadata", "name"], `${quote(name)} is no name for the App's Service; start it with a letter`);
 
-  const listed = portListsOf(spec).flatMap((list) => list.listed);
+  const listed = portListsOf(request.setting.budget, spec).flatMap((list) => list.listed);
   const paths = new Map(listed.map((one) => [portKey(one), one.path]));
   const origins = [
     ...["type", "clusterIP", "clusterIPs"].map((field) => derived(["spec", field], ["spec", "expose"])),

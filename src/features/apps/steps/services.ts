@@ -4,6 +4,7 @@ import { serviceName } from "../../../rules/readiness.ts";
 import { quote } from "../../../rules/text.ts";
 import { isDnsName } from "../../../rules/values.ts";
 import type { Path } from "../../../seam/finding.ts";
+import { sizeOf } from "../budget.ts";
 import { readPorts } from "../port-lists.ts";
 import type { Request, Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
@@ -30,7 +31,8 @@ function checkService(request: Request, name: string, { app, ref, address, ports
       `${quote(address)} is not a host name or an IP address; put any port in ports`,
     );
   if (ports && address === undefined) request.refuse([...path, "ports"], "goes only with address; remove it");
-  request.errors.push(...readPorts(ports, [...path, "ports"]).problems);
+  for (const problem of readPorts(request.setting.budget, ports, [...path, "ports"]).problems)
+    request.refuse(problem.path, problem.message);
 }
 
 async function checkOwnRules(request: Request): Promise<void> {
@@ -47,7 +49,7 @@ async function checkOwnRules(request: Request): Promise<void> {
     request.refuse(path, `come to ${rightsIn(rules)} single rights, and the most is ${MAX_RIGHTS}; list fewer`);
     return;
   }
-  const lacked = await lackedBy(setting.view, { account, namespace }, rules);
+  const lacked = await lackedBy(setting, { account, namespace }, rules);
   if (lacked.is === "unknown") request.warn(path, `could not be checked: ${lacked.why}`);
   else if (lacked.value.length > 0)
     request.troubles.push({ path, message: `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less` });
@@ -61,6 +63,7 @@ export const services: Step = async (request) => {
   for (const [name, service] of Object.entries(declared)) checkService(request, name, service);
   for (const [name, ref] of Object.entries(links)) {
     const path = ["spec", "links", name];
+    if (request.hasEnoughErrors) break;
     if (names.includes(name)) checkRef(request, ref, path);
     else request.refuse(path, `overrides nothing in spec.services${didYouMean(name, names)}`);
   }
@@ -74,6 +77,9 @@ export const services: Step = async (request) => {
     }),
   );
   for (const { name, provider, status } of resolved) {
+    await setting.budget.yield();
+    // It is compared with the stored status, and written.
+    setting.budget.spend(4 * sizeOf(status));
     request.services.set(name, status);
     const path = ["spec", status.linkOverride === undefined ? "services" : "links", name];
     // A circle that this App is no part of is someone else's to mend.

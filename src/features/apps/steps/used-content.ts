@@ -1,29 +1,47 @@
 import { hash } from "node:crypto";
-import { contentOf } from "../../../rules/content.ts";
+import { contentOf, type Content } from "../../../rules/content.ts";
 import { canonicalJson, valueAt } from "../../../rules/json.ts";
 import { DEPLOYMENTS, SECRETS, shortName } from "../../../rules/kinds.ts";
 import { didYouMean } from "../../../rules/nearest.ts";
 import type { Metadata, Resource } from "../../../rules/resource.ts";
 import { compareText, quote } from "../../../rules/text.ts";
 import type { Read } from "../../../rules/view.ts";
+import { REQUEST_COST } from "../budget.ts";
+import { keyOf } from "../commit/inventory.ts";
 import type { Used } from "../crd.ts";
 import type { Request, Step, Use } from "../request.ts";
 
 /** Outside `pratique.dev/`, which would opt the pods in to admission. */
 const CONTENT_HASH = "apps.pratique.dev/content-hash";
 
-function dataOf(kind: string, object: Resource): Map<string, unknown> {
-  const { data, binaryData } = contentOf(kind, object);
-  return new Map(Object.entries({ ...(data as object), ...(binaryData as object) }));
+/** An object that pods use, read once however many of its keys they take. */
+interface Source {
+  read: Read<Resource>;
+  data: Record<string, unknown>;
 }
 
-function lackOf(use: Use, read: Read<Resource>): string | undefined {
+/** Hashing text is quick, beside building and comparing objects. */
+const BYTES_PER_VALUE = 1024;
+
+async function sourceOf(request: Request, { kind, name }: Use): Promise<Source> {
+  const { budget } = request.setting;
+  budget.spend(REQUEST_COST);
+  const read = await request.read(kind, name);
+  await budget.yield();
+  const { data = {}, binaryData } = read.is === "found" ? contentOf(kind, read.value) : ({} as Content);
+  const all = (binaryData ? { ...(data as object), ...binaryData } : (data ?? {})) as Source["data"];
+  budget.spend(Object.keys(all).length);
+  return { read, data: all };
+}
+
+function lackOf({ setting }: Request, use: Use, { read, data }: Source): string | undefined {
   if (read.is === "unknown") return `could not read ${shortName(use)}: ${read.why}`;
   if (read.is === "missing") return `${shortName(use)} does not exist`;
-  const data = dataOf(use.kind, read.value);
-  if (use.key === undefined || data.has(use.key)) return undefined;
+  if (use.key === undefined || Object.hasOwn(data, use.key)) return undefined;
   // Whoever reads the App's status may have no right to know a Secret's keys.
-  return `${shortName(use)} has no key ${quote(use.key)}${use.kind === SECRETS ? "" : didYouMean(use.key, [...data.keys()])}`;
+  const keys = use.kind === SECRETS ? [] : Object.keys(data);
+  setting.budget.spend(keys.length);
+  return `${shortName(use)} has no key ${quote(use.key)}${didYouMean(use.key, keys)}`;
 }
 
 function usedFrom({ kind, name }: Use, read: Read<Resource>): Used {
@@ -31,35 +49,43 @@ function usedFrom({ kind, name }: Use, read: Read<Resource>): Used {
 }
 
 /** A Secret's is keyed and bound to its place, so that nobody can test a guess against it, here or in a namespace of their own. */
-function digestOf({ setting, namespace }: Request, use: Use, read: Read<Resource>): string {
-  const data = read.is === "found" ? dataOf(use.kind, read.value) : new Map<string, unknown>();
-  const content = use.key === undefined ? Object.fromEntries(data) : (data.get(use.key) ?? null);
-  const text = canonicalJson(["used", namespace, use.kind, use.name, use.key ?? null, content]);
+function digestOf({ setting, namespace }: Request, use: Use, { data }: Source): string {
+  const content = use.key === undefined ? data : Object.hasOwn(data, use.key) ? data[use.key] : null;
+  const values = use.key === undefined ? Object.values(data) : [content];
+  setting.budget.spend(values.reduce<number>((sum, value) => sum + 1 + String(value).length / BYTES_PER_VALUE, 0));
+  const text = canonicalJson(["used", namespace, use.kind, use.name, use.key ?? null, content ?? null]);
   return use.kind === SECRETS ? setting.key.sign(text) : hash("sha256", text);
 }
 
 /** Reads what the earlier steps marked as used, and ties the Deployment's pods to its content. */
 export const usedContent: Step = async (request) => {
   const uses = new Map(
-    request.uses.map((use) => [canonicalJson([use.kind, use.name, use.key, use.optional, use.rolls]), use]),
+    request.uses.map((use) => [JSON.stringify([use.kind, use.name, use.key, use.optional, use.rolls]), use]),
   );
+  const sources = new Map<string, Promise<Source>>();
   const reads = await Promise.all(
-    [...uses.values()].map(async (use) => ({ use, read: await request.read(use.kind, use.name) })),
+    [...uses.values()].map(async (use) => {
+      const source = sources.get(keyOf(use)) ?? sourceOf(request, use);
+      sources.set(keyOf(use), source);
+      return { use, source: await source };
+    }),
   );
-  const used = new Map(reads.map(({ use, read }) => [`${use.kind}/${use.name}`, usedFrom(use, read)]));
+  const used = new Map(reads.map(({ use, source }) => [keyOf(use), usedFrom(use, source.read)]));
   request.used = [...used].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
 
-  for (const { use, read } of reads) {
-    const message = lackOf(use, read);
+  const digests = new Set<string>();
+  for (const { use, source } of reads) {
+    await request.setting.budget.yield();
+    const message = lackOf(request, use, source);
     // Content that cannot be read would change the hash, and roll the pods for nothing.
-    const holds = !use.optional || (use.rolls === true && read.is === "unknown");
+    const holds = !use.optional || (use.rolls === true && source.read.is === "unknown");
     if (message && (holds || use.rolls === undefined))
       (holds ? request.waits : request.warnings).push({ path: use.path, message });
+    if (use.rolls) digests.add(digestOf(request, use, source));
   }
 
-  const digests = reads.filter(({ use }) => use.rolls).map(({ use, read }) => digestOf(request, use, read));
   const workload = request.desired.find(({ ref }) => ref.kind === DEPLOYMENTS);
-  if (!workload || digests.length === 0) return;
-  const metadata = valueAt(workload.object.spec, "template", "metadata") as Metadata;
-  metadata.annotations = { [CONTENT_HASH]: hash("sha256", [...new Set(digests)].sort().join()).slice(0, 32) };
+  const metadata = valueAt(workload?.object.spec, "template", "metadata") as Metadata | undefined;
+  if (!metadata || digests.size === 0) return;
+  metadata.annotations = { [CONTENT_HASH]: hash("sha256", [...digests].sort().join()).slice(0, 32) };
 };
