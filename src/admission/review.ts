@@ -35,6 +35,7 @@ const AdmissionReview = z.compile(
       uid: z.string().min(1).max(128),
       operation: z.enum(["CREATE", "UPDATE", "DELETE", "CONNECT"]),
       resource: z.object({ group: z.string().optional(), resource: z.string() }),
+      subResource: z.string().optional(),
       namespace: z.string().optional(),
       userInfo: z
         .object({
@@ -56,6 +57,7 @@ export interface Review {
   uid: string;
   operation: string;
   ref: Ref;
+  subresource: string | undefined;
   /** Absent for operations that store nothing. */
   object: Resource | undefined;
   old: Resource | undefined;
@@ -71,7 +73,7 @@ export function reviewIn(body: unknown): Review {
     const where = printable(clip(fieldOf((issue?.path ?? []) as Path), 200)) || "the body";
     throw new BadRequest(400, `the body is not an ${API_VERSION} AdmissionReview: ${where}: ${issue?.message ?? ""}`);
   }
-  const { uid, operation, resource, namespace, userInfo, options, dryRun } = body.request;
+  const { uid, operation, resource, subResource, namespace, userInfo, options, dryRun } = body.request;
   const { object, oldObject } = body.request as unknown as Record<string, Resource | null | undefined>;
   const stores = operation === "CREATE" || operation === "UPDATE";
   if (stores && !object) throw new BadRequest(400, `the review of a ${operation} has no request.object`);
@@ -85,6 +87,7 @@ export function reviewIn(body: unknown): Review {
       namespace: kind === "namespaces" ? undefined : namespace || undefined,
       name: object?.metadata.name ?? "",
     },
+    subresource: subResource || undefined,
     object: stores ? withoutNulls(object) : undefined,
     old: withoutNulls(oldObject),
     user: userInfo ?? {},

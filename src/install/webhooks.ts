@@ -1,5 +1,5 @@
 import { GROUP, PREFIX } from "../rules/annotation.ts";
-import { isOwnKind, NAMESPACES, partsOf, PODS } from "../rules/kinds.ts";
+import { isOwnKind, NAMESPACES, partsOf, PODS, takesAnnotationsThroughStatus } from "../rules/kinds.ts";
 import type { Resource } from "../rules/resource.ts";
 import type { Admitted } from "../seam/feature.ts";
 import { unadmittedNamespaces, type Settings } from "../seam/settings.ts";
@@ -59,14 +59,17 @@ const notBy = (usernames: string[]): MatchCondition => ({
   expression: `!(request.userInfo.username in [${usernames.map((name) => `'${name}'`).join(", ")}])`,
 });
 
-function rulesFor(admitted: Admitted[]): object[] {
+/** With `only`, just that subresource of the kind. */
+type Matched = Admitted & { only?: string };
+
+const STATUS = "status";
+
+function rulesFor(admitted: Matched[]): object[] {
   const byGroup = new Map<string, Set<string>>();
-  for (const { kind, subresources = [] } of admitted) {
+  for (const { kind, subresources = [], only } of admitted) {
     const { group, resource } = partsOf(kind);
-    byGroup.set(
-      group,
-      new Set([...(byGroup.get(group) ?? []), resource, ...subresources.map((sub) => `${resource}/${sub}`)]),
-    );
+    const resources = only ? [`${resource}/${only}`] : [resource, ...subresources.map((sub) => `${resource}/${sub}`)];
+    byGroup.set(group, new Set([...(byGroup.get(group) ?? []), ...resources]));
   }
   return [...byGroup.keys()].sort().map((group) => ({
     operations: ["CREATE", "UPDATE"],
@@ -77,8 +80,8 @@ function rulesFor(admitted: Admitted[]): object[] {
 }
 
 /** Kinds that share a name here share a webhook. */
-const webhookOf = ({ kind, onChangeOf }: Admitted): string =>
-  onChangeOf !== undefined ? partsOf(kind).resource : isOwnKind(kind) ? "kinds" : "annotations";
+const webhookOf = ({ kind, onChangeOf, only }: Matched): string =>
+  only ?? (onChangeOf !== undefined ? partsOf(kind).resource : isOwnKind(kind) ? "kinds" : "annotations");
 
 /**
  * The webhook configurations for these features. They fail closed, and so must match only what has opted in: with
@@ -97,7 +100,7 @@ export function webhookConfigurations(
     ],
   };
 
-  function webhooks(path: string, kinds: Admitted[], extra: object): object[] {
+  function webhooks(path: string, kinds: Matched[], extra: object): object[] {
     return [...new Set(kinds.map(webhookOf))].sort().map((name) => {
       const members = kinds.filter((one) => webhookOf(one) === name);
       const { kind, onChangeOf } = members[0] as Admitted;
@@ -125,9 +128,17 @@ export function webhookConfigurations(
   }
 
   const head = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name: NAME, labels: LABELS } };
-  const mutated = admitted.filter(({ onChangeOf }) => onChangeOf === undefined);
+  const mutated = admitted.filter(({ onChangeOf, mutates }) => onChangeOf === undefined || mutates);
+  // Whoever may write only `/status` could otherwise give instructions that nobody is checked for.
+  const throughStatus = suite.subjects
+    .filter(takesAnnotationsThroughStatus)
+    .map((kind): Matched => ({ kind, onChangeOf: PREFIX, only: STATUS }));
   return [
-    { ...head, kind: "ValidatingWebhookConfiguration", webhooks: webhooks("/validate", admitted, {}) },
+    {
+      ...head,
+      kind: "ValidatingWebhookConfiguration",
+      webhooks: webhooks("/validate", [...admitted, ...throughStatus], {}),
+    },
     // A later mutator may change the content, and the hash must then follow.
     {
       ...head,

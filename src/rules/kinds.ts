@@ -18,6 +18,7 @@ export const EVENTS = "events";
 export const DEPLOYMENTS = "deployments.apps";
 export const STATEFUL_SETS = "statefulsets.apps";
 export const DAEMON_SETS = "daemonsets.apps";
+export const REPLICA_SETS = "replicasets.apps";
 export const JOBS = "jobs.batch";
 export const ENDPOINT_SLICES = "endpointslices.discovery.k8s.io";
 export const LEASES = "leases.coordination.k8s.io";
@@ -59,7 +60,7 @@ export const ownKind = (kind: string, { namespaced = true } = {}): Served => ({
 export const BUILT_IN: ReadonlyMap<string, Served> = new Map([
   ...served("v1", ["ConfigMap", "Secret", "Service", "Pod", "Event", "ServiceAccount", "PersistentVolumeClaim"]),
   ...served("v1", ["Namespace", "Node", "PersistentVolume"], false),
-  ...served("apps/v1", ["Deployment", "StatefulSet", "DaemonSet"]),
+  ...served("apps/v1", ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
   ...served("batch/v1", ["Job", "CronJob"]),
   ...served("autoscaling/v2", ["HorizontalPodAutoscaler"]),
   ...served("networking.k8s.io/v1", ["Ingress"]),

@@ -40,8 +40,10 @@ export interface Branch extends Condition {
 /** A kind whose writes reach admission. Its objects are reconciled too, unless it has `onChangeOf`. */
 export interface Admitted {
   kind: string;
-  /** Only writes that change an annotation whose key starts with this. They are checked and never mutated. */
+  /** Only writes that change an annotation whose key starts with this. They get no state. */
   onChangeOf?: string;
+  /** With `onChangeOf`, they are mutated as well as checked. */
+  mutates?: boolean;
   /** Subresources through which the annotations can be changed too. */
   subresources?: string[];
   /** All that `check` can require of a writer. A hub that pushes this kind is such a writer. */

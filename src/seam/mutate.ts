@@ -76,7 +76,7 @@ function withManagedFields(sent: Resource, object: Resource, old: Resource | und
 
 /** All that admission does to an object. The same object if there is nothing to do. */
 export async function mutateOnWrite(suite: Suite, input: Input): Promise<Resource> {
-  if (!suite.subjects.includes(input.ref.kind)) return input.object;
+  if (!suite.subjects.includes(input.ref.kind)) return mutate(suite, input);
   const object = await withState(suite, { ...input, object: await mutate(suite, input) });
   return withManagedFields(input.object, object, input.old);
 }

@@ -1,4 +1,4 @@
-import { instruction, OWNED_BY, record, textOf } from "../../rules/annotation.ts";
+import { instruction, OWNED_BY, record, textOf, valueOf } from "../../rules/annotation.ts";
 import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../rules/kinds.ts";
 import { portList } from "../../rules/port-list.ts";
 import type { Head, Ref } from "../../rules/resource.ts";
@@ -21,6 +21,8 @@ export const PORTS_FROM = instruction("ports-from", (text) => {
   return refuse(`${quote(text)} does not name a workload; write deployment/NAME, statefulset/NAME or daemonset/NAME`);
 });
 
+/** On a pod, the proof that admission checked its `open-ports`, and for which workloads. */
+export const OPEN_PORTS_SEAL = record("open-ports-seal");
 /** On a workload, its computed ports. On a Service, the ports that Pratique added, as opposed to its author's. */
 export const SERVICE_PORTS = record("service-ports");
 /** On a Service, the selector that Pratique filled in. */
@@ -31,3 +33,15 @@ export const ADOPTED = record("adopted");
 /** Whether this is the Service that `expose` made for that workload. It needs no UID, so it outlasts a restore. */
 export const exposes = (service: Head, workload: Ref): boolean =>
   service.metadata.labels?.[OWNED_BY] === workload.name && textOf(PORTS_FROM, service) === shortName(workload);
+
+export function workloadOf(ref: Ref, service: Head): Ref | undefined {
+  const workload = valueOf(PORTS_FROM, service);
+  return workload && { ...workload, namespace: ref.namespace };
+}
+
+/** The workload whose `expose` this Service answers, while it still owns it. */
+export function exposerOf(ref: Ref, service: Head): Ref | undefined {
+  const workload = workloadOf(ref, service);
+  const isOwned = service.metadata.ownerReferences?.some((owner) => owner.controller && owner.name === workload?.name);
+  return workload && isOwned && exposes(service, workload) ? workload : undefined;
+}

@@ -7,17 +7,20 @@ import { quote } from "../../rules/text.ts";
 import { isServiceName } from "../../rules/values.ts";
 import type { Input } from "../../seam/feature.ts";
 import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
-import { EXPOSE, exposes, OPEN_PORTS, PORTS_FROM, SERVICE_PORTS } from "./annotations.ts";
+import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
+import { EXPOSE, exposes, PORTS_FROM } from "./annotations.ts";
 import { hasAuthor, obstacle, serviceOf } from "./expose-ownership.ts";
-import { ADD_A_PORT, podSpecOf, portsOf, templateOf } from "./workload-ports.ts";
+import { ADD_A_PORT, podSpecOf, portsOf, serviceSelectorOf, templatePortsOf } from "./workload-ports.ts";
 
 /** Anything in the workload that the Service is made from. */
-const inputsOf = (workload: Resource | undefined): unknown[] => [
-  ...[EXPOSE, ADOPT, SERVICE_PORTS].map((annotation) => textOf(annotation, workload)),
-  workload && textOf(OPEN_PORTS, templateOf(workload)),
+const inputsOf = (workload: Resource): unknown[] => [
+  ...[EXPOSE, ADOPT].map((annotation) => textOf(annotation, workload)),
+  portsOf(workload, podSpecOf(workload)),
+  templatePortsOf(workload),
+  serviceSelectorOf(workload),
 ];
 
-export async function checkExposure({ ref, object, old, view }: Input): Promise<Finding[]> {
+export async function checkExposure(settings: Settings, { ref, object, old, view }: Input): Promise<Finding[]> {
   const path = pathOf(EXPOSE);
   const type = valueOf(EXPOSE, object);
   if (isMalformed(EXPOSE, object) || (!type && !has(EXPOSE, old))) return [];
@@ -27,6 +30,10 @@ export async function checkExposure({ ref, object, old, view }: Input): Promise<
       { verb, kind: SERVICES, namespace: ref.namespace, name: verb === "create" ? undefined : ref.name },
       `${what} the Service`,
     );
+  if (!isAdmittedIn(settings, ref)) {
+    const why = `writers' rights are not checked in ${quote(ref.namespace ?? "")}, so it does nothing there`;
+    return type ? [error(path, `${why}; write a Service with ${PORTS_FROM.key}`)] : [];
+  }
   if (type && ref.name !== "" && !isServiceName(ref.name)) {
     const rule = 'up to 63 letters, digits and "-", starting with a letter';
     return [
@@ -46,25 +53,32 @@ export async function checkExposure({ ref, object, old, view }: Input): Promise<
   }
   const problem = service && obstacle(ref, object, service);
   const findings = problem ? [error(path, problem)] : [];
-  if (sameJson(inputsOf(old), inputsOf(object))) return findings;
-  // On an update, an obstacle that was there before is only a warning, and the Service is made once it has gone.
-  if (problem) return [...findings, needs("create", "creating")];
+  if (old && sameJson(inputsOf(old), inputsOf(object))) return findings;
+
+  const wasHeadless = service ? isHeadless(service) : valueOf(EXPOSE, old ?? object) === "Headless";
+  const remakes = !problem && read.is !== "missing" && wasHeadless !== (type === "Headless");
+  // What is there now can go, and someone else's can take its place. So opting in takes the right to make a Service,
+  // and `adopt` the right to take one over. On an update, even an obstacle is only a warning.
+  const optsIn = !has(EXPOSE, old);
+  const isOwn = service !== undefined && exposes(service, ref);
+  const adopts =
+    (valueOf(ADOPT, object) ?? "never") !== "never" &&
+    (optsIn || !isOwn || textOf(ADOPT, old) !== textOf(ADOPT, object));
+  const rights = [
+    ...(optsIn || !service || problem || remakes ? [needs("create", "creating")] : []),
+    ...((read.is !== "missing" && !problem) || adopts ? [needs("patch", "changing")] : []),
+    ...(remakes || adopts ? [needs("delete", "replacing")] : []),
+  ];
+  if (problem) return [...findings, ...rights];
 
   // A headless Service gives its pods names, which takes no port.
   if (type !== "Headless" && portsOf(object, podSpecOf(object)).value?.length === 0)
     findings.push(warning(path, `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`));
   if (read.is === "unknown")
     findings.push(warning(path, `could not check whether the Service's name is free: ${read.why}`));
-  const wasHeadless = service ? isHeadless(service) : valueOf(EXPOSE, old ?? object) === "Headless";
-  const remakes = read.is !== "missing" && wasHeadless !== (type === "Headless");
-  // With `adopt`, the Service that is taken over, and perhaps made again, may be one that does not exist yet.
-  const adopts = (valueOf(ADOPT, object) ?? "never") !== "never" && !(service && exposes(service, ref));
   if (remakes)
     findings.push(
       warning(path, "a Service cannot become or stop being headless in place, so it will be deleted and made again"),
     );
-  if (!service || remakes) findings.push(needs("create", "creating"));
-  if (read.is !== "missing" || adopts) findings.push(needs("patch", "changing"));
-  if (remakes || adopts) findings.push(needs("delete", "replacing"));
-  return findings;
+  return [...findings, ...rights];
 }

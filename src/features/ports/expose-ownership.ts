@@ -11,6 +11,9 @@ import { podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
 export const serviceOf = ({ namespace, name }: Ref): Ref => ({ kind: SERVICES, namespace, name });
 
+export const owns = (workload: Resource, service: Resource): boolean =>
+  service.metadata.ownerReferences?.some(({ uid }) => uid === workload.metadata.uid) === true;
+
 /** Whether someone wrote this Service, before it was taken over or since. */
 export const hasAuthor = (service: Resource): boolean =>
   has(ADOPTED, service) ||

@@ -3,21 +3,22 @@ import { valueAt } from "../../rules/json.ts";
 import { shortName } from "../../rules/kinds.ts";
 import { isTerminating, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
 import { isHeadless } from "../../rules/service-ports.ts";
-import { MESSAGE, STATE, type Condition } from "../../rules/state.ts";
+import { anError, MESSAGE, STATE, type Condition } from "../../rules/state.ts";
 import { isServiceName } from "../../rules/values.ts";
-import type { View } from "../../rules/view.ts";
+import type { PlanInput } from "../../seam/feature.ts";
 import type { Plan, Write } from "../../seam/plan.ts";
+import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
 import { merging, remaking } from "../../seam/writes.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
-import { hasAuthor, obstacle, serviceOf } from "./expose-ownership.ts";
+import { hasAuthor, obstacle, owns, serviceOf } from "./expose-ownership.ts";
 import { conditionOf, mutateService } from "./service.ts";
 
 // The Service of `expose` is a `ports-from` Service that the workload owns. Its ports follow as any other's do, so
 // this file only makes it, changes its type and removes it.
 
-const owns = (workload: Resource, service: Resource): boolean =>
-  service.metadata.ownerReferences?.some(({ uid }) => uid === workload.metadata.uid) === true;
+/** A workload that is being reconciled. */
+type Exposing = PlanInput & { object: Resource };
 
 /** The Service with the workload as its owner, and of the type that it asks for. */
 function claimed(ref: Ref, workload: Resource, service: Resource): Resource {
@@ -51,24 +52,25 @@ function released(service: Resource): Resource {
 
 /** The write that brings the Service into line, if it is not. */
 async function writeFor(
-  view: View,
-  ref: Ref,
-  workload: Resource,
+  settings: Settings,
+  input: Exposing,
   service: Resource | undefined,
 ): Promise<Write | undefined> {
+  const { ref, object: workload } = input;
   const target = serviceOf(ref);
   if (service && isHeadless(service) === (valueOf(EXPOSE, workload) === "Headless")) {
     return merging(target, service, claimed(ref, workload, service));
   }
   const blank = { apiVersion: "v1", kind: "Service", metadata: { name: ref.name, namespace: ref.namespace } };
-  const object = await mutateService({ ref: target, view, object: claimed(ref, workload, blank) });
+  const object = await mutateService(settings, { ...input, ref: target, object: claimed(ref, workload, blank) });
   const create = { do: "create" as const, ref: target, object };
   return service ? remaking(service, create) : create;
 }
 
 /** The Service's condition is the workload's. A refused update of its ports is known only from what it reports. */
-async function conditionFor(view: View, ref: Ref, service: Resource, clusterDomain: string): Promise<Condition> {
-  const { state, message } = (await conditionOf(view, serviceOf(ref), service, clusterDomain)) ?? {
+async function conditionFor(settings: Settings, input: Exposing, service: Resource): Promise<Condition> {
+  const { ref } = input;
+  const { state, message } = (await conditionOf(settings, { ...input, ref: serviceOf(ref), object: service })) ?? {
     state: "updating",
     message: "",
   };
@@ -79,45 +81,43 @@ async function conditionFor(view: View, ref: Ref, service: Resource, clusterDoma
   };
 }
 
-export async function planExposure(
-  view: View,
-  ref: Ref,
-  workload: Resource,
-  clusterDomain: string,
-): Promise<Plan | undefined> {
-  if (isMalformed(EXPOSE, workload) || !isServiceName(ref.name)) return undefined;
-  const target = serviceOf(ref);
-  const read = await view.get(target);
+const says = (condition: Condition): Plan => ({ report: () => ({ conditions: [condition] }) });
+
+/** A plan of one write. If that works, the next plan has the news. */
+const writing = (write: Write | undefined, what: string): Plan => ({
+  writes: write && [write],
+  report(failures) {
+    const failure = write && failures.get(write);
+    return failure ? { conditions: [anError(`${what}: ${failure.message}`)] } : { provisional: true };
+  },
+});
+
+/** Removes the Service of a workload that has opted out. Until that is done it may be open, so the workload says so. */
+function planOptOut({ ref, object: workload }: Exposing, service: Resource | undefined): Plan | undefined {
+  if (!service || !exposes(service, ref) || !owns(workload, service)) return undefined;
+  const [target, name] = [serviceOf(ref), `service/${ref.name}`];
+  if (isTerminating(service))
+    return says({ state: "updating", message: `${name} is being deleted; if it stays, look at its finalizers` });
+  if (hasAuthor(service)) return writing(merging(target, service, released(service)), `could not let go of ${name}`);
+  const { uid, resourceVersion } = service.metadata;
+  return writing({ do: "delete", ref: target, uid, resourceVersion }, `${name} stays open, as it could not be deleted`);
+}
+
+export async function planExposure(settings: Settings, input: Exposing): Promise<Plan | undefined> {
+  const { ref, object: workload, view } = input;
+  // `check` reports each of these.
+  if (isMalformed(EXPOSE, workload) || !isServiceName(ref.name) || !isAdmittedIn(settings, ref)) return undefined;
+  const name = `service/${ref.name}`;
+  const read = await view.get(serviceOf(ref));
   const service = read.is === "found" ? read.value : undefined;
-  const says = (condition: Condition): Plan => ({ report: () => ({ conditions: [condition] }) });
-  if (!has(EXPOSE, workload)) {
-    if (!service || !exposes(service, ref) || !owns(workload, service) || isTerminating(service)) return undefined;
-    const { uid, resourceVersion } = service.metadata;
-    const write = hasAuthor(service)
-      ? merging(target, service, released(service))
-      : { do: "delete" as const, ref: target, uid, resourceVersion };
-    return { writes: write && [write] };
-  }
-  if (read.is === "unknown")
-    return says({ state: "pending", message: `could not read service/${ref.name}: ${read.why}` });
-  // `check` reports it.
+  if (!has(EXPOSE, workload)) return planOptOut(input, service);
+  if (read.is === "unknown") return says({ state: "pending", message: `could not read ${name}: ${read.why}` });
   if (service && obstacle(ref, workload, service)) return {};
   if (service && isTerminating(service))
     return says({
       state: "updating",
-      message: `service/${ref.name} is being deleted, and will be made again; if it stays, look at its finalizers`,
+      message: `${name} is being deleted, and will be made again; if it stays, look at its finalizers`,
     });
-
-  const write = await writeFor(view, ref, workload, service);
-  if (service && !write) return says(await conditionFor(view, ref, service, clusterDomain));
-  return {
-    writes: write && [write],
-    report(failures) {
-      const failure = write && failures.get(write);
-      // After a write that worked, the next plan has the news.
-      return failure
-        ? { conditions: [{ state: "error", message: `service/${ref.name}: ${failure.message}` }] }
-        : { provisional: true };
-    },
-  };
+  const write = await writeFor(settings, input, service);
+  return service && !write ? says(await conditionFor(settings, input, service)) : writing(write, name);
 }

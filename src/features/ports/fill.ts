@@ -15,7 +15,8 @@ import { authorsPorts, authorsSelector, specPorts, type ServiceWrite } from "./a
 /** A name that is not yet taken, which it then is. */
 function claimName(taken: Set<string>, port: ServicePort): string {
   let name = port.name !== undefined && !taken.has(port.name) ? port.name : defaultName(port);
-  for (let n = 2; taken.has(name); n++) name = `${defaultName(port)}-${n}`;
+  // Only repeats of one port, which the API server will refuse, get as far as this skips.
+  for (let n = 2; taken.has(name); n = n < 10 ? n + 1 : Math.max(n + 1, taken.size)) name = `${defaultName(port)}-${n}`;
   taken.add(name);
   return name;
 }

@@ -1,34 +1,73 @@
-import { pathOf, textOf } from "../../rules/annotation.ts";
-import { SERVICES } from "../../rules/kinds.ts";
-import { nameOf } from "../../rules/resource.ts";
+import { has, pathOf, textOf, withAsOn } from "../../rules/annotation.ts";
+import { SERVICES, shortName } from "../../rules/kinds.ts";
+import { nameOf, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
 import { selects } from "../../rules/selector.ts";
 import type { Input } from "../../seam/feature.ts";
-import { requirement, type Finding } from "../../seam/finding.ts";
-import { OPEN_PORTS } from "./annotations.ts";
-import { workloadOf } from "./service.ts";
+import { requirement, warning, type Finding } from "../../seam/finding.ts";
+import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
+import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf } from "./annotations.ts";
+import { ANY_WORKLOAD, sealFor, workloadsOnSeal } from "./pod-seal.ts";
 import { podsOf } from "./workload-ports.ts";
 import { checkPorts } from "./workload.ts";
 
-/** Opening a port on a pod changes the Services that follow its workload, so its writer must be allowed to. */
-export async function checkPod({ ref, object, old, view }: Input): Promise<Finding[]> {
-  const text = textOf(OPEN_PORTS, object);
-  if (text === undefined || text === textOf(OPEN_PORTS, old)) return [];
-  const { namespace } = ref;
-  const needs = (name?: string): Finding =>
-    requirement(pathOf(OPEN_PORTS), { verb: "patch", kind: SERVICES, namespace, name }, "opening ports on a Service");
+/** The namespace's Services that follow a workload. None, if that cannot be told. */
+async function followersIn({ ref, view }: Input): Promise<{ service: string; workload: Ref }[]> {
+  const services = await view.list({ kind: SERVICES, namespace: ref.namespace });
+  return (services.is === "found" ? services.value : []).flatMap((service) => {
+    const workload = workloadOf(ref, service);
+    return workload ? { service: nameOf(service), workload } : [];
+  });
+}
 
-  const services = await view.list({ kind: SERVICES, namespace });
-  const followers = await Promise.all(
-    (services.is === "found" ? services.value : []).map(async (service) => {
-      const from = workloadOf(ref, service);
-      const workload = from && (await view.get(from));
-      const follows =
-        workload?.is === "unknown" ||
-        (workload?.is === "found" && selects(podsOf(workload.value), object.metadata.labels));
-      return follows ? [needs(nameOf(service))] : [];
+/** The workloads that select the pod and that a Service follows. With none in sight, it may come under any. */
+async function workloadsOf(input: Input): Promise<string[]> {
+  const selecting = await Promise.all(
+    (await followersIn(input)).map(async ({ workload }) => {
+      const read = await input.view.get(workload);
+      const mayHave =
+        read.is === "unknown" || (read.is === "found" && selects(podsOf(read.value), input.object.metadata.labels));
+      return mayHave ? [shortName(workload)] : [];
     }),
   );
-  // With no follower in sight, labels that are changed later could still bring the pod under any Service.
-  const requirements = followers.flat();
-  return [...checkPorts(object, object.spec), ...(requirements.length > 0 ? requirements : [needs()])];
+  const workloads = [...new Set(selecting.flat())].sort();
+  return workloads.length > 0 ? workloads : [ANY_WORKLOAD];
+}
+
+const changesList = ({ object, old }: Input): boolean => textOf(OPEN_PORTS, object) !== textOf(OPEN_PORTS, old);
+
+/** Seals a new list. `checkPod` then requires the rights that the seal stands for. */
+export async function mutatePod(settings: Settings, input: Input): Promise<Resource> {
+  const { ref, object, old, key } = input;
+  if (!has(OPEN_PORTS, object) || !isAdmittedIn(settings, ref)) return withAsOn(object, undefined, [OPEN_PORTS_SEAL]);
+  if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
+  // The UID in a create is its writer's to choose, and is replaced.
+  const pod = { metadata: { ...object.metadata, uid: old?.metadata.uid } };
+  const seal = sealFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
+  return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
+}
+
+/** Opening a port on a pod changes the Services that follow its workload, so its writer must be allowed to. */
+export async function checkPod(input: Input): Promise<Finding[]> {
+  const { ref, object, old } = input;
+  const isResealed = textOf(OPEN_PORTS_SEAL, object) !== textOf(OPEN_PORTS_SEAL, old);
+  if (!has(OPEN_PORTS, object) || !(changesList(input) || isResealed)) return [];
+  const path = pathOf(OPEN_PORTS);
+  const workloads = workloadsOnSeal(object) ?? (await workloadsOf(input));
+  const followers = await followersIn(input);
+  const services = workloads.flatMap((name) => {
+    const following = followers.filter(({ workload }) => shortName(workload) === name);
+    return following.length > 0 ? following.map(({ service }) => service) : undefined;
+  });
+  const isUnnamed = !old && object.metadata.generateName !== undefined;
+  return [
+    ...checkPorts(object, object.spec),
+    ...(isUnnamed ? [warning(path, "opens nothing on a new pod with generateName; set it once the pod exists")] : []),
+    ...[...new Set(services)].map((name) =>
+      requirement(
+        path,
+        { verb: "patch", kind: SERVICES, namespace: ref.namespace, name },
+        "opening ports on a Service",
+      ),
+    ),
+  ];
 }

@@ -1,21 +1,10 @@
 import { has, textOf } from "../../rules/annotation.ts";
 import { isRecord, valueAt } from "../../rules/json.ts";
-import { DEPLOYMENTS, kindOf, PODS, shortName } from "../../rules/kinds.ts";
-import {
-  controllerOf,
-  hasEnded,
-  isTerminating,
-  nameOf,
-  type Head,
-  type Labels,
-  type Ref,
-  type Resource,
-} from "../../rules/resource.ts";
+import { DAEMON_SETS } from "../../rules/kinds.ts";
+import type { Labels, Ref, Resource } from "../../rules/resource.ts";
 import { withLabels, type Selector } from "../../rules/selector.ts";
 import { containerPorts, openingsOf, servicePorts, type Opening, type ServicePort } from "../../rules/service-ports.ts";
-import { compareText } from "../../rules/text.ts";
 import type { Parsed } from "../../rules/values.ts";
-import { getAll, type Unknown, type View } from "../../rules/view.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 
 export const podSpecOf = (workload: Resource): unknown => valueAt(workload.spec, "template", "spec");
@@ -23,7 +12,7 @@ export const podSpecOf = (workload: Resource): unknown => valueAt(workload.spec,
 export const ADD_A_PORT = `give a container a port, or set ${OPEN_PORTS.key}`;
 
 /** What a workload or a pod opens. Without `open-ports`, that is `auto`. */
-function openings(object: Resource, podSpec: unknown): Parsed<Opening[]> {
+export function openings(object: Resource, podSpec: unknown): Parsed<Opening[]> {
   const items = OPEN_PORTS.parse(textOf(OPEN_PORTS, object) ?? "auto");
   return items.problems ? items : openingsOf(items.value, containerPorts(podSpec));
 }
@@ -59,44 +48,16 @@ export const templateOf = (workload: Resource): Resource => {
   return { apiVersion: "v1", kind: "Pod", metadata, spec: podSpecOf(workload) };
 };
 
-/** Labels alone would let in the pods of any Job, which no access review has seen. A pod with no controller has had one. */
-function isPodOf(workload: Ref, pod: Head): boolean {
-  const owner = controllerOf(pod);
-  if (workload.kind !== DEPLOYMENTS) return !owner || (kindOf(owner) === workload.kind && owner.name === workload.name);
-  return (
-    !owner ||
-    (owner.kind === "ReplicaSet" &&
-      owner.name === `${workload.name}-${pod.metadata.labels?.["pod-template-hash"] ?? ""}`)
-  );
+/** The ports that the pod template opens for each pod, if it has a list. */
+export function templatePortsOf(workload: Resource): Parsed<ServicePort[]> | undefined {
+  const pod = templateOf(workload);
+  return has(OPEN_PORTS, pod) ? portsOf(pod, pod.spec) : undefined;
 }
 
-/** The workload's ports together with those that its live pods have opened. A problem names who brought it. */
-export async function allPortsOf(view: View, ref: Ref, workload: Resource): Promise<Parsed<ServicePort[]> | Unknown> {
-  const blame = (who: string, problems: string[]): Parsed<never> => ({
-    problems: problems.map((problem) => `${who}: ${problem}`),
-  });
-  const own = openings(workload, podSpecOf(workload));
-  const ownPorts = own.problems ? own : servicePorts(own.value);
-  if (!own.value || ownPorts.problems) return blame(shortName(ref), ownPorts.problems ?? []);
-
-  const labels = podsOf(workload);
-  if (labels.length === 0) return ownPorts;
-  const pods = await getAll(
-    view,
-    { kind: PODS, namespace: ref.namespace, labels },
-    (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && isPodOf(ref, pod),
+/** Whether a workload is meant to have no pods. */
+export function isScaledToZero({ kind }: Ref, { metadata, spec, status }: Resource): boolean {
+  if (kind !== DAEMON_SETS) return valueAt(spec, "replicas") === 0;
+  return (
+    valueAt(status, "desiredNumberScheduled") === 0 && valueAt(status, "observedGeneration") === metadata.generation
   );
-  if (pods.is === "unknown") return pods;
-
-  let union = ownPorts;
-  const all = new Map(own.value.map((opening) => [JSON.stringify(opening), opening]));
-  for (const pod of pods.value.filter((one) => !hasEnded(one)).sort((a, b) => compareText(nameOf(a), nameOf(b)))) {
-    const opened = openings(pod, pod.spec);
-    const known = all.size;
-    for (const opening of opened.value ?? []) all.set(JSON.stringify(opening), opening);
-    const merged = opened.problems ? opened : all.size === known ? union : servicePorts([...all.values()]);
-    if (merged.problems) return blame(`pod/${nameOf(pod)}`, merged.problems);
-    union = merged;
-  }
-  return union;
 }

@@ -8,7 +8,7 @@ import type { Input } from "../../seam/feature.ts";
 import { error, warning, type Finding } from "../../seam/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
 import { publishingWarnings } from "./publishing.ts";
-import { podSpecOf, portsOf, templateOf } from "./workload-ports.ts";
+import { podSpecOf, portsOf, templatePortsOf } from "./workload-ports.ts";
 
 export const usesPorts = (workload: Resource): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
 
@@ -36,9 +36,9 @@ export function mutateWorkload(input: Input): Resource {
 
 /** Each pod gets the template's `open-ports`, and is created without waiting for admission. */
 export function checkTemplate(workload: Resource): Finding[] {
-  const pod = templateOf(workload);
-  const problems = has(OPEN_PORTS, pod) ? portsOf(pod, pod.spec).problems : [];
-  return (problems ?? []).map((problem) => error(["spec", "template", ...pathOf(OPEN_PORTS)], problem));
+  return (templatePortsOf(workload)?.problems ?? []).map((problem) =>
+    error(["spec", "template", ...pathOf(OPEN_PORTS)], problem),
+  );
 }
 
 /** What is wrong with the ports of a workload or a pod, beyond the list's syntax. */

@@ -53,7 +53,7 @@ export function replication(settings: Settings): Feature {
     permissions: [...kinds.map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })), REVIEWING_ACCESS],
     roles: [{ name: GRANT.role, permissions: [{ kind: GRANT.kind, verbs: [GRANT.verb] }] }],
     gauges: [TARGETS_GAUGE],
-    mutate: keepMarks,
+    mutate: (input) => (input.ref.kind === NAMESPACES ? input.object : keepMarks(input)),
     check,
     forecast: (input) =>
       isSource(input.object) ? [isSwitchedOff(input.object) ? PAUSED : awaitingController(input, isSource)] : [],

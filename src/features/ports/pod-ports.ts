@@ -1,0 +1,116 @@
+import { has, textOf } from "../../rules/annotation.ts";
+import { timeSliced } from "../../rules/event-loop.ts";
+import { DEPLOYMENTS, kindOf, PODS, REPLICA_SETS, shortName } from "../../rules/kinds.ts";
+import {
+  controllerOf,
+  hasEnded,
+  isTerminating,
+  nameOf,
+  type Head,
+  type Ref,
+  type Resource,
+} from "../../rules/resource.ts";
+import { defaultName, portKey, servicePorts, type ServicePort } from "../../rules/service-ports.ts";
+import { compareText } from "../../rules/text.ts";
+import type { Parsed } from "../../rules/values.ts";
+import { found, getAll, type Found, type Unknown, type View } from "../../rules/view.ts";
+import type { Context } from "../../seam/feature.ts";
+import { OPEN_PORTS } from "./annotations.ts";
+import { isSealedFor } from "./pod-seal.ts";
+import { openings, podSpecOf, podsOf, templateOf } from "./workload-ports.ts";
+
+/** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
+function mayBePodOf(workload: Ref, pod: Head): boolean {
+  const owner = controllerOf(pod);
+  if (!owner) return true;
+  if (workload.kind !== DEPLOYMENTS) return kindOf(owner) === workload.kind && owner.name === workload.name;
+  const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
+  return owner.kind === "ReplicaSet" && owner.name === `${workload.name}-${hash}`;
+}
+
+/** Whether the workload controls the pod, by UID, or someone created the pod by name and so passed admission. */
+async function mayKeepOpen(view: View, ref: Ref, workload: Resource, pod: Head): Promise<Found<boolean> | Unknown> {
+  const owner = controllerOf(pod);
+  if (!owner) return found(pod.metadata.generateName === undefined);
+  if (ref.kind !== DEPLOYMENTS) return found(owner.uid === workload.metadata.uid);
+  const read = await view.get({ kind: REPLICA_SETS, namespace: ref.namespace, name: owner.name });
+  if (read.is !== "found") return read.is === "missing" ? found(false) : read;
+  return found(read.value.metadata.uid === owner.uid && controllerOf(read.value)?.uid === workload.metadata.uid);
+}
+
+const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
+
+/** Adds those of the ports that are open already which clash with none of the others. */
+function withKept(ports: ServicePort[], kept: ServicePort[]): ServicePort[] {
+  const taken = new Set(ports.flatMap((port) => [portKey(port), port.name]));
+  return [...ports, ...kept.filter((port) => !taken.has(portKey(port)) && !taken.has(port.name ?? defaultName(port)))];
+}
+
+export interface AllPorts {
+  ports: Parsed<ServicePort[]>;
+  /** The names of the pods that ask for a port in vain. */
+  unchecked: string[];
+}
+
+/**
+ * The workload's ports together with those of its live pods. A problem names who brought it. A pod opens a port if its
+ * list is sealed, or is that of the pod template, whose writer was checked. Any other list, such as an earlier
+ * template's, only keeps open what is among `open`.
+ */
+export async function allPortsOf(
+  { view, key }: Pick<Context, "view" | "key">,
+  ref: Ref,
+  workload: Resource,
+  open: ServicePort[],
+): Promise<AllPorts | Unknown> {
+  const blame = (who: string, problems: string[]): AllPorts => ({
+    ports: { problems: problems.map((problem) => `${who}: ${problem}`) },
+    unchecked: [],
+  });
+  const own = openings(workload, podSpecOf(workload));
+  const ownPorts = own.problems ? own : servicePorts(own.value);
+  if (!own.value || ownPorts.problems) return blame(shortName(ref), ownPorts.problems ?? []);
+
+  const labels = podsOf(workload);
+  if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
+  const pods = await getAll(
+    view,
+    { kind: PODS, namespace: ref.namespace, labels },
+    (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod),
+  );
+  if (pods.is === "unknown") return pods;
+
+  const [template, nextSlice] = [templateOf(workload), timeSliced()];
+  // `auto` in the template stands for the template's containers, whatever a pod has.
+  const byTemplate = has(OPEN_PORTS, template) ? openings(template, template.spec) : { value: [] };
+  const ofTemplate = new Set(byTemplate.value?.map(routeOf));
+  const routes = new Map(open.map((port) => [routeOf(port), port]));
+  const all = new Map(own.value.map((opening) => [JSON.stringify(opening), opening]));
+  const [kept, asking] = [new Set<ServicePort>(), new Map<string, string[]>()];
+  let union = ownPorts.value;
+  for (const pod of pods.value.filter((one) => !hasEnded(one)).sort((a, b) => compareText(nameOf(a), nameOf(b)))) {
+    await nextSlice();
+    const isSealed = isSealedFor(key, ref.namespace ?? "", pod, shortName(ref));
+    const asked = openings(pod, pod.spec);
+    if (!isSealed) {
+      const isAsTemplate = textOf(OPEN_PORTS, pod) === textOf(OPEN_PORTS, template);
+      const beyond = (asked.value ?? []).map(routeOf).filter((route) => !isAsTemplate || !ofTemplate.has(route));
+      const mayKeep = beyond.length > 0 ? await mayKeepOpen(view, ref, workload, pod) : found(false);
+      if (mayKeep.is === "unknown") return mayKeep;
+      const wanted = mayKeep.value ? beyond : [];
+      for (const port of wanted.flatMap((route) => routes.get(route) ?? [])) kept.add(port);
+      asking.set(nameOf(pod), wanted);
+      if (!isAsTemplate) continue;
+    }
+    const opened = isSealed ? asked : byTemplate;
+    const known = all.size;
+    for (const opening of opened.value ?? []) all.set(JSON.stringify(opening), opening);
+    const merged = opened.problems ? opened : all.size === known ? { value: union } : servicePorts([...all.values()]);
+    if (merged.problems) return blame(`pod/${nameOf(pod)}`, merged.problems);
+    union = merged.value;
+  }
+  const ports = withKept(union, [...kept]);
+  const given = new Set(ports.map(routeOf));
+  const unchecked = [...asking].filter(([, wanted]) => wanted.some((route) => !given.has(route))).map(([name]) => name);
+  return { ports: { value: ports }, unchecked };
+}

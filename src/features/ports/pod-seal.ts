@@ -1,0 +1,40 @@
+import { textOf } from "../../rules/annotation.ts";
+import type { InstallationKey } from "../../rules/installation-key.ts";
+import type { Head } from "../../rules/resource.ts";
+import { OPEN_PORTS, OPEN_PORTS_SEAL } from "./annotations.ts";
+
+// Kubernetes' controllers copy `open-ports` from any pod template without asking admission, and adopt any pod that has
+// the right labels. So neither a pod's annotation nor its owner shows that anyone's rights were checked. A seal does.
+
+/** Stands for every workload, on the seal of a writer who may change every Service of the namespace. */
+export const ANY_WORKLOAD = "*";
+
+/**
+ * What a seal can be tied to, so that a pod template cannot carry it to another pod. A new pod has no UID yet. Its name
+ * serves if it was given one, since the pods of Kubernetes' controllers all have a `generateName`.
+ */
+const identitiesOf = ({ metadata: { uid, name, generateName } }: Head): string[] => [
+  ...(uid ? [`uid ${uid}`] : []),
+  ...(name && !generateName ? [`name ${name}`] : []),
+];
+
+const sealAs = (key: InstallationKey, namespace: string, pod: Head, identity: string, workloads: string[]): string =>
+  `${workloads.join()}:${key.sign(JSON.stringify(["open-ports", namespace, identity, workloads, textOf(OPEN_PORTS, pod)])).slice(0, 32)}`;
+
+/** `WORKLOADS:MAC`, or nothing for a new pod that has no name yet. */
+export function sealFor(key: InstallationKey, namespace: string, pod: Head, workloads: string[]): string | undefined {
+  const [identity] = identitiesOf(pod);
+  return identity && sealAs(key, namespace, pod, identity, workloads);
+}
+
+/** The workloads that a pod's seal names, as `deployment/web`, whether or not it is genuine. */
+export const workloadsOnSeal = (pod: Head): string[] | undefined =>
+  textOf(OPEN_PORTS_SEAL, pod)?.split(":")[0]?.split(",");
+
+/** Whether the writer of this pod's `open-ports` was allowed to change the Services that follow this workload. */
+export function isSealedFor(key: InstallationKey, namespace: string, pod: Head, workload: string): boolean {
+  const workloads = workloadsOnSeal(pod) ?? [];
+  if (!workloads.includes(workload) && !workloads.includes(ANY_WORKLOAD)) return false;
+  const seal = textOf(OPEN_PORTS_SEAL, pod);
+  return identitiesOf(pod).some((identity) => sealAs(key, namespace, pod, identity, workloads) === seal);
+}
