@@ -100,6 +100,12 @@ const SETTINGS: { [K in keyof SuiteOptions]-?: (flag: string) => Option } = {
     option(`${flag} <LIST>`, "the kinds that can be replicated, as PLURAL[.GROUP]", someOf(replicableKind)),
   excludeKeys: (flag) =>
     option(`${flag} <LIST>`, "more label and annotation keys that are not copied; * matches anything", listOf(anyText)),
+  waitForFinalizers: (flag) =>
+    option(
+      `${flag} <LIST>`,
+      "copied finalizers that may keep a namespace terminating; * matches anything",
+      listOf(anyText),
+    ),
   clusterName: (flag) => option(`${flag} <NAME>`, "what other clusters call this one", label),
   clusterDomain: (flag) => option(`${flag} <DOMAIN>`, "the cluster's DNS domain", domain),
   pullNamespaces: (flag) => option(`${flag} <LIST>`, "the hub's namespaces to pull from", listOf(label)),

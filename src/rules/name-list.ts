@@ -8,6 +8,9 @@ export interface NameList {
   exceptions: string[];
 }
 
+/** Each is a search in each name that is matched. */
+const MAX_STARS = 2000;
+
 const item: Parser<string> = (word) => {
   const value = word.toLowerCase();
   const pattern = value.replace(/^!/, "");
@@ -23,6 +26,8 @@ const item: Parser<string> = (word) => {
 export const nameList: Parser<NameList> = (text) => {
   const { value: items, problems } = listOf(item)(text);
   if (problems) return { problems };
+  if (text.split("*", MAX_STARS + 2).length > MAX_STARS + 1)
+    return refuse(`has more than ${MAX_STARS} of "*"; use fewer`);
   const wanted = items.filter((word) => !word.startsWith("!"));
   return {
     value: {
@@ -35,15 +40,15 @@ export const nameList: Parser<NameList> = (text) => {
 
 /** Matches the whole name. Taking each piece at its first place is enough for `*`, so nothing backtracks. */
 export function matchesGlob(glob: string, name: string): boolean {
-  const [first = "", ...pieces] = glob.split("*");
-  const last = pieces.pop();
-  if (last === undefined) return name === first;
-  if (!name.startsWith(first)) return false;
-  let at = first.length;
-  for (const piece of pieces) {
-    at = name.indexOf(piece, at);
+  let star = glob.indexOf("*");
+  if (star === -1) return name === glob;
+  if (!name.startsWith(glob.slice(0, star))) return false;
+  let at = star;
+  for (let next = glob.indexOf("*", star + 1); next !== -1; star = next, next = glob.indexOf("*", star + 1)) {
+    at = name.indexOf(glob.slice(star + 1, next), at);
     if (at === -1) return false;
-    at += piece.length;
+    at += next - star - 1;
   }
+  const last = glob.slice(star + 1);
   return name.length - last.length >= at && name.endsWith(last);
 }

@@ -11,6 +11,8 @@ export interface Settings {
   replicateKinds: string[];
   /** Globs of label and annotation keys that are not copied, besides the usual ones. */
   excludeKeys: string[];
+  /** Globs of copied finalizers that may hold up the deletion of a replica's namespace. */
+  waitForFinalizers: string[];
   /** In pull mode, the hub's namespaces to read. */
   pullNamespaces: string[];
   /** Pratique's image, to run beside each Job. If empty, that of its Deployment. */
@@ -23,6 +25,7 @@ export const DEFAULTS: Settings = {
   clusterDomain: "cluster.local",
   replicateKinds: [CONFIG_MAPS, SECRETS],
   excludeKeys: [],
+  waitForFinalizers: [],
   pullNamespaces: [],
   wrapperImage: "",
 };

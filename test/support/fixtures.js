@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { inject, test as base, vi } from "vitest";
+import { inject, onTestFinished, test as base, vi } from "vitest";
 import { isAllowed } from "../../dist/kube/access.js";
-import { kindNamed } from "../../dist/rules/kinds.js";
-import { connect } from "./kube.js";
+import { kindNamed, partsOf } from "../../dist/rules/kinds.js";
+import { connect, refOf } from "./kube.js";
 import { manifest, namespace } from "./objects.js";
 
 /** A new namespace in which `NAME-*` are granted, on every cluster. */
@@ -72,3 +72,40 @@ export const test = base.extend({
   edge: cluster("edge-1"),
   ns: async ({ kube }, use) => use(await grantedNamespace(kube)),
 });
+
+/** A connection that acts as a new user with these rules in a namespace, until the test ends. */
+export async function tenantWith(kube, ns, rules, name = `${ns}-tenant`) {
+  await userWith(kube, ns, name, rules);
+  const tenant = await connect(await kube.kubeconfigAs(name));
+  onTestFinished(() => tenant.client.close());
+  return tenant;
+}
+
+/** Has a ValidatingAdmissionPolicy refuse the deletion of `sample`'s kind in its namespace. Gives the way to lift it. */
+export async function freezeDeletions(kube, sample) {
+  const { namespace: name } = sample.metadata;
+  const { group, resource } = partsOf(refOf(sample).kind);
+  const policy = (kind, spec) => manifest("admissionregistration.k8s.io/v1", kind, undefined, name, {}, { spec });
+  await kube.create(
+    policy("ValidatingAdmissionPolicy", {
+      matchConstraints: {
+        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } },
+        resourceRules: [{ apiGroups: [group], apiVersions: ["*"], operations: ["DELETE"], resources: [resource] }],
+      },
+      validations: [{ expression: "false", message: "not during the freeze" }],
+    }),
+  );
+  const binding = await kube.create(
+    policy("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }),
+  );
+  const isFrozen = () =>
+    kube.client.write({ do: "delete", ref: refOf(sample), dryRun: true }).then(
+      () => false,
+      ({ message }) => message.includes("freeze"),
+    );
+  await vi.waitUntil(isFrozen, { timeout: 45_000 });
+  return async () => {
+    await kube.delete(binding);
+    await vi.waitUntil(async () => !(await isFrozen()), { timeout: 45_000 });
+  };
+}

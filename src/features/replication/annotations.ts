@@ -23,6 +23,8 @@ export const ALLOW_CLUSTERS = instruction("allow-replicate-to-clusters", nameLis
 
 /** The hash of the source that a replica was copied from. */
 export const SOURCE_HASH = record("source-hash");
+/** The UID of that source, which tells it from a later object of the same name. */
+export const SOURCE_UID = record("source-uid");
 /** Which installation wrote a replica, and for which place. */
 export const SEAL = record("seal");
 /** The labels, annotations and finalizers that came from the source, so that their removal can follow. */

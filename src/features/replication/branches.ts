@@ -2,9 +2,9 @@ import { isSource } from "../../rules/source.ts";
 import type { State } from "../../rules/state.ts";
 import type { Branch, PlanInput } from "../../seam/feature.ts";
 import type { Settings } from "../../seam/settings.ts";
-import { standstillOf } from "./plan.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
+import { standstillOf } from "./standstill.ts";
 import { surveyOf } from "./survey.ts";
 import type { Verdict } from "./verdict.ts";
 

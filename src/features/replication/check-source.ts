@@ -23,6 +23,9 @@ import {
 /** How many named namespaces are looked up while the writer waits. The controller reports on all of them. */
 const MAX_LOOK_UPS = 16;
 
+/** Content is shared among replicas in memory, but each has metadata of its own. */
+const MAX_METADATA = 1000;
+
 /** What keeps an object from being a source at all. */
 export function bars(settings: Settings, ref: Ref, source: Resource, asked: Scope | undefined): Finding[] {
   const own = ownNamespaces(settings);
@@ -42,6 +45,11 @@ export function bars(settings: Settings, ref: Ref, source: Resource, asked: Scop
         error(pathOf(annotation), `${ref.kind} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`),
       ),
     );
+  }
+  const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;
+  if (Object.keys(labels).length + Object.keys(annotations).length + finalizers.length > MAX_METADATA) {
+    const what = `it has more than ${MAX_METADATA} labels, annotations and finalizers, which every replica would get`;
+    findings.push(error(["metadata"], `${what}; remove some`));
   }
   for (const { axis, list } of AXES) {
     if (asked && has(list, source) && isEmpty(asked[axis]))
@@ -101,7 +109,8 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
       ),
     );
   }
-  // It has no namespace to hold a grant, so its writer must be someone who could give one.
+  // It has no namespace to hold a grant, so its writer must be someone who could give one. Removing a list of
+  // targets can add some, by dropping its exceptions.
   if (ref.namespace === undefined)
     findings.push(...needsGrantRight(input, TARGETING, "replicating a cluster-scoped object"));
   if (!asked) return findings;

@@ -4,7 +4,7 @@ import { HASH, STAMPED_AT } from "../../rules/hash.ts";
 import { isRecord, parseJsonOrNothing, valueAt } from "../../rules/json.ts";
 import { JOBS, SERVICES } from "../../rules/kinds.ts";
 import { matchesGlob } from "../../rules/name-list.ts";
-import type { Labels, Metadata, Resource } from "../../rules/resource.ts";
+import type { Head, Labels, Metadata, Resource } from "../../rules/resource.ts";
 import { hasNodePorts, portKey, type ServicePort } from "../../rules/service-ports.ts";
 import {
   COPIED,
@@ -14,6 +14,7 @@ import {
   ORPHANED_AT,
   SEAL,
   SOURCE_HASH,
+  SOURCE_UID,
 } from "./annotations.ts";
 
 /** Keys by which other tools claim an object or are told to act on it. On a replica they would prune it or copy it on. */
@@ -63,6 +64,7 @@ export function originalOf(kind: string, source: Resource, hash: string, exclude
   const listed = keys.filter(([, names]) => names.length > 0).map(([what, names]) => [what, names.toSorted()]);
   const marks = {
     [SOURCE_HASH.key]: hash,
+    [SOURCE_UID.key]: source.metadata.uid,
     [STAMPED_AT.key]: textOf(STAMPED_AT, source),
     [ON_DELETE.key]: textOf(ON_DELETE, source) ?? DEFAULT_ON_DELETE,
     [COPIED.key]: listed.length > 0 ? JSON.stringify(Object.fromEntries(listed)) : undefined,
@@ -73,27 +75,32 @@ export function originalOf(kind: string, source: Resource, hash: string, exclude
 
 const REWRITTEN = [HASH, STAMPED_AT, COPIED, ORPHANED_AT].map(({ key }) => key);
 
+/** The keys and finalizers that a replica has from its source. */
+export function copiedTo(replica: Head): Record<"labels" | "annotations" | "finalizers", Set<unknown>> {
+  const record = parseJsonOrNothing(textOf(COPIED, replica));
+  const listed = (what: string): Set<unknown> => new Set([valueAt(record, what)].flat());
+  return { labels: listed("labels"), annotations: listed("annotations"), finalizers: listed("finalizers") };
+}
+
 /** A replica's metadata: the source's, over whatever others have added, less what the source has dropped. */
 export function metadataFor(
   original: Original,
   before: Metadata,
   marks: { origin: string; seal: string; hash: string | undefined },
 ): Metadata {
-  const record = parseJsonOrNothing(before.annotations?.[COPIED.key]);
-  const earlier = (what: string): unknown[] => [valueAt(record, what)].flat();
-  const others = (map: Labels = {}, copied: unknown[]): Labels =>
-    Object.fromEntries(Object.entries(map).filter(([key]) => !copied.includes(key)));
-  const labels = { ...others(before.labels, earlier("labels")), ...original.labels };
-  const kept = (before.finalizers ?? []).filter(
-    (name) => original.finalizers.includes(name) || !earlier("finalizers").includes(name),
-  );
+  const earlier = copiedTo({ metadata: before });
+  const others = (map: Labels = {}, copied: Set<unknown>): Labels =>
+    Object.fromEntries(Object.entries(map).filter(([key]) => !copied.has(key) && !REWRITTEN.includes(key)));
+  const labels = { ...others(before.labels, earlier.labels), ...original.labels };
+  const wanted = new Set(original.finalizers);
+  const kept = (before.finalizers ?? []).filter((name) => wanted.has(name) || !earlier.finalizers.has(name));
   const finalizers = [...new Set([...kept, ...original.finalizers])];
   return {
     ...before,
     labels: Object.keys(labels).length > 0 ? labels : undefined,
     finalizers: finalizers.length > 0 ? finalizers : undefined,
     annotations: {
-      ...others(before.annotations, [...earlier("annotations"), ...REWRITTEN]),
+      ...others(before.annotations, earlier.annotations),
       ...original.annotations,
       [REPLICA_OF.key]: marks.origin,
       [SEAL.key]: marks.seal,

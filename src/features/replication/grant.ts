@@ -33,13 +33,17 @@ export const GRANT: Access & { role: string } = {
   role: "pratique-grant",
 };
 
-/** Setting any of these takes the right to grant. Removing one only narrows, and does not. */
+/** Setting, changing or removing any of these takes the right to grant. */
 export const needsGrantRight = ({ object, old }: Input, annotations: Annotation[], what: string): Finding[] =>
   annotations
-    .filter((annotation) => has(annotation, object) && textOf(annotation, object) !== textOf(annotation, old))
+    .filter((annotation) => textOf(annotation, object) !== textOf(annotation, old))
     .map((annotation) => requirement(pathOf(annotation), GRANT, what));
 
-export const checkNamespace = (input: Input): Finding[] => needsGrantRight(input, GRANTS, "granting replication");
+/** Removing a grant only narrows, and takes no right. */
+export function checkNamespace(input: Input): Finding[] {
+  const given = GRANTS.filter((grant) => has(grant, input.object));
+  return needsGrantRight(input, given, "granting replication");
+}
 
 /** The command that adds these items to a namespace's grant. */
 export function grantCommand(namespace: Head, grant: Annotation, items: string[]): string {

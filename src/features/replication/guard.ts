@@ -8,10 +8,10 @@ import { TARGETING } from "../../rules/source.ts";
 import { quote, shellWord } from "../../rules/text.ts";
 import type { Input } from "../../seam/feature.ts";
 import { error, type Finding } from "../../seam/finding.ts";
-import { COPIED, ON_DELETE, ORPHANED_AT, REPLICATE, SEAL, SOURCE_HASH } from "./annotations.ts";
+import { COPIED, ON_DELETE, ORPHANED_AT, REPLICATE, SEAL, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 
 /** What only a replica carries, besides `replica-of`. */
-export const REPLICA_RECORDS = [SOURCE_HASH, SEAL, COPIED, ORPHANED_AT];
+export const REPLICA_RECORDS = [SOURCE_HASH, SOURCE_UID, SEAL, COPIED, ORPHANED_AT];
 
 export const isSwitchedOff = (object: Head): boolean => valueOf(REPLICATE, object) === false;
 

@@ -11,8 +11,9 @@ import { checkSource } from "./check-source.ts";
 import { checkNamespace, GRANT } from "./grant.ts";
 import { checkReplica, isSwitchedOff, keepMarks, REPLICA_RECORDS } from "./guard.ts";
 import { POLICIES } from "./intent.ts";
-import { PAUSED, planReplication, TARGETS_GAUGE } from "./plan.ts";
+import { planReplication, TARGETS_GAUGE } from "./plan.ts";
 import { sourceOf } from "./seal.ts";
+import { PAUSED } from "./standstill.ts";
 import { GRANTS } from "./targeting.ts";
 
 /** Copies objects to other namespaces and clusters. */

@@ -40,15 +40,24 @@ export async function intentOf(
   const sourceHash = (ref.cluster === HUB && ref.kind === SECRETS ? textOf(HASH, source) : undefined) ?? hash(source);
   const original = originalOf(ref.kind, source, sourceHash, settings.excludeKeys);
   if (ref.namespace === undefined) return { original, asked, granted: asked };
+  const grant = await grantOf(view, { ...ref, namespace: ref.namespace });
+  return "doubt" in grant ? grant : { original, asked, ...grant };
+}
 
-  const home = await view.get({ cluster: ref.cluster, kind: NAMESPACES, name: ref.namespace });
+/** What the namespace of a source grants, or why that cannot be told. */
+export async function grantOf(
+  view: View,
+  { cluster, namespace }: { cluster?: string; namespace: string },
+  options?: { live: boolean },
+): Promise<{ granted: Scope; home: Head } | { doubt: string }> {
+  const home = await view.get({ cluster, kind: NAMESPACES, name: namespace }, options);
   const granted = home.is === "found" ? grantedBy(home.value) : undefined;
-  if (home.is === "found" && granted) return { original, asked, granted, home: home.value };
+  if (home.is === "found" && granted) return { granted, home: home.value };
   const why =
     home.is === "unknown"
       ? `cannot be read: ${home.why}`
       : home.is === "missing"
         ? "is gone"
         : "is malformed; correct its annotations";
-  return { doubt: `the grant of namespace ${quote(ref.namespace)} ${why}` };
+  return { doubt: `the grant of namespace ${quote(namespace)} ${why}` };
 }

@@ -1,8 +1,8 @@
-import { textOf } from "../../rules/annotation.ts";
+import { has, isMalformed, isReplica, textOf } from "../../rules/annotation.ts";
 import { carriedHash } from "../../rules/hash.ts";
 import { isTerminating, withAnnotations, type Resource } from "../../rules/resource.ts";
 import { timeOf } from "../../rules/time.ts";
-import { DEFAULT_ON_DELETE, ON_DELETE, ORPHANED_AT } from "./annotations.ts";
+import { DEFAULT_ON_DELETE, ON_DELETE, ORPHANED_AT, SOURCE_UID } from "./annotations.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { isSealed, type Place } from "./seal.ts";
 import { isCopyOf, type Fanout } from "./sync.ts";
@@ -10,10 +10,36 @@ import type { Verdict } from "./verdict.ts";
 
 export interface Orphaning {
   now: Date;
-  /** The source's own policy, while the object exists: one edit may both narrow the targets and say to keep the rest. */
-  policy: string | undefined;
-  /** Asks the API server itself whether the source is still as the plan saw it. */
-  isConfirmed(): Promise<boolean>;
+  /** The object that has the source's name, if there is one. It may have opted out, or be another altogether. */
+  namesake: Resource | undefined;
+  /** Whether the source's namespace grants this place, if that can be told. */
+  isGranted(place: Place): Promise<boolean | undefined>;
+  /** Asks the API server itself whether the source is still as the plan saw it, or the place is not granted. */
+  isConfirmed(place: Place): Promise<boolean>;
+}
+
+const delayOf = (policy: string): number => ON_DELETE.parse(policy).value ?? Infinity;
+
+/** Whether the replica was copied from this very object. If it does not say, an object that came after its orphaning is another. */
+function isSourceOf({ metadata: { uid, creationTimestamp } }: Resource, replica: Resource): boolean {
+  if (has(SOURCE_UID, replica)) return textOf(SOURCE_UID, replica) === uid;
+  return (timeOf(creationTimestamp) ?? Infinity) < (timeOf(textOf(ORPHANED_AT, replica)) ?? Infinity);
+}
+
+/**
+ * The `on-delete` that holds for a replica, or nothing if it must be left as it is. Its source has a say, since one edit
+ * may both narrow the targets and keep the rest, but only within the grant.
+ */
+async function policyFor(orphaning: Orphaning, place: Place, replica: Resource): Promise<string | undefined> {
+  const { namesake } = orphaning;
+  const own = textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE;
+  const asked = textOf(ON_DELETE, namesake) ?? own;
+  if (!namesake || asked === own || isReplica(namesake) || isMalformed(ON_DELETE, namesake)) return own;
+  const isGranted = await orphaning.isGranted(place);
+  if (!isGranted) return isGranted === false ? own : undefined;
+  // A source that was restored from a backup has a new UID, and a replica that it holds has not learnt that.
+  const isSparing = !has(ORPHANED_AT, replica) && delayOf(asked) > delayOf(own);
+  return isSourceOf(namesake, replica) || isSparing ? asked : own;
 }
 
 /** What to do about a replica whose source or targeting is gone. Nothing, unless this installation provably wrote it. */
@@ -33,10 +59,12 @@ export async function orphanVerdict(
   )
     return undefined;
 
+  const policy = await policyFor(orphaning, place, replica);
+  if (policy === undefined) return undefined;
+  await fanout.nextSlice();
   const now = orphaning.now.getTime();
-  const policy = orphaning.policy ?? textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE;
   const since = timeOf(textOf(ORPHANED_AT, replica)) ?? now;
-  const dueAt = since + (ON_DELETE.parse(policy).value ?? Infinity);
+  const dueAt = since + delayOf(policy);
   const marked = withAnnotations(replica, {
     [ON_DELETE.key]: policy,
     [ORPHANED_AT.key]: new Date(since).toISOString(),
@@ -58,6 +86,8 @@ export async function orphanVerdict(
     return { ...verdict, why, fix: "To keep it, restore the source or its targeting, or detach it.", wakeAt: dueAt };
   }
   const { uid, resourceVersion } = replica.metadata;
-  const deletion = (await orphaning.isConfirmed()) ? { do: "delete" as const, ref, uid, resourceVersion } : undefined;
-  return { place, outcome: "orphaned", why: "no longer replicated, and being deleted", write: deletion };
+  const deletion = (await orphaning.isConfirmed(place))
+    ? { do: "delete" as const, ref, uid, resourceVersion }
+    : undefined;
+  return { ...verdict, why: "no longer replicated, and being deleted", write: deletion };
 }

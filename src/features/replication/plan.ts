@@ -1,26 +1,19 @@
 import { NAMESPACES, shortName } from "../../rules/kinds.ts";
 import { HUB } from "../../rules/registration.ts";
-import { isTerminating, type Ref } from "../../rules/resource.ts";
+import type { Ref } from "../../rules/resource.ts";
 import { isSource } from "../../rules/source.ts";
-import { MAX_MESSAGE, stateFrom, type Condition } from "../../rules/state.ts";
+import { anError, MAX_MESSAGE, stateFrom, type Condition } from "../../rules/state.ts";
 import { clip, compareText, firstFew, shellWord } from "../../rules/text.ts";
 import type { PlanInput } from "../../seam/feature.ts";
 import type { Failure, Notice, Plan, Report, Write } from "../../seam/plan.ts";
 import type { Settings } from "../../seam/settings.ts";
-import { REPLICATE } from "./annotations.ts";
 import { AXES, gapsIn } from "./grant.ts";
-import { isSwitchedOff } from "./guard.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
+import { standstillOf } from "./standstill.ts";
 import { surveyOf, type Survey } from "./survey.ts";
 import { includesCluster, namesIn } from "./targeting.ts";
 import { OUTCOMES, type Verdict } from "./verdict.ts";
-
-export const PAUSED: Condition = { state: "paused", message: `paused; remove ${REPLICATE.key} to resume` };
-const TERMINATING: Condition = {
-  state: "paused",
-  message: "being deleted; its replicas stay as they are until it is gone",
-};
 
 export const TARGETS_GAUGE = {
   name: "pratique_replication_targets",
@@ -34,14 +27,23 @@ const NAMED = 3;
 const explainCommand = (ref: Ref): string =>
   `pratique explain ${shellWord(shortName(ref))}${ref.namespace ? ` -n ${ref.namespace}` : ""}`;
 
-function conditionOf(ref: Ref, { intent, doubt, sites, unread, ungranted }: Survey, verdicts: Verdict[]): Condition[] {
-  if (doubt !== undefined) return [{ state: "error", message: doubt }];
-  if (!intent) return [];
-  const { home, asked, granted } = intent;
+function conditionOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[]): Condition[] {
+  const { intent, doubt, sites, unread, ungranted } = survey;
   const that = (...outcomes: Verdict["outcome"][]): Verdict[] =>
     verdicts.filter(({ outcome }) => outcomes.includes(outcome));
   const describe = (some: Verdict[]): string[] =>
     some.map(({ place, why = "" }) => `${labelOf(place)}: ${withRemedy(sites, place.site, why)}`).sort(compareText);
+  if (!intent) {
+    const standing = standstillOf(object) ?? (doubt === undefined ? undefined : anError(doubt));
+    const [failed, revoked] = [describe(that("failed")), standing ? that("orphaned").length : 0];
+    return [
+      ...(standing ? [standing] : []),
+      ...(standing && revoked > 0 ? [{ ...standing, message: `${revoked} no longer granted` }] : []),
+      // After an opt-out too, since a replica that should have gone is still there.
+      ...(failed.length > 0 ? [anError(firstFew(failed, NAMED, "; "))] : []),
+    ];
+  }
+  const { home, asked, granted } = intent;
   const errors = [
     ...AXES.flatMap((axis) => (home && gapsIn(home, granted, asked, axis)) ?? []),
     ...unread.map(({ site, read }) => `${site}: ${withRemedy(sites, site, read.why)}`).sort(compareText),
@@ -107,7 +109,8 @@ function noticeOf(
   ];
 }
 
-function reportOf({ ref, object }: PlanInput, survey: Survey, failures: ReadonlyMap<Write, Failure>): Report {
+function reportOf(input: PlanInput, survey: Survey, failures: ReadonlyMap<Write, Failure>): Report {
+  const { ref, object } = input;
   const verdicts = survey.verdicts.map((verdict): Verdict => {
     if (verdict.isCleared?.() === false) return verdict;
     const failure = verdict.write && failures.get(verdict.write);
@@ -116,7 +119,8 @@ function reportOf({ ref, object }: PlanInput, survey: Survey, failures: Readonly
       ? {
           place: verdict.place,
           outcome: "failed",
-          why: failure.message,
+          why: verdict.write?.do === "delete" ? `could not be deleted: ${failure.message}` : failure.message,
+          tell: verdict.outcome === "orphaned" ? verdict.tell : undefined,
           fix: "Remove that cause; Pratique tries again within 10 minutes.",
         }
       : verdict;
@@ -125,7 +129,7 @@ function reportOf({ ref, object }: PlanInput, survey: Survey, failures: Readonly
   for (const { place, outcome } of verdicts)
     counts.set(`${place.site} ${outcome}`, (counts.get(`${place.site} ${outcome}`) ?? 0) + 1);
   return {
-    conditions: conditionOf(ref, survey, verdicts),
+    conditions: conditionOf(input, survey, verdicts),
     provisional: survey.unread.some(({ read }) => read.soon),
     notices: verdicts.flatMap((verdict) => noticeOf(ref, object, verdict)),
     samples: [...counts].map(([key, value]) => {
@@ -135,24 +139,16 @@ function reportOf({ ref, object }: PlanInput, survey: Survey, failures: Readonly
   };
 }
 
-/** Why a source's replicas are left exactly as they are, if they are. */
-export function standstillOf(object: PlanInput["object"]): Condition | undefined {
-  if (!object || !isSource(object)) return undefined;
-  if (isSwitchedOff(object)) return PAUSED;
-  return isTerminating(object) ? TERMINATING : undefined;
-}
-
 export async function planReplication(settings: Settings, input: PlanInput): Promise<Plan | undefined> {
   const { kind, cluster, namespace } = input.ref;
   // Only namespaces are pulled from.
   if (kind === NAMESPACES || (cluster === HUB && namespace === undefined)) return undefined;
-  const standstill = standstillOf(input.object);
-  if (standstill) return { report: () => ({ conditions: [standstill] }) };
   const survey = await surveyOf(settings, input);
-  if (!isSource(input.object) && survey.verdicts.length === 0) return undefined;
+  const work = [...survey.verdicts, ...survey.releases];
+  if (!isSource(input.object) && work.length === 0) return undefined;
   return {
-    writes: survey.verdicts.flatMap(({ write }) => write ?? []),
-    wakeAt: survey.verdicts.reduce((soonest, { wakeAt = Infinity }) => Math.min(soonest, wakeAt), Infinity),
+    writes: work.flatMap(({ write }) => write ?? []),
+    wakeAt: work.reduce((soonest, { wakeAt = Infinity }) => Math.min(soonest, wakeAt), Infinity),
     report: (failures) => reportOf(input, survey, failures),
   };
 }

@@ -1,4 +1,5 @@
-import { isReplica, textOf, valueOf } from "../../rules/annotation.ts";
+import { isReplica } from "../../rules/annotation.ts";
+import { timeSliced } from "../../rules/event-loop.ts";
 import { NAMESPACES } from "../../rules/kinds.ts";
 import { HUB, registrationsFrom, registrationsIn } from "../../rules/registration.ts";
 import { isTerminating, LOCAL, nameOf, type Head, type Labels, type Ref } from "../../rules/resource.ts";
@@ -6,10 +7,11 @@ import { isSource } from "../../rules/source.ts";
 import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
 import type { PlanInput } from "../../seam/feature.ts";
 import { ownNamespaces, type Settings } from "../../seam/settings.ts";
-import { ON_DELETE } from "./annotations.ts";
-import { intentOf, type Intent } from "./intent.ts";
+import { releaseOf, type Release } from "./finalizers.ts";
+import { grantOf, intentOf, type Intent } from "./intent.ts";
 import { orphanVerdict, type Orphaning } from "./orphan.ts";
 import { claimsOf, labelOf, type Place } from "./seal.ts";
+import { standstillOf } from "./standstill.ts";
 import { rememberingHash, syncVerdict, type Fanout } from "./sync.ts";
 import { includesCluster, includesNamespace, namesIn } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
@@ -30,6 +32,8 @@ export interface Survey {
   intent?: Intent;
   /** Why nothing could be decided. */
   doubt?: string;
+  /** For the replicas that are being deleted. */
+  releases: Release[];
   sites: Site[];
   verdicts: Verdict[];
   /** Targeted clusters that could not be read. */
@@ -59,7 +63,12 @@ async function sitesFor(
 interface Walk extends Fanout, Orphaning {
   view: View;
   survey: Survey;
+  /** The source is paused, invalid or being deleted. */
+  isAtStandstill: boolean;
 }
+
+/** Matching one takes well under a millisecond, even against the longest lists. */
+const NAMESPACES_AT_ONCE = 32;
 
 const placeAt = ({ ref }: Fanout, site: Site, namespace: string | undefined): Place => ({
   site: site.name,
@@ -67,12 +76,12 @@ const placeAt = ({ ref }: Fanout, site: Site, namespace: string | undefined): Pl
 });
 
 /** The targets in one cluster, by namespace. Those that cannot take a replica now have their verdict already. */
-function targetsIn(
+async function targetsIn(
   walk: Walk,
   { asked, granted }: Intent,
   site: Site,
   namespaces: Head[],
-): Map<string | undefined, Verdict | undefined> {
+): Promise<Map<string | undefined, Verdict | undefined>> {
   const { ref, settings, survey } = walk;
   if (ref.namespace === undefined) return new Map(site.name === LOCAL ? [] : [[undefined, undefined]]);
   const targets = new Map<string, Verdict | undefined>();
@@ -86,7 +95,8 @@ function targetsIn(
     if (includesNamespace(granted, name) && !barred.includes(name))
       targets.set(name, waiting(name, "no such namespace yet"));
   }
-  for (const namespace of namespaces) {
+  for (const [i, namespace] of namespaces.entries()) {
+    if (i % NAMESPACES_AT_ONCE === 0) await walk.nextSlice();
     const name = nameOf(namespace);
     if (barred.includes(name) || !includesNamespace(asked, name, namespace.metadata.labels ?? {})) continue;
     if (includesNamespace(granted, name))
@@ -113,12 +123,13 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
     return [];
   }
 
-  const targets = isTarget ? targetsIn(walk, intent, site, namespaces.value) : new Map<undefined, undefined>();
+  const targets = isTarget ? await targetsIn(walk, intent, site, namespaces.value) : new Map<undefined, undefined>();
   const synced = [...targets].map(async ([namespace, verdict]): Promise<Verdict | undefined> => {
     if (verdict || !intent) return verdict;
     const place = placeAt(walk, site, namespace);
     const read = await view.get(place.ref);
     if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be read: ${read.why}` };
+    await walk.nextSlice();
     return syncVerdict(walk, intent.original, place, read.is === "found" ? read.value : undefined);
   });
 
@@ -131,25 +142,52 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
     .filter((head) => isUnwanted(head) && isReplica(head) && claimsOf(head).keyId === key.id)
     .map(async ({ metadata }) => {
       const place = placeAt(walk, site, metadata.namespace);
+      if (walk.isAtStandstill && (await walk.isGranted(place)) !== false) return undefined;
       const read = await view.get(place.ref);
       return read.is === "found" ? orphanVerdict(walk, walk, place, read.value) : undefined;
     });
-  return (await Promise.all([...synced, ...orphaned])).filter((verdict) => verdict !== undefined);
+  const releases = namesakes.value.filter(isTerminating).map(async (head) => {
+    const release = await releaseOf(walk, placeAt(walk, site, head.metadata.namespace), head);
+    if (release) survey.releases.push(release);
+  });
+  const [verdicts] = await Promise.all([Promise.all([...synced, ...orphaned]), Promise.all(releases)]);
+  return verdicts.filter((verdict) => verdict !== undefined);
 }
 
-/** Looks at every target of a source, and at every replica that it has left behind. `object` may be no source, or gone. */
+/** Whether the source's namespace grants a place. A cluster-scoped source has no grant to lose. */
+function grantChecker(
+  view: View,
+  { ref: { cluster, namespace }, nextSlice }: Fanout,
+  live = false,
+): Orphaning["isGranted"] {
+  let reading: ReturnType<typeof grantOf> | undefined;
+  return async ({ site, ref }) => {
+    if (namespace === undefined) return true;
+    const grant = await (reading ??= grantOf(view, { cluster, namespace }, { live }));
+    await nextSlice();
+    if ("doubt" in grant) return undefined;
+    return includesCluster(grant.granted, site) && includesNamespace(grant.granted, ref.namespace ?? "");
+  };
+}
+
+/**
+ * Looks at every target of a source, and at every replica that it has left behind. `object` may be no source, or gone.
+ * A source that is at a standstill or in doubt has no targets, and only its replicas outside the grant are left behind.
+ */
 export async function surveyOf(settings: Settings, { ref, object, view, key, now }: PlanInput): Promise<Survey> {
-  const survey: Survey = { sites: [], verdicts: [], unread: [], ungranted: [] };
+  const survey: Survey = { sites: [], verdicts: [], releases: [], unread: [], ungranted: [] };
   const sites = await sitesFor(settings, ref, view);
   if (sites.is === "unknown") return { ...survey, doubt: `the registered clusters cannot be read: ${sites.why}` };
   survey.sites = sites.value;
   const pushed = sites.value.filter((site) => !site.pulls);
-  const fanout = { settings, key, ref, sites: pushed.map(({ name }) => name), hash: rememberingHash(ref.kind, key) };
+  const [hash, nextSlice] = [rememberingHash(ref.kind, key), timeSliced()];
+  const fanout = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
 
-  if (object && isSource(object)) {
+  if (object && isSource(object) && !standstillOf(object)) {
+    await nextSlice();
     const intent = await intentOf(fanout, object, view);
-    if ("doubt" in intent) return { ...survey, ...intent };
-    survey.intent = intent;
+    if ("doubt" in intent) survey.doubt = intent.doubt;
+    else survey.intent = intent;
   }
 
   let confirmation: Promise<boolean> | undefined;
@@ -159,8 +197,15 @@ export async function surveyOf(settings: Settings, { ref, object, view, key, now
       ? !object
       : live.is === "found" && live.value.metadata.resourceVersion === object?.metadata.resourceVersion;
   };
-  const policy = isReplica(object) || valueOf(ON_DELETE, object) === undefined ? undefined : textOf(ON_DELETE, object);
-  const walk = { ...fanout, view, survey, now, policy, isConfirmed: () => (confirmation ??= confirm()) };
+  const isGrantedNow = grantChecker(view, fanout, true);
+  const orphaning: Orphaning = {
+    now,
+    namesake: object,
+    isGranted: grantChecker(view, fanout),
+    // A source that keeps changing must not put off the end of a grant.
+    isConfirmed: async (place) => (await (confirmation ??= confirm())) || (await isGrantedNow(place)) === false,
+  };
+  const walk = { ...fanout, ...orphaning, view, survey, isAtStandstill: isSource(object) && !survey.intent };
   survey.verdicts = (await Promise.all(pushed.map((site) => surveySite(walk, site)))).flat();
   return survey;
 }

@@ -1,15 +1,15 @@
-import { ADOPT, has, isReplica, REPLICA_OF, textOf, valueOf } from "../../rules/annotation.ts";
+import { ADOPT, has, isReplica, REPLICA_OF, textOf, valueOf, withAsOn } from "../../rules/annotation.ts";
 import { contentOf, type Content } from "../../rules/content.ts";
 import { carriedHash, hashOf, stampedAt } from "../../rules/hash.ts";
 import type { InstallationKey } from "../../rules/installation-key.ts";
 import { sameJson } from "../../rules/json.ts";
 import { CONFIG_MAPS, SECRETS } from "../../rules/kinds.ts";
 import { covers } from "../../rules/projection.ts";
-import { isLocal, isTerminating, type Metadata, type Ref, type Resource } from "../../rules/resource.ts";
+import { isLocal, isTerminating, type Head, type Metadata, type Ref, type Resource } from "../../rules/resource.ts";
 import { isSource } from "../../rules/source.ts";
 import { quote } from "../../rules/text.ts";
 import type { Settings } from "../../seam/settings.ts";
-import { ON_DRIFT, ORPHANED_AT, REPLICATE, SOURCE_HASH } from "./annotations.ts";
+import { ON_DRIFT, ORPHANED_AT, REPLICATE, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 import { bodyFor, metadataFor, type Original } from "./copy.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { creating, retrial, updating } from "./replica-writes.ts";
@@ -24,6 +24,8 @@ export interface Fanout {
   /** The names of the clusters that this installation writes to. */
   sites: string[];
   hash: (object: Resource) => string;
+  /** To await before the work for each target. */
+  nextSlice: () => Promise<void>;
 }
 
 /** `hashOf`, which remembers its last answers: a thousand replicas hold only one or two contents between them. */
@@ -40,7 +42,7 @@ export function rememberingHash(kind: string, key: InstallationKey): Fanout["has
 }
 
 /** Whether the object is a replica of this source, by its own account. */
-export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: Resource): boolean {
+export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: Head): boolean {
   const origin = textOf(REPLICA_OF, object);
   // What this hub pushed under an earlier --cluster-name is still its own.
   const isRenamed = (): boolean =>
@@ -139,7 +141,9 @@ export function syncVerdict(fanout: Fanout, original: Original, place: Place, st
   const carried = stored && carriedHash(ref.kind, stored, key);
   if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === fanout.hash(stored)) {
     const metadata = metadataFor(original, stored.metadata, { ...marks, hash: carried });
-    const write = sameJson(metadata, stored.metadata)
+    // A replica that lacks only its source's UID gets that with its next write.
+    const compared = has(SOURCE_UID, stored) ? metadata : withAsOn({ metadata }, undefined, [SOURCE_UID]).metadata;
+    const write = sameJson(compared, stored.metadata)
       ? undefined
       : { do: "replace" as const, ref, object: { ...stored, metadata } };
     return { place, outcome: "in-sync", write };

@@ -27,8 +27,15 @@ const only = (...names: string[]): NameList => ({ names: new Set(names), globs: 
 export const exceptionFor = ({ exceptions }: NameList, name: string): string | undefined =>
   exceptions.find((glob) => matchesGlob(glob, name));
 
+/** It takes a match for each pair of a name and an exception, and is asked for many times. */
+const knownNames = new WeakMap<NameList, string[]>();
+
 /** The names that are spelled out, and not taken out again. */
-export const namesIn = (list: NameList): string[] => [...list.names].filter((name) => !exceptionFor(list, name));
+export function namesIn(list: NameList): string[] {
+  const names = knownNames.get(list) ?? [...list.names].filter((name) => !exceptionFor(list, name));
+  knownNames.set(list, names);
+  return names;
+}
 
 function includes(selection: Selection, name: string, labels: Labels | undefined, onlyByName: boolean): boolean {
   const { names, globs, selector } = selection;

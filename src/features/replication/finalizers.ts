@@ -1,0 +1,48 @@
+import { NAMESPACES } from "../../rules/kinds.ts";
+import { matchesGlob } from "../../rules/name-list.ts";
+import { isTerminating, type Head } from "../../rules/resource.ts";
+import { timeOf } from "../../rules/time.ts";
+import type { View } from "../../rules/view.ts";
+import { copiedTo } from "./copy.ts";
+import type { Place } from "./seal.ts";
+import { isCopyOf, type Fanout } from "./sync.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** The time that a controller at the target has to remove its finalizer. */
+const GRACE_MS = 10_000;
+
+/** Kubernetes removes this itself, once no pod uses the claim. */
+const PROTECTS_A_CLAIM = "kubernetes.io/pvc-protection";
+
+/** What is to be done about the copied finalizers of one replica. */
+export type Release = Pick<Verdict, "write" | "wakeAt">;
+
+/**
+ * A source's writer chooses its finalizers, and may have no right at all in a target. So those that were copied do not
+ * keep that namespace from being deleted, whatever has become of the source.
+ */
+export async function releaseOf(
+  walk: Fanout & { view: View; now: Date },
+  place: Place,
+  replica: Head,
+): Promise<Release | undefined> {
+  const { cluster, kind, namespace } = place.ref;
+  const { finalizers = [], resourceVersion } = replica.metadata;
+  if (namespace === undefined || !isCopyOf(walk, place, replica)) return undefined;
+  await walk.nextSlice();
+  const copied = copiedTo(replica).finalizers;
+  const kept = finalizers.filter(
+    (name) =>
+      !copied.has(name) ||
+      (name === PROTECTS_A_CLAIM && kind === "persistentvolumeclaims") ||
+      walk.settings.waitForFinalizers.some((glob) => matchesGlob(glob, name)),
+  );
+  if (kept.length === finalizers.length) return undefined;
+
+  const home = await walk.view.get({ cluster, kind: NAMESPACES, name: namespace });
+  if (home.is !== "found" || !isTerminating(home.value)) return {};
+  const dueAt =
+    Math.max(...[replica, home.value].map(({ metadata }) => timeOf(metadata.deletionTimestamp) ?? 0)) + GRACE_MS;
+  if (dueAt > walk.now.getTime()) return { wakeAt: dueAt };
+  return { write: { do: "merge", ref: place.ref, patch: { metadata: { finalizers: kept, resourceVersion } } } };
+}
