@@ -279,6 +279,12 @@ rules:
   - apiGroups:
       - apps
     resources:
+      - replicasets
+    verbs:
+      - get
+  - apiGroups:
+      - apps
+    resources:
       - statefulsets
     verbs:
       - get
@@ -954,6 +960,51 @@ webhooks:
     admissionReviewVersions:
       - v1
     timeoutSeconds: 10
+  - name: status.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: pratique-system
+        path: /validate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - services/status
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - apps
+        apiVersions:
+          - "*"
+        resources:
+          - daemonsets/status
+          - deployments/status
+          - statefulsets/status
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - pratique-system
+            - pratique-system-jobs
+    matchConditions:
+      - name: changes-an-annotation
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
 metadata:
@@ -1043,6 +1094,41 @@ webhooks:
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+  - name: pods.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: pratique-system
+        path: /mutate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - pods
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - pratique-system
+            - pratique-system-jobs
+    matchConditions:
+      - name: changes-an-annotation
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail
     sideEffects: None
     admissionReviewVersions:

@@ -236,7 +236,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.
@@ -1630,7 +1630,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.
@@ -2397,7 +2397,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.
@@ -2423,6 +2423,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                appliedGeneration:
+                  description: The last generation that was carried out in full, or 0.
+                  type: integer
                 pods:
                   description: How many pods are available, of how many wanted.
                   type: string

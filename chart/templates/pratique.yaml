@@ -361,6 +361,16 @@ rules:
       - deployments/status
     verbs:
       - patch
+  {{- end }}
+  {{- if $ports }}
+  - apiGroups:
+      - apps
+    resources:
+      - replicasets
+    verbs:
+      - get
+  {{- end }}
+  {{- if or $ports $status $stamps }}
   - apiGroups:
       - apps
     resources:
@@ -1327,6 +1337,55 @@ webhooks:
       - v1
     timeoutSeconds: 10
   {{- end }}
+  {{- if or $ports $status $stamps }}
+  - name: status.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: "{{ $.Release.Namespace }}"
+        path: /validate
+    rules:
+      {{- if or $ports $stamps }}
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - services/status
+      {{- end }}
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - apps
+        apiVersions:
+          - "*"
+        resources:
+          - daemonsets/status
+          - deployments/status
+          - statefulsets/status
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - "{{ $.Release.Namespace }}"
+            - "{{ $.Release.Namespace }}-jobs"
+    matchConditions:
+      - name: changes-an-annotation
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 metadata:
@@ -1397,6 +1456,43 @@ webhooks:
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+  {{- end }}
+  {{- if $ports }}
+  - name: pods.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: "{{ $.Release.Namespace }}"
+        path: /mutate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - pods
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - "{{ $.Release.Namespace }}"
+            - "{{ $.Release.Namespace }}-jobs"
+    matchConditions:
+      - name: changes-an-annotation
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail
     sideEffects: None
     admissionReviewVersions:

@@ -732,7 +732,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.
@@ -758,6 +758,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                appliedGeneration:
+                  description: The last generation that was carried out in full, or 0.
+                  type: integer
                 pods:
                   description: How many pods are available, of how many wanted.
                   type: string
@@ -1212,7 +1215,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.
@@ -2604,7 +2607,7 @@ spec:
                   type: string
                 observedGeneration:
                   default: -1
-                  description: The last generation that was carried out.
+                  description: The generation that this status is about.
                   type: integer
                 conditions:
                   description: Ready, and Reconciling or Stalled while they hold.

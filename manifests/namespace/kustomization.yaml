@@ -136,6 +136,8 @@ replacements:
           - webhooks.2.clientConfig.service.namespace
           - webhooks.3.clientConfig.service.namespace
           - webhooks.3.namespaceSelector.matchExpressions.0.values.1
+          - webhooks.4.clientConfig.service.namespace
+          - webhooks.4.namespaceSelector.matchExpressions.0.values.1
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique
@@ -146,6 +148,7 @@ replacements:
           - webhooks.0.namespaceSelector.matchExpressions.0.values.2
           - webhooks.1.namespaceSelector.matchExpressions.0.values.2
           - webhooks.3.namespaceSelector.matchExpressions.0.values.2
+          - webhooks.4.namespaceSelector.matchExpressions.0.values.2
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique
@@ -157,6 +160,7 @@ replacements:
           - webhooks.1.matchConditions.1.expression
           - webhooks.2.matchConditions.1.expression
           - webhooks.3.matchConditions.1.expression
+          - webhooks.4.matchConditions.1.expression
       - select:
           kind: MutatingWebhookConfiguration
           name: pratique
@@ -165,6 +169,8 @@ replacements:
           - webhooks.0.namespaceSelector.matchExpressions.0.values.1
           - webhooks.1.clientConfig.service.namespace
           - webhooks.1.namespaceSelector.matchExpressions.0.values.1
+          - webhooks.2.clientConfig.service.namespace
+          - webhooks.2.namespaceSelector.matchExpressions.0.values.1
       - select:
           kind: MutatingWebhookConfiguration
           name: pratique
@@ -174,6 +180,7 @@ replacements:
         fieldPaths:
           - webhooks.0.namespaceSelector.matchExpressions.0.values.2
           - webhooks.1.namespaceSelector.matchExpressions.0.values.2
+          - webhooks.2.namespaceSelector.matchExpressions.0.values.2
       - select:
           kind: MutatingWebhookConfiguration
           name: pratique
@@ -183,3 +190,4 @@ replacements:
         fieldPaths:
           - webhooks.0.matchConditions.2.expression
           - webhooks.1.matchConditions.1.expression
+          - webhooks.2.matchConditions.1.expression

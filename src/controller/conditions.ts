@@ -40,7 +40,7 @@ export function conditionsFor(
 ): unknown[] {
   const before = Array.isArray(stored) ? stored.filter(isRecord) : [];
   if (!condition) return before.filter((entry) => !isOurs(entry));
-  const { state, message } = condition;
+  const { state, message, isAtRest } = condition;
   const entry = (type: string, holds: boolean): StatusCondition => {
     const status = holds ? "True" : "False";
     const since = before.find((earlier) => earlier.type === type && earlier.status === status)?.lastTransitionTime;
@@ -48,7 +48,9 @@ export function conditionsFor(
     return { type, status, reason: REASONS[state], message, lastTransitionTime, observedGeneration: generation };
   };
   const abnormal =
-    state === "ready" || state === "paused" ? [] : [entry(isTrouble(state) ? "Stalled" : "Reconciling", true)];
+    state === "ready" || state === "paused" || isAtRest
+      ? []
+      : [entry(isTrouble(state) ? "Stalled" : "Reconciling", true)];
   const ours = [entry("Ready", state === "ready"), ...abnormal];
   return [...before.filter(({ type }) => !TYPES.includes(String(type))), ...ours];
 }

@@ -15,6 +15,8 @@ export type State = (typeof STATES)[number];
 export interface Condition {
   state: State;
   message: string;
+  /** It is as its author asked, so nothing more is expected of it even if it is not ready. */
+  isAtRest?: boolean;
 }
 
 export interface Facts {
@@ -43,7 +45,15 @@ export function fold(conditions: Condition[]): Condition | undefined {
   if (conditions.length === 0) return undefined;
   const sorted = conditions.toSorted(worstFirst);
   const message = [...new Set(sorted.map((condition) => condition.message))].filter(Boolean).join("; ");
-  return sorted[0] && { state: sorted[0].state, message: clip(printable(message), MAX_MESSAGE) };
+  const isAtRest =
+    sorted.some((one) => one.isAtRest) && sorted.every((one) => one.isAtRest === true || one.state === "ready");
+  return (
+    sorted[0] && {
+      state: sorted[0].state,
+      message: clip(printable(message), MAX_MESSAGE),
+      ...(isAtRest && { isAtRest }),
+    }
+  );
 }
 
 export const anError = (message: string): Condition => ({ state: "error", message });

@@ -34,7 +34,7 @@ test("kubectl wait returns when an endpoint is ready, and a workload that needs 
     .toMatchObject({ state: "not ready", message: "needs web: no ready endpoint" });
   const conditions = async () =>
     (await kube.get(service(ns, "web"))).status.conditions?.map(({ type, status }) => `${type}=${status}`);
-  await expect.poll(conditions).toEqual(["Ready=False", "Reconciling=True"]);
+  await expect.poll(conditions).toEqual(["Ready=False"]);
 
   const waiting = kube.kubectl(["wait", "-n", ns, "--for=condition=Ready", "service/web", "--timeout=60s"]);
   await ok(kube.kubectl(["scale", "-n", ns, "deployment/web", "--replicas=1"]));

@@ -97,7 +97,8 @@ export async function conditionOf(settings: Settings, input: ServiceInput): Prom
   );
   const ignored = pods && `admission did not check the ${OPEN_PORTS.key} of ${pods}, so remove it and set it again`;
   return {
-    state: isIdle ? "paused" : state,
+    state,
+    isAtRest: isIdle,
     message: [following, endpoints, advice, ignored].filter(Boolean).join("; "),
   };
 }
