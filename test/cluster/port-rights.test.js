@@ -171,6 +171,7 @@ test("a workload that is made again without expose does not get the orphaned Ser
   const { web, ports } = await published(kube, ns);
   const tenant = await tenantWith(kube, ns, [may("apps", "deployments")]);
   await ok(tenant.orphan(web));
+  await expect.poll(() => kube.get(web)).toBeUndefined();
   await tenant.create(workload(ns, "web", {}, { ports: { ssh: 22 } }));
   await expect
     .poll(() => kube.marks(service(ns, "web")))

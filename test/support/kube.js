@@ -65,10 +65,10 @@ export async function connect(kubeconfig, context = "local") {
     create: (object, options) => write(object, { do: "create", object, ...options }),
     merge: (object, patch, options) => write(object, { do: "merge", patch, ...options }),
     delete: (object) => write(object, { do: "delete" }),
-    /** Deletes an object and leaves what it owns. */
+    /** Starts to delete an object, and leaves what it owns. */
     orphan: (object) =>
       kube.kubectl(
-        ["delete", "--cascade=orphan", "-f", "-"],
+        ["delete", "--cascade=orphan", "--wait=false", "-f", "-"],
         listOf({ ...object, spec: undefined, status: undefined }),
       ),
     /** Sets Pratique's annotations by their short names. `null` removes one. */
