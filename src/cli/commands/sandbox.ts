@@ -21,6 +21,8 @@ const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
 /** What a sandbox needs to run this same program as its server. */
 export function installOptions(options: Partial<SuiteOptions>): InstallOptions {
   const settings = { ...DEFAULTS, ...options };
+  // A sandbox has no Deployment to take the image from, and pulls none.
+  settings.wrapperImage ||= "localhost/pratique:sandbox";
   return {
     suite: suiteFor(settings),
     settings,

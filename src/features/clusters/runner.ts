@@ -3,10 +3,10 @@ import { valueAt } from "../../rules/json.ts";
 import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../rules/kinds.ts";
 import { hasEnded, nameOf, type Head, type Ref, type Resource } from "../../rules/resource.ts";
 import type { Condition } from "../../rules/state.ts";
-import { found, getAll, type Found, type Read, type Unknown, type View } from "../../rules/view.ts";
+import { found, getAll, MISSING, type Found, type Read, type Unknown, type View } from "../../rules/view.ts";
 import type { Write } from "../../seam/plan.ts";
 import { jobsNamespace, type Settings } from "../../seam/settings.ts";
-import { deleting, due, unread, type Chores } from "./chores.ts";
+import { deleting, due, hindered, unread, type Chores } from "./chores.ts";
 import { belongsToJob, isJobOver, type Evidence } from "./job-state.ts";
 import { createJob, parcelName, prepare, type Launch } from "./job.ts";
 import { idOf, madeFor } from "./names.ts";
@@ -73,12 +73,14 @@ export async function survey(
 }
 
 /** It is read from the Deployment, since kustomize and `kubectl set image` would leave a flag behind. */
-async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings): Promise<Found<string> | Unknown> {
+async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings): Promise<Read<string>> {
   if (wrapperImage !== "") return found(wrapperImage);
   const read = await view.get({ kind: DEPLOYMENTS, namespace, name: NAME });
   if (read.is === "unknown") return read;
   const containers = valueAt(valueIn(read), "spec", "template", "spec", "containers");
-  return found(named(containers as { name: string; image: string }[] | undefined, NAME)?.image ?? NAME);
+  const image = named(containers as { name: string; image?: string }[] | undefined, NAME)?.image;
+  // There is no default: a public registry would answer a bare name, and the wrapper reads every stage's output.
+  return image === undefined ? MISSING : found(image);
 }
 
 /** The next write towards a running Job. None while Kubernetes has yet to fill in the wrapper's token. */
@@ -95,7 +97,10 @@ export async function launching(
       conditions: [{ state: "updating", message: "waiting for kube-controller-manager to make the wrapper's token" }],
     };
   const image = await wrapperImageOf(view, launch.settings);
-  return image.is === "found" ? due(createJob(launch, image.value)) : unread("Pratique's Deployment", image);
+  if (image.is === "unknown") return unread("Pratique's Deployment", image);
+  if (image.is === "found") return due(createJob(launch, image.value));
+  const lack = `there is no Deployment "${NAME}" with a container "${NAME}" in ${launch.settings.namespace}`;
+  return hindered(`the wrapper's image is not known, since ${lack}; an administrator must set --wrapper-image`);
 }
 
 /** Deletes what finished runs have left: their Secrets at once, and all but the last few Jobs. */
