@@ -8,11 +8,12 @@ import type { Input } from "../../seam/feature.ts";
 import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { APPROVE, KUBE_CLUSTERS, kubeconfigRef, ownerText, RECORD, REGISTER, RETRY, USE } from "./names.ts";
+import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
 import { begun } from "./progress.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
 import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
-import { clusterSpec, type Spec } from "./schema.ts";
+import { parsedSpec, type Spec } from "./schema.ts";
 import {
   alreadyRegistered,
   claimsOnHosts,
@@ -24,9 +25,9 @@ import {
   registrationsOf,
 } from "./surroundings.ts";
 import { asBuilt, desiredOf, hostsOf, isBuilt, type Current } from "./topology.ts";
-import { accepting, stepsOf } from "./workflow.ts";
+import { accepting } from "./workflow.ts";
 
-const specIn = (object: Resource | undefined): Spec | undefined => clusterSpec.safeParse(object?.spec).data;
+const specIn = (object: Resource | undefined): Spec | undefined => parsedSpec(object?.spec);
 
 /** Whether the write can start a stage, or decide the machines' fate. */
 const setsGoing = ({ object, old }: Input): boolean =>
@@ -85,21 +86,23 @@ async function nameFindings(settings: Settings, { view, ref }: Input, spec: Spec
     : [];
 }
 
-function approvalFindings(
+async function approvalFindings(
   { object, old }: Input,
   spec: Spec,
   record: ClusterRecord | undefined,
   isDestructive: boolean,
-): Finding[] {
-  // While a stage runs, the plan that will follow it is not known.
-  const next = record && !record.run ? accepting(record, spec) : undefined;
+): Promise<Finding[]> {
   const approved = valueOf(APPROVE, object);
-  if (approved !== undefined && approved !== valueOf(APPROVE, old) && next && approved !== next.workflow?.id) {
+  const approves = approved !== undefined && approved !== valueOf(APPROVE, old);
+  const needsApproval = spec.approval === "Manual" && isDestructive;
+  if (!approves && !needsApproval) return [];
+  // While a stage runs, the plan that will follow it is not known.
+  const next = record && !record.run ? await accepting(record, spec) : undefined;
+  if (approves && next && approved !== next.workflow?.id) {
     const waiting = next.workflow ? `the plan is ${quote(next.workflow.id)}` : "there is no plan";
     return [warning(pathOf(APPROVE), `${quote(approved)} approves nothing; ${waiting}`)];
   }
-  if (spec.approval !== "Manual" || !isDestructive || (approved !== undefined && approved === next?.workflow?.id))
-    return [];
+  if (!needsApproval || (approved !== undefined && approved === next?.workflow?.id)) return [];
   const plan = next?.workflow
     ? `this plan of ${count(stepsOf(next, next.workflow).length, "step")} waits for the annotation ${APPROVE.key}=${next.workflow.id}`
     : `this plan will wait for the annotation ${APPROVE.key}, with the ID in status.plan`;
@@ -152,7 +155,7 @@ export async function checkCluster(settings: Settings, input: Input): Promise<Fi
     ...hosts,
     ...names,
     ...losses,
-    ...(errors.length === 0 ? approvalFindings(input, spec, record, losses.length > 0) : []),
+    ...(errors.length === 0 ? await approvalFindings(input, spec, record, losses.length > 0) : []),
     ...[recipe.lack, credentials.lack].flatMap((lack) => (lack ? warning(lack.path, lack.message) : [])),
     ...(errors.length === 0 && isEdited ? stepNotes(spec, read.is === "unknown" ? base : record?.current) : []),
     ...rightsToRun(ref, spec),

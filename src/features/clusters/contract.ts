@@ -94,7 +94,7 @@ const stageInput = z
   })
   .describe("What a stage finds in /pratique/input.json. Fields may be added within a version.");
 
-export const secretName = z.string().regex(/^\w[\w.-]{0,99}$/);
+export const SECRET_NAME = /^\w[\w.-]{0,99}$/;
 
 export const stageOutput = z
   .strictObject({
@@ -116,7 +116,7 @@ export const stageOutput = z
       .describe("From a failed kubernetes stage: the newest version that any part of any node runs, if you know."),
     outputs: anyObject.optional().describe("For later stages. It replaces this stage's earlier outputs."),
     secrets: z
-      .record(secretName, z.string().nullable())
+      .record(z.string().regex(SECRET_NAME), z.string().nullable())
       .optional()
       .describe('Files for /pratique/secrets in later stages; null removes one. "kubeconfig" is also published.'),
   })

@@ -2,11 +2,12 @@ import { sameJson } from "../../rules/json.ts";
 import type { Condition } from "../../rules/state.ts";
 import type { Operation, Stage } from "./contract.ts";
 import { digest } from "./names.ts";
+import { stepsOf } from "./plan-id.ts";
 import type { Step } from "./planner.ts";
 import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord, Files, Run, Workflow } from "./record.ts";
 import type { Spec } from "./schema.ts";
-import { accepting, advanced, concluded, lossesIn, planned, stepsOf, withoutSetback, type Result } from "./workflow.ts";
+import { accepting, advanced, concluded, lossesIn, planned, withoutSetback, type Result } from "./workflow.ts";
 
 /** How the recorded run's Job stands. */
 export type JobState =
@@ -58,7 +59,7 @@ function isOvertaken(record: ClusterRecord, workflow: Workflow, run: Run, { wish
 }
 
 /** A stage that has started is never interrupted, except by its deadline. */
-function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, world: World): Action {
+async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, world: World): Promise<Action> {
   const { job } = world;
   const noting = (news: Partial<Run>): Action => recording({ ...record, run: { ...run, ...news } });
   switch (job?.is) {
@@ -68,7 +69,7 @@ function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, world: W
       if (!isOvertaken(record, workflow, run, world)) return { do: "launch", run };
       if (run.uid === world.uid) return recording({ ...record, run: undefined });
       const result = { failure: "its Job was lost in a restore", started: true };
-      return recording(concluded(record, workflow, run, result, world.now));
+      return recording(await concluded(record, workflow, run, result, world.now));
     }
     case "waiting":
       if (job.trouble !== undefined && job.trouble !== run.trouble) return noting({ trouble: job.trouble });
@@ -78,18 +79,18 @@ function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, world: W
       return run.trouble === undefined && !run.cancelled ? WAIT : noting({ trouble: undefined, cancelled: undefined });
     case "ended": {
       const result = { ...job.result, started: job.result.started || run.uid !== world.uid };
-      const next = concluded(record, workflow, run, result, world.now);
+      const next = await concluded(record, workflow, run, result, world.now);
       const failed = result.failure !== undefined || next.workflow?.setback ? run.step.stage : undefined;
       return { do: "record", record: next, failed, finished: next.workflow ? undefined : workflow.operation };
     }
   }
 }
 
-function beginning(record: ClusterRecord, workflow: Workflow, step: Step, world: World): Action {
+async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, world: World): Promise<Action> {
   const settings = world.recipe?.[step.stage];
   if (!settings || world.obstacles.length > 0) return WAIT;
   if (settings.skip) {
-    const next = advanced(record, workflow, step);
+    const next = await advanced(record, workflow, step);
     return { do: "record", record: next, finished: next.workflow ? undefined : workflow.operation };
   }
   const serial = record.serial + 1;
@@ -101,7 +102,7 @@ function beginning(record: ClusterRecord, workflow: Workflow, step: Step, world:
 }
 
 /** The one thing to do next. It has no memory but the record, so it says the same after any crash. */
-export function decide(record: ClusterRecord, world: World): Action {
+export async function decide(record: ClusterRecord, world: World): Promise<Action> {
   const { workflow, run } = record;
   const { wish, retry, credentials } = world;
   if (workflow && run) return duringRun(record, workflow, run, world);
@@ -112,7 +113,7 @@ export function decide(record: ClusterRecord, world: World): Action {
     return sameJson(kept, record) ? { do: "release" } : recording(kept);
   }
 
-  let next = typeof wish === "string" ? planned(record, true) : accepting(record, wish);
+  let next = await (typeof wish === "string" ? planned(record, true) : accepting(record, wish));
   if (retry !== undefined && retry !== record.retry) next = withoutSetback({ ...next, retry });
   if (credentials && !next.destroyed) next = { ...next, credentials };
   if (!sameJson(next, record)) return recording(next);

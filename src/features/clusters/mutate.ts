@@ -5,7 +5,7 @@ import type { Input } from "../../seam/feature.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD } from "./names.ts";
 import { readRecord } from "./record.ts";
-import { clusterSpec } from "./schema.ts";
+import { parsedSpec } from "./schema.ts";
 
 /** The mark is there whenever the record is. It outlasts the record, and any write that only leaves it out. */
 async function markOf(settings: Settings, { view, ref, object, old }: Input): Promise<string | undefined> {
@@ -22,6 +22,6 @@ export async function mutateCluster(settings: Settings, input: Input): Promise<R
   if (!finalizers.includes(FINALIZER) && !isTerminating(input.old ?? object))
     object = { ...object, metadata: { ...object.metadata, finalizers: [...finalizers, FINALIZER] } };
   // Only the defaults that the CRD has too. Any other would make each kubectl apply look like a change.
-  const spec = clusterSpec.safeParse(object.spec).data ?? object.spec;
+  const spec = parsedSpec(object.spec) ?? object.spec;
   return sameJson(spec, object.spec) ? object : { ...object, spec };
 }

@@ -2,7 +2,7 @@ import { decode } from "../../rules/base64.ts";
 import { isRecord, parseJsonOrNothing, valueAt } from "../../rules/json.ts";
 import { MAX_OUTPUT_BYTES, type Parcel } from "../../rules/parcel.ts";
 import { fieldOf, type Path } from "../../seam/finding.ts";
-import { secretName, stageOutput, type StageOutput } from "./contract.ts";
+import { SECRET_NAME, stageOutput, type StageOutput } from "./contract.ts";
 
 /** What a stage hands on to later ones. */
 export type Legacy = Pick<StageOutput, "outputs" | "secrets">;
@@ -17,13 +17,32 @@ interface Reading {
   salvaged: Legacy;
 }
 
+function upTo<T>(items: T[], isFaulty: (item: T) => boolean): T[] {
+  const at = items.findIndex(isFaulty);
+  return at === -1 ? items : items.slice(0, at + 1);
+}
+
+/** Only the first fault is reported, and the schema would take its time over each of a hundred thousand. */
+function upToFirstFault(json: unknown): unknown {
+  if (!isRecord(json)) return json;
+  const short = { ...json };
+  for (const field of ["nodes", "loadBalancers"] as const) {
+    const [list, { element }] = [json[field], stageOutput.shape[field].unwrap()];
+    if (Array.isArray(list)) short[field] = upTo(list, (item) => !element.safeParse(item).success);
+  }
+  const isFaulty = ([name, text]: [string, unknown]): boolean =>
+    !SECRET_NAME.test(name) || (typeof text !== "string" && text !== null);
+  if (isRecord(json.secrets)) short.secrets = Object.fromEntries(upTo(Object.entries(json.secrets), isFaulty));
+  return short;
+}
+
 function checked({ output, problem }: Parcel, json: unknown): StageOutput | string {
   if (problem !== undefined && decode(problem) === "oversized")
     return `its output.json is over ${MAX_OUTPUT_BYTES / 1024} KiB`;
   if (problem !== undefined) return "its output.json is not a file that can be read";
   if (output === undefined) return "it wrote no output.json";
   if (json === undefined) return "its output.json is not JSON";
-  const { data, error } = stageOutput.safeParse(json);
+  const { data, error } = stageOutput.safeParse(upToFirstFault(json));
   if (data) return data;
   const [issue] = error.issues;
   const path = (issue?.path[0] === "secrets" ? ["secrets"] : (issue?.path ?? [])) as Path;
@@ -52,7 +71,7 @@ export function readingOf(parcel: Parcel = {}): Reading {
     declared: secrets.map(([, secret]) => secret),
     salvaged: {
       outputs: isRecord(outputs) ? outputs : undefined,
-      secrets: Object.fromEntries(secrets.filter(([name]) => secretName.safeParse(name).success)),
+      secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
     },
   };
 }

@@ -73,7 +73,7 @@ const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, cond
 });
 
 /** A cluster with no record: a new one, unless the object says that it had one. */
-function planUnrecorded(subject: Subject, former: Resource | undefined): Plan {
+async function planUnrecorded(subject: Subject, former: Resource | undefined): Promise<Plan> {
   const { settings, ref, object } = subject;
   const isEnding = isTerminating(object);
   if (has(RECORD, object) && !(isEnding && valueAt(object.spec, "onDelete") === "Keep")) {
@@ -84,7 +84,7 @@ function planUnrecorded(subject: Subject, former: Resource | undefined): Plan {
   if (isEnding) return { writes: [lettingGo(subject)], report: (failures) => ({ conditions: refusals(failures) }) };
   const { spec, problems } = readCluster(settings, ref, object);
   if (!spec || problems.length > 0) return halted(subject, problems.map(errorFor));
-  const record = accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
+  const record = await accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
   return recordingPlan(subject, storing(subject, record, former), record);
 }
 
@@ -148,7 +148,7 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   if (read.is === "unknown") return halted(subject, [anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const workshop = read.value;
   const world = await worldOf(subject, record, workshop);
-  const action = decide(record, world);
+  const action = await decide(record, world);
   if (action.do === "record") {
     const write = { ...storing(subject, action.record, secret), counts: countsOf(action) };
     return recordingPlan(subject, write, action.record, world.obstacles);

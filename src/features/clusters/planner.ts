@@ -106,9 +106,8 @@ function handOver(current: Current, desired: Topology, leaving: KnownNode[], com
     const asNow = loadBalancers.map((balancer) => notYetRetargeted(balancer, current));
     steps.push(...build({ ...retargeted, loadBalancers: asNow }, coming, []));
   }
-  const isTargeted = ({ name }: Node): boolean =>
-    current.loadBalancers.some(({ roles }) => roles.some(({ targets }) => targets.includes(name)));
-  if (loadBalancers.length > 0 && (moves || !current.settled || leaving.some(isTargeted))) {
+  const targeted = new Set(current.loadBalancers.flatMap(({ roles }) => roles.flatMap(({ targets }) => targets)));
+  if (loadBalancers.length > 0 && (moves || !current.settled || leaving.some(({ name }) => targeted.has(name)))) {
     const description = `retarget load balancer ${listed(loadBalancers)}`;
     steps.push(step("infrastructure", description, retargeted), step("configure", description, retargeted));
   }

@@ -9,7 +9,10 @@ const marking = (current: Current, state: NodeState, applies: (node: KnownNode) 
   nodes: current.nodes.map((node) => (applies(node) ? { ...node, state } : node)),
 });
 
-const isActedOn = (step: Step, { name }: KnownNode): boolean => step.nodes.includes(name);
+function actedOnBy(step: Step): (node: KnownNode) => boolean {
+  const names = new Set(step.nodes);
+  return ({ name }) => names.has(name);
+}
 
 function isJoinedBy({ target }: Step, { name }: KnownNode): boolean {
   const wanted = named(target.nodes, name);
@@ -47,9 +50,9 @@ export function begun(before: Current | undefined, step: Step): Current {
     case "move-endpoint":
       return { ...current, moving: true };
     case "drain":
-      return marking(current, "may have joined", (node) => isActedOn(step, node));
+      return marking(current, "may have joined", actedOnBy(step));
     case "reset":
-      return marking(current, "drained", (node) => isActedOn(step, node));
+      return marking(current, "drained", actedOnBy(step));
     case "destroy":
       return marking(current, "may exist", () => true);
     default:
@@ -90,9 +93,9 @@ export function succeeded(before: Current | undefined, step: Step, observed: Obs
     case "cluster-info":
       return { ...current, endpoint: target.endpoint, moving: undefined };
     case "drain":
-      return marking(current, "drained", (node) => isActedOn(step, node));
+      return marking(current, "drained", actedOnBy(step));
     case "cleanup":
-      return { ...current, nodes: current.nodes.filter((node) => !isActedOn(step, node)) };
+      return { ...current, nodes: without(current.nodes, current.nodes.filter(actedOnBy(step))) };
     case "destroy":
       return { ...current, nodes: [], loadBalancers: [] };
     default:

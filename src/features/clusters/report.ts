@@ -8,11 +8,12 @@ import type { ClusterStatus } from "./crds.ts";
 import { awaitsApproval } from "./machine.ts";
 import { GAUGES } from "./metrics.ts";
 import { APPROVE, kubeconfigRef, RETRY } from "./names.ts";
+import { stepsOf } from "./plan-id.ts";
 import { endpointText } from "./planner.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord, Workflow } from "./record.ts";
 import { desiredOf, isBuilt, named, without } from "./topology.ts";
-import { lossesIn, stepsOf } from "./workflow.ts";
+import { lossesIn } from "./workflow.ts";
 
 interface Standing {
   condition: Condition;

@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
-import { sameJson, stringifyJson } from "../../rules/json.ts";
+import { sameJson } from "../../rules/json.ts";
 import { either, firstFew, quote } from "../../rules/text.ts";
 import { error, warning, type Finding, type Path } from "../../seam/finding.ts";
 import { isAddress, type Topology } from "./contract.ts";
 import { endpointText } from "./planner.ts";
-import { MAX_NODES, type Pool, type Spec } from "./schema.ts";
+import { bytesOf, MAX_NODES, MAX_PROBLEMS, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
 import {
   API,
   canonicalHost,
@@ -17,9 +17,6 @@ import {
   without,
   type Current,
 } from "./topology.ts";
-
-/** A record holds a few topologies and the stages' secrets, in a Secret's 1 MiB. */
-const MAX_TOPOLOGY_BYTES = 80 * 1024;
 
 const sizeOf = ({ count, hosts }: Pool): number => hosts?.length ?? count ?? 0;
 
@@ -39,8 +36,8 @@ function* poolProblems({ pools }: Spec): Generator<Finding> {
   if (!pools.some((pool) => pool.role === "control" && sizeOf(pool) > 0))
     yield error(["spec", "pools"], 'there is no control node; add a pool with the role "control" and a node in it');
   const poolOf = new Map<string, string>();
-  const machinePoolOf = (name: string): Pool | undefined =>
-    pools.find((pool) => !pool.hosts && pool.name === /^(.+)-\d+$/.exec(name)?.[1]);
+  const made = pools.filter(({ hosts }) => !hosts);
+  const machinePoolOf = (name: string): Pool | undefined => named(made, /^(.+)-\d+$/.exec(name)?.[1] ?? "");
   for (const [i, pool] of pools.entries()) {
     const path = ["spec", "pools", i];
     if ((pool.count === undefined) === (pool.hosts === undefined))
@@ -87,16 +84,30 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
   }
 }
 
+function* firstOf(problems: Generator<Finding>): Generator<Finding> {
+  let left = MAX_PROBLEMS;
+  for (const problem of problems) {
+    yield problem;
+    if (--left === 0) return;
+  }
+}
+
+function isTooLarge(spec: Spec): boolean {
+  // Written out for each node, the params alone could come to tens of megabytes.
+  const params = spec.pools.reduce((sum, pool) => sum + sizeOf(pool) * bytesOf(pool.params), 0);
+  return (
+    Math.max(params, bytesOf(spec)) > MAX_TOPOLOGY_BYTES || bytesOf(desiredOf(spec, undefined)) > MAX_TOPOLOGY_BYTES
+  );
+}
+
 /** What is wrong with a spec, whatever there is now. */
 export function problemsIn(spec: Spec): Finding[] {
   const nodes = spec.pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
   if (nodes > MAX_NODES) return [error(["spec", "pools"], `they have ${nodes} nodes; the limit is ${MAX_NODES}`)];
-  const problems = [...poolProblems(spec), ...balancerProblems(spec)];
+  const problems = [...firstOf(poolProblems(spec)), ...firstOf(balancerProblems(spec))];
   if (!isCidr(spec.network))
     problems.push(error(["spec", "network"], `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`));
-  const isTooLarge = (value: unknown): boolean => Buffer.byteLength(stringifyJson(value)) > MAX_TOPOLOGY_BYTES;
-  if (isTooLarge(spec) || isTooLarge(desiredOf(spec, undefined)))
-    problems.push(error(["spec"], "with params counted for each node, it is over 80 KiB; shorten the params"));
+  if (isTooLarge(spec)) problems.push(TOO_LARGE);
   return problems;
 }
 

@@ -11,7 +11,7 @@ import { CLUSTER_ID, HOSTS, idOf, ownerOf, ownerText, RECIPES } from "./names.ts
 import { recipeIn, type Recipe } from "./recipe.ts";
 import { dataOf, type Files } from "./record.ts";
 import { problemsIn } from "./safety.ts";
-import { clusterSpec, parseSpec, type Spec } from "./schema.ts";
+import { checkedSpec, type Spec } from "./schema.ts";
 import { canonicalHost } from "./topology.ts";
 
 const MAX_CREDENTIALS_BYTES = 64 * 1024;
@@ -21,7 +21,7 @@ type Needed<T> = { value: T; lack?: undefined } | { value?: undefined; lack: Rem
 
 /** The spec, if it can be read, and what is wrong with the object by itself. */
 export function readCluster(settings: Settings, ref: Ref, object: Resource): { spec?: Spec; problems: Finding[] } {
-  const { value: spec, errors } = parseSpec(clusterSpec, object.spec);
+  const { value: spec, errors } = checkedSpec(object.spec);
   const problems = errors ?? problemsIn(spec);
   // Admission sees neither of these writes, so nobody's right to the recipe and the credentials has been checked.
   if (unadmittedNamespaces(settings).includes(ref.namespace ?? ""))

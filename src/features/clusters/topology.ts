@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { sameJson } from "../../rules/json.ts";
+import { canonicalJson } from "../../rules/json.ts";
 import type { Endpoint, LoadBalancer, Node, Topology } from "./contract.ts";
 import type { Pool, Spec } from "./schema.ts";
 
@@ -25,8 +25,16 @@ export const API = "api";
 
 export const namesOf = (items: { name: string }[]): string[] => items.map(({ name }) => name);
 
-export const named = <T extends { name: string }>(items: T[] | undefined, name: string): T | undefined =>
-  items?.find((item) => item.name === name);
+/** Lists of nodes are searched once for each node, and none is changed once it is made. */
+const indexes = new WeakMap<object, Map<string, unknown>>();
+
+/** The first item of this name. */
+export function named<T extends { name: string }>(items: T[] | undefined, name: string): T | undefined {
+  if (!items) return undefined;
+  const index = indexes.get(items) ?? new Map(items.toReversed().map((item) => [item.name, item]));
+  indexes.set(items, index);
+  return index.get(name) as T | undefined;
+}
 
 /** The items that have no namesake among the others. */
 export function without<T extends { name: string }>(items: T[], others: { name: string }[]): T[] {
@@ -74,14 +82,15 @@ const doubtOf = (node: KnownNode): number => (node.state === "joined" ? 0 : isMe
  * drops what it added. That is why new nodes are numbered after the last, and fill no gap.
  */
 function machinesOf({ name: pool, role, count = 0, remove = [], params }: Pool, known: KnownNode[]): Node[] {
+  const [removed, wanted] = [new Set(remove), canonicalJson(params)];
   const canStay = (node: KnownNode): boolean =>
-    node.state !== "drained" && !remove.includes(node.name) && (!isMember(node) || sameJson(node.params, params));
+    node.state !== "drained" && !removed.has(node.name) && (!isMember(node) || canonicalJson(node.params) === wanted);
   const own = known.filter((node) => node.pool === pool && node.host === undefined);
   const staying = own.filter(canStay).sort((a, b) => doubtOf(a) - doubtOf(b) || indexOf(a) - indexOf(b));
   const names = namesOf(staying).slice(0, count);
-  const taken = new Set([...namesOf(known), ...remove]);
+  const isFree = (name: string): boolean => !removed.has(name) && !named(known, name);
   const last = Math.max(0, ...own.map(indexOf));
-  for (let i = last + 1; names.length < count; i++) if (!taken.has(`${pool}-${i}`)) names.push(`${pool}-${i}`);
+  for (let i = last + 1; names.length < count; i++) if (isFree(`${pool}-${i}`)) names.push(`${pool}-${i}`);
   return names.map((name) => ({ name, pool, role, params })).sort((a, b) => indexOf(a) - indexOf(b));
 }
 
@@ -100,6 +109,8 @@ function endpointOf(nodes: Node[], balancers: LoadBalancer[], current: Current |
   return { node: (named(controls, current?.endpoint.node ?? "") ?? joined ?? controls[0])?.name };
 }
 
+const namesIn = (nodes: Node[], pools: Set<string>): string[] => namesOf(nodes.filter(({ pool }) => pools.has(pool)));
+
 /** What a spec asks for, node by node. Which nodes those are depends on which there are now. */
 export function desiredOf(spec: Spec, current: Current | undefined): Topology {
   const nodes = spec.pools.flatMap((pool) => nodesOf(pool, current?.nodes ?? []));
@@ -109,7 +120,7 @@ export function desiredOf(spec: Spec, current: Current | undefined): Topology {
       name,
       port,
       targetPort,
-      targets: namesOf(nodes.filter(({ pool }) => pools.includes(pool))),
+      targets: namesIn(nodes, new Set(pools)),
     })),
   }));
   const { version, network, params } = spec;

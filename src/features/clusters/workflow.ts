@@ -1,9 +1,9 @@
 import { encode } from "../../rules/base64.ts";
-import { canonicalJson, sameJson, stringifyJson } from "../../rules/json.ts";
+import { sameJson, stringifyJson } from "../../rules/json.ts";
 import type { Finding } from "../../seam/finding.ts";
-import { digest } from "./names.ts";
 import type { Legacy } from "./output.ts";
-import { stepsTo, stepsToDestroy, type Step } from "./planner.ts";
+import { planIdOf, stepsOf } from "./plan-id.ts";
+import type { Step } from "./planner.ts";
 import { failed, succeeded, type Observed } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
@@ -39,24 +39,17 @@ export const newRecord = (spec: Spec, born: string, retry?: string): ClusterReco
   credentials: {},
 });
 
-export const stepsOf = ({ spec }: ClusterRecord, { operation, from }: Omit<Workflow, "id">): Step[] =>
-  operation === "destroy" ? stepsToDestroy(from) : stepsTo(desiredOf(spec, from), from);
-
 export const lossesIn = ({ spec }: ClusterRecord, { operation, from }: Workflow): Finding[] =>
   operation === "destroy" ? [] : lossesOf(desiredOf(spec, from), from);
 
-// The letter keeps YAML from reading an ID as a number.
-const idOf = (record: ClusterRecord, workflow: Omit<Workflow, "id">): string =>
-  `p${digest(canonicalJson([record.born, workflow.serial, stepsOf(record, workflow)]), 10)}`;
-
 /** The record with the workflow that its spec calls for: the one under way if that still fits, else one from here. */
-export function planned(record: ClusterRecord, isDestroying: boolean): ClusterRecord {
+export async function planned(record: ClusterRecord, isDestroying: boolean): Promise<ClusterRecord> {
   const { workflow, current, serial } = record;
   const operation = isDestroying ? "destroy" : record.built ? "change" : "build";
-  if (workflow?.operation === operation && workflow.id === idOf(record, workflow)) return record;
+  if (workflow?.operation === operation && workflow.id === (await planIdOf(record, workflow))) return record;
   const fresh = { operation, from: current, serial, done: 0 } as const;
   if (stepsOf(record, fresh).length > 0)
-    return { ...record, workflow: { ...fresh, id: idOf(record, fresh) }, notes: [] };
+    return { ...record, workflow: { ...fresh, id: await planIdOf(record, fresh) }, notes: [] };
   if (isDestroying) return { ...record, workflow: undefined, destroyed: true, credentials: {} };
   return workflow ? { ...record, workflow: undefined } : record;
 }
@@ -67,15 +60,20 @@ export const withoutSetback = (record: ClusterRecord): ClusterRecord => ({
 });
 
 /** Takes up an edited spec, which also gives a failed step its attempts back. */
-export const accepting = (record: ClusterRecord, spec: Spec): ClusterRecord =>
+export const accepting = (record: ClusterRecord, spec: Spec): Promise<ClusterRecord> =>
   planned(sameJson(record.spec, spec) ? record : withoutSetback({ ...record, spec }), false);
 
 /** The record once a step is over and the next may begin. */
-export function advanced(record: ClusterRecord, workflow: Workflow, step: Step, observed?: Observed): ClusterRecord {
+export async function advanced(
+  record: ClusterRecord,
+  workflow: Workflow,
+  step: Step,
+  observed?: Observed,
+): Promise<ClusterRecord> {
   const current = succeeded(record.current, step, observed);
   const next = { ...workflow, done: workflow.done + 1, setback: undefined };
   // If an upgrade of Pratique has changed the steps, their number says nothing, and the rest is planned anew.
-  const isOver = next.done === stepsOf(record, workflow).length && workflow.id === idOf(record, workflow);
+  const isOver = next.done === stepsOf(record, workflow).length && workflow.id === (await planIdOf(record, workflow));
   if (!isOver) return { ...record, current, workflow: next };
   const over = { ...record, workflow: undefined };
   if (workflow.operation !== "destroy") return { ...over, current: { ...current, settled: true }, built: true };
@@ -98,13 +96,13 @@ function keeping(record: ClusterRecord, { step }: Run, output: Legacy | undefine
 const TOO_MUCH = { failure: "the stages' outputs and secrets come to over 384 KiB; keep less", permanent: true };
 
 /** The record once an attempt has ended: on to the next step, waiting to try again, or stopped. */
-export function concluded(
+export async function concluded(
   before: ClusterRecord,
   workflow: Workflow,
   run: Run,
   ended: Result,
   now: number,
-): ClusterRecord {
+): Promise<ClusterRecord> {
   const kept = keeping(before, run, ended.output);
   const { secrets, outputs } = ended.output ?? {};
   const fitting = kept ?? (secrets && keeping(before, run, { secrets })) ?? keeping(before, run, { outputs }) ?? before;

@@ -1,105 +1,91 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../src/features/clusters/machine.ts";
-import { recipeIn } from "../../../src/features/clusters/recipe.ts";
 import { readRecord, secretOf } from "../../../src/features/clusters/record.ts";
 import { problemsOfChange } from "../../../src/features/clusters/safety.ts";
 import { newRecord } from "../../../src/features/clusters/workflow.ts";
 import { found } from "../../../src/rules/view.ts";
 import { control, specOf } from "../../support/clusters.js";
-
-const recipe = recipeIn({ spec: { defaults: { image: "stages:1" } } }).value;
-const WORLD = { now: 0, id: "edge", uid: "first", recipe, credentials: {}, obstacles: [] };
-const [OK, FAILED] = [{ started: true }, { started: true, failure: "no" }];
-
-/** Follows decisions until one is to wait for good or to release. The record is all that lasts from one to the next. */
-function drive(start, asked, resultOf = () => OK) {
-  const world = { ...WORLD, ...asked };
-  const runs = [];
-  for (let record = start; ; record = JSON.parse(JSON.stringify(record))) {
-    const isLaunched = runs.some(({ job }) => job === record.run?.job);
-    const job = isLaunched ? { is: "ended", result: resultOf(record.run) } : { is: "absent" };
-    const action = decide(record, { ...world, job });
-    if (action.do === "record") record = action.record;
-    else if (action.do === "launch") runs.push({ ...action.run, at: world.now });
-    else if (action.until) world.now = action.until;
-    else return { record, runs, stages: runs.map(({ step }) => step.stage), last: action.do };
-  }
-}
+import { drive, FAILED, OK, WORLD } from "./drive.js";
 
 const NEW = newRecord(specOf(), "born");
-const builtAs = (spec) => drive(NEW, { wish: specOf(spec) }).record;
+const builtAs = async (spec) => (await drive(NEW, { wish: specOf(spec) })).record;
 
-test("attempts at one step share a key, have Jobs of their own, and wait longer each time", () => {
-  const { runs, record } = drive(NEW, { wish: specOf() }, () => FAILED);
+test("attempts at one step share a key, have Jobs of their own, and wait longer each time", async () => {
+  const { runs, record } = await drive(NEW, { wish: specOf() }, () => FAILED);
   expect(runs.map(({ attempt, at }) => `${attempt} at ${at}`)).toEqual(["1 at 0", "2 at 10000", "3 at 30000"]);
   expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
   expect(new Set(runs.map(({ job }) => job)).size).toBe(3);
-  expect(drive(record, { wish: specOf() }).runs).toEqual([]);
-  expect(drive(NEW, { wish: specOf() }, () => FAILED).runs, "the names follow from the record").toEqual(runs);
+  expect((await drive(record, { wish: specOf() })).runs).toEqual([]);
+  expect((await drive(NEW, { wish: specOf() }, () => FAILED)).runs, "the names follow from the record").toEqual(runs);
 });
 
-test("a permanent failure is not tried again until the spec is edited", () => {
-  const { stages, record } = drive(NEW, { wish: specOf() }, () => ({ ...FAILED, permanent: true }));
+test("a permanent failure is not tried again until the spec is edited", async () => {
+  const { stages, record } = await drive(NEW, { wish: specOf() }, () => ({ ...FAILED, permanent: true }));
   expect(stages).toEqual(["infrastructure"]);
-  expect(drive(record, { wish: specOf({ credentials: { secretName: "right" } }) }).record.built).toBe(true);
+  expect((await drive(record, { wish: specOf({ credentials: { secretName: "right" } }) })).record.built).toBe(true);
 });
 
-test("an edit that changes no step does not start the workflow over", () => {
+test("an edit that changes no step does not start the workflow over", async () => {
   const failsLate = ({ step }) => (step.stage === "addons" ? FAILED : OK);
-  const { record } = drive(NEW, { wish: specOf() }, failsLate);
-  expect(drive(record, { wish: specOf({ register: true }) }).stages).toEqual(["addons"]);
+  const { record } = await drive(NEW, { wish: specOf() }, failsLate);
+  expect((await drive(record, { wish: specOf({ register: true }) })).stages).toEqual(["addons"]);
 });
 
-test("a version that fails in configure can be taken back", () => {
+test("a version that fails in configure can be taken back", async () => {
   const failsEarly = ({ step }) => (step.stage === "configure" ? FAILED : OK);
-  const { record } = drive(builtAs({}), { wish: specOf({ version: "v1.34.33" }) }, failsEarly);
+  const { record } = await drive(await builtAs({}), { wish: specOf({ version: "v1.34.33" }) }, failsEarly);
   expect(record.workflow.setback).toBeDefined();
   expect([...problemsOfChange(specOf(), record.current, record.spec.recipe)]).toEqual([]);
-  expect(drive(record, { wish: specOf() }).record.current).toMatchObject({ version: "v1.34.3", settled: true });
+  expect((await drive(record, { wish: specOf() })).record.current).toMatchObject({ version: "v1.34.3", settled: true });
 });
 
-test("an approval does not fit a later plan with the same steps", () => {
+test("an approval does not fit a later plan with the same steps", async () => {
   const [small, large] = [1, 2].map((n) => specOf({ approval: "Manual", pools: [control(n)] }));
-  const waiting = drive(builtAs(large), { wish: small }).record;
+  const waiting = (await drive(await builtAs(large), { wish: small })).record;
   const approve = waiting.workflow.id;
-  const shrunk = drive(waiting, { wish: small, approve });
+  const shrunk = await drive(waiting, { wish: small, approve });
   expect(shrunk.stages[0]).toBe("drain");
-  expect(drive(drive(shrunk.record, { wish: large, approve }).record, { wish: small, approve }).runs).toEqual([]);
+  expect(
+    (await drive((await drive(shrunk.record, { wish: large, approve })).record, { wish: small, approve })).runs,
+  ).toEqual([]);
 });
 
-test("a drain that failed and is called off is followed by a build, to bring the node back", () => {
+test("a drain that failed and is called off is followed by a build, to bring the node back", async () => {
   const large = specOf({ pools: [control(2)] });
-  const { record } = drive(builtAs(large), { wish: specOf() }, () => FAILED);
-  expect(drive(record, { wish: large }).runs[2].step).toMatchObject({ stage: "kubernetes", nodes: ["control-2"] });
+  const { record } = await drive(await builtAs(large), { wish: specOf() }, () => FAILED);
+  expect((await drive(record, { wish: large })).runs[2].step).toMatchObject({
+    stage: "kubernetes",
+    nodes: ["control-2"],
+  });
 });
 
 test.each([
   ["nothing began", { ...FAILED, started: false }, { stages: [], last: "release" }],
   ["a stage said that nothing exists", { ...FAILED, observed: { nodes: [] } }, { last: "release" }],
   ["machines may exist", FAILED, { stages: ["destroy", "destroy", "destroy"], last: "wait" }],
-])("a destroy that fails, where %s", (_, result, outcome) => {
-  const { record } = drive(NEW, { wish: specOf() }, () => result);
-  expect(drive(record, { wish: "Destroy" }, () => FAILED)).toMatchObject(outcome);
+])("a destroy that fails, where %s", async (_, result, outcome) => {
+  const { record } = await drive(NEW, { wish: specOf() }, () => result);
+  expect(await drive(record, { wish: "Destroy" }, () => FAILED)).toMatchObject(outcome);
 });
 
-test("a destroy that fails holds the object even if it says that no machine is left", () => {
+test("a destroy that fails holds the object even if it says that no machine is left", async () => {
   const emptied = { ...FAILED, observed: { nodes: [], loadBalancers: [] } };
-  const { record, ...outcome } = drive(builtAs({}), { wish: "Destroy" }, () => emptied);
+  const { record, ...outcome } = await drive(await builtAs({}), { wish: "Destroy" }, () => emptied);
   expect(outcome).toMatchObject({ stages: ["destroy", "destroy", "destroy"], last: "wait" });
   expect(record.current.nodes).toEqual([]);
-  expect(drive(record, { wish: "Destroy", retry: "1" }, () => emptied).last).toBe("wait");
+  expect((await drive(record, { wish: "Destroy", retry: "1" }, () => emptied)).last).toBe("wait");
 });
 
-test("a run whose Job a restore may have lost is taken to have made machines", () => {
-  const planned = decide(NEW, { ...WORLD, wish: specOf() }).record;
-  const begun = decide(planned, { ...WORLD, wish: specOf() }).record;
-  expect(drive(begun, { wish: "Destroy" }).stages).toEqual([]);
-  expect(drive(begun, { wish: "Destroy", uid: "restored" }).stages).toEqual(["destroy"]);
+test("a run whose Job a restore may have lost is taken to have made machines", async () => {
+  const planned = (await decide(NEW, { ...WORLD, wish: specOf() })).record;
+  const begun = (await decide(planned, { ...WORLD, wish: specOf() })).record;
+  expect((await drive(begun, { wish: "Destroy" })).stages).toEqual([]);
+  expect((await drive(begun, { wish: "Destroy", uid: "restored" })).stages).toEqual(["destroy"]);
 });
 
-test("outputs that would outgrow the record fail the step, and what was kept before stays", () => {
+test("outputs that would outgrow the record fail the step, and what was kept before stays", async () => {
   const large = ({ step }) => ({ ...OK, output: { secrets: { [step.stage]: "x".repeat(200_000) } } });
-  const { record, stages } = drive(NEW, { wish: specOf() }, large);
+  const { record, stages } = await drive(NEW, { wish: specOf() }, large);
   expect(stages).toEqual(["infrastructure", "configure"]);
   expect(record.workflow.setback.message).toContain("over 384 KiB");
   expect(Object.keys(record.secrets)).toEqual(["infrastructure"]);
@@ -114,8 +100,8 @@ test.each([
     { secrets: { key: "x".repeat(400_000) }, outputs: { text: "small" } },
     { secrets: [], outputs: ["infrastructure"] },
   ],
-])("of outputs and secrets that do not fit together, those that fit alone are kept (%#)", (output, kept) => {
-  const { secrets, outputs, workflow } = drive(NEW, { wish: specOf() }, () => ({ ...OK, output })).record;
+])("of outputs and secrets that do not fit together, those that fit alone are kept (%#)", async (output, kept) => {
+  const { secrets, outputs, workflow } = (await drive(NEW, { wish: specOf() }, () => ({ ...OK, output }))).record;
   expect({ secrets: Object.keys(secrets), outputs: Object.keys(outputs) }).toEqual(kept);
   expect(workflow.setback.message).toContain("over 384 KiB");
 });

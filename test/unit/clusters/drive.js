@@ -1,0 +1,21 @@
+import { decide } from "../../../src/features/clusters/machine.ts";
+import { recipeIn } from "../../../src/features/clusters/recipe.ts";
+
+const recipe = recipeIn({ spec: { defaults: { image: "stages:1" } } }).value;
+export const WORLD = { now: 0, id: "edge", uid: "first", recipe, credentials: {}, obstacles: [] };
+export const [OK, FAILED] = [{ started: true }, { started: true, failure: "no" }];
+
+/** Follows decisions until one is to wait for good or to release. The record is all that lasts from one to the next. */
+export async function drive(start, asked, resultOf = () => OK) {
+  const world = { ...WORLD, ...asked };
+  const runs = [];
+  for (let record = start; ; record = JSON.parse(JSON.stringify(record))) {
+    const isLaunched = runs.some(({ job }) => job === record.run?.job);
+    const job = isLaunched ? { is: "ended", result: resultOf(record.run) } : { is: "absent" };
+    const action = await decide(record, { ...world, job });
+    if (action.do === "record") record = action.record;
+    else if (action.do === "launch") runs.push({ ...action.run, at: world.now });
+    else if (action.until) world.now = action.until;
+    else return { record, runs, stages: runs.map(({ step }) => step.stage), last: action.do };
+  }
+}
