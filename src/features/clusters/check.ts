@@ -7,11 +7,12 @@ import { getAll } from "../../rules/view.ts";
 import type { Input } from "../../seam/feature.ts";
 import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
-import { APPROVE, KUBE_CLUSTERS, kubeconfigRef, ownerText, RECORD, REGISTER, RETRY, USE } from "./names.ts";
+import { APPROVE, KUBE_CLUSTERS, kubeconfigRef, ownerText, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
+import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
 import { begun } from "./progress.ts";
-import { readRecord, type ClusterRecord } from "./record.ts";
+import { type ClusterRecord } from "./record.ts";
 import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
 import {
@@ -34,6 +35,13 @@ const setsGoing = ({ object, old }: Input): boolean =>
   !sameJson(object.spec, old?.spec) ||
   [APPROVE, RETRY].some((one) => textOf(one, object) !== textOf(one, old)) ||
   (has(RECORD, old) && !has(RECORD, object));
+
+/** Whether the write adds the mark, other than for a record that is known to be this namespace's. */
+const reclaims = ({ object, old }: Input, claim: Claim): boolean =>
+  isMarked(object) && !isMarked(old) && (claim.is !== "found" || claim.value.record.destroyed === true);
+
+const rightToReclaim = ({ name }: Ref): Finding =>
+  requirement(pathOf(RECORD), { ...RECLAIM, name }, "leave it out for a new cluster; taking one back");
 
 function rightsToRun({ namespace }: Ref, { recipe, credentials }: Spec): Finding[] {
   const reading = { verb: "get", kind: SECRETS, namespace, name: credentials?.secretName };
@@ -119,46 +127,59 @@ function stepNotes(spec: Spec, current: Current | undefined): Finding[] {
 }
 
 /** The rights are those for the recorded spec, since that is what destroy runs with. */
-async function endingFindings(settings: Settings, input: Input): Promise<Finding[]> {
-  const { view, ref, object, old } = input;
+function endingFindings(input: Input, claim: Claim): Finding[] {
+  const { ref, object, old } = input;
   const rest = (spec: unknown): unknown => (isRecord(spec) ? { ...spec, onDelete: undefined } : spec);
   if (!sameJson(rest(object.spec), rest(old?.spec)))
     return [error(["spec"], "the cluster is being deleted, so only onDelete can change; wait until it has gone")];
-  if (!setsGoing(input)) return [];
-  const read = await readRecord(view, settings, ref);
-  const spec = read.is === "found" ? read.value.record.spec : specIn(old);
-  return spec ? rightsToRun(ref, spec) : [];
+  const spec = claim.is === "found" ? claim.value.record.spec : specIn(old);
+  return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];
 }
 
-export async function checkCluster(settings: Settings, input: Input): Promise<Finding[]> {
+async function changeFindings(settings: Settings, input: Input, claim: Claim): Promise<Finding[]> {
   const { view, ref, object, old } = input;
-  if (old && isTerminating(old)) return endingFindings(settings, input);
   const { spec, problems } = readCluster(settings, ref, object);
-  if (!spec || !setsGoing(input)) return problems;
+  if (!spec) return problems;
+  const rights = [...rightsToRun(ref, spec), ...rightsToPublish(ref, spec)];
+  const record = "value" in claim && !claim.value.record.destroyed ? claim.value.record : undefined;
+  const isForeign = claim.is === "foreign" && record !== undefined;
+  if (isForeign && !isMarked(object)) return [...problems, nameTaken(ref), ...rights];
 
   const isEdited = !sameJson(object.spec, old?.spec);
   const before = specIn(old);
-  const [read, recipe, credentials, hosts, names] = await Promise.all([
-    readRecord(view, settings, ref),
+  const [recipe, credentials, hosts, names] = await Promise.all([
     recipeFor(view, spec),
     credentialsFor(view, ref, spec),
     hostFindings(settings, input, spec, before ? hostsOf(before) : []),
     nameFindings(settings, input, spec, before),
   ]);
-  const record = read.is === "found" && !read.value.record.destroyed ? read.value.record : undefined;
-  const base = isEdited ? baseOf(record, before) : undefined;
+  const base = isEdited || isForeign ? baseOf(record, before) : undefined;
   const made = record?.current ? record.spec.recipe : record && !record.run ? spec.recipe : (before ?? spec).recipe;
-  const errors = [...problems, ...(base ? problemsOfChange(spec, base, made) : [])];
-  const losses = errors.length === 0 ? lossesOf(desiredOf(spec, base), base) : [];
+  const unsafe = base ? [...problemsOfChange(spec, base, made)] : [];
+  const isSafe = problems.length + unsafe.length === 0;
+  const losses = isSafe ? lossesOf(desiredOf(spec, base), base) : [];
   return [
-    ...errors,
+    ...problems,
+    // These quote the record, and a writer who lacks the right to reclaim is shown errors, but no warnings.
+    ...(isForeign ? unsafe.map(({ path, message }) => warning(path, message)) : unsafe),
     ...hosts,
     ...names,
     ...losses,
-    ...(errors.length === 0 ? await approvalFindings(input, spec, record, losses.length > 0) : []),
+    ...(isSafe ? await approvalFindings(input, spec, record, losses.length > 0) : []),
     ...[recipe.lack, credentials.lack].flatMap((lack) => (lack ? warning(lack.path, lack.message) : [])),
-    ...(errors.length === 0 && isEdited ? stepNotes(spec, read.is === "unknown" ? base : record?.current) : []),
-    ...rightsToRun(ref, spec),
-    ...rightsToPublish(ref, spec),
+    ...(isSafe && (isEdited || isForeign) ? stepNotes(spec, claim.is === "unknown" ? base : record?.current) : []),
+    ...rights,
   ];
+}
+
+export async function checkCluster(settings: Settings, input: Input): Promise<Finding[]> {
+  const { view, ref, object, old } = input;
+  const isEnding = old !== undefined && isTerminating(old);
+  const byItself = (): Finding[] => (isEnding ? [] : readCluster(settings, ref, object).problems);
+  if (!setsGoing(input) && (isMarked(old) || !isMarked(object))) return byItself();
+  const claim = await claimOf(view, settings, ref, old);
+  const reclaiming = reclaims(input, claim) ? [rightToReclaim(ref)] : [];
+  if (isEnding) return [...endingFindings(input, claim), ...reclaiming];
+  if (!setsGoing(input) && reclaiming.length === 0) return byItself();
+  return [...(await changeFindings(settings, input, claim)), ...reclaiming];
 }

@@ -1,4 +1,4 @@
-import { DEPLOYMENTS, JOBS, PODS, SECRETS, SERVICE_ACCOUNTS } from "../../rules/kinds.ts";
+import { DEPLOYMENTS, JOBS, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS } from "../../rules/kinds.ts";
 import { isLocal } from "../../rules/resource.ts";
 import { REVIEWING_ACCESS, type Feature } from "../../seam/feature.ts";
 import type { Plan } from "../../seam/plan.ts";
@@ -11,6 +11,7 @@ import {
   ownerOf,
   RECIPE,
   RECIPES,
+  RECLAIM,
   RECORD,
   REGISTER,
   RETRY,
@@ -35,6 +36,7 @@ export function clusters(settings: Settings): Feature {
     crds: async () => (await import("./crds.ts")).crds(),
     watches: [
       { kind: SECRETS },
+      { kind: NAMESPACES },
       { kind: JOBS, namespace },
       { kind: PODS, namespace },
       { kind: DEPLOYMENTS, namespace: settings.namespace },
@@ -49,7 +51,10 @@ export function clusters(settings: Settings): Feature {
       // Only to hand on to wrappers: RBAC lets nobody give a right that they lack.
       { kind: SECRETS, namespace, verbs: ["patch"] },
     ],
-    roles: [USE, REGISTER].map(({ role, kind, verb }) => ({ name: role, permissions: [{ kind, verbs: [verb] }] })),
+    roles: [USE, REGISTER, RECLAIM].map(({ role, kind, verb }) => ({
+      name: role,
+      permissions: [{ kind, verbs: [verb] }],
+    })),
     gauges: Object.values(GAUGES),
     counters: Object.values(COUNTERS),
     mutate: async (input) =>

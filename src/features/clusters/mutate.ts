@@ -4,14 +4,14 @@ import { isTerminating, withAnnotations, type Resource } from "../../rules/resou
 import type { Input } from "../../seam/feature.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD } from "./names.ts";
-import { readRecord } from "./record.ts";
+import { claimOf } from "./ownership.ts";
 import { parsedSpec } from "./schema.ts";
 
-/** The mark is there whenever the record is. It outlasts the record, and any write that only leaves it out. */
+/** The mark is there whenever the namespace has the record. It outlasts the record, and any write that only leaves it out. */
 async function markOf(settings: Settings, { view, ref, object, old }: Input): Promise<string | undefined> {
   const mark = textOf(RECORD, object) ?? textOf(RECORD, old);
   if (mark !== undefined && mark !== NO_RECORD) return mark;
-  const read = await readRecord(view, settings, ref);
+  const read = await claimOf(view, settings, ref, old);
   if (read.is === "unknown") return textOf(RECORD, old);
   return read.is === "found" && !read.value.record.destroyed ? idOf(ref) : undefined;
 }

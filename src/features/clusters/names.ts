@@ -16,6 +16,7 @@ export const ROLE_BINDINGS = "rolebindings.rbac.authorization.k8s.io";
 
 export const USE = { verb: "use", kind: RECIPES, role: "pratique-use-recipes" };
 export const REGISTER = { verb: "register", kind: KUBE_CLUSTERS, role: "pratique-register-clusters" };
+export const RECLAIM = { verb: "reclaim", kind: KUBE_CLUSTERS, role: "pratique-reclaim-clusters" };
 
 export const FINALIZER = `${PREFIX}machines`;
 
@@ -24,7 +25,10 @@ export const APPROVE = instruction("approve", (text) => {
   return /^p[0-9a-f]{10}$/.test(value) ? { value } : refuse(`${quote(text)} is not a plan's ID; copy status.plan`);
 });
 export const RETRY = instruction("retry", (value) => ({ value }));
-/** Says that the cluster has a record, so that losing it is not mistaken for never having begun. */
+/**
+ * The mark, which says that the cluster has a record, so that losing it is not mistaken for never having begun. It also
+ * gives a KubeCluster the record of an earlier namespace, so admission guards who adds it.
+ */
 export const RECORD = record("record");
 /** Written in the mark's place, it gives up a lost record. No ID is this short. */
 export const NO_RECORD = "none";
@@ -33,6 +37,7 @@ export const NO_RECORD = "none";
 export const CLUSTER_ID = `${PREFIX}kube-cluster`;
 // An annotation under Pratique's own prefix would have the other features look after these objects.
 export const OWNER = `clusters.${PREFIX}owner`;
+export const NAMESPACE_UID = `clusters.${PREFIX}namespace-uid`;
 export const HOSTS = `clusters.${PREFIX}hosts`;
 
 export const digest = (text: string, length: number): string => hash("sha256", text).slice(0, length);

@@ -1,38 +1,25 @@
 import { has, valueOf } from "../../rules/annotation.ts";
-import { valueAt } from "../../rules/json.ts";
 import { JOBS, shortName } from "../../rules/kinds.ts";
-import { isTerminating, type Ref, type Resource } from "../../rules/resource.ts";
+import { isTerminating, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
 import { anError, type Condition } from "../../rules/state.ts";
 import { quote } from "../../rules/text.ts";
 import type { View } from "../../rules/view.ts";
 import type { PlanInput } from "../../seam/feature.ts";
-import { lineOf, type Remark } from "../../seam/finding.ts";
 import type { Failure, Plan, Report, Write } from "../../seam/plan.ts";
 import { jobsNamespace, type Settings } from "../../seam/settings.ts";
 import { deleting, due, together } from "./chores.ts";
 import { NO_STATUS } from "./crds.ts";
-import { jobStateOf } from "./job-state.ts";
-import { decide, type Action, type World } from "./machine.ts";
+import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
-import { APPROVE, FINALIZER, idOf, NO_RECORD, RECORD, recordRef, RETRY } from "./names.ts";
-import { publish } from "./publish.ts";
-import { readRecord, secretOf, type ClusterRecord, type Stored } from "./record.ts";
+import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, RECORD, recordRef, RETRY } from "./names.ts";
+import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
+import { publish, register } from "./publish.ts";
+import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { samplesOf, standingOf } from "./report.ts";
-import { launching, pruning, survey, type Workshop } from "./runner.ts";
-import { problemsOfChange } from "./safety.ts";
-import { claimsOnHosts, credentialsFor, hostConflicts, readCluster, recipeFor } from "./surroundings.ts";
-import { hostsOf } from "./topology.ts";
+import { launching, pruning, survey } from "./runner.ts";
+import { readCluster } from "./surroundings.ts";
 import { accepting, newRecord } from "./workflow.ts";
-
-interface Subject {
-  settings: Settings;
-  view: View;
-  ref: Ref;
-  object: Resource;
-  now: Date;
-}
-
-const errorFor = (remark: Remark): Condition => anError(lineOf(remark));
+import { errorFor, isKept, worldOf, type Subject } from "./world.ts";
 
 const refusals = (failures: ReadonlyMap<Write, Failure>): Condition[] =>
   [...failures].map(([{ ref }, { message }]) => anError(`could not write ${shortName(ref)}: ${message}`));
@@ -47,8 +34,18 @@ function lettingGo({ ref, object: { metadata } }: Subject): Write {
   return { do: "merge", ref, patch: { metadata: { finalizers, resourceVersion: metadata.resourceVersion } } };
 }
 
-function storing({ settings, ref }: Subject, record: ClusterRecord, before: Resource | undefined): Write {
-  const object = secretOf(settings, ref, record, before);
+const released = (subject: Subject): Plan => ({
+  writes: [lettingGo(subject)],
+  report: (failures) => ({ conditions: refusals(failures) }),
+});
+
+/** The record's Secret, as that of the KubeCluster's namespace. The same object if it says so already. */
+const inNamespace = ({ namespaceUid }: Subject, secret: Resource): Resource =>
+  namespaceUid === undefined ? secret : withAnnotations(secret, { [NAMESPACE_UID]: namespaceUid });
+
+function storing(subject: Subject, record: ClusterRecord, before: Resource | undefined): Write {
+  const { settings, ref } = subject;
+  const object = inNamespace(subject, secretOf(settings, ref, record, before));
   return { do: before ? "replace" : "create", ref: recordRef(settings, ref), object };
 }
 
@@ -75,64 +72,16 @@ const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, cond
 /** A cluster with no record: a new one, unless the object says that it had one. */
 async function planUnrecorded(subject: Subject, former: Resource | undefined): Promise<Plan> {
   const { settings, ref, object } = subject;
-  const isEnding = isTerminating(object);
-  if (has(RECORD, object) && !(isEnding && valueAt(object.spec, "onDelete") === "Keep")) {
+  if (has(RECORD, object) && !isKept(object)) {
     const where = `Secret ${quote(idOf(ref))} in ${jobsNamespace(settings)}`;
     const advice = `restore it, or if no machine exists, set the annotation ${RECORD.key}=${NO_RECORD}`;
     return halted(subject, [anError(`its record, ${where}, is missing; ${advice}`)]);
   }
-  if (isEnding) return { writes: [lettingGo(subject)], report: (failures) => ({ conditions: refusals(failures) }) };
+  if (isTerminating(object)) return released(subject);
   const { spec, problems } = readCluster(settings, ref, object);
   if (!spec || problems.length > 0) return halted(subject, problems.map(errorFor));
   const record = await accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
   return recordingPlan(subject, storing(subject, record, former), record);
-}
-
-/** What is asked for. Admission can be dodged on a terminating object, so then only `onDelete` is read from it. */
-function wishOf(
-  { settings, ref, object }: Subject,
-  record: ClusterRecord,
-): { wish: World["wish"]; problems: Remark[] } {
-  if (isTerminating(object))
-    return { wish: valueAt(object.spec, "onDelete") === "Keep" ? "Keep" : "Destroy", problems: [] };
-  const { spec, problems } = readCluster(settings, ref, object);
-  if (spec && record.current) problems.push(...problemsOfChange(spec, record.current, record.spec.recipe));
-  return { wish: problems.length === 0 ? spec : undefined, problems };
-}
-
-async function conflictsOf({ settings, view, ref }: Subject, { spec, current }: ClusterRecord): Promise<Condition[]> {
-  const own = current?.nodes.flatMap(({ host }) => host ?? []) ?? [];
-  if (hostsOf(spec).every((host) => own.includes(host))) return [];
-  const claims = await claimsOnHosts(view, settings, ref);
-  if (claims.is === "unknown") return [anError(`could not read the other clusters' records: ${claims.why}`)];
-  return hostConflicts(ref, spec, own, claims.value).map(errorFor);
-}
-
-async function worldOf(subject: Subject, record: ClusterRecord, workshop: Workshop): Promise<World> {
-  const { view, ref, object, now } = subject;
-  const { wish, problems } = wishOf(subject, record);
-  const isEnding = typeof wish === "string";
-  const [recipe, credentials, conflicts] = await Promise.all([
-    recipeFor(view, record.spec),
-    credentialsFor(view, ref, record.spec),
-    isEnding ? [] : conflictsOf(subject, record),
-  ]);
-  const lacks = [recipe.lack, isEnding ? undefined : credentials.lack].filter((lack) => lack !== undefined);
-  const needs = lacks.map((lack): Condition => {
-    return { state: lack.isMissing && record.serial === 0 ? "pending" : "error", message: lineOf(lack) };
-  });
-  return {
-    now: now.getTime(),
-    id: idOf(ref),
-    uid: object.metadata.uid,
-    wish,
-    approve: valueOf(APPROVE, object),
-    retry: valueOf(RETRY, object),
-    recipe: recipe.value,
-    credentials: credentials.value,
-    obstacles: [...problems.map(errorFor), ...(record.workflow ? [...needs, ...conflicts] : []), ...workshop.strays],
-    job: record.run && jobStateOf(record, record.run, workshop, now.getTime()),
-  };
 }
 
 function countsOf({ finished, failed }: Action & { do: "record" }): Write["counts"] {
@@ -144,6 +93,9 @@ function countsOf({ finished, failed }: Action & { do: "record" }): Write["count
 
 async function planRecorded(subject: Subject, { record, secret }: Stored): Promise<Plan> {
   const { settings, view, ref, object } = subject;
+  const moved = inNamespace(subject, secret);
+  if (moved !== secret)
+    return recordingPlan(subject, { do: "replace", ref: recordRef(settings, ref), object: moved }, record);
   const read = await survey(view, settings, ref, record.run);
   if (read.is === "unknown") return halted(subject, [anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const workshop = read.value;
@@ -168,26 +120,45 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   };
 }
 
-/** One move for a KubeCluster. A record outlives its object unless the machines are known to be gone. */
+/** A KubeCluster whose name is that of someone else's record. It has no machines, unless a restore brought its mark. */
+function planForeign(subject: Subject): Plan {
+  const { settings, ref, object, namespaceUid = "UID" } = subject;
+  if (!isTerminating(object))
+    return halted(subject, [...readCluster(settings, ref, object).problems, nameTaken(ref)].map(errorFor));
+  if (!isMarked(object) || isKept(object)) return released(subject);
+  const annotate = `kubectl annotate --overwrite -n ${jobsNamespace(settings)} secret ${idOf(ref)}`;
+  const advice = `set onDelete to Keep, or to destroy it, have an administrator run: ${annotate} ${NAMESPACE_UID}=${namespaceUid}`;
+  return halted(subject, [anError(`its record is that of an earlier namespace of this name; ${advice}`)]);
+}
+
+/** A record outlives its object unless the machines are known to be gone. */
+async function planDeleted(settings: Settings, view: View, ref: Ref, claim: Claim): Promise<Plan | undefined> {
+  if (!("value" in claim)) return undefined;
+  const { uid, resourceVersion, annotations } = claim.value.secret.metadata;
+  // A finalizer that was removed by force may have left the registration. But in a restore, which changes the
+  // namespace's UID, the KubeCluster may be yet to come.
+  const wasHere = claim.is === "found" && annotations?.[NAMESPACE_UID] !== undefined;
+  const { writes } = wasHere ? await register(view, settings, ref, undefined) : due();
+  if (claim.value.record.destroyed) writes.push({ do: "delete", ref: recordRef(settings, ref), uid, resourceVersion });
+  return writes.length > 0 ? { writes } : undefined;
+}
+
+/** One move for a KubeCluster. */
 export async function planCluster(
   settings: Settings,
   { view, ref, object, now }: PlanInput,
 ): Promise<Plan | undefined> {
-  const read = await readRecord(view, settings, ref, true);
-  const stored = read.is === "found" ? read.value : undefined;
-  if (!object) {
-    if (!stored?.record.destroyed) return undefined;
-    const { uid, resourceVersion } = stored.secret.metadata;
-    return { writes: [{ do: "delete", ref: recordRef(settings, ref), uid, resourceVersion }] };
-  }
-  const subject = { settings, view, ref, object, now };
+  const claim = await claimOf(view, settings, ref, object);
+  if (!object) return planDeleted(settings, view, ref, claim);
+  const subject = { settings, view, ref, object, now, namespaceUid: claim.namespaceUid };
   const isEnding = isTerminating(object);
   if (isEnding && !object.metadata.finalizers?.includes(FINALIZER))
     return halted(subject, [
       { state: "updating", message: `waiting for the finalizers ${object.metadata.finalizers?.join(", ") ?? ""}` },
     ]);
-  if (read.is === "unknown") return halted(subject, [anError(`could not read its record: ${read.why}`)], read.soon);
-  return stored && (isEnding || !stored.record.destroyed)
-    ? planRecorded(subject, stored)
-    : planUnrecorded(subject, stored?.secret);
+  if (claim.is === "unknown") return halted(subject, [anError(`could not read its record: ${claim.why}`)], claim.soon);
+  if (claim.is === "missing") return planUnrecorded(subject, undefined);
+  const { record, secret } = claim.value;
+  if (record.destroyed && (!isEnding || claim.is === "foreign")) return planUnrecorded(subject, secret);
+  return claim.is === "foreign" ? planForeign(subject) : planRecorded(subject, claim.value);
 }

@@ -1,3 +1,4 @@
+import { isReplica } from "../../rules/annotation.ts";
 import { SECRETS } from "../../rules/kinds.ts";
 import { CLUSTER_LABEL } from "../../rules/registration.ts";
 import type { Labels, Ref } from "../../rules/resource.ts";
@@ -23,7 +24,7 @@ async function keep(
   const what = `Secret ${quote(ref.name)} in ${ref.namespace ?? ""}`;
   if (read.is === "unknown") return unread(what, read);
   const stored = read.is === "found" ? read.value : undefined;
-  if (stored && !isMadeFor(owner, stored))
+  if (stored && (!isMadeFor(owner, stored) || isReplica(stored)))
     return kubeconfig === undefined ? due() : hindered(`${what} is someone else's; delete it to get the kubeconfig`);
   if (kubeconfig === undefined) return due(stored && deleting(SECRETS, stored));
   if (stored) {
@@ -35,7 +36,8 @@ async function keep(
   return due({ do: "create", ref, object });
 }
 
-async function register(
+/** Keeps the registration in step with the record or, with none, withdraws it. */
+export async function register(
   view: View,
   settings: Settings,
   owner: Ref,

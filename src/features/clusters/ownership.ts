@@ -1,0 +1,52 @@
+import { isReplica, textOf } from "../../rules/annotation.ts";
+import { NAMESPACES } from "../../rules/kinds.ts";
+import { isTerminating, type Head, type Ref } from "../../rules/resource.ts";
+import { quote } from "../../rules/text.ts";
+import type { Read, View } from "../../rules/view.ts";
+import { error, type Finding } from "../../seam/finding.ts";
+import type { Settings } from "../../seam/settings.ts";
+import { idOf, NAMESPACE_UID, NO_RECORD, RECORD } from "./names.ts";
+import { readRecord, type Stored } from "./record.ts";
+
+export const isMarked = (object: Head | undefined): boolean => (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
+
+/** Whether a record was made in this namespace, and not in an earlier one of its name. */
+export function belongsIn({ metadata: secret }: Head, { metadata: namespace }: Head): boolean {
+  const uid = secret.annotations?.[NAMESPACE_UID];
+  if (uid !== undefined) return uid === namespace.uid;
+  return Date.parse(namespace.creationTimestamp ?? "") <= Date.parse(secret.creationTimestamp ?? "");
+}
+
+/**
+ * Whether a stored KubeCluster has a right to the record, whatever its namespace. The mark of a terminating object
+ * shows nothing, since a write that also removes a finalizer skips admission.
+ */
+export function isEntitled(object: Head, { record: { born, run } }: Stored): boolean {
+  const { uid } = object.metadata;
+  if (uid !== undefined && (uid === born || uid === run?.uid)) return true;
+  return isMarked(object) && !isTerminating(object) && !isReplica(object);
+}
+
+/** A record that is `foreign` was left by another tenant. Nothing in it may be shown, run or changed. */
+export type Claim = (Read<Stored> | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
+
+/** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
+export async function claimOf(view: View, settings: Settings, ref: Ref, object: Head | undefined): Promise<Claim> {
+  // A cache could still hold the earlier namespace when the new one's first KubeCluster arrives.
+  const [read, namespace] = await Promise.all([
+    readRecord(view, settings, ref, true),
+    view.get({ kind: NAMESPACES, name: ref.namespace ?? "" }, { live: true }),
+  ]);
+  const namespaceUid = namespace.is === "found" ? namespace.value.metadata.uid : undefined;
+  if (read.is !== "found" || (object && isEntitled(object, read.value))) return { ...read, namespaceUid };
+  if (namespace.is === "unknown") return namespace;
+  // Pratique's own writes skip admission, so nobody has shown the rights to run a replica.
+  const isOwn = namespace.is === "found" && belongsIn(read.value.secret, namespace.value) && !isReplica(object);
+  return { is: isOwn ? "found" : "foreign", value: read.value, namespaceUid };
+}
+
+export function nameTaken(ref: Ref): Finding {
+  const whose = `${quote(ref.name)} is a cluster that an earlier namespace of this name left behind`;
+  const reclaim = `have an administrator take it back with the annotation ${RECORD.key}=${idOf(ref)}`;
+  return error(["metadata", "name"], `${whose}; use another name, or ${reclaim}`);
+}
