@@ -1,13 +1,13 @@
 import { has, pathOf, textOf, valueOf } from "../../rules/annotation.ts";
 import { isRecord, sameJson } from "../../rules/json.ts";
 import { SECRETS } from "../../rules/kinds.ts";
-import { isTerminating, refTo, type Ref, type Resource } from "../../rules/resource.ts";
+import { isTerminating, type Ref, type Resource } from "../../rules/resource.ts";
 import { count, quote } from "../../rules/text.ts";
-import { getAll } from "../../rules/view.ts";
 import type { Input } from "../../seam/feature.ts";
 import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
-import { APPROVE, KUBE_CLUSTERS, kubeconfigRef, ownerText, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
+import { hostFindings } from "./host-conflicts.ts";
+import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
@@ -17,15 +17,13 @@ import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
 import {
   alreadyRegistered,
-  claimsOnHosts,
   credentialsFor,
-  hostConflicts,
   isMadeFor,
   readCluster,
   recipeFor,
   registrationsOf,
 } from "./surroundings.ts";
-import { asBuilt, desiredOf, hostsOf, isBuilt, type Current } from "./topology.ts";
+import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
 import { accepting } from "./workflow.ts";
 
 const specIn = (object: Resource | undefined): Spec | undefined => parsedSpec(object?.spec);
@@ -69,21 +67,6 @@ function baseOf(record: ClusterRecord | undefined, before: Spec | undefined): Cu
   if (isBuilt(current)) return run?.step.stage === "kubernetes" ? begun(current, run.step) : current;
   const hasFailed = workflow?.setback !== undefined || run?.trouble !== undefined;
   return hasFailed || !before || problemsIn(before).length > 0 ? current : asBuilt(desiredOf(before, current));
-}
-
-async function hostFindings(settings: Settings, { view, ref }: Input, spec: Spec, own: string[]): Promise<Finding[]> {
-  if (hostsOf(spec).every((host) => own.includes(host))) return [];
-  const [recorded, clusters] = await Promise.all([
-    claimsOnHosts(view, settings, ref),
-    getAll(view, { kind: KUBE_CLUSTERS }),
-  ]);
-  const claims = recorded.is === "found" ? recorded.value : new Map<string, Ref>();
-  for (const cluster of clusters.is === "found" ? clusters.value : []) {
-    const [rival, theirs] = [refTo(KUBE_CLUSTERS, cluster), specIn(cluster)];
-    if (theirs && ownerText(rival) !== ownerText(ref)) for (const host of hostsOf(theirs)) claims.set(host, rival);
-  }
-  const doubt = clusters.is === "unknown" && `could not see whether another cluster has these hosts: ${clusters.why}`;
-  return [...hostConflicts(ref, spec, own, claims), ...(doubt ? [warning(["spec", "pools"], doubt)] : [])];
 }
 
 async function nameFindings(settings: Settings, { view, ref }: Input, spec: Spec, before?: Spec): Promise<Finding[]> {
@@ -150,7 +133,7 @@ async function changeFindings(settings: Settings, input: Input, claim: Claim): P
   const [recipe, credentials, hosts, names] = await Promise.all([
     recipeFor(view, spec),
     credentialsFor(view, ref, spec),
-    hostFindings(settings, input, spec, before ? hostsOf(before) : []),
+    hostFindings(view, settings, ref, spec, before),
     nameFindings(settings, input, spec, before),
   ]);
   const base = isEdited || isForeign ? baseOf(record, before) : undefined;

@@ -1,6 +1,7 @@
 import { sameJson } from "../../rules/json.ts";
 import type { Condition } from "../../rules/state.ts";
 import type { Operation, Stage } from "./contract.ts";
+import { forgetting, withNeverJoined } from "./hosts.ts";
 import { digest } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
 import type { Step } from "./planner.ts";
@@ -32,6 +33,10 @@ export interface World {
   credentials?: Files;
   /** What keeps any further step from starting, such as a missing recipe. */
   obstacles: Condition[];
+  /** Hosts among the nodes that are another cluster's. No stage may start while the record has them. */
+  lostHosts?: string[];
+  /** Another cluster has one of the hosts for now, or may. */
+  isHostBusy?: boolean;
   job?: JobState;
 }
 
@@ -51,7 +56,13 @@ const recording = (record: ClusterRecord): Action => ({ do: "record", record });
 export const awaitsApproval = (record: ClusterRecord, workflow: Workflow): boolean =>
   record.spec.approval === "Manual" && !workflow.approved && lossesIn(record, workflow).length > 0;
 
-function isOvertaken(record: ClusterRecord, workflow: Workflow, run: Run, { wish, retry, recipe }: World): boolean {
+function isOvertaken(
+  record: ClusterRecord,
+  workflow: Workflow,
+  run: Run,
+  { wish, retry, recipe, lostHosts }: World,
+): boolean {
+  if (lostHosts?.length) return true;
   if (retry !== undefined && retry !== record.retry) return true;
   if (recipe && !sameJson(recipe[run.step.stage], run.settings)) return true;
   if (wish === "Destroy") return workflow.operation !== "destroy";
@@ -66,7 +77,7 @@ async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, wo
     case undefined:
       return WAIT;
     case "absent": {
-      if (!isOvertaken(record, workflow, run, world)) return { do: "launch", run };
+      if (!isOvertaken(record, workflow, run, world)) return world.isHostBusy ? WAIT : { do: "launch", run };
       if (run.uid === world.uid) return recording({ ...record, run: undefined });
       const result = { failure: "its Job was lost in a restore", started: true };
       return recording(await concluded(record, workflow, run, result, world.now));
@@ -101,12 +112,13 @@ async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, 
   return recording({ ...record, serial, run });
 }
 
-/** The one thing to do next. It has no memory but the record, so it says the same after any crash. */
-export async function decide(record: ClusterRecord, world: World): Promise<Action> {
+async function nextAction(record: ClusterRecord, world: World): Promise<Action> {
   const { workflow, run } = record;
-  const { wish, retry, credentials } = world;
+  const { wish, retry, credentials, lostHosts = [] } = world;
   if (workflow && run) return duringRun(record, workflow, run, world);
   if (record.destroyed) return { do: "release" };
+  if (lostHosts.length > 0)
+    return recording(await planned(forgetting(record, lostHosts), workflow?.operation === "destroy"));
   if (wish === undefined) return WAIT;
   if (wish === "Keep" && record.current) {
     const kept = { ...record, workflow: undefined, credentials: {} };
@@ -124,4 +136,10 @@ export async function decide(record: ClusterRecord, world: World): Promise<Actio
     return world.approve === workflow.id ? recording({ ...record, workflow: { ...workflow, approved: true } }) : WAIT;
   const until = workflow.setback ? workflow.setback.retryAt : 0;
   return until === undefined || until > world.now ? { do: "wait", until } : beginning(record, workflow, step, world);
+}
+
+/** The one thing to do next. It has no memory but the record, so it says the same after any crash. */
+export async function decide(record: ClusterRecord, world: World): Promise<Action> {
+  const action = await nextAction(record, world);
+  return action.do === "record" ? { ...action, record: withNeverJoined(record, action.record) } : action;
 }

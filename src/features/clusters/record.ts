@@ -68,6 +68,8 @@ export interface ClusterRecord {
   retry?: string;
   built?: boolean;
   destroyed?: boolean;
+  /** Hosts that are `drained` only because a reset began on them, which shows no access. */
+  neverJoined?: string[];
   /** Failures that were only reported, since the latest workflow began. */
   notes: string[];
   outputs: StageInput["outputs"];
@@ -91,7 +93,8 @@ function under(prefix: string, data: Files): Files {
   return Object.fromEntries(entries.map(([key, value]) => [key.slice(prefix.length + 1), value]));
 }
 
-function claimsOf({ spec, current, destroyed }: ClusterRecord): string {
+/** Every host that the record names. It is an index for finding the records to read, and claims nothing. */
+function hostIndexOf({ spec, current, destroyed }: ClusterRecord): string {
   const hosts = [...hostsOf(spec), ...(current?.nodes.flatMap(({ host }) => host ?? []) ?? [])];
   return destroyed ? "" : [...new Set(hosts)].sort().join(",");
 }
@@ -109,7 +112,7 @@ export function secretOf(settings: Settings, owner: Ref, record: ClusterRecord, 
       namespace,
       name,
       labels: { ...before?.metadata.labels, ...labels },
-      annotations: { ...before?.metadata.annotations, ...annotations, [HOSTS]: claimsOf(record) },
+      annotations: { ...before?.metadata.annotations, ...annotations, [HOSTS]: hostIndexOf(record) },
     },
     data: {
       "record.json": encode(stringifyJson(rest)),

@@ -133,11 +133,26 @@ function* versionProblems(current: Current, to: string): Generator<Finding> {
     yield error(path, `${quote(to)} skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`);
 }
 
+/** Nodes are compared by name, so a host with the name of another machine would count as joined, and be held. */
+function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding> {
+  const isAnyTaken = isBuilt(current);
+  for (const [i, { hosts = [] }] of pools.entries()) {
+    for (const [j, host] of hosts.entries()) {
+      const node = named(current.nodes, nameOfHost(canonicalHost(host)));
+      if (!node || node.host === canonicalHost(host)) continue;
+      if (!isAnyTaken && (node.state === "may exist" || node.state === "exists")) continue;
+      const advice = "remove it, and add it here once it has left";
+      yield error(["spec", "pools", i, "hosts", j], `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`);
+    }
+  }
+}
+
 /** What makes a change unsafe. `recipe` is the one that made what there is. */
 export function* problemsOfChange(spec: Spec, current: Current, recipe: string): Generator<Finding> {
   const fixed = (field: "recipe" | "network", was: string): Finding =>
     error(["spec", field], `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`);
   if (spec.recipe !== recipe) yield fixed("recipe", recipe);
+  yield* namesakeProblems(spec, current);
   if (!isBuilt(current)) return;
   if (spec.network !== current.network) yield fixed("network", current.network);
   yield* versionProblems(current, spec.version);
@@ -146,7 +161,7 @@ export function* problemsOfChange(spec: Spec, current: Current, recipe: string):
     if (was) yield error(["spec", "pools", i, "role"], `it cannot change from "${was.role}"; use a new pool name`);
     for (const [j, host] of (pool.hosts ?? []).entries()) {
       const node = named(current.nodes, nameOfHost(canonicalHost(host)));
-      if (!node || (node.host !== undefined && (node.pool === pool.name || node.role === pool.role))) continue;
+      if (node?.host !== canonicalHost(host) || node.pool === pool.name || node.role === pool.role) continue;
       const advice = "remove it, and add it here once it has left";
       yield error(["spec", "pools", i, "hosts", j], `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`);
     }

@@ -4,15 +4,14 @@ import { CLUSTER_LABEL, registrationsIn } from "../../rules/registration.ts";
 import { LOCAL, type Head, type Ref, type Resource } from "../../rules/resource.ts";
 import { quote } from "../../rules/text.ts";
 import { isDnsLabel } from "../../rules/values.ts";
-import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
-import { error, lineOf, type Finding, type Path, type Remark } from "../../seam/finding.ts";
-import { jobsNamespace, unadmittedNamespaces, type Settings } from "../../seam/settings.ts";
-import { CLUSTER_ID, HOSTS, idOf, ownerOf, ownerText, RECIPES } from "./names.ts";
+import { found, type View } from "../../rules/view.ts";
+import { error, lineOf, type Finding, type Remark } from "../../seam/finding.ts";
+import { unadmittedNamespaces, type Settings } from "../../seam/settings.ts";
+import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
 import { recipeIn, type Recipe } from "./recipe.ts";
 import { dataOf, type Files } from "./record.ts";
 import { problemsIn } from "./safety.ts";
 import { checkedSpec, type Spec } from "./schema.ts";
-import { canonicalHost } from "./topology.ts";
 
 const MAX_CREDENTIALS_BYTES = 64 * 1024;
 
@@ -57,37 +56,6 @@ export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec)
   const size = files.reduce((sum, [key, data]) => sum + key.length + Buffer.byteLength(data, "base64"), 0);
   if (size <= MAX_CREDENTIALS_BYTES && files.every(([key]) => key.length <= 200)) return { value: dataOf(read.value) };
   return { lack: { path, message: `${what} is over 64 KiB, or has a key of over 200 characters; trim it` } };
-}
-
-/** The hosts that other clusters' records hold, with the cluster that holds each. */
-export async function claimsOnHosts(
-  view: View,
-  settings: Settings,
-  ref: Ref,
-): Promise<Found<Map<string, Ref>> | Unknown> {
-  const labels = [{ key: CLUSTER_ID, operator: "Exists" as const }];
-  const heads = await view.list({ kind: SECRETS, namespace: jobsNamespace(settings), labels });
-  if (heads.is === "unknown") return heads;
-  const claims = heads.value.flatMap((head) => {
-    const owner = ownerOf(head);
-    if (!owner || ownerText(owner) === ownerText(ref)) return [];
-    return (head.metadata.annotations?.[HOSTS]?.split(",") ?? []).map((host) => [host, owner] as const);
-  });
-  return found(new Map(claims));
-}
-
-/** An error for each host that another cluster has, of those that this one does not have already. */
-export function hostConflicts(ref: Ref, spec: Spec, own: string[], claims: Map<string, Ref>): Finding[] {
-  return spec.pools.flatMap(({ hosts = [] }, i) =>
-    hosts.flatMap((host, j) => {
-      const rival = own.includes(canonicalHost(host)) ? undefined : claims.get(canonicalHost(host));
-      if (!rival) return [];
-      const whose =
-        rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
-      const path: Path = ["spec", "pools", i, "hosts", j];
-      return error(path, `${quote(host)} belongs to ${whose}; take it out of that one first`);
-    }),
-  );
 }
 
 export const isMadeFor = (ref: Ref, { metadata }: Head): boolean => metadata.labels?.[CLUSTER_ID] === idOf(ref);

@@ -5,14 +5,14 @@ import { anError, type Condition } from "../../rules/state.ts";
 import type { View } from "../../rules/view.ts";
 import { lineOf, type Remark } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
+import { hostStandingOf } from "./host-conflicts.ts";
 import { jobStateOf } from "./job-state.ts";
 import type { World } from "./machine.ts";
 import { APPROVE, idOf, RETRY } from "./names.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Workshop } from "./runner.ts";
 import { problemsOfChange } from "./safety.ts";
-import { claimsOnHosts, credentialsFor, hostConflicts, readCluster, recipeFor } from "./surroundings.ts";
-import { hostsOf } from "./topology.ts";
+import { credentialsFor, readCluster, recipeFor } from "./surroundings.ts";
 
 export interface Subject {
   settings: Settings;
@@ -40,22 +40,14 @@ function wishOf(
   return { wish: problems.length === 0 ? spec : undefined, problems };
 }
 
-async function conflictsOf({ settings, view, ref }: Subject, { spec, current }: ClusterRecord): Promise<Condition[]> {
-  const own = current?.nodes.flatMap(({ host }) => host ?? []) ?? [];
-  if (hostsOf(spec).every((host) => own.includes(host))) return [];
-  const claims = await claimsOnHosts(view, settings, ref);
-  if (claims.is === "unknown") return [anError(`could not read the other clusters' records: ${claims.why}`)];
-  return hostConflicts(ref, spec, own, claims.value).map(errorFor);
-}
-
 export async function worldOf(subject: Subject, record: ClusterRecord, workshop: Workshop): Promise<World> {
-  const { view, ref, object, now } = subject;
+  const { settings, view, ref, object, now } = subject;
   const { wish, problems } = wishOf(subject, record);
   const isEnding = typeof wish === "string";
-  const [recipe, credentials, conflicts] = await Promise.all([
+  const [recipe, credentials, hosts] = await Promise.all([
     recipeFor(view, record.spec),
     credentialsFor(view, ref, record.spec),
-    isEnding ? [] : conflictsOf(subject, record),
+    hostStandingOf(view, settings, ref, record),
   ]);
   const lacks = [recipe.lack, isEnding ? undefined : credentials.lack].filter((lack) => lack !== undefined);
   const needs = lacks.map((lack): Condition => {
@@ -70,7 +62,15 @@ export async function worldOf(subject: Subject, record: ClusterRecord, workshop:
     retry: valueOf(RETRY, object),
     recipe: recipe.value,
     credentials: credentials.value,
-    obstacles: [...problems.map(errorFor), ...(record.workflow ? [...needs, ...conflicts] : []), ...workshop.strays],
+    obstacles: [
+      ...problems.map(errorFor),
+      ...(record.workflow ? needs : []),
+      ...hosts.conflicts,
+      ...hosts.waits,
+      ...workshop.strays,
+    ],
+    lostHosts: hosts.lost,
+    isHostBusy: hosts.waits.length > 0,
     job: record.run && jobStateOf(record, record.run, workshop, now.getTime()),
   };
 }

@@ -1,0 +1,151 @@
+import { timeSliced } from "../../rules/event-loop.ts";
+import { JOBS, SECRETS } from "../../rules/kinds.ts";
+import { nameOf, refTo, type Ref } from "../../rules/resource.ts";
+import { anError, type Condition } from "../../rules/state.ts";
+import { quote } from "../../rules/text.ts";
+import { found, getAll, unknown, type Found, type Unknown, type View } from "../../rules/view.ts";
+import { error, lineOf, warning, type Finding } from "../../seam/finding.ts";
+import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { contest, holdsOf, hostsIn, type Hold } from "./hosts.ts";
+import { isJobOver } from "./job-state.ts";
+import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText } from "./names.ts";
+import { readRecord, type ClusterRecord } from "./record.ts";
+import { parsedSpec, type Spec } from "./schema.ts";
+import { canonicalHost, hostsOf, named } from "./topology.ts";
+
+/** Another cluster whose record names one of the hosts in question. */
+interface Rival {
+  owner: Ref;
+  record: ClusterRecord;
+  holds: Map<string, Hold>;
+}
+
+async function rivalsFor(
+  view: View,
+  settings: Settings,
+  ref: Ref,
+  hosts: Set<string>,
+): Promise<Found<Rival[]> | Unknown> {
+  const labels = [{ key: CLUSTER_ID, operator: "Exists" as const }];
+  const heads = await view.list({ kind: SECRETS, namespace: jobsNamespace(settings), labels });
+  if (heads.is === "unknown") return heads;
+  const pause = timeSliced();
+  const reads = heads.value.map(async (head): Promise<Rival[] | undefined> => {
+    const [owner, index] = [ownerOf(head), head.metadata.annotations?.[HOSTS]];
+    if (!owner || !index || ownerText(owner) === ownerText(ref)) return [];
+    await pause();
+    if (!index.split(",").some((host) => hosts.has(host))) return [];
+    const read = await readRecord(view, settings, owner, true);
+    if (read.is !== "found") return read.is === "missing" ? [] : undefined;
+    await pause();
+    return [{ owner, record: read.value.record, holds: holdsOf(read.value.record) }];
+  });
+  const rivals = await Promise.all(reads);
+  // The reason would name another tenant's cluster.
+  if (rivals.includes(undefined)) return unknown("a record that names one of them cannot be read");
+  return found(rivals.flatMap((rival) => rival ?? []));
+}
+
+/** An error for each host of the spec that is another cluster's. */
+function conflictsIn(ref: Ref, spec: Spec, owners: Map<string, Ref>): Finding[] {
+  return spec.pools.flatMap(({ hosts = [] }, i) =>
+    hosts.flatMap((host, j) => {
+      const rival = owners.get(canonicalHost(host));
+      if (!rival) return [];
+      const whose =
+        rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
+      return error(
+        ["spec", "pools", i, "hosts", j],
+        `${quote(host)} belongs to ${whose}; take it out of that one first`,
+      );
+    }),
+  );
+}
+
+const doubtOf = ({ why }: Unknown): string => `could not see whether another cluster has these hosts: ${why}`;
+
+/** At apply, a host that is new to the spec must be neither held by another cluster nor named by one in this namespace. */
+export async function hostFindings(
+  view: View,
+  settings: Settings,
+  ref: Ref,
+  spec: Spec,
+  before?: Spec,
+): Promise<Finding[]> {
+  const added = new Set(hostsOf(spec));
+  for (const host of before ? hostsOf(before) : []) added.delete(host);
+  if (added.size === 0) return [];
+  const [rivals, neighbours] = await Promise.all([
+    rivalsFor(view, settings, ref, added),
+    getAll(view, { kind: KUBE_CLUSTERS, namespace: ref.namespace }, (head) => nameOf(head) !== ref.name),
+  ]);
+  const owners = new Map<string, Ref>();
+  function claim(owner: Ref, hosts: Iterable<string>): void {
+    for (const host of hosts) if (added.has(host)) owners.set(host, owner);
+  }
+  for (const { owner, holds } of rivals.is === "found" ? rivals.value : []) claim(owner, holds.keys());
+  const pause = timeSliced();
+  for (const cluster of neighbours.is === "found" ? neighbours.value : []) {
+    await pause();
+    const theirs = parsedSpec(cluster.spec);
+    if (theirs) claim(refTo(KUBE_CLUSTERS, cluster), hostsOf(theirs));
+  }
+  const doubts = [rivals, neighbours].filter((read) => read.is === "unknown");
+  return [...conflictsIn(ref, spec, owners), ...doubts.map((read) => warning(["spec", "pools"], doubtOf(read)))];
+}
+
+/** What other clusters mean for one that has a plan under way. */
+export interface HostStanding {
+  /** Hosts among its nodes that it has shown no access to, and that another cluster holds. */
+  lost: string[];
+  /** Hosts of its spec that another cluster holds. No step begins. */
+  conflicts: Condition[];
+  /** Not even the Job of a step that has begun may be made. */
+  waits: Condition[];
+}
+
+/** Whether a Job that was made before this cluster held a host may still be resetting it. */
+async function isResetting(view: View, settings: Settings, rival: Rival, hosts: Set<string>): Promise<boolean> {
+  const { run, current } = rival.record;
+  if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
+  if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
+  const job = await view.get({ kind: JOBS, namespace: jobsNamespace(settings), name: run.job }, { live: true });
+  return job.is === "unknown" || (job.is === "found" && !isJobOver(job.value));
+}
+
+const WAITING: Condition = { state: "updating", message: "waiting for another cluster to let go of one of the hosts" };
+
+export async function hostStandingOf(
+  view: View,
+  settings: Settings,
+  ref: Ref,
+  record: ClusterRecord,
+): Promise<HostStanding> {
+  const { spec, current, workflow } = record;
+  const standing: HostStanding = { lost: [], conflicts: [], waits: [] };
+  if (!workflow) return standing;
+  const [own, known] = [holdsOf(record), hostsIn(current?.nodes)];
+  const open = new Set([...hostsOf(spec), ...known].filter((host) => own.get(host) !== "member"));
+  if (open.size === 0) return standing;
+  const rivals = await rivalsFor(view, settings, ref, open);
+  if (rivals.is === "unknown") return { ...standing, waits: [anError(doubtOf(rivals))] };
+
+  const owners = new Map<string, Ref>();
+  const held = new Set([...open].filter((host) => own.has(host)));
+  const waits = new Set<Condition>();
+  for (const rival of rivals.value) {
+    const comesFirst = ownerText(ref) < ownerText(rival.owner);
+    for (const [host, theirs] of rival.holds) {
+      const move = open.has(host) ? contest(own.get(host), theirs, comesFirst) : "keep";
+      if (move === "forget") owners.set(host, rival.owner);
+      if (move === "wait") waits.add(WAITING);
+    }
+    if (await isResetting(view, settings, rival, held)) waits.add(WAITING);
+  }
+  const conflicts = workflow.operation === "destroy" ? [] : conflictsIn(ref, spec, owners);
+  return {
+    lost: known.filter((host) => owners.has(host)),
+    conflicts: conflicts.map((conflict) => anError(lineOf(conflict))),
+    waits: [...waits],
+  };
+}
