@@ -1,12 +1,13 @@
 import { isRecord, valueAt } from "../../rules/json.ts";
 import type { Parcel } from "../../rules/parcel.ts";
+import { atOnce } from "../../rules/redact.ts";
 import type { Resource } from "../../rules/resource.ts";
 import { hasEnded } from "../../rules/resource.ts";
 import { clip, printable, quote } from "../../rules/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
-import type { ClusterRecord, Run } from "./record.ts";
-import { redactor } from "./redact.ts";
+import type { ClusterRecord, Files, Run } from "./record.ts";
+import { redactingAll } from "./redact.ts";
 import type { Result } from "./workflow.ts";
 
 /** What the API server has of one run. The parcel must have been read last, so that it is no older than the rest. */
@@ -14,6 +15,8 @@ export interface Evidence {
   job?: Resource;
   pods: Resource[];
   parcel?: Parcel;
+  /** It must be given if the recipe has Secrets, which the record does not know. */
+  said?: Said | "withheld";
 }
 
 export const STAGE_CONTAINER = "stage";
@@ -51,8 +54,9 @@ function troubleOf(pod: Resource | undefined): string | undefined {
     const reason = textAt(state, "waiting", "reason");
     if (reason.includes("Image"))
       return `the image ${quote(String(image))} cannot be pulled; check it and imagePullSecrets in the recipe`;
+    // The kubelet's message names the recipe's Secrets and their keys, and the runtime's can quote a variable.
     if (reason.startsWith("CreateContainer"))
-      return `its container cannot be made: ${textAt(state, "waiting", "message")}`;
+      return "its container cannot be made, as when a Secret of the recipe is missing; the pod's Events say why";
     if (name !== STAGE_CONTAINER && Number(restartCount) > 0)
       return `its wrapper keeps restarting, as when it cannot reach the API server; see the log of container ${String(name)}`;
   }
@@ -64,15 +68,40 @@ function troubleOf(pod: Resource | undefined): string | undefined {
 const KUBELET_LOG_BYTES = 2048;
 const LOG_LINES = 20;
 
-function tailOf(log: string, redact: (text: string) => string): string | undefined {
-  const wasCut = Buffer.byteLength(log) >= KUBELET_LOG_BYTES;
-  // eslint-disable-next-line no-control-regex -- colours could split a secret, and status is no terminal
-  const plain = (wasCut ? log.replace(/^.*/, "") : log).replace(/\u001b\[[\d;]*[A-Za-z]/g, "");
-  return redact(plain).trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") || undefined;
+// eslint-disable-next-line no-control-regex -- colours could split a secret, and status is no terminal
+const uncoloured = (text: string): string => text.replace(/\u001b\[[\d;]*[A-Za-z]/g, "");
+
+/** What a stage said, with secrets hidden. */
+export interface Said {
+  message: string;
+  log: string;
 }
 
-function resultOf(record: ClusterRecord, run: Run, { job, pods: [pod], parcel }: Evidence): Result {
-  const { read, declared, salvaged } = readingOf(parcel);
+/** Works out what the stage said, hiding the recipe's Secrets too. It can be paused at each `yield`. */
+export function* saidIn(
+  record: ClusterRecord,
+  { pods: [pod], parcel }: Evidence,
+  ofRecipe: Files[],
+): Generator<void, Said> {
+  const { read, declared } = readingOf(parcel);
+  const whole = textAt(stageIn(pod), "terminated", "message");
+  const texts = [
+    clip(typeof read === "string" || read.outcome !== "failed" ? "" : (read.message ?? ""), 10_000),
+    Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole,
+  ];
+  if (texts.join("") === "") return { message: "", log: "" };
+  const known = { given: [record.credentials, ...ofRecipe], secrets: record.secrets, declared };
+  const [message = "", log = ""] = yield* redactingAll(texts.map(uncoloured), known);
+  return { message: clip(message, 400), log: log.trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") };
+}
+
+function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
+  const {
+    job,
+    pods: [pod],
+    parcel,
+  } = evidence;
+  const { read, salvaged } = readingOf(parcel);
   const output = typeof read === "string" ? undefined : read;
   const [end, terminated] = [endOf(job), valueAt(stageIn(pod), "terminated")];
   const code = valueAt(terminated, "exitCode");
@@ -82,8 +111,10 @@ function resultOf(record: ClusterRecord, run: Run, { job, pods: [pod], parcel }:
   if (output?.outcome === "succeeded" && (exitedWell || (!job && !pod)))
     return { started: true, output, observed: output };
 
-  const redact = redactor(record, declared);
-  const log = tailOf(textAt(terminated, "message"), redact);
+  const words = evidence.said ?? atOnce(saidIn(record, evidence, []));
+  const isWithheld = words === "withheld";
+  const log = (!isWithheld && words.log) || undefined;
+  const withheld = `its message and log are withheld, since a Secret of the recipe may have changed while it ran; an administrator can read the log of Job ${run.job}`;
   const cannotRun = textAt(terminated, "reason") === "StartError";
   const hasWritten = parcel?.output !== undefined || parcel?.problem !== undefined;
   const wasSeenStuck = run.trouble !== undefined && (pod !== undefined || run.cancelled === true);
@@ -103,8 +134,8 @@ function resultOf(record: ClusterRecord, run: Run, { job, pods: [pod], parcel }:
       : typeof code === "number"
         ? `it exited with code ${code}`
         : !exitedWell && "its pod was deleted";
-  const said = output?.outcome === "failed" ? clip(redact(clip(output.message ?? "", 10_000)), 400) : undefined;
-  const parts = said && exited ? [said] : [how, typeof read === "string" ? read : said];
+  const said = isWithheld ? undefined : words.message;
+  const parts = said && exited ? [said] : [how, typeof read === "string" ? read : said, isWithheld && withheld];
   return {
     failure: parts.filter(Boolean).join(", and ") || "it reported a failure",
     permanent: output?.outcome === "failed" && output.permanent,
@@ -118,13 +149,17 @@ function resultOf(record: ClusterRecord, run: Run, { job, pods: [pod], parcel }:
 /** A Job that has no pod by now is having it refused, by a quota or for want of its service account. */
 const POD_DUE_MS = 30_000;
 
-/** How a run stands. It has ended only when no pod of it can still be at work. */
+/** A run has ended only when no pod of it can still be at work. */
+export const hasRunEnded = ({ job, pods, parcel }: Evidence): boolean =>
+  pods.every(hasEnded) && (job ? isJobOver(job) : parcel?.began !== undefined);
+
+/** How a run stands. */
 export function jobStateOf(record: ClusterRecord, run: Run, evidence: Evidence, now: number): JobState {
   const { job, pods, parcel } = evidence;
   const began = parcel?.began !== undefined;
   const live = pods.find((pod) => !hasEnded(pod));
   if (!live && !job && !began) return { is: "absent" };
-  if (!live && (!job || isJobOver(job))) return { is: "ended", result: resultOf(record, run, evidence) };
+  if (hasRunEnded(evidence)) return { is: "ended", result: resultOf(record, run, evidence) };
   if (pods.some(hasStarted)) return { is: "running" };
   if (job && pods.length === 0 && !began) {
     const dueAt = Date.parse(job.metadata.creationTimestamp ?? "") + POD_DUE_MS;

@@ -6,7 +6,7 @@ import { digest } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
 import type { Step } from "./planner.ts";
 import type { Recipe } from "./recipe.ts";
-import type { ClusterRecord, Files, Run, Workflow } from "./record.ts";
+import type { ClusterRecord, Files, Run, SecretVersions, Workflow } from "./record.ts";
 import type { Spec } from "./schema.ts";
 import { accepting, advanced, concluded, lossesIn, planned, withoutSetback, type Result } from "./workflow.ts";
 
@@ -30,6 +30,7 @@ export interface World {
   approve?: string;
   retry?: string;
   recipe?: Recipe;
+  secretVersions?: SecretVersions;
   credentials?: Files;
   /** What keeps any further step from starting, such as a missing recipe. */
   obstacles: Condition[];
@@ -108,7 +109,8 @@ async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, 
   const idempotencyKey = `${world.id}-${workflow.id}-${workflow.done + 1}`;
   // The digest keeps a record from an old backup from adopting a Job that did other work under the same number.
   const job = `${world.id}-${serial}-${step.stage}-${digest(idempotencyKey, 4)}`;
-  const run = { job, idempotencyKey, attempt: (workflow.setback?.attempt ?? 0) + 1, step, settings, uid: world.uid };
+  const attempt = (workflow.setback?.attempt ?? 0) + 1;
+  const run = { job, idempotencyKey, attempt, step, settings, secretVersions: world.secretVersions, uid: world.uid };
   return recording({ ...record, serial, run });
 }
 

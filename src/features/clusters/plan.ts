@@ -21,8 +21,16 @@ import { readCluster } from "./surroundings.ts";
 import { accepting, newRecord } from "./workflow.ts";
 import { errorFor, isKept, worldOf, type Subject } from "./world.ts";
 
+/** The refusal of a Job can quote any of it, such as the values of the recipe's variables. */
+const reasonFor = ({ ref }: Write, { code, message }: Failure): string =>
+  ref.kind === JOBS && code !== 0
+    ? `it was refused with ${code}; an administrator can see why in Pratique's log`
+    : message;
+
 const refusals = (failures: ReadonlyMap<Write, Failure>): Condition[] =>
-  [...failures].map(([{ ref }, { message }]) => anError(`could not write ${shortName(ref)}: ${message}`));
+  [...failures].map(([write, failure]) =>
+    anError(`could not write ${shortName(write.ref)}: ${reasonFor(write, failure)}`),
+  );
 
 /** Nothing can be done, and whatever status said of the machines is still the best that is known. */
 const halted = ({ object }: Subject, conditions: Condition[], provisional?: boolean): Plan => ({

@@ -13,6 +13,9 @@ import { hostsOf, type Current } from "./topology.ts";
 
 export const FORMAT = 1;
 
+/** The `resourceVersion` of each Secret, by name. It is empty for one that does not exist. */
+export type SecretVersions = Record<string, string>;
+
 /** One attempt at a step. It is recorded before its Job exists, with all that is needed to make that Job. */
 export interface Run {
   job: string;
@@ -20,6 +23,8 @@ export interface Run {
   attempt: number;
   step: Step;
   settings: StageSettings;
+  /** Those of the recipe's Secrets when it began. If absent, they are not known. */
+  secretVersions?: SecretVersions;
   /** The KubeCluster's UID when it began. Another one means a restore, which may have lost the Job. */
   uid?: string;
   /** Why its stage has not started. It is kept here because it goes with the pod. */

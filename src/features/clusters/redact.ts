@@ -1,6 +1,6 @@
 import { decode, encode } from "../../rules/base64.ts";
-import { redact, secretsOf } from "../../rules/redact.ts";
-import type { ClusterRecord } from "./record.ts";
+import { redacting, secretsOf } from "../../rules/redact.ts";
+import type { Files } from "./record.ts";
 
 /** Secrets here are whole files, such as a kubeconfig, whose shorter words a log needs too. */
 const SHORTEST_PART = 12;
@@ -16,10 +16,16 @@ const SUSPECTS = [
 ];
 
 /** A file's lines, and the values in those like `PIN=58213`, may be secrets however short they are. */
-function piecesOf(file: string): string[] {
-  const lines = file.split("\n").map((line) => line.trim());
-  const values = lines.flatMap((line) => /^[^=:]+[=:] *["']?(.+?)["']?,?$/s.exec(line)?.[1] ?? []);
-  return [file, ...lines, ...values];
+function* piecesOf(files: Iterable<string>): Generator<string> {
+  for (const file of files) {
+    yield file;
+    for (const whole of file.split("\n")) {
+      const line = whole.trim();
+      if (line !== file) yield line;
+      const value = /^[^=:]+[=:] *["']?(.+?)["']?,?$/s.exec(line)?.[1];
+      if (value !== undefined) yield value;
+    }
+  }
 }
 
 /** A login such as `root` is part of many words. Any other secret may be run together with one, as in `-proot`. */
@@ -29,13 +35,27 @@ const isLogin = ([key, data]: [string, string]): boolean =>
 /** A letter that ends an escape of JSON or of a URL is no part of the word after it. */
 const WORD_START = String.raw`(?<=^|[^a-z]|\\[bfnrt]|(?:%|\\u\w\w)\w\w)`;
 
-/** A function that hides a cluster's secrets, those that a stage has just declared, and whatever looks like one. */
-export function redactor({ credentials, secrets }: ClusterRecord, declared: string[]): (text: string) => string {
-  const files = Object.entries(credentials);
-  const logins = files.filter(isLogin).map(([, data]) => ({ data, name: decode(data).trim() }));
-  const others = Object.fromEntries(files.filter((file) => !isLogin(file)));
-  const encoded = logins.flatMap(({ data, name }) => [data, encode(name)]);
-  const known = [...new Set([...secretsOf(others), ...encoded, ...secretsOf(secrets), ...declared].flatMap(piecesOf))];
-  const suspects = [...SUSPECTS, ...logins.map(({ name }) => new RegExp(`${WORD_START}${name}(?![a-z])`, "g"))];
-  return (text) => redact(text, known, { shortestPart: SHORTEST_PART, suspects });
+/** What a stage was given, and the secrets that it has just declared. */
+export interface Known {
+  /** The credentials, and the data of each of the recipe's Secrets. */
+  given: Files[];
+  secrets: Files;
+  declared: string[];
+}
+
+/** Hides what is known to be secret, and whatever looks like it. It can be paused at each `yield`. */
+export function redactingAll(texts: string[], { given, secrets, declared }: Known): Generator<void, string[]> {
+  const logins = given.flatMap(({ user = "", username = "" }) => Object.entries({ user, username }).filter(isLogin));
+  function* files(): Generator<string> {
+    for (const data of given) {
+      for (const key in data) {
+        const value = data[key] ?? "";
+        yield* isLogin([key, value]) ? [value, encode(decode(value).trim())] : secretsOf({ value });
+      }
+    }
+    yield* secretsOf(secrets);
+    yield* declared;
+  }
+  const words = logins.map(([, data]) => new RegExp(`${WORD_START}${decode(data).trim()}(?![a-z])`, "g"));
+  return redacting(texts, piecesOf(files()), { shortestPart: SHORTEST_PART, suspects: [...SUSPECTS, ...words] });
 }

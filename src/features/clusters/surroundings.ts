@@ -5,7 +5,7 @@ import { LOCAL, type Head, type Ref, type Resource } from "../../rules/resource.
 import { quote } from "../../rules/text.ts";
 import { isDnsLabel } from "../../rules/values.ts";
 import { found, type View } from "../../rules/view.ts";
-import { error, lineOf, type Finding, type Remark } from "../../seam/finding.ts";
+import { error, type Finding, type Remark } from "../../seam/finding.ts";
 import { unadmittedNamespaces, type Settings } from "../../seam/settings.ts";
 import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
 import { recipeIn, type Recipe } from "./recipe.ts";
@@ -41,7 +41,10 @@ export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Nee
   if (read.is === "missing")
     return { lack: { path, message: `there is no ${what}; no step starts until there is`, isMissing: true } };
   const { value, errors } = recipeIn(read.value);
-  return errors ? { lack: { path, message: `${what} is invalid: ${errors.map(lineOf).join("; ")}` } } : { value };
+  // The errors quote the recipe, which its users may have no right to read.
+  return errors
+    ? { lack: { path, message: `${what} is invalid; an administrator can see why in its status` } }
+    : { value };
 }
 
 export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec): Promise<Needed<Files>> {

@@ -6,9 +6,11 @@ import type { View } from "../../rules/view.ts";
 import { lineOf, type Remark } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { hostStandingOf } from "./host-conflicts.ts";
-import { jobStateOf } from "./job-state.ts";
+import { hasRunEnded, jobStateOf } from "./job-state.ts";
 import type { World } from "./machine.ts";
 import { APPROVE, idOf, RETRY } from "./names.ts";
+import { saidBy, versionsFor } from "./recipe-secrets.ts";
+import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Workshop } from "./runner.ts";
 import { problemsOfChange } from "./safety.ts";
@@ -40,6 +42,27 @@ function wishOf(
   return { wish: problems.length === 0 ? spec : undefined, problems };
 }
 
+/** The reason would name the Secret. */
+const SECRETS_UNREAD = anError("could not read a Secret of the recipe; trying again");
+
+/** How the run stands or, between runs, what the next must note of the recipe's Secrets. */
+async function runFactsOf(
+  { settings, view, now }: Subject,
+  record: ClusterRecord,
+  recipe: Recipe | undefined,
+  workshop: Workshop,
+): Promise<Pick<World, "job" | "secretVersions" | "obstacles">> {
+  const { run, workflow } = record;
+  if (!run) {
+    const versions = workflow && recipe && (await versionsFor(view, settings, recipe));
+    if (versions?.is === "unknown") return { obstacles: [SECRETS_UNREAD] };
+    return { secretVersions: versions?.value, obstacles: [] };
+  }
+  const said = hasRunEnded(workshop) ? await saidBy(view, settings, { record, run, recipe }, workshop) : undefined;
+  if (said?.is === "unknown") return { obstacles: [SECRETS_UNREAD] };
+  return { job: jobStateOf(record, run, { ...workshop, said: said?.value }, now.getTime()), obstacles: [] };
+}
+
 export async function worldOf(subject: Subject, record: ClusterRecord, workshop: Workshop): Promise<World> {
   const { settings, view, ref, object, now } = subject;
   const { wish, problems } = wishOf(subject, record);
@@ -49,6 +72,7 @@ export async function worldOf(subject: Subject, record: ClusterRecord, workshop:
     credentialsFor(view, ref, record.spec),
     hostStandingOf(view, settings, ref, record),
   ]);
+  const { job, secretVersions, obstacles } = await runFactsOf(subject, record, recipe.value, workshop);
   const lacks = [recipe.lack, isEnding ? undefined : credentials.lack].filter((lack) => lack !== undefined);
   const needs = lacks.map((lack): Condition => {
     return { state: lack.isMissing && record.serial === 0 ? "pending" : "error", message: lineOf(lack) };
@@ -67,10 +91,12 @@ export async function worldOf(subject: Subject, record: ClusterRecord, workshop:
       ...(record.workflow ? needs : []),
       ...hosts.conflicts,
       ...hosts.waits,
+      ...obstacles,
       ...workshop.strays,
     ],
     lostHosts: hosts.lost,
     isHostBusy: hosts.waits.length > 0,
-    job: record.run && jobStateOf(record, record.run, workshop, now.getTime()),
+    job,
+    secretVersions,
   };
 }

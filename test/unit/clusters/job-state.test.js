@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { contractSchemas } from "../../../src/features/clusters/contract.ts";
 import { jobStateOf } from "../../../src/features/clusters/job-state.ts";
-import { redactor } from "../../../src/features/clusters/redact.ts";
+import { redactingAll } from "../../../src/features/clusters/redact.ts";
+import { atOnce } from "../../../src/rules/redact.ts";
 import { base64 } from "../../support/objects.js";
 
 const KEY = "-----BEGIN PRIVATE KEY-----\nZmlyc3QgbGluZQ\nc2Vjb25kIGxpbmU\n-----END PRIVATE KEY-----\n";
@@ -72,6 +73,13 @@ test.each([
 
 test("a Job that goes on having no pod is in trouble", () => {
   expect(jobStateOf(RECORD, RUN, { job: job(), pods: [], parcel: {} }, 30_000).trouble).toContain("gets no pod");
+});
+
+test("why a container cannot be made is not quoted", () => {
+  const waiting = { reason: "CreateContainerConfigError", message: "couldn't find key root in Secret vault" };
+  const { trouble } = jobStateOf(RECORD, RUN, { job: job(), pods: [pod("Pending", { waiting })], parcel: began }, 0);
+  expect(trouble).toContain("its container cannot be made");
+  expect(trouble).not.toContain("vault");
 });
 
 test("a stuck pod that has vanished may have started after all, unless Pratique cancelled it", () => {
@@ -151,7 +159,7 @@ test.each([
   [{ retries: "1" }, "control-1 at v1.34.1", "control-1 at v1.34.1"],
 ])("with the credentials %j, %j is shown as %j", (files, text, shown) => {
   const credentials = Object.fromEntries(Object.entries(files).map(([key, value]) => [key, base64(value)]));
-  expect(redactor({ credentials, secrets: {} }, [])(text)).toBe(shown);
+  expect(atOnce(redactingAll([text], { given: [credentials], secrets: {}, declared: [] }))).toEqual([shown]);
 });
 
 test("a log that the kubelet has cut loses its first line, which may be the end of a secret", () => {

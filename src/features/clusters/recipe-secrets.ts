@@ -1,0 +1,83 @@
+import { timeSliced } from "../../rules/event-loop.ts";
+import { isRecord, valueAt } from "../../rules/json.ts";
+import { SECRETS } from "../../rules/kinds.ts";
+import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
+import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { saidIn, type Evidence, type Said } from "./job-state.ts";
+import type { Recipe, StageSettings } from "./recipe.ts";
+import { dataOf, type ClusterRecord, type Files, type Run, type SecretVersions } from "./record.ts";
+import { objectName } from "./schema.ts";
+
+/** Volume sources spell a reference to a Secret in one of a few ways, at any depth. */
+function referencesIn(value: unknown): unknown[] {
+  if (Array.isArray(value)) return value.flatMap(referencesIn);
+  return Object.entries(isRecord(value) ? value : {}).flatMap(([key, inner]) => {
+    if (key === "secretName") return [inner];
+    return [/^secret$|[sS]ecret(Key)?Ref$/.test(key) ? valueAt(inner, "name") : undefined, ...referencesIn(inner)];
+  });
+}
+
+/** The Secrets that these stages are given. */
+export const secretNamesIn = (stages: Pick<StageSettings, "env" | "volumes">[]): string[] =>
+  [...new Set(referencesIn(stages.map(({ env, volumes }) => [env, volumes])))].filter(
+    (name): name is string => typeof name === "string" && objectName.safeParse(name).success,
+  );
+
+interface RecipeSecrets {
+  versions: SecretVersions;
+  data: Files[];
+}
+
+async function read(view: View, settings: Settings, names: string[]): Promise<Found<RecipeSecrets> | Unknown> {
+  const namespace = jobsNamespace(settings);
+  const reads = await Promise.all(names.map((name) => view.get({ kind: SECRETS, namespace, name }, { live: true })));
+  const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
+  const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
+  const data = secrets.flatMap((secret) => (secret ? [dataOf(secret)] : []));
+  return reads.find((one) => one.is === "unknown") ?? found({ versions, data });
+}
+
+/** The Secrets of every stage count, since one can hand a value on to the next. */
+export async function versionsFor(
+  view: View,
+  settings: Settings,
+  recipe: Recipe,
+): Promise<Found<SecretVersions> | Unknown> {
+  const secrets = await read(view, settings, secretNamesIn(Object.values(recipe)));
+  return secrets.is === "found" ? found(secrets.value.versions) : secrets;
+}
+
+/** Whether every value that the run may have seen is one that its Secrets still have. */
+export function isUnchanged({ secretVersions }: Pick<Run, "secretVersions">, now: SecretVersions): boolean {
+  if (!secretVersions) return Object.keys(now).length === 0;
+  return Object.entries(secretVersions).every(([name, version]) => now[name] === version);
+}
+
+/** A pause costs more than hiding a short line, so one is offered only this often. */
+const PAUSE_EVERY_MS = 2;
+
+async function inSlices<T>(work: Generator<void, T>): Promise<T> {
+  const pause = timeSliced();
+  for (;;) {
+    await pause();
+    for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {
+      const step = work.next();
+      if (step.done) return step.value;
+    }
+  }
+}
+
+/** What a run that has ended said, as far as the KubeCluster's readers may see it. */
+export async function saidBy(
+  view: View,
+  settings: Settings,
+  { record, run, recipe }: { record: ClusterRecord; run: Run; recipe?: Recipe },
+  evidence: Evidence,
+): Promise<Found<Said | "withheld"> | Unknown> {
+  const given = secretNamesIn([run.settings, ...Object.values(recipe ?? {})]);
+  const secrets = await read(view, settings, [...new Set([...Object.keys(run.secretVersions ?? {}), ...given])]);
+  if (secrets.is === "unknown") return secrets;
+  const { versions, data } = secrets.value;
+  const said = await inSlices(saidIn(record, evidence, data));
+  return found(isUnchanged(run, versions) || said.message + said.log === "" ? said : "withheld");
+}
