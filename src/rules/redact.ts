@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { decode, encode } from "./base64.ts";
+import { timeSliced } from "./event-loop.ts";
 
 /** Shorter values match ordinary words, and hiding those would give them away. */
 const SHORTEST_WHOLE = 4;
@@ -22,7 +23,7 @@ const PLAIN = /^[\w.-]*$/;
 
 function* formsOf(secret: string): Generator<string> {
   // A round trip mends lone surrogates, which the URL encoders refuse.
-  const text = Buffer.from(secret).toString();
+  const text = /\p{Cs}/u.test(secret) ? Buffer.from(secret).toString() : secret;
   const trimmed = text.trim();
   for (const one of trimmed === text ? [text] : [text, trimmed]) {
     yield one;
@@ -38,36 +39,53 @@ function* formsOf(secret: string): Generator<string> {
 }
 
 /** It differs between processes, so that nobody can write a text whose parts collide. */
-const BASE = 2 * randomInt(2 ** 28, 2 ** 30) + 1;
+const BASE = 2 * randomInt(2 ** 27, 2 ** 29) + 1;
 
-/** The parts of one length in a message, in a table by rolling hash, so that a secret is scanned without being cut up. */
+function hashOf(text: string, at: number, length: number): number {
+  let hash = 0;
+  for (let i = at; i < at + length; i++) hash = Math.imul(hash + text.charCodeAt(i), BASE);
+  return hash;
+}
+
+/** Most parts of a secret are ruled out by their last few characters, and so is every other part that has those. */
+const TAIL = 3;
+const FILTER_BITS = 18;
+const tailAt = (text: string, at: number): number => hashOf(text, at, TAIL) >>> (32 - FILTER_BITS);
+
+/** The parts of one length in a message, in a hash table, so that a secret is searched without being cut up. */
 class Parts {
   readonly #message: string;
   readonly #length: number;
-  readonly #shift: number;
+  readonly #bits: number;
+  readonly #tails = new Uint8Array(2 ** FILTER_BITS);
   /** For each distinct part, where it first occurs, plus one. */
   readonly #slots: Int32Array;
-  readonly #hashes: Int32Array;
+  readonly #quoted: Uint8Array;
   /** The slot of the part at each position. */
   readonly #slotAt: Int32Array;
-  readonly #quoted: Uint8Array;
 
   constructor(message: string, length: number) {
     this.#message = message;
     this.#length = length;
-    // A table that is nearly empty answers most look-ups at once.
-    const bits = Math.max(Math.ceil(Math.log2(message.length + 1)) + 1, 14);
-    this.#shift = 32 - bits;
-    this.#slots = new Int32Array(2 ** bits);
-    this.#hashes = new Int32Array(2 ** bits);
-    this.#quoted = new Uint8Array(2 ** bits);
+    this.#bits = Math.ceil(Math.log2(message.length + 1)) + 2;
+    this.#slots = new Int32Array(2 ** this.#bits);
+    this.#quoted = new Uint8Array(2 ** this.#bits);
     this.#slotAt = new Int32Array(Math.max(message.length - length + 1, 0));
-    this.#scan(message, true);
+    for (let at = 0; at + TAIL <= message.length; at++) this.#tails[tailAt(message, at)] = 1;
+    for (let at = 0; at < this.#slotAt.length; at++) {
+      const slot = this.#slotFor(message, at);
+      this.#slots[slot] ||= at + 1;
+      this.#slotAt[at] = slot;
+    }
   }
 
-  /** Notes the parts that this text has too. */
-  match(text: string): void {
-    this.#scan(text, false);
+  /** Notes the parts that this text has too, of those that start in a range. */
+  match(text: string, from: number, to: number): void {
+    const length = this.#length;
+    for (let at = from; at < to && at + length <= text.length; at++) {
+      if (this.#tails[tailAt(text, at + length - TAIL)] === 0) at += length - TAIL;
+      else this.#quoted[this.#slotFor(text, at)] = 1;
+    }
   }
 
   hideIn(hidden: Uint8Array): void {
@@ -77,31 +95,16 @@ class Parts {
     }
   }
 
-  #scan(text: string, isMessage: boolean): void {
-    const [length, shift, slots, hashes] = [this.#length, this.#shift, this.#slots, this.#hashes];
-    let [hash, weight] = [0, 1];
-    for (let i = 0; i < length; i++) weight = Math.imul(weight, BASE);
-    for (let end = 0; end < text.length; end++) {
-      const at = end - length + 1;
-      const leaving = at > 0 ? Math.imul(text.charCodeAt(at - 1), weight) : 0;
-      hash = Math.imul(hash + text.charCodeAt(end) - leaving, BASE);
-      if (at < 0) continue;
-      let slot = hash >>> shift;
-      while (slots[slot] !== 0 && !(hashes[slot] === hash && this.#isSame(slot, text, at)))
-        slot = (slot + 1) & (slots.length - 1);
-      if (isMessage) {
-        slots[slot] ||= at + 1;
-        hashes[slot] = hash;
-        this.#slotAt[at] = slot;
-      } else if (slots[slot] !== 0) this.#quoted[slot] = 1;
+  /** The slot that has this part of a text, or else an empty one. */
+  #slotFor(text: string, at: number): number {
+    const length = this.#length;
+    for (let slot = hashOf(text, at, length) >>> (32 - this.#bits); ; slot = (slot + 1) & (this.#slots.length - 1)) {
+      const first = (this.#slots[slot] as number) - 1;
+      if (first === -1) return slot;
+      let same = 0;
+      while (same < length && this.#message.charCodeAt(first + same) === text.charCodeAt(at + same)) same++;
+      if (same === length) return slot;
     }
-  }
-
-  #isSame(slot: number, text: string, at: number): boolean {
-    const first = (this.#slots[slot] as number) - 1;
-    for (let i = 0; i < this.#length; i++)
-      if (this.#message.charCodeAt(first + i) !== text.charCodeAt(at + i)) return false;
-    return true;
   }
 }
 
@@ -115,6 +118,8 @@ function withHidden(message: string, hidden: Uint8Array): string {
   return shown + message.slice(from);
 }
 
+const CHUNK = 65_536;
+
 /** `redact` for several messages, as work that can be paused at each `yield`. */
 export function* redacting(
   messages: string[],
@@ -126,13 +131,16 @@ export function* redacting(
     for (const form of formsOf(secret)) {
       const length = Math.min(form.length, shortestPart);
       yield;
-      if (length < Math.min(SHORTEST_WHOLE, shortestPart)) continue;
+      if (length < SHORTEST_WHOLE) continue;
       if (!byLength.has(length))
         byLength.set(
           length,
           messages.map((message) => new Parts(message, length)),
         );
-      for (const parts of byLength.get(length) ?? []) parts.match(form);
+      for (let from = 0; from < form.length; from += CHUNK) {
+        if (from > 0) yield;
+        for (const parts of byLength.get(length) ?? []) parts.match(form, from, from + CHUNK);
+      }
     }
   }
   return messages.map((message, i) => {
@@ -149,6 +157,21 @@ export function atOnce<T>(work: Generator<void, T>): T {
   for (;;) {
     const step = work.next();
     if (step.done) return step.value;
+  }
+}
+
+/** A pause costs more than hiding a short line, so one is offered only this often. */
+const PAUSE_EVERY_MS = 2;
+
+/** Does such work without holding the event loop. */
+export async function inSlices<T>(work: Generator<void, T>): Promise<T> {
+  const pause = timeSliced();
+  for (;;) {
+    await pause();
+    for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {
+      const step = work.next();
+      if (step.done) return step.value;
+    }
   }
 }
 

@@ -22,7 +22,10 @@ function upTo<T>(items: T[], isFaulty: (item: T) => boolean): T[] {
   return at === -1 ? items : items.slice(0, at + 1);
 }
 
-/** Only the first fault is reported, and the schema would take its time over each of a hundred thousand. */
+/**
+ * Only the first fault is reported, and the schema would take its time over each of a hundred thousand. For the same
+ * reason it is not shown the secrets that are valid.
+ */
 function upToFirstFault(json: unknown): unknown {
   if (!isRecord(json)) return json;
   const short = { ...json };
@@ -30,9 +33,13 @@ function upToFirstFault(json: unknown): unknown {
     const [list, { element }] = [json[field], stageOutput.shape[field].unwrap()];
     if (Array.isArray(list)) short[field] = upTo(list, (item) => !element.safeParse(item).success);
   }
-  const isFaulty = ([name, text]: [string, unknown]): boolean =>
-    !SECRET_NAME.test(name) || (typeof text !== "string" && text !== null);
-  if (isRecord(json.secrets)) short.secrets = Object.fromEntries(upTo(Object.entries(json.secrets), isFaulty));
+  const { secrets } = json;
+  if (isRecord(secrets)) {
+    const isValid = (name: string): boolean =>
+      SECRET_NAME.test(name) && (typeof secrets[name] === "string" || secrets[name] === null);
+    const fault = Object.keys(secrets).find((name) => !isValid(name));
+    short.secrets = fault === undefined ? {} : { [fault]: secrets[fault] };
+  }
   return short;
 }
 
@@ -43,7 +50,7 @@ function checked({ output, problem }: Parcel, json: unknown): StageOutput | stri
   if (output === undefined) return "it wrote no output.json";
   if (json === undefined) return "its output.json is not JSON";
   const { data, error } = stageOutput.safeParse(upToFirstFault(json));
-  if (data) return data;
+  if (data) return data.secrets ? { ...data, secrets: valueAt(json, "secrets") as StageOutput["secrets"] } : data;
   const [issue] = error.issues;
   const path = (issue?.path[0] === "secrets" ? ["secrets"] : (issue?.path ?? [])) as Path;
   const what = issue?.code === "unrecognized_keys" ? "it has an unknown field" : (issue?.message ?? "");
@@ -59,19 +66,28 @@ function parseAtAnyDepth(text: string): unknown {
   }
 }
 
+/** An output is read once for its secrets and again for its result. */
+const readings = new WeakMap<Parcel, Reading>();
+
 export function readingOf(parcel: Parcel = {}): Reading {
+  const earlier = readings.get(parcel);
+  if (earlier) return earlier;
   const text = decode(parcel.output ?? "");
   const json = parseJsonOrNothing(text);
   const [outputs, given] = [valueAt(json, "outputs"), valueAt(json ?? parseAtAnyDepth(text), "secrets")];
   const secrets = Object.entries(isRecord(given) ? given : {}).filter(
     (entry): entry is [string, string] => typeof entry[1] === "string",
   );
-  return {
-    read: checked(parcel, json),
+  const read = checked(parcel, json);
+  const salvage = (): Legacy => ({
+    outputs: isRecord(outputs) ? outputs : undefined,
+    secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
+  });
+  const reading = {
+    read,
     declared: secrets.map(([, secret]) => secret),
-    salvaged: {
-      outputs: isRecord(outputs) ? outputs : undefined,
-      secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
-    },
+    salvaged: typeof read === "string" ? salvage() : {},
   };
+  readings.set(parcel, reading);
+  return reading;
 }

@@ -1,4 +1,5 @@
 import { has, valueOf } from "../../rules/annotation.ts";
+import { nextIteration } from "../../rules/event-loop.ts";
 import { JOBS, shortName } from "../../rules/kinds.ts";
 import { isTerminating, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
 import { anError, type Condition } from "../../rules/state.ts";
@@ -108,7 +109,10 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   if (read.is === "unknown") return halted(subject, [anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const workshop = read.value;
   const world = await worldOf(subject, record, workshop);
+  // With a record near its limit, each of reading, deciding and writing takes tens of milliseconds.
+  await nextIteration();
   const action = await decide(record, world);
+  await nextIteration();
   if (action.do === "record") {
     const write = { ...storing(subject, action.record, secret), counts: countsOf(action) };
     return recordingPlan(subject, write, action.record, world.obstacles);

@@ -1,6 +1,6 @@
-import { timeSliced } from "../../rules/event-loop.ts";
 import { isRecord, valueAt } from "../../rules/json.ts";
 import { SECRETS } from "../../rules/kinds.ts";
+import { inSlices } from "../../rules/redact.ts";
 import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
 import { jobsNamespace, type Settings } from "../../seam/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";
@@ -51,20 +51,6 @@ export async function versionsFor(
 export function isUnchanged({ secretVersions }: Pick<Run, "secretVersions">, now: SecretVersions): boolean {
   if (!secretVersions) return Object.keys(now).length === 0;
   return Object.entries(secretVersions).every(([name, version]) => now[name] === version);
-}
-
-/** A pause costs more than hiding a short line, so one is offered only this often. */
-const PAUSE_EVERY_MS = 2;
-
-async function inSlices<T>(work: Generator<void, T>): Promise<T> {
-  const pause = timeSliced();
-  for (;;) {
-    await pause();
-    for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {
-      const step = work.next();
-      if (step.done) return step.value;
-    }
-  }
 }
 
 /** What a run that has ended said, as far as the KubeCluster's readers may see it. */

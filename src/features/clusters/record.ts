@@ -94,8 +94,8 @@ export const prefixed = (prefix: string, files: Files): Files =>
   Object.fromEntries(Object.entries(files).map(([name, data]) => [`${prefix}.${name}`, data]));
 
 function under(prefix: string, data: Files): Files {
-  const entries = Object.entries(data).filter(([key]) => key.startsWith(`${prefix}.`));
-  return Object.fromEntries(entries.map(([key, value]) => [key.slice(prefix.length + 1), value]));
+  const keys = Object.keys(data).filter((key) => key.startsWith(`${prefix}.`));
+  return Object.fromEntries(keys.map((key) => [key.slice(prefix.length + 1), data[key] ?? ""]));
 }
 
 /** Every host that the record names. It is an index for finding the records to read, and claims nothing. */

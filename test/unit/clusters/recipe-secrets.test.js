@@ -55,7 +55,7 @@ function plainlyRedacted(message, secrets) {
   return message.replace(/[^]/g, (unit, at) => (!hidden[at] ? unit : hidden[at - 1] ? "" : "[hidden]"));
 }
 
-test("the rolling hash hides what a plain search does", () => {
+test("redact hides what a plain search does", () => {
   const text = (maxLength) =>
     fc.string({ unit: fc.constantFrom("a", "a", "a", "b", " ", '"', "%20", "é"), maxLength, size: "max" });
   fc.assert(
