@@ -125,8 +125,7 @@ export class Controller implements Observed {
     };
     let result: Result;
     try {
-      result =
-        ref === FLEET ? await this.#fleet.sync(view).then(() => ({ retry: view.failed })) : await reconcile(pass, ref);
+      result = ref === FLEET ? { ...(await this.#fleet.sync(view)), retry: view.failed } : await reconcile(pass, ref);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
       log.error({ ...ref, ...describeFault(fault) }, `${what}; this is a bug in Pratique`);

@@ -1,14 +1,21 @@
 import { hash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
-import { hasCode } from "../kube/transport.ts";
+import { ApiError, hasCode } from "../kube/transport.ts";
+import { valueAt } from "../rules/json.ts";
 import { EVENTS } from "../rules/kinds.ts";
-import { LOCAL, refKey } from "../rules/resource.ts";
+import { LOCAL, refKey, type Ref, type Resource } from "../rules/resource.ts";
 import { MAX_MESSAGE } from "../rules/state.ts";
 import { clip, messageOf, printable } from "../rules/text.ts";
 import type { Notice } from "../seam/plan.ts";
+import { isUsersError } from "./writes.ts";
 
-const MAX_WAITING = 1000;
+/** Three minutes in all, which outlasts the restart of an API server. */
+const RETRY_DELAYS_MS = [0.5, 1, 2, 4, 8, 16, 30, 60, 60].map((seconds) => seconds * 1000);
+/** For each cluster. A message has at most 1,000 characters, so these take some tens of megabytes at worst. */
+const MAX_PENDING = 10_000;
 const MAX_REMEMBERED = 10_000;
 
 interface EventOptions {
@@ -17,13 +24,79 @@ interface EventOptions {
   signal: AbortSignal;
   identity: string;
   log: Logger;
+  /** The wait before each further attempt. */
+  retryDelaysMs?: number[];
 }
 
-/** Writes Events one at a time for each cluster, off to the side: they are a courtesy, and hold nothing up. */
+/** An Event that has yet to be written. It does not hold the object that it is about, which may be large. */
+interface Pending {
+  about: Ref;
+  reason: string;
+  name: string;
+  event: Resource;
+  /** Whether an earlier leader may have written it. */
+  mayExist: boolean;
+}
+
+/** One cluster's writes. Retries have a queue of their own, so that one which hangs delays no new Event. */
+interface Lane {
+  first: LimitFunction;
+  retries: LimitFunction;
+  pending: Set<string>;
+  hasOverflowed: boolean;
+}
+
+/** The name follows from the content, so that neither a retry nor a successor can say the same thing twice. */
+function nameFor({ about, object, reason, message }: Notice, occasion: string): string {
+  const digest = hash("sha256", [refKey(about), object.metadata.uid, reason, message, occasion].join("\n"));
+  const prefix = about.name
+    .slice(0, 200)
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-|-$/g, "");
+  return `${prefix || "object"}.${digest.slice(0, 16)}`;
+}
+
+function eventFor({ about, object, type, reason, message }: Notice, name: string, identity: string): Resource {
+  const now = new Date().toISOString();
+  const { apiVersion, kind, metadata } = object;
+  return {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { name },
+    involvedObject: { apiVersion, kind, namespace: about.namespace, name: about.name, uid: metadata.uid },
+    type,
+    reason,
+    message: clip(printable(message), MAX_MESSAGE),
+    source: { component: "pratique" },
+    reportingComponent: "pratique",
+    reportingInstance: identity,
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+}
+
+/** A 409 may also be a race for a quota. */
+const alreadyExists = (error: unknown): boolean =>
+  hasCode(error, 409) && valueAt(error.status, "reason") === "AlreadyExists";
+
+/** The Event is invalid, or its namespace is missing or terminating. Any other 403 ends when a right is given. */
+function isPermanent(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  const causes = [valueAt(error.status, "details", "causes")].flat();
+  return (
+    isUsersError(error) ||
+    (error.code === 404 && valueAt(error.status, "details", "kind") === "namespaces") ||
+    causes.some((cause) => valueAt(cause, "reason") === "NamespaceTerminating")
+  );
+}
+
+/** Writes Events off to the side, and retries those that fail: they are a courtesy, and hold nothing up. */
 export class Events {
   readonly #options: EventOptions;
-  readonly #given = new Set<string>();
-  readonly #lanes = new Map<string, { tail: Promise<void>; waiting: number }>();
+  /** Those that were written, or refused for good. */
+  readonly #finished = new Set<string>();
+  readonly #lanes = new Map<string, Lane>();
 
   constructor(options: EventOptions) {
     this.#options = options;
@@ -31,56 +104,64 @@ export class Events {
 
   /** `occasion` tells apart the times that the same thing is worth saying again. */
   give(notice: Notice, occasion = ""): void {
-    const { about, object, reason, message } = notice;
-    // The name follows from the content, so that a successor finds that this has been said.
-    const digest = hash("sha256", [refKey(about), object.metadata.uid, reason, message, occasion].join("\n")).slice(
-      0,
-      16,
-    );
-    const name = `${
-      about.name
-        .slice(0, 200)
-        .replace(/[^a-z0-9]+/g, "-")
-        .replace(/^-|-$/g, "") || "object"
-    }.${digest}`;
+    const { identity, log } = this.#options;
+    const { about, reason } = notice;
+    const name = nameFor(notice, occasion);
     const cluster = about.cluster ?? LOCAL;
-    const lane = this.#lanes.get(cluster) ?? { tail: Promise.resolve(), waiting: 0 };
-    this.#lanes.set(cluster, lane);
-    if (this.#given.has(name) || lane.waiting >= MAX_WAITING) return;
-    if (this.#given.size >= MAX_REMEMBERED) this.#given.clear();
-    this.#given.add(name);
-    lane.waiting++;
-    lane.tail = lane.tail.then(async () => {
-      await this.#write(notice, name, occasion === "").catch((error: unknown) => {
-        if (hasCode(error, 409) || !this.#options.isPermitted()) return;
-        this.#options.log.warn({ ...about, reason, error: messageOf(error) }, "could not write an Event");
-      });
-      lane.waiting--;
+    const lane = this.#laneOf(cluster);
+    if (this.#finished.has(name) || lane.pending.has(name)) return;
+    if (lane.pending.size >= MAX_PENDING) {
+      if (!lane.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
+      lane.hasOverflowed = true;
+      return;
+    }
+    lane.pending.add(name);
+    const pending = { about, reason, name, event: eventFor(notice, name, identity), mayExist: occasion === "" };
+    void this.#deliver(lane, pending).then((isFinished) => {
+      if (this.#finished.size >= MAX_REMEMBERED) this.#finished.clear();
+      if (isFinished) this.#finished.add(name);
+      lane.pending.delete(name);
+      if (lane.pending.size === 0) this.#lanes.delete(cluster);
     });
   }
 
-  async #write({ about, object, type, reason, message }: Notice, name: string, mayExist: boolean): Promise<void> {
-    const { identity, signal } = this.#options;
+  #laneOf(cluster: string): Lane {
+    let lane = this.#lanes.get(cluster);
+    lane ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
+    this.#lanes.set(cluster, lane);
+    return lane;
+  }
+
+  /** Resolves to whether the Event needs no other attempt, even if it is given again. */
+  async #deliver(lane: Lane, pending: Pending): Promise<boolean> {
+    const { signal, log, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
+    for (let failures = 0; ; failures++) {
+      try {
+        await (failures === 0 ? lane.first : lane.retries)(() => this.#write(pending));
+        return true;
+      } catch (error) {
+        if (alreadyExists(error) || signal.aborted) return true;
+        const delayMs = isPermanent(error) ? undefined : retryDelaysMs[failures];
+        const what = { ...pending.about, reason: pending.reason, error: messageOf(error) };
+        if (delayMs === undefined) {
+          log.warn(what, "could not write an Event");
+          return isPermanent(error);
+        }
+        log.debug(what, "could not write an Event; trying again");
+        const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
+        await sleep(Math.max(delayMs, askedMs) * (1 + Math.random() / 4), undefined, { ref: false });
+      }
+    }
+  }
+
+  async #write({ about, name, event, mayExist }: Pending): Promise<void> {
+    const { signal } = this.#options;
+    signal.throwIfAborted();
     const client = this.#options.clientFor(about.cluster ?? LOCAL);
+    if (!client) throw new Error("the cluster is not connected");
     const ref = { kind: EVENTS, namespace: about.namespace ?? "default", name };
-    if (!client || (mayExist && (await client.get(ref, { signal }))) || !this.#options.isPermitted()) return;
-    const now = new Date().toISOString();
-    const { apiVersion, kind, metadata } = object;
-    const event = {
-      apiVersion: "v1",
-      kind: "Event",
-      metadata: { name },
-      involvedObject: { apiVersion, kind, namespace: about.namespace, name: about.name, uid: metadata.uid },
-      type,
-      reason,
-      message: clip(printable(message), MAX_MESSAGE),
-      source: { component: "pratique" },
-      reportingComponent: "pratique",
-      reportingInstance: identity,
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-    };
+    if (mayExist && (await client.get(ref, { signal }))) return;
+    if (!this.#options.isPermitted()) throw new Error("the Lease is not held");
     await client.write({ do: "create", ref, object: event }, { signal });
   }
 }

@@ -2,11 +2,18 @@ import type { Logger } from "pino";
 import type { Cache } from "../kube/cache.ts";
 import type { Client } from "../kube/client.ts";
 import { connectTo, kubeconfigIn, type RemoteOptions } from "../kube/registered.ts";
-import { CLUSTER_LABEL, namesACluster, registrationsFrom, registrationsIn } from "../rules/registration.ts";
-import { nameOf } from "../rules/resource.ts";
+import {
+  CLUSTER_LABEL,
+  namesACluster,
+  registrationsFrom,
+  registrationsIn,
+  type Registration,
+} from "../rules/registration.ts";
+import { nameOf, type Resource } from "../rules/resource.ts";
 import { messageOf } from "../rules/text.ts";
 import type { View } from "../rules/view.ts";
 import type { Watched } from "../seam/feature.ts";
+import { backoffMs, type Again } from "./queue.ts";
 
 interface FleetOptions extends RemoteOptions {
   cache: Cache;
@@ -16,46 +23,75 @@ interface FleetOptions extends RemoteOptions {
   log: Logger;
 }
 
+/** The last attempt to connect to a cluster. */
+interface Attempt {
+  /** What it was made from, so that a client which works is replaced only when that changes. */
+  madeFrom: string;
+  error?: string;
+  /** How many attempts in a row have failed before it. */
+  failures: number;
+}
+
 /** Keeps the cache connected to the clusters that are registered. */
 export class Fleet {
   readonly #options: FleetOptions;
-  /** What each cluster's link was made from, so that it is remade only when that changes. */
-  readonly #madeFrom = new Map<string, string>();
+  readonly #attempts = new Map<string, Attempt>();
+  /** The Secrets that have been reported for a label that names no cluster. */
+  #mislabelled: string[] = [];
 
   constructor(options: FleetOptions) {
     this.#options = options;
   }
 
-  async sync(view: View): Promise<void> {
-    const { cache, local, namespace, watches, log } = this.#options;
+  async sync(view: View): Promise<Pick<Again, "afterMs">> {
+    const { cache, namespace, log } = this.#options;
     const secrets = await view.list(registrationsIn(namespace));
-    if (secrets.is === "unknown") return;
-    for (const secret of secrets.value.filter((one) => !namesACluster(one)).map(nameOf))
+    if (secrets.is === "unknown") return {};
+    const mislabelled = secrets.value.filter((one) => !namesACluster(one)).map(nameOf);
+    for (const secret of mislabelled.filter((name) => !this.#mislabelled.includes(name)))
       log.warn(
         { secret },
         `it registers nothing: ${CLUSTER_LABEL} must be small letters, digits and "-", and not "local"`,
       );
+    this.#mislabelled = mislabelled;
     const registrations = registrationsFrom(secrets.value).filter(({ pulls }) => !pulls);
-    for (const cluster of this.#madeFrom.keys()) {
+    for (const cluster of this.#attempts.keys()) {
       if (registrations.some(({ name }) => name === cluster)) continue;
-      this.#madeFrom.delete(cluster);
+      this.#attempts.delete(cluster);
       cache.disconnect(cluster);
       log.info({ cluster }, "the cluster is no longer registered; its replicas stay as they are");
     }
+    let afterMs = Infinity;
     for (const registration of registrations) {
-      const { name: cluster, secret, problem } = registration;
-      const read = await view.get(secret);
+      const read = await view.get(registration.secret);
       if (read.is !== "found") continue;
-      const madeFrom = problem ?? kubeconfigIn(read.value) ?? "";
-      if (this.#madeFrom.get(cluster) === madeFrom) continue;
-      this.#madeFrom.set(cluster, madeFrom);
-      try {
-        cache.connect(cluster, await connectTo(registration, read.value, local, this.#options), watches);
-        log.info({ cluster }, "connecting to a registered cluster");
-      } catch (error) {
-        cache.disconnect(cluster, messageOf(error));
-        log.warn({ cluster, error: messageOf(error) }, "cannot use a registered cluster");
+      const { error, failures } = await this.#connect(registration, read.value);
+      // A kubeconfig may name a file or a command that is not there yet, and no watch reports its arrival.
+      if (error !== undefined && registration.problem === undefined) afterMs = Math.min(afterMs, backoffMs(failures));
+    }
+    return { afterMs };
+  }
+
+  async #connect(registration: Registration, secret: Resource): Promise<Attempt> {
+    const { cache, local, watches, log } = this.#options;
+    const cluster = registration.name;
+    const madeFrom = registration.problem ?? kubeconfigIn(secret) ?? "";
+    const last = this.#attempts.get(cluster);
+    const earlier = last?.madeFrom === madeFrom ? last : undefined;
+    if (earlier && earlier.error === undefined) return earlier;
+    const attempt: Attempt = { madeFrom, failures: earlier ? earlier.failures + 1 : 0 };
+    try {
+      cache.connect(cluster, await connectTo(registration, secret, local, this.#options), watches);
+      log.info({ cluster }, "connecting to a registered cluster");
+    } catch (error) {
+      attempt.error = messageOf(error);
+      // Disconnecting queues every object that reads another cluster.
+      if (attempt.error !== earlier?.error) {
+        cache.disconnect(cluster, attempt.error);
+        log.warn({ cluster, error: attempt.error }, "cannot use a registered cluster");
       }
     }
+    this.#attempts.set(cluster, attempt);
+    return attempt;
   }
 }
