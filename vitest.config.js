@@ -15,6 +15,16 @@ export default defineConfig({
           expect: { poll: { timeout: 45_000, interval: 100 } },
         },
       },
+      {
+        test: {
+          name: "upgrade",
+          include: ["test/upgrade/**/*.test.js"],
+          testTimeout: 120_000,
+          // The first run installs and builds the release.
+          hookTimeout: 600_000,
+          expect: { poll: { timeout: 45_000, interval: 100 } },
+        },
+      },
       // The API server's deadline is in real time, so these run when no other test does.
       {
         test: {
