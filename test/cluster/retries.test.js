@@ -158,13 +158,13 @@ describe("a registration", () => {
     await expect.poll(() => kube.marks(source)).toMatchObject({ message: expect.stringContaining("ENOENT") });
 
     const passes = (kind) => controller.metric(`pratique_controller_reconcile_duration_seconds_count{kind="${kind}"}`);
-    async function afterMoreAttempts(count) {
-      const before = await passes("registrations");
-      await expect.poll(() => passes("registrations")).toBeGreaterThanOrEqual(before + count);
-      return passes("configmaps");
+    async function passesDuringTwoAttempts() {
+      const [attempts, before] = [await passes("registrations"), await passes("configmaps")];
+      await expect.poll(() => passes("registrations")).toBeGreaterThanOrEqual(attempts + 2);
+      return (await passes("configmaps")) - before;
     }
-    const atRest = await afterMoreAttempts(2);
-    expect(await afterMoreAttempts(1)).toBe(atRest);
+    // At first, the source's own status writes still queue it.
+    await expect.poll(passesDuringTwoAttempts).toBe(0);
 
     await writeFile(file, sandbox.clusters[0].plane.ca);
     await expect.poll(() => kube.marks(source)).toMatchObject({ state: "ready", message: "1 of 1 in sync" });
