@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { eventually } from "../../support/clusters.js";
 import { marksOf } from "../../support/kube.js";
 import { base64 } from "../../support/objects.js";
@@ -82,6 +83,9 @@ export async function restore(kube, backup) {
     uids.set(uid, created.metadata.uid);
     // A creation makes its writer the manager of every field.
     if (managedFields) await kube.merge(created, { metadata: { managedFields } });
+    // Another version of Kubernetes may store a pod template differently, and the release would have hashed that.
+    if (marksOf(saved).hash && !isDeepStrictEqual(created.spec?.template, saved.spec?.template))
+      await kube.annotate(created, { hash: null, "stamped-at": null });
   }
   for (const saved of backup.filter(({ status }) => status))
     await kube.merge(saved, { status: remapped(saved.status, uids) }, { subresource: "status", manager: "pratique" });

@@ -35,9 +35,9 @@ export async function atRest(clusters) {
 
 const STALE = "written before the upgrade";
 const hasOwnStatus = ({ kind }) => kind === "App" || kind === "KubeCluster";
-/** A workload is left out, since its annotations count towards its generation. */
-const hasStatusAnnotations = (object) =>
-  ["ConfigMap", "Secret", "Service"].includes(object.kind) && "state" in marksOf(object);
+const isWorkload = ({ kind }) => ["Deployment", "StatefulSet", "DaemonSet"].includes(kind);
+/** A ReplicaSet only has a copy of its Deployment's. */
+const hasStatusAnnotations = (object) => object.kind !== "ReplicaSet" && "state" in marksOf(object);
 const messageOf = (object) => (hasOwnStatus(object) ? object.status.message : marksOf(object).message);
 
 /**
@@ -49,12 +49,12 @@ export async function spoilMessages({ hub }, stored) {
     await hub.merge(object, { status: { message: STALE } }, { subresource: "status", manager: "pratique" });
   const asPratique = [`--as=system:serviceaccount:${SYSTEM}:pratique`, "--field-manager=pratique"];
   const patch = JSON.stringify({ metadata: { annotations: { "pratique.dev/message": STALE } } });
-  await ok(
-    hub.kubectl(
-      ["patch", "-f", "-", "--type=merge", "-p", patch, ...asPratique],
-      listOf(stored.hub.filter(hasStatusAnnotations)),
-    ),
-  );
+  const spoil = (objects, ...flags) =>
+    ok(hub.kubectl(["patch", "-f", "-", "--type=merge", "-p", patch, ...asPratique, ...flags], listOf(objects)));
+  const annotated = stored.hub.filter(hasStatusAnnotations);
+  await spoil(annotated.filter((object) => !isWorkload(object)));
+  // Any other write to a Deployment's annotations raises its generation.
+  await spoil(annotated.filter(isWorkload), "--subresource=status");
 }
 
 /** Waits until the leader has counted every target, orphans included, and has nothing left to do. */

@@ -66,11 +66,7 @@ function differences(was, is, path = "") {
 
 function changesTo(was, is) {
   if (!was || !is) return [was ? "was deleted" : "was created"];
-  const [before, after] = [lastingPartOf(was, was), lastingPartOf(is, was)];
-  // Kubernetes counts a Deployment's annotations towards its generation, so a reworded message raises that.
-  const isReworded = STATUS.some((key) => was.metadata.annotations?.[key] !== is.metadata.annotations?.[key]);
-  if (was.kind === "Deployment" && isReworded) after.metadata.generation = before.metadata.generation;
-  return differences(before, after);
+  return differences(lastingPartOf(was, was), lastingPartOf(is, was));
 }
 
 /** A line for each thing that has been created, deleted or changed between two results of `storedIn`. */
