@@ -1,3 +1,5 @@
+import { Transport } from "../dist/kube/transport.js";
+import { kindOf, partsOf } from "../dist/rules/kinds.js";
 import { namespace } from "../test/support/objects.js";
 import { goal, secondsFor, startPratique, table, untilIdle, withRig } from "./rig.js";
 
@@ -8,13 +10,35 @@ const FEATURES = ["stamps", "replication", "ports", "status", "apps", "clusters"
 const heldMs = async (pratique) =>
   Number(/^nodejs_eventloop_lag_max_seconds (\S+)$/m.exec(await pratique.fetch("/metrics"))[1]) * 1000;
 
-/** An input is a function that writes through the API server, and may wait for the controller. */
+/** Sends a review straight to both routes. The API server would add `managedFields`, so this fits more into 1 MiB. */
+async function review({ installation: { webhook } }, object, old) {
+  const credentials = async () => ({ headers: {} });
+  const server = new URL(`https://127.0.0.1:${webhook.port}`);
+  const transport = new Transport({ server, tls: { ca: webhook.ca }, credentials }, 30_000);
+  const userInfo = { username: "admin", groups: ["system:masters"] };
+  const request = {
+    ...{ uid: "1", operation: old ? "UPDATE" : "CREATE", resource: partsOf(kindOf(object)), userInfo },
+    ...{ namespace: object.metadata.namespace, object, oldObject: old },
+  };
+  const body = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request };
+  if (JSON.stringify(body).length > 2 ** 20) throw new Error("the review is over 1 MiB");
+  try {
+    for (const path of ["/mutate", "/validate"]) {
+      const { response } = await transport.json({ method: "POST", path, body });
+      if (!response.allowed) throw response.status;
+    }
+  } finally {
+    transport.close();
+  }
+}
+
+/** An input is a function that writes through the API server, or sends a review itself. */
 async function measure(rig, pratique, input, ns) {
   await rig.create(namespace(ns));
   await heldMs(pratique);
   let answer;
   const seconds = await secondsFor(async () => {
-    answer = await input({ ...rig, ns }).then(
+    answer = await input({ ...rig, ns, review: (...objects) => review(rig, ...objects) }).then(
       () => "accepted",
       ({ code, message }) => (code === 403 || code === 422 ? "refused" : `FAILED: ${message.slice(0, 100)}`),
     );

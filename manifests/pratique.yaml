@@ -450,6 +450,20 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: pratique-reclaim-clusters
+  labels:
+    app.kubernetes.io/name: pratique
+rules:
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - kubeclusters
+    verbs:
+      - reclaim
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: pratique-view
   labels:
     app.kubernetes.io/name: pratique
@@ -890,7 +904,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: not-removing-a-finalizer
-        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec)"
+        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec) || (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
     failurePolicy: Fail
@@ -1091,7 +1105,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: not-removing-a-finalizer
-        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec)"
+        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec) || (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
     failurePolicy: Fail

@@ -43,13 +43,13 @@ export default {
   "16 of those at once": ({ create, ns }) => inParallel(range(16), (i) => create(app(ns, `web-${i}`, doubling))),
   "the same in 20 child Apps": written({ services: children(doubling) }),
   "20 child Apps with 20 cron jobs each": written({ services: children({ cronJobs }) }),
-  "a patch that adds 30,000 keys, and 3 more": written(
+  "a patch that adds 12,000 keys, and 3 more": written(
     patching(
       "Deployment",
       adding(
         "/spec/template/spec/nodeSelector",
         entries(
-          30_000,
+          12_000,
           (i) => `k${i}`,
           () => "v",
         ),
@@ -92,7 +92,7 @@ export default {
   "expressions that give nothing but $": consuming({ k: "$".repeat(400_000) }, variables(1, "@{services.p.data.k}"), {
     cronJobs,
   }),
-  "expressions that miss among 30,000 keys": consuming(manyKeys(30_000), variables(500, "@{services.p.data.missing}")),
+  "expressions that miss among 12,000 keys": consuming(manyKeys(12_000), variables(500, "@{services.p.data.missing}")),
   "300,000 expressions that are malformed": written({ env: variables(1, "@{}".repeat(300_000)) }),
   "40,000 expressions that wait": written({
     env: variables(1, "@{services.p.port}".repeat(40_000)),
@@ -105,7 +105,7 @@ export default {
   "a child with 45,000 fields of the wrong type": written({
     services: { c: { app: { args: Array(45_000).fill(0) } } },
   }),
-  "30,000 links to nothing": written({ links: manyKeys(30_000), services: children({}) }),
+  "12,000 links to nothing": written({ links: manyKeys(12_000), services: children({}) }),
   "20 references through Apps with 20,000 ports": async ({ create, ns }) => {
     const refs = (to) =>
       entries(
@@ -121,4 +121,8 @@ export default {
       ).catch(() => undefined);
     await create(app(ns, "web", { services: refs({ ref: "p0" }) }));
   },
+  "a review of 12,000 wrong quantities, in 20 cron jobs": ({ review, ns }) =>
+    review(app(ns, "web", { resources: { limits: manyKeys(12_000) }, cronJobs })),
+  "a review of a spec with 100,000 keys": ({ review, ns }) =>
+    review(app(ns, "web", { provides: { data: manyKeys(100_000) } })),
 };

@@ -107,4 +107,6 @@ export default {
     ),
   "four binary Secrets of 1 MiB in a recipe": (rig) =>
     failing(rig, FAILED, { ofRecipe: range(4).map(() => ({ file: randomBytes(1_040_000) })) }),
+  "a review of a recipe with 50,000 variables": ({ review }) =>
+    review(recipeWith("large", [], { env: range(50_000).map((i) => ({ name: `v${i}` })) })),
 };

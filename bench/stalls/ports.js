@@ -32,12 +32,23 @@ export default {
     await create(service(ns, "web", { "ports-from": "deployment/web" }));
   },
   async "1,000 ports, with 100 field managers"({ create, cluster, ns }) {
-    await create(workload(ns, "web", { "open-ports": "1-1000" }, { ports: {} }));
     for (const i of range(100)) {
+      if (i === 99) await create(workload(ns, "web", { "open-ports": "1-1000" }, { ports: {} }));
       const object = service(ns, "web", i === 0 || i === 99 ? { "ports-from": "deployment/web" } : {}, {
         ports: [{ name: `p${i}`, port: 1 + i }],
       });
       await cluster.client.write({ do: "apply", ref: refOf(object), object, manager: `m${i}` });
     }
   },
+  "a review of 43,000 container ports": ({ review, ns }) =>
+    review(
+      withContainerPorts(ns, 43_000, {
+        expose: "NodePort",
+        "open-ports": `${list(998, (i) => `!${60_000 + i}`)}, !1001-43000`,
+      }),
+    ),
+  "a review of a Service with 60,000 ports": ({ review, ns }) =>
+    review(
+      service(ns, "web", { "ports-from": "deployment/web" }, { ports: range(60_000).map((i) => ({ port: 1 + i })) }),
+    ),
 };

@@ -46,4 +46,6 @@ export default {
     await probe();
     await create(secret(ns, "s", marks, { text: range(100_000).join(" ") }));
   }),
+  "a review of a source with 100,000 labels": ({ review, ns }) =>
+    review(configMap(ns, "c", { "replicate-to": "other" }, {}, { metadata: { labels: manyKeys(100_000) } })),
 };

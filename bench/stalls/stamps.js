@@ -23,4 +23,9 @@ export default {
         entries(8000, (i) => `replicate-${i}`),
       ),
     ),
+  "a review of 100,000 keys": ({ review, ns }) => review(configMap(ns, "keys", STAMP, manyKeys(100_000))),
+  "a review of 60,000 annotations": ({ review, ns }) =>
+    review(configMap(ns, "notes", STAMP, {}, { metadata: { annotations: manyKeys(60_000) } })),
+  "a review of an update with 20,000 unknown annotations": ({ review, ns }) =>
+    review(...[{}, { key: "old" }].map((data) => configMap(ns, "typos", manyKeys(20_000), data))),
 };

@@ -1,7 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { Counter, Histogram, type Registry } from "prom-client";
+import { LARGE_TEXT, timeSliced } from "../rules/event-loop.ts";
 import { describeFault, FeatureFault } from "../seam/fault.ts";
+import type { Context } from "../seam/feature.ts";
 import { BadRequest, BodyReader } from "./body.ts";
 import { ALLOWED, envelope, faulted, type Response } from "./response.ts";
 import { reviewIn, type Review } from "./review.ts";
@@ -49,11 +51,16 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     registers: [registry],
   });
 
-  async function answer(phase: PhaseName, review: Review, budgetMs: number): Promise<Response> {
+  async function answer(
+    phase: PhaseName,
+    review: Review,
+    budgetMs: number,
+    nextSlice: Context["nextSlice"],
+  ): Promise<Response> {
     const { object, uid, ref } = review;
     if (!object || options.suite.admitting(ref.kind).length === 0) return ALLOWED;
     try {
-      return await PHASES[phase](options, { ...review, object }, budgetMs);
+      return await PHASES[phase](options, { ...review, object, nextSlice }, budgetMs);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
       log.error({ uid, ...ref, ...describeFault(fault) }, what);
@@ -82,8 +89,11 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
       const began = performance.now();
       const share = { bytes: 0 };
       try {
-        const review = reviewIn(await bodies.read(request, share));
-        const answered = await answer(phase, review, budgetOf(request.url));
+        const body = await bodies.read(request, share);
+        const nextSlice = share.bytes > LARGE_TEXT ? timeSliced() : undefined;
+        if (nextSlice) await nextSlice();
+        const review = reviewIn(body);
+        const answered = await answer(phase, review, budgetOf(request.url), nextSlice);
         sendJson(response, 200, envelope(review.uid, answered));
         const outcome = outcomeOf(answered);
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);

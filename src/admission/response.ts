@@ -64,9 +64,14 @@ const WARNING_BUDGET = 3900;
 
 export function withWarnings(response: Response, remarks: Remark[]): Response {
   if (remarks.length === 0) return response;
-  const lines = [...new Set(remarks.map((remark) => clip(printable(lineOf(remark)), 1000)))];
+  const lines = [...new Set(remarks.map(lineOf))];
+  const warnings: string[] = [];
   let used = 0;
-  const warnings = lines.filter((line) => (used += line.length) <= WARNING_BUDGET);
+  for (const line of lines) {
+    const shown = clip(printable(line), 1000);
+    if ((used += shown.length) > WARNING_BUDGET) break;
+    warnings.push(shown);
+  }
   if (warnings.length < lines.length) warnings.push(`and ${lines.length - warnings.length} more warnings`);
   return { ...response, warnings };
 }

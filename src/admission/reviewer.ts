@@ -34,7 +34,7 @@ export interface Reviewer {
 }
 
 /** A review of a write that stores an object. */
-type Stored = Review & { object: Resource };
+type Stored = Review & Pick<Input, "object" | "nextSlice">;
 
 /** Answers a review within `budgetMs`, the time that the API server will wait. */
 type Phase = (reviewer: Reviewer, review: Stored, budgetMs: number) => Promise<Response>;
@@ -47,11 +47,11 @@ const DRY_RUN_SHARE = 0.7;
 const ACCESS_SHARE = 0.85;
 
 function inputOf({ key, cluster, turns }: Reviewer, review: Stored, budgetMs: number): Input & { view: ViewInTurn } {
-  const { ref, object, old, fieldManager } = review;
+  const { ref, object, old, fieldManager, nextSlice } = review;
   const view = new ViewInTurn(turns, performance.now() + budgetMs * WAIT_SHARE, () =>
     cluster.view(performance.now() + budgetMs * LOOK_UP_SHARE),
   );
-  return { ref, object, old, fieldManager, view, key, now: new Date() };
+  return { ref, object, old, fieldManager, view, key, now: new Date(), nextSlice };
 }
 
 export const mutate: Phase = async (reviewer, review, budgetMs) => {
@@ -62,8 +62,11 @@ export const mutate: Phase = async (reviewer, review, budgetMs) => {
   } finally {
     input.view.leave();
   }
+  const { nextSlice } = review;
+  if (nextSlice) await nextSlice();
   const operations = jsonPatch.compare(review.object, mutated);
   if (operations.length === 0) return ALLOWED;
+  if (nextSlice) await nextSlice();
   const problem = outgrowsAnnotations(review.object, mutated);
   return problem ? invalid(review, [problem]) : patched(operations);
 };
@@ -127,6 +130,7 @@ export const validate: Phase = async (reviewer, review, budgetMs) => {
   try {
     findings = await check(suite, { ...input, writerMay: (access) => isAllowed(access).catch(() => false) });
     if (findings.length === 0) return ALLOWED;
+    await review.nextSlice?.();
     const denial = await denialFor(review, findings, isAllowed);
     if (denial) return denial;
   } finally {

@@ -1,4 +1,5 @@
 import type { CachedView } from "../kube/cached-view.ts";
+import { timeSliced } from "../rules/event-loop.ts";
 import type { InstallationKey } from "../rules/installation-key.ts";
 import { isLocal, isTerminating, LOCAL, type Ref, type Resource } from "../rules/resource.ts";
 import { anError, fold, storedCondition, type Condition } from "../rules/state.ts";
@@ -50,7 +51,9 @@ const UNWATCHED_POLL_MS = 30_000;
 /** Stores what admission would add if the object were written now. Gives the failure, or "written". */
 async function complete(pass: Pass, input: Input): Promise<Failure | "written" | undefined> {
   const { ref, object } = input;
-  const write = writeOf(ref, object, await mutate(pass.suite, input)) ?? disown(ref, object);
+  const mutated = await mutate(pass.suite, input);
+  await input.nextSlice?.();
+  const write = writeOf(ref, object, mutated) ?? disown(ref, object);
   if (!write || pass.view.unsettled.has(LOCAL)) return undefined;
   const outcome = await carryOut(pass.send, write);
   if (outcome.is === "failed") return outcome;
@@ -111,7 +114,8 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const read = await view.get(ref);
   if (read.is === "unknown") return { retry: view.failed };
   const object = read.is === "found" ? read.value : undefined;
-  const context = { ref, view, key, now: new Date() };
+  const nextSlice = timeSliced();
+  const context = { ref, view, key, now: new Date(), nextSlice };
   const isOurs = object !== undefined && isLocal(ref) && isSubject(ref.kind, object);
 
   const own: Condition[] = [];
@@ -130,6 +134,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   if (view.unsettled.has(ref.cluster ?? LOCAL) || view.unsettled.has(LOCAL)) return {};
   const failures = await execute(pass.send, plans);
   failed.push(...failures.values());
+  await nextSlice();
   const reports: Report[] = [{ conditions: own }, ...plans.map((plan) => plan.report?.(failures) ?? {})];
 
   const waits = plans.map(({ wakeAt = Infinity }) => wakeAt - Date.now());
@@ -143,11 +148,15 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   if (!isBlip) {
     memory.samples = reports.flatMap((report) => report.samples ?? []);
     if (object && isLocal(ref)) {
+      await nextSlice();
       const again = await publish(pass, ref, object, reports);
       retry ||= again.retry ?? false;
       waits.push(again.afterMs ?? Infinity);
     }
-    for (const notice of reports.flatMap((report) => report.notices ?? [])) pass.notify(notice);
+    for (const notice of reports.flatMap((report) => report.notices ?? [])) {
+      await nextSlice();
+      pass.notify(notice);
+    }
   }
   const afterMs = Math.min(...waits);
   const forget = plans.length === 0 && own.length === 0 && !view.incomplete && !retry && afterMs === Infinity;

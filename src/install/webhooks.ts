@@ -38,10 +38,10 @@ const NOT_LETTING_GO: MatchCondition = {
   expression: `oldObject == null || !has(oldObject.metadata.deletionTimestamp) || ${finalizersOf("object")} >= ${finalizersOf("oldObject")}`,
 };
 
-/** The spec of one of Pratique's kinds says what its deletion does, so a change to it is checked even then. */
+/** The spec and annotations of one of Pratique's kinds say what its deletion does, so a change is checked even then. */
 const NOT_ONLY_LETTING_GO: MatchCondition = {
   ...NOT_LETTING_GO,
-  expression: `${NOT_LETTING_GO.expression} || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec)`,
+  expression: `${NOT_LETTING_GO.expression} || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec) || ${changes(PREFIX).expression}`,
 };
 
 const inKubeSystem = (name: string): string => `system:serviceaccount:kube-system:${name}`;

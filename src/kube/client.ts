@@ -1,3 +1,4 @@
+import { timeSliced } from "../rules/event-loop.ts";
 import { API_TIMEOUT_MS } from "../rules/installed.ts";
 import { valueAt } from "../rules/json.ts";
 import { partsOf, SECRETS, type Served } from "../rules/kinds.ts";
@@ -114,8 +115,11 @@ export class Client {
         alive(silenceMs);
         options.onOpen();
         let rest = "";
+        const nextSlice = timeSliced();
         for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
           alive(silenceMs);
+          await nextSlice();
+          if (signal.aborted) return;
           const lines = chunk.split("\n");
           lines[0] = rest + (lines[0] ?? "");
           rest = lines.pop() ?? "";

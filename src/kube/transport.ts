@@ -97,8 +97,12 @@ export class Transport {
   /** The parsed answer. Throws an `ApiError` for anything but success. */
   async json(request: Request): Promise<unknown> {
     const text = await this.exchange(request, textOf);
-    if (text.length > LARGE_TEXT) await nextIteration();
-    return parseAnswer(text);
+    if (text.length <= LARGE_TEXT) return parseAnswer(text);
+    await nextIteration();
+    const answer = parseAnswer(text);
+    // What the caller does with it may take as long again.
+    await nextIteration();
+    return answer;
   }
 
   /** Hands a successful response to `read`, under a deadline that `read` may push back with `alive`. */

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 const SLICE_MS = 10;
 
 /** A text longer than this takes milliseconds to parse, and several that arrive together would add up. */
-export const LARGE_TEXT = 64 * 1024;
+export const LARGE_TEXT = 32 * 1024;
 
 let last = Promise.resolve();
 
@@ -24,4 +24,27 @@ export function timeSliced(): () => Promise<void> {
     endsAt = performance.now() + SLICE_MS;
   }
   return () => (previous = previous.then(next));
+}
+
+/** Runs a generator to its end. */
+export function atOnce<T>(work: Generator<void, T>): T {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** A pause costs more than a short step, so one is offered only this often. */
+const PAUSE_EVERY_MS = 2;
+
+/** Runs a generator to its end, and lets other tasks run where it yields. */
+export async function inSlices<T>(work: Generator<void, T>): Promise<T> {
+  const pause = timeSliced();
+  for (;;) {
+    await pause();
+    for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {
+      const step = work.next();
+      if (step.done) return step.value;
+    }
+  }
 }

@@ -1,6 +1,5 @@
 import { randomInt } from "node:crypto";
 import { decode, encode } from "./base64.ts";
-import { timeSliced } from "./event-loop.ts";
 
 /** Shorter values match ordinary words, and hiding those would give them away. */
 const SHORTEST_WHOLE = 4;
@@ -120,7 +119,10 @@ function withHidden(message: string, hidden: Uint8Array): string {
 
 const CHUNK = 65_536;
 
-/** `redact` for several messages, as work that can be paused at each `yield`. */
+/**
+ * The messages with these secrets hidden, whole or in part, plain or encoded. It takes time linear in their size, and can
+ * be paused at each `yield`.
+ */
 export function* redacting(
   messages: string[],
   secrets: Iterable<string>,
@@ -151,30 +153,3 @@ export function* redacting(
     return withHidden(message, hidden);
   });
 }
-
-/** Does such work with no pause. */
-export function atOnce<T>(work: Generator<void, T>): T {
-  for (;;) {
-    const step = work.next();
-    if (step.done) return step.value;
-  }
-}
-
-/** A pause costs more than hiding a short line, so one is offered only this often. */
-const PAUSE_EVERY_MS = 2;
-
-/** Does such work without holding the event loop. */
-export async function inSlices<T>(work: Generator<void, T>): Promise<T> {
-  const pause = timeSliced();
-  for (;;) {
-    await pause();
-    for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {
-      const step = work.next();
-      if (step.done) return step.value;
-    }
-  }
-}
-
-/** The message with these secrets hidden, whole or in part, plain or encoded. It takes time linear in their size. */
-export const redact = (message: string, secrets: string[], caution?: Caution): string =>
-  atOnce(redacting([message], new Set(secrets), caution))[0] ?? "";

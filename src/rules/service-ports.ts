@@ -79,8 +79,11 @@ export function openingsOf(items: PortItem[], containers: Opening[]): Parsed<Ope
   const inherited = containers.filter(
     (one) => !exceptNames.has(one.name ?? "") && (isAuto || (listedKeys.has(portKey(one)) && !given.has(one.name))),
   );
+  const excepted = new Map<Protocol | undefined, Uint8Array>();
+  for (const { from, to, protocol } of exceptPorts)
+    excepted.set(protocol, (excepted.get(protocol) ?? new Uint8Array(65_536)).fill(1, from, to + 1));
   const isExcepted = ({ port, protocol }: Opening): boolean =>
-    exceptPorts.some((item) => port >= item.from && port <= item.to && (item.protocol ?? protocol) === protocol);
+    excepted.get(undefined)?.[port] === 1 || excepted.get(protocol)?.[port] === 1;
   return { value: [...listed.values(), ...inherited].filter((one) => !isExcepted(one)) };
 }
 

@@ -7,7 +7,7 @@ export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 function sizeOf({ metadata: { annotations = {} } }: Resource): number {
   let size = 0;
-  for (const [key, value] of Object.entries(annotations)) size += Buffer.byteLength(key) + Buffer.byteLength(value);
+  for (const key in annotations) size += Buffer.byteLength(key) + Buffer.byteLength(annotations[key] ?? "");
   return size;
 }
 

@@ -23,15 +23,19 @@ function problemsOf(suite: Suite, { ref, object }: Input, key: string, text: str
 
 /** Everything that the features find in an object, whether or not this write brought it. */
 export async function findingsIn(suite: Suite, input: Input): Promise<Finding[]> {
-  const findings: Finding[] = [];
-  for (const [key, text] of Object.entries(input.object.metadata.annotations ?? {})) {
+  let findings: Finding[] = [];
+  const { annotations = {} } = input.object.metadata;
+  if (input.nextSlice) await input.nextSlice();
+  for (const key in annotations) {
     if (!key.startsWith(PREFIX)) continue;
+    const text = annotations[key] ?? "";
     const suggests = findings.length < MAX_SHOWN;
     for (const problem of problemsOf(suite, input, key, text, suggests)) findings.push(error(pathOf({ key }), problem));
   }
   for (const feature of suite.admitting(input.ref.kind)) {
+    if (input.nextSlice) await input.nextSlice();
     try {
-      findings.push(...((await feature.check?.(input)) ?? []));
+      findings = findings.concat((await feature.check?.(input)) ?? []);
     } catch (cause) {
       throw new FeatureFault(feature, cause);
     }

@@ -11,6 +11,8 @@ export interface Context {
   view: View;
   now: Date;
   key: InstallationKey;
+  /** To await between pieces of work, so that other tasks get to run. Absent where the object is known to be small. */
+  nextSlice?: () => Promise<void>;
 }
 
 /** A write. The controller passes a stored object as a write that changes nothing. */

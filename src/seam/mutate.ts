@@ -12,6 +12,7 @@ import type { Suite } from "./suite.ts";
 export async function mutate(suite: Suite, input: Input): Promise<Resource> {
   let { object } = input;
   for (const feature of suite.admitting(input.ref.kind)) {
+    if (input.nextSlice) await input.nextSlice();
     try {
       if (feature.mutate) object = await feature.mutate({ ...input, object });
     } catch (cause) {
@@ -33,6 +34,7 @@ function sameInstructions(suite: Suite, a: Resource, b: Resource): boolean {
 async function withState(suite: Suite, input: Input): Promise<Resource> {
   const { ref, object, old } = input;
   if (isOwnKind(ref.kind)) return object;
+  if (input.nextSlice) await input.nextSlice();
   if (old && has(STATE, old) && sameInstructions(suite, old, object) && sameContent(ref.kind, old, object)) {
     return withAsOn(object, old, [STATE, MESSAGE]);
   }
@@ -44,6 +46,7 @@ async function withState(suite: Suite, input: Input): Promise<Resource> {
       throw new FeatureFault(feature, cause);
     }
   }
+  if (input.nextSlice) await input.nextSlice();
   const folded = fold(conditions);
   if (!folded) return withAsOn(object, undefined, [STATE, MESSAGE]);
   return withAnnotations(object, { [STATE.key]: folded.state, [MESSAGE.key]: folded.message });

@@ -7,6 +7,7 @@ import type { Suite } from "./suite.ts";
 export async function plansFor(suite: Suite, input: PlanInput): Promise<Plan[]> {
   const plans: Plan[] = [];
   for (const feature of suite.admitting(input.ref.kind)) {
+    await input.nextSlice?.();
     try {
       const plan = await feature.plan?.(input);
       if (plan) plans.push(plan);

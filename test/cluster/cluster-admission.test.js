@@ -197,6 +197,7 @@ test("while a cluster is being deleted, retry and onDelete take the rights to ru
     keep,
     { ...keep, metadata: { finalizers: null } },
     { metadata: { annotations: { "pratique.dev/retry": "1" } } },
+    { metadata: { annotations: { "pratique.dev/retry": "1" }, finalizers: null } },
   ]) {
     const { stderr } = await patch(change);
     expect(stderr).toContain(`"use" on clusterrecipes.pratique.dev "${ns}"`);

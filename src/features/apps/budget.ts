@@ -17,17 +17,24 @@ const CHARACTERS_PER_VALUE = 64;
 
 export const sizeOfText = (length: number): number => length / CHARACTERS_PER_VALUE;
 
-/** How many values some JSON has, with long keys and strings counted as several. */
+/** V8 keeps a map with more keys than this as a hash table, which is several times slower to copy. */
+const FEW_KEYS = 1000;
+const COST_OF_A_FURTHER_KEY = 3;
+
+/** How many values some JSON has. Long strings and large maps count for more. */
 export function sizeOf(json: unknown): number {
   if (typeof json === "string") return 1 + sizeOfText(json.length);
   if (typeof json !== "object" || json === null) return 1;
-  let size = 1;
-  if (Array.isArray(json)) for (const item of json) size += sizeOf(item);
-  else for (const key in json) size += sizeOfText(key.length) + sizeOf((json as Record<string, unknown>)[key]);
+  if (Array.isArray(json)) return json.reduce<number>((size, item) => size + sizeOf(item), 1);
+  let [size, keys] = [1, 0];
+  for (const key in json) {
+    const cost = ++keys > FEW_KEYS ? COST_OF_A_FURTHER_KEY : 0;
+    size += cost + sizeOfText(key.length) + sizeOf((json as Record<string, unknown>)[key]);
+  }
   return size;
 }
 
-export const TOO_LARGE = `more than ${MAX_VALUES} values, with ${CHARACTERS_PER_VALUE} characters counted as one`;
+export const TOO_LARGE = `more than the limit of ${MAX_VALUES} values`;
 
 /** It says nothing of where the budget ran out, which depends on the order in which reads were answered. */
 export const TOO_MUCH_WORK =

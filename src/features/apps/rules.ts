@@ -40,6 +40,6 @@ const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,
 /** The API server would refuse a bad quantity too, but without saying where it is. */
 export function checkQuantity(request: Request, value: unknown, path: Path): void {
   const text = isRecord(value) || Array.isArray(value) ? "{...}" : String(value);
-  if (!QUANTITY.test(text.trim()))
+  if (!request.hasEnoughErrors && !QUANTITY.test(text.trim()))
     request.refuse(path, `${quote(text)} is not a quantity; write one like "500m", "2", "256Mi" or "10Gi"`);
 }

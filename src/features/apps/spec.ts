@@ -58,8 +58,12 @@ export async function readSpec(
   if (size > MAX_VALUES) return { problems: [{ path: [], message: `has ${TOO_LARGE}; split the App` }] };
   const tooMuch = excess(raw);
   if (tooMuch) return { problems: [{ path: ["services"], message: tooMuch }] };
-  const { data, error } = Spec.safeParse(withoutNulls(raw), { reportInput: true });
+  await budget.yield();
+  const given = withoutNulls(raw);
+  await budget.yield();
+  const { data, error } = Spec.safeParse(given, { reportInput: true });
   if (!error) return { spec: data };
+  await budget.yield();
   const problems: Remark[] = [];
   for (const issue of error.issues) if (problems.length <= MAX_SHOWN) problems.push(...remarksOn(issue));
   return { problems };

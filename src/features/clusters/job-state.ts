@@ -1,6 +1,6 @@
+import { atOnce } from "../../rules/event-loop.ts";
 import { isRecord, valueAt } from "../../rules/json.ts";
 import type { Parcel } from "../../rules/parcel.ts";
-import { atOnce } from "../../rules/redact.ts";
 import type { Resource } from "../../rules/resource.ts";
 import { hasEnded } from "../../rules/resource.ts";
 import { clip, printable, quote } from "../../rules/text.ts";

@@ -19,7 +19,7 @@ export function belongsIn({ metadata: secret }: Head, { metadata: namespace }: H
 
 /**
  * Whether a stored KubeCluster has a right to the record, whatever its namespace. The mark of a terminating object
- * shows nothing, since a write that also removes a finalizer skips admission.
+ * does not count, so that deleting one never destroys machines whose record it has not taken over.
  */
 export function isEntitled(object: Head, { record: { born, run } }: Stored): boolean {
   const { uid } = object.metadata;

@@ -1,6 +1,6 @@
+import { inSlices } from "../../rules/event-loop.ts";
 import { isRecord, valueAt } from "../../rules/json.ts";
 import { SECRETS } from "../../rules/kinds.ts";
-import { inSlices } from "../../rules/redact.ts";
 import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
 import { jobsNamespace, type Settings } from "../../seam/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";

@@ -51,16 +51,17 @@ export type Recipe = Record<Stage, StageSettings>;
 
 export const millisecondsOf = (text: string): number => duration(text).value ?? 0;
 
-function over(defaults: Given = {}, own: Given = {}): StageSettings {
-  const env = new Map([...(defaults.env ?? []), ...(own.env ?? [])].map((variable) => [variable.name, variable]));
-  return { ...STANDARD, ...defaults, ...own, env: [...env.values()] };
+function over(defaults: Given, own: Given = {}): StageSettings {
+  const env = own.env && new Map([...(defaults.env ?? []), ...own.env].map((variable) => [variable.name, variable]));
+  return { ...STANDARD, ...defaults, ...own, env: env ? [...env.values()] : (defaults.env ?? []) };
 }
 
 /** Every stage's settings. A recipe must have them all, or a cluster could be built that cannot be destroyed. */
 export function recipeIn({ spec }: Resource): Checked<Recipe> {
   const { value, errors } = parseSpec(recipeSpec, spec);
   if (errors) return { errors };
-  const recipe = Object.fromEntries(STAGES.map((name) => [name, over(value.defaults, value.stages?.[name])])) as Recipe;
+  const defaults = over({}, value.defaults);
+  const recipe = Object.fromEntries(STAGES.map((name) => [name, over(defaults, value.stages?.[name])])) as Recipe;
   const lacking = STAGES.filter((name) => recipe[name].image === undefined && !recipe[name].skip);
   if (lacking.length === 0) return { value: recipe };
   const message = `there is no image for ${firstFew(lacking, 10)}; give one here or in spec.stages, or "skip: true" there`;

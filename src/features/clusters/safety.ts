@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
 import { sameJson } from "../../rules/json.ts";
 import { either, firstFew, quote } from "../../rules/text.ts";
-import { error, warning, type Finding, type Path } from "../../seam/finding.ts";
+import { error, MAX_SHOWN, warning, type Finding, type Path } from "../../seam/finding.ts";
 import { isAddress, type Topology } from "./contract.ts";
 import { endpointText } from "./planner.ts";
-import { bytesOf, MAX_NODES, MAX_PROBLEMS, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
+import { bytesOf, MAX_NODES, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
 import {
   API,
   canonicalHost,
@@ -85,7 +85,7 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
 }
 
 function* firstOf(problems: Generator<Finding>): Generator<Finding> {
-  let left = MAX_PROBLEMS;
+  let left = MAX_SHOWN;
   for (const problem of problems) {
     yield problem;
     if (--left === 0) return;

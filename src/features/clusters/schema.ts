@@ -1,16 +1,13 @@
 import { z } from "zod";
 import { stringifyJson } from "../../rules/json.ts";
 import { either, quote } from "../../rules/text.ts";
-import { error, type Finding, type Path, type Remark } from "../../seam/finding.ts";
+import { error, MAX_SHOWN, type Finding, type Path, type Remark } from "../../seam/finding.ts";
 import { misshapen } from "../../seam/shape.ts";
 
 export const MAX_NODES = 500;
 
 /** A record holds a few topologies and the stages' secrets, in a Secret's 1 MiB. */
 export const MAX_TOPOLOGY_BYTES = 80 * 1024;
-
-/** A denial lists no more than this, and status far fewer. */
-export const MAX_PROBLEMS = 100;
 
 export const bytesOf = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(stringifyJson(value)));
 
@@ -86,13 +83,8 @@ function remarkOn(issue: z.core.$ZodIssue): Remark {
 export function parseSpec<T>(schema: z.ZodType<T>, spec: unknown): Checked<T> {
   const { data, error: failure } = schema.safeParse(spec, { reportInput: true });
   if (!failure) return { value: data };
-  const remarks = failure.issues
-    .slice(0, MAX_PROBLEMS)
-    .map((issue) =>
-      issue.code === "unrecognized_keys" ? { ...issue, keys: issue.keys.slice(0, MAX_PROBLEMS) } : issue,
-    )
-    .flatMap((issue) => misshapen(schema, issue) ?? remarkOn(issue));
-  return { errors: remarks.slice(0, MAX_PROBLEMS).map(({ path, message }) => error(["spec", ...path], message)) };
+  const remarks = failure.issues.slice(0, MAX_SHOWN).flatMap((issue) => misshapen(schema, issue) ?? remarkOn(issue));
+  return { errors: remarks.slice(0, MAX_SHOWN).map(({ path, message }) => error(["spec", ...path], message)) };
 }
 
 /** The size is looked at first, since the schema takes time for each fault, and a mutator is sent any number. */

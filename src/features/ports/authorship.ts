@@ -51,10 +51,13 @@ const appliedAt = ({ metadata }: Resource, ...path: string[]): unknown[] =>
     .filter(({ operation }) => operation === "Apply")
     .flatMap(({ fieldsV1 }) => valueAt(fieldsV1, "f:spec", ...path) ?? []);
 
-const appliedFields = (service: Resource, { port, protocol = "TCP" }: ServicePort): string[] =>
-  appliedAt(service, "f:ports", `k:${JSON.stringify({ port, protocol })}`).flatMap((fields) =>
-    Object.keys(fields as object),
-  );
+/** Tells which fields of a port they claim. */
+function appliedFieldsIn(service: Resource): (port: ServicePort) => string[] {
+  const claims = new Map<string, string[]>();
+  for (const [key, fields] of appliedAt(service, "f:ports").flatMap((ports) => Object.entries(ports as object)))
+    claims.set(key, [...new Set([...(claims.get(key) ?? []), ...Object.keys(fields as object)])]);
+  return ({ port, protocol = "TCP" }) => claims.get(`k:${JSON.stringify({ port, protocol })}`) ?? [];
+}
 
 /** The ports that are not Pratique's, as their authors meant them. */
 export function authorsPorts(write: ServiceWrite): ServicePort[] {
@@ -72,11 +75,11 @@ export function authorsPorts(write: ServiceWrite): ServicePort[] {
     .map((port): ServicePort => ({ protocol: "TCP", targetPort: port.port, ...port }));
   const mended = new Set(fromFile.map(({ port }) => port));
 
-  const stored = byKey(specPorts(old));
+  const [stored, appliedFields] = [byKey(specPorts(old)), appliedFieldsIn(object)];
   const others = new Map<string | ServicePort, ServicePort>();
   for (const port of sent.filter((one) => !mended.has(one.port))) {
     const key = portKey(port);
-    const fields = record.has(key) ? appliedFields(object, port) : [];
+    const fields = record.has(key) ? appliedFields(port) : [];
     if (isAsIn(record, port) && fields.length === 0) continue;
     // Of twins that such a merge has left, the stored one is the real one. Others are for the API server to refuse.
     if (others.has(key) && sameJson(others.get(key), stored.get(key))) continue;

@@ -1,6 +1,7 @@
 import { has, isReplica, pathOf, withAsOn } from "../../rules/annotation.ts";
 import { sameJson, valueAt } from "../../rules/json.ts";
 import { shortName } from "../../rules/kinds.ts";
+import { MAX_PORTS } from "../../rules/port-list.ts";
 import { readinessOf } from "../../rules/readiness.ts";
 import type { Resource } from "../../rules/resource.ts";
 import { isHeadless, PLACEHOLDER } from "../../rules/service-ports.ts";
@@ -10,7 +11,7 @@ import type { Input } from "../../seam/feature.ts";
 import { error, warning, type Finding } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { exposerOf, OPEN_PORTS, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, workloadOf } from "./annotations.ts";
-import { recordedPorts, recordedSelector, type ServiceWrite } from "./authorship.ts";
+import { recordedPorts, recordedSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 import { empty, fill } from "./fill.ts";
 import { publishingWarnings } from "./publishing.ts";
 import { supplyFor, type ServiceInput, type Supply } from "./supply.ts";
@@ -27,6 +28,8 @@ const isExternalName = (service: Resource): boolean => valueAt(service.spec, "ty
 
 export async function mutateService(settings: Settings, input: ServiceInput): Promise<Resource> {
   const { ref, old } = input;
+  // Even its author's ports are past the limit, which `check` says.
+  if (specPorts(input.object).length > 2 * MAX_PORTS) return input.object;
   // Only the workload can opt its Service out.
   const object =
     old && exposerOf(ref, old) && input.object.metadata.ownerReferences

@@ -116,6 +116,7 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
   if (!asked) return findings;
 
   const { namespaces } = asked;
+  await input.nextSlice?.();
   for (const name of namesIn(namespaces).filter(
     (one) => one !== ref.namespace && ownNamespaces(settings).includes(one),
   )) {
@@ -123,6 +124,7 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
       error(pathOf(REPLICATE_TO), `${quote(name)} is Pratique's own namespace, and never a target; remove it`),
     );
   }
+  await input.nextSlice?.();
   const staysHome = !reachesOut(asked) && !leavesNamespace(ref, asked);
   if (staysHome && findings.length === 0)
     return [warning(pathOf(REPLICATE_TO), "the only target is the source's own place, so nothing is copied")];

@@ -174,13 +174,14 @@ function grantChecker(
  * Looks at every target of a source, and at every replica that it has left behind. `object` may be no source, or gone.
  * A source that is at a standstill or in doubt has no targets, and only its replicas outside the grant are left behind.
  */
-export async function surveyOf(settings: Settings, { ref, object, view, key, now }: PlanInput): Promise<Survey> {
+export async function surveyOf(settings: Settings, input: PlanInput): Promise<Survey> {
+  const { ref, object, view, key, now, nextSlice = timeSliced() } = input;
   const survey: Survey = { sites: [], verdicts: [], releases: [], unread: [], ungranted: [] };
   const sites = await sitesFor(settings, ref, view);
   if (sites.is === "unknown") return { ...survey, doubt: `the registered clusters cannot be read: ${sites.why}` };
   survey.sites = sites.value;
   const pushed = sites.value.filter((site) => !site.pulls);
-  const [hash, nextSlice] = [rememberingHash(ref.kind, key), timeSliced()];
+  const hash = rememberingHash(ref.kind, key);
   const fanout = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
 
   if (object && isSource(object) && !standstillOf(object)) {

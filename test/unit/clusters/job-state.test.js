@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { contractSchemas } from "../../../src/features/clusters/contract.ts";
 import { jobStateOf } from "../../../src/features/clusters/job-state.ts";
 import { redactingAll } from "../../../src/features/clusters/redact.ts";
-import { atOnce } from "../../../src/rules/redact.ts";
+import { atOnce } from "../../../src/rules/event-loop.ts";
 import { base64 } from "../../support/objects.js";
 
 const KEY = "-----BEGIN PRIVATE KEY-----\nZmlyc3QgbGluZQ\nc2Vjb25kIGxpbmU\n-----END PRIVATE KEY-----\n";

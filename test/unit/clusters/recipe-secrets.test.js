@@ -1,8 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isUnchanged, saidBy, secretNamesIn } from "../../../src/features/clusters/recipe-secrets.ts";
-import { redact } from "../../../src/rules/redact.ts";
+import { atOnce } from "../../../src/rules/event-loop.ts";
+import { redacting } from "../../../src/rules/redact.ts";
 import { unknown } from "../../../src/rules/view.ts";
+
+const redact = (message, secrets) => atOnce(redacting([message], secrets))[0];
 
 test.each([
   [{ env: [{ name: "A", valueFrom: { secretKeyRef: { name: "s", key: "k" } } }] }, ["s"]],

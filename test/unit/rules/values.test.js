@@ -5,11 +5,14 @@ import { kindOf } from "../../../src/rules/kinds.ts";
 import { matchesGlob, nameList } from "../../../src/rules/name-list.ts";
 import { portList } from "../../../src/rules/port-list.ts";
 import { serviceAt, serviceName } from "../../../src/rules/readiness.ts";
-import { redact } from "../../../src/rules/redact.ts";
+import { atOnce } from "../../../src/rules/event-loop.ts";
+import { redacting } from "../../../src/rules/redact.ts";
 import { formatSelector, selector, selects } from "../../../src/rules/selector.ts";
 import { fold, stateFrom } from "../../../src/rules/state.ts";
 import { quote, shellWord } from "../../../src/rules/text.ts";
 import { boolean, duration } from "../../../src/rules/values.ts";
+
+const redact = (message, secrets) => atOnce(redacting([message], secrets))[0];
 
 const SEEDED = { seed: 1, numRuns: 2000 };
 

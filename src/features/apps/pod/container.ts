@@ -43,8 +43,8 @@ function containerPortsOf({ setting }: Request, { ports }: Container): object[] 
 function checkLayer(request: Request, { fields, path }: Layer): void {
   refuseRepeats(request, each(fields.env, [...path, "env"], "name"));
   for (const [bound, quantities = {}] of Object.entries(fields.resources ?? {})) {
-    for (const [resource, value] of Object.entries(quantities))
-      checkQuantity(request, value, [...path, "resources", bound, resource]);
+    for (const resource in quantities)
+      checkQuantity(request, quantities[resource], [...path, "resources", bound, resource]);
   }
 }
 

@@ -1,7 +1,7 @@
 import { didYouMean } from "../../../rules/nearest.ts";
 import { quote } from "../../../rules/text.ts";
 import type { Path } from "../../../seam/finding.ts";
-import { sizeOf, sizeOfText, type Budget } from "../budget.ts";
+import { FULL_BUDGET, sizeOf, sizeOfText, type Budget } from "../budget.ts";
 import type { ServiceStatus } from "../crd.ts";
 import type { Request } from "../request.ts";
 
@@ -17,7 +17,7 @@ const FORM = 'write @{services.NAME.FIELD}, or "@@{" for the text "@{"';
 const FIELDS = "address, endpoint, port, ports.NAME, data.KEY or secrets.SECRET.KEY";
 
 /** What evaluating an expression counts as, besides what it searches and what it gives. */
-const COST_OF_AN_EXPRESSION = 10;
+const COST_OF_AN_EXPRESSION = 20;
 
 function fieldOf(budget: Budget, service: ServiceStatus, field: string, rest: string): Value {
   function lacks(what: string, known: string[] = []): Value {
@@ -47,7 +47,6 @@ function fieldOf(budget: Budget, service: ServiceStatus, field: string, rest: st
 }
 
 function evaluate({ services, spec, setting: { budget } }: Request, body: string): Value {
-  budget.spend(COST_OF_AN_EXPRESSION);
   const [, name, whole] = /^services\.([^.]+)\.(.+)$/.exec(body.trim()) ?? [];
   if (name === undefined || whole === undefined) return { problem: FORM };
   const declared = Object.keys(spec.services ?? {});
@@ -63,8 +62,10 @@ function evaluate({ services, spec, setting: { budget } }: Request, body: string
 /** A text with its expressions filled in. What cannot be filled in stays, and is recorded on the request. */
 export function expand(request: Request, text: string, path: Path): string {
   const { budget } = request.setting;
-  return text.replace(EXPRESSION, (whole, body?: string, closing?: string) => {
-    budget.spend(1);
+  // The whole text is paid for first, since `replace` finds every match before it calls back.
+  budget.spend(COST_OF_AN_EXPRESSION * (text.split("@{", FULL_BUDGET / COST_OF_AN_EXPRESSION + 2).length - 1));
+  const awaited = new Set<string>();
+  const expanded = text.replace(EXPRESSION, (whole, body?: string, closing?: string) => {
     if (body === undefined) return "@{";
     if (request.hasEnoughErrors) return whole;
     const value = closing ? evaluate(request, body) : { problem: FORM };
@@ -73,7 +74,7 @@ export function expand(request: Request, text: string, path: Path): string {
       // The kubelet would expand $(NAME), and so let a provider read the consumer's variables.
       return value.replaceAll("$", () => "$$");
     }
-    if ("awaits" in value) request.waits.push({ path, message: `waiting for the service ${quote(value.awaits)}` });
+    if ("awaits" in value) awaited.add(value.awaits);
     else {
       const why =
         "problem" in value ? value.problem : "a Secret's key must be a variable's whole value; use $(NAME) here";
@@ -81,6 +82,8 @@ export function expand(request: Request, text: string, path: Path): string {
     }
     return whole;
   });
+  for (const name of awaited) request.waits.push({ path, message: `waiting for the service ${quote(name)}` });
+  return expanded;
 }
 
 /** The Secret's key that a variable's whole value stands for, if it does. Pratique passes on the name, never the data. */

@@ -55,6 +55,7 @@ export const deployment: Step = async (request) => {
   const { spec, name } = request;
   if (spec.image === undefined) return;
   const read = await request.read(DEPLOYMENTS);
+  await request.setting.budget.yield();
   const live = read.is === "found" ? read.value : undefined;
   // A selector cannot change, so an adopted Deployment keeps its own.
   const kept = valueAt(live?.spec, "selector", "matchLabels") as Labels | undefined;
