@@ -1,7 +1,9 @@
+import fc from "fast-check";
 import { expect } from "vitest";
+import { specAfterApply } from "../../dist/features/apps/admission/applied-spec.js";
 import { app, bundle, IMAGE, named, podOf, refusalOf, settled, statusOf, unadmitted } from "../support/apps.js";
 import { may, tenantWith, test } from "../support/fixtures.js";
-import { ok } from "../support/kube.js";
+import { ok, refOf } from "../support/kube.js";
 import { service, workload } from "../support/objects.js";
 
 const containing = (text) => expect.stringContaining(text);
@@ -140,4 +142,27 @@ test("an App over the budget is refused to an administrator too, and a stored on
   const tenant = await tenantWith(kube, ns, [APPS, may("apps", "deployments"), may("", "serviceaccounts")]);
   await expect(tenant.merge(web, repair)).rejects.toThrow('takes "delete" on cronjobs.batch "web-tidy"');
   await settled(kube, await kube.merge(web, repair), "ready");
+});
+
+test("a child's spec after an apply is predicted as the API server stores it", async ({ kube, ns }) => {
+  const some = (fields) => fc.record(fields, { requiredKeys: [] });
+  const word = fc.constantFrom("a", "b");
+  const specs = some({
+    image: word,
+    args: fc.array(word, { maxLength: 2 }),
+    nodeSelector: fc.dictionary(word, word, { minKeys: 1 }),
+    resources: fc.record({ limits: fc.dictionary(word, word, { minKeys: 1 }) }),
+  });
+  const { client } = kube;
+  for (const [i, [first, others, second]] of fc
+    .sample(fc.tuple(specs, specs, specs), { seed: 1, numRuns: 40 })
+    .entries()) {
+    // No App runs in this namespace, and admission does not see it.
+    const object = (spec) => ({ ...named("App", "kube-system", `${ns}-${i}`), spec });
+    const apply = (spec, manager) => client.write({ do: "apply", ref: refOf(object()), object: object(spec), manager });
+    await apply(first);
+    const stored = await (i % 2 === 0 ? apply(others, "other") : kube.merge(object(), { spec: others }));
+    expect(specAfterApply(stored, second)).toEqual((await apply(second)).spec);
+    await kube.delete(object());
+  }
 });

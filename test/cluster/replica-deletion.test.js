@@ -103,13 +103,20 @@ describe.concurrent("a copied finalizer does not keep its namespace from being d
     await untilGone(kube, namespace(a));
   });
 
-  test("at an edge, where the target's own finalizer stays", async ({ kube, edge, ns }) => {
+  test("at an edge, where the target's own finalizer and one in --wait-for-finalizers stay", async ({
+    kube,
+    edge,
+    ns,
+  }) => {
     await edge.create(namespace(ns));
     const marks = { "replicate-to-clusters": "edge-1", "copy-finalizers": "true" };
-    const source = await kube.create(configMap(ns, "c", marks, undefined, { metadata }));
+    const [never, trusted, own] = [...metadata.finalizers, "trusted.example.com/backup", "example.com/own"];
+    const source = await kube.create(
+      configMap(ns, "c", marks, undefined, { metadata: { finalizers: [never, trusted] } }),
+    );
     await hasMarks(kube, source, { state: "ready" });
-    await edge.merge(source, { metadata: { finalizers: [...metadata.finalizers, "example.com/own"] } });
+    await edge.merge(source, { metadata: { finalizers: [never, trusted, own] } });
     await edge.delete(namespace(ns));
-    await eventually(async () => expect((await edge.get(source)).metadata.finalizers).toEqual(["example.com/own"]));
+    await eventually(async () => expect((await edge.get(source)).metadata.finalizers).toEqual([trusted, own]));
   });
 });

@@ -83,6 +83,22 @@ test("a cluster-scoped source takes a writer who may grant", async ({ kube, ns }
   const widget = (marks) => manifest("example.com/v1", "Widget", undefined, ns, marks, { spec: {} });
   expect((await kube.tryApply(widget({ "replicate-to-clusters": "edge-1" }), as)).stderr).toContain('takes "grant"');
   expect((await kube.tryApply(widget({ "replicate-to": "a" }))).stderr).toContain("have no namespace");
+
+  const selector = { "replicate-to-cluster-selector": "env=none" };
+  await kube.apply(widget({ ...selector, "replicate-to-clusters": "local, !edge-1" }));
+  expect((await kube.tryApply(widget(selector), as)).stderr).toContain('takes "grant"');
+  await kube.apply(widget({}), as);
+});
+
+test.for([
+  [{ "replicate-to": Array(1000).fill("*a*b*").join() }, {}, 'has more than 2000 of "*"'],
+  [
+    { "replicate-to": "*" },
+    Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`l${i}`, ""])),
+    "more than 1000 labels",
+  ],
+])("a source past a limit is refused: %$", async ([marks, labels, why], { kube, ns }) => {
+  await expect(kube.create(configMap(ns, "large", marks, undefined, { metadata: { labels } }))).rejects.toThrow(why);
 });
 
 test("a terminating source cannot change and is not copied, and its finalizer can be removed", async ({ kube, ns }) => {

@@ -78,7 +78,7 @@ test("content, labels and annotations follow, removals too, and what others adde
   const { metadata } = await kube.get(at(file(), a));
   expect(metadata.labels).toEqual({ keep: "2", theirs: "1" });
   expect(metadata.ownerReferences).toBeUndefined();
-  const records = ["copied", "hash", "on-delete", "replica-of", "seal", "source-hash", "stamped-at"].map(
+  const records = ["copied", "hash", "on-delete", "replica-of", "seal", "source-hash", "source-uid", "stamped-at"].map(
     (name) => `pratique.dev/${name}`,
   );
   expect(Object.keys(metadata.annotations)).toEqual(["example.com/theirs", ...records]);

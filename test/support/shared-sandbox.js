@@ -17,7 +17,12 @@ async function givePatience({ client }) {
 /** The hub and the edge that most cluster tests share, each test in namespaces of its own. */
 export default async function setUp(project) {
   await findPrograms(["kubectl", "helm"], { say: console.log });
-  const sandbox = await openSandbox({ clusters: 2, replicateKinds: REPLICATED, flags: ["--log-level", "debug"] });
+  const sandbox = await openSandbox({
+    clusters: 2,
+    replicateKinds: REPLICATED,
+    waitForFinalizers: ["trusted.example.com/*"],
+    flags: ["--log-level", "debug"],
+  });
   await givePatience(sandbox.kube);
   for (const one of [sandbox.kube, sandbox.edge]) await one.create(crd("Widget", "Cluster"));
   const { kubeconfig, pratique, installation } = sandbox;

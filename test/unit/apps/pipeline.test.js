@@ -130,6 +130,13 @@ test.for([
   [{ ...adding("/spec/replicas", 3), scale: { max: 2 } }, "the replicas that an autoscaler looks after"],
   [
     patching(...Array.from({ length: 40 }, (_, i) => ({ op: "copy", from: "/spec", path: `/spec/c${i}` }))),
+    "more than the limit of 50000 values",
+  ],
+  [
+    patching(
+      { op: "add", path: "/spec/a", value: "x".repeat(300) },
+      ...Array.from({ length: 11 }, (_, i) => ({ op: "copy", from: "/spec", path: `/spec/c${i}` })),
+    ),
     "larger than 512 KiB",
   ],
 ])("%j is refused once, saying %s", async ([spec, message]) => {
