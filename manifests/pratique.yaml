@@ -956,6 +956,7 @@ webhooks:
           - "*"
         resources:
           - pods
+          - pods/status
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -966,7 +967,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: changes-an-annotation
-        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))) || (oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && has(object.metadata.annotations) && 'pratique.dev/open-ports' in object.metadata.annotations)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail
@@ -1140,7 +1141,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: changes-an-annotation
-        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))) || (oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && has(object.metadata.annotations) && 'pratique.dev/open-ports' in object.metadata.annotations)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail

@@ -1,6 +1,7 @@
 import { refOf } from "../../test/support/kube.js";
 import { manifest, service, workload } from "../../test/support/objects.js";
 import { inParallel, range } from "../rig.js";
+import { manyKeys } from "./stamps.js";
 
 const list = (n, item) => range(n).map(item).join(",");
 const EXCEPTIONS = `1-1000, ${list(998, (i) => `!${60_000 + i}`)}`;
@@ -51,4 +52,12 @@ export default {
     review(
       service(ns, "web", { "ports-from": "deployment/web" }, { ports: range(60_000).map((i) => ({ port: 1 + i })) }),
     ),
+  async "100 Services and a pod, on a selector of 12,000 labels"({ create, ns }) {
+    await create(manifest("v1", "ServiceAccount", ns, "default"));
+    await inParallel(range(100), (i) => create(service(ns, `s${i}`, { "ports-from": "deployment/web" })));
+    const web = workload(ns, "web");
+    web.spec.selector.matchLabels = web.spec.template.metadata.labels = manyKeys(12_000);
+    await create(web);
+    await create(manifest("v1", "Pod", ns, "p", { "open-ports": "80" }, web.spec.template));
+  },
 };

@@ -1258,6 +1258,7 @@ webhooks:
           - "*"
         resources:
           - pods
+          - pods/status
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -1268,7 +1269,7 @@ webhooks:
             - "{{ $.Release.Namespace }}-jobs"
     matchConditions:
       - name: changes-an-annotation
-        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))) || (oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && has(object.metadata.annotations) && 'pratique.dev/open-ports' in object.metadata.annotations)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail
@@ -1504,7 +1505,7 @@ webhooks:
             - "{{ $.Release.Namespace }}-jobs"
     matchConditions:
       - name: changes-an-annotation
-        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))"
+        expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))) || (oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && has(object.metadata.annotations) && 'pratique.dev/open-ports' in object.metadata.annotations)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
     failurePolicy: Fail

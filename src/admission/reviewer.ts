@@ -1,7 +1,7 @@
 import jsonPatch from "fast-json-patch";
 import { pathOf, PREFIX } from "../rules/annotation.ts";
 import type { InstallationKey } from "../rules/installation-key.ts";
-import { takesAnnotationsThroughStatus } from "../rules/kinds.ts";
+import { NAMESPACES } from "../rules/kinds.ts";
 import type { Resource } from "../rules/resource.ts";
 import { messageOf } from "../rules/text.ts";
 import type { View } from "../rules/view.ts";
@@ -9,7 +9,7 @@ import { outgrowsAnnotations } from "../seam/annotation-size.ts";
 import { check } from "../seam/check.ts";
 import { rehearse, type Rehearsal } from "../seam/dry-run.ts";
 import type { Input } from "../seam/feature.ts";
-import { only, type Access, type Finding, type Trial, type User } from "../seam/finding.ts";
+import { only, type Access, type Finding, type Remark, type Trial, type User } from "../seam/finding.ts";
 import { mutateOnWrite } from "../seam/mutate.ts";
 import type { Suite } from "../seam/suite.ts";
 import { lacking } from "./permission.ts";
@@ -112,17 +112,17 @@ function accessReviews(
 }
 
 /** The right to write `/status` is not the right to instruct Pratique, or to forge what it has recorded. */
-function throughStatus(review: Stored): Response {
+function throughStatus(review: Stored): Remark[] {
   const [before = {}, after = {}] = [review.old?.metadata.annotations, review.object.metadata.annotations];
-  const problems = Object.keys({ ...before, ...after })
+  return Object.keys({ ...before, ...after })
     .filter((key) => key.startsWith(PREFIX) && before[key] !== after[key])
     .map((key) => ({ path: pathOf({ key }), message: "cannot be changed through /status; write the object itself" }));
-  return problems.length > 0 ? invalid(review, problems) : ALLOWED;
 }
 
 export const validate: Phase = async (reviewer, review, budgetMs) => {
   const { suite, cluster } = reviewer;
-  if (review.subresource === "status" && takesAnnotationsThroughStatus(review.ref.kind)) return throughStatus(review);
+  const forged = review.subresource === "status" && review.ref.kind !== NAMESPACES ? throughStatus(review) : [];
+  if (forged.length > 0) return invalid(review, forged);
   const began = performance.now();
   const input = inputOf(reviewer, review, budgetMs);
   const isAllowed = accessReviews(cluster, review, input.view, began + budgetMs * ACCESS_SHARE);

@@ -23,11 +23,12 @@ const OPTED_IN: MatchCondition = {
   expression: `${NEW}.exists(k, k.startsWith('${PREFIX}')) || ${OLD}.exists(k, k.startsWith('${PREFIX}'))`,
 };
 
-const changes = (prefix: string): MatchCondition => ({
+const changes = (prefix: string, orWhen?: string): MatchCondition => ({
   name: "changes-an-annotation",
   expression:
     `${NEW}.exists(k, k.startsWith('${prefix}') && (!(k in ${OLD}) || ${OLD}[k] != ${NEW}[k])) || ` +
-    `${OLD}.exists(k, k.startsWith('${prefix}') && !(k in ${NEW}))`,
+    `${OLD}.exists(k, k.startsWith('${prefix}') && !(k in ${NEW}))` +
+    (orWhen ? ` || (${orWhen})` : ""),
 });
 
 const finalizersOf = (object: string): string =>
@@ -103,11 +104,11 @@ export function webhookConfigurations(
   function webhooks(path: string, kinds: Matched[], extra: object): object[] {
     return [...new Set(kinds.map(webhookOf))].sort().map((name) => {
       const members = kinds.filter((one) => webhookOf(one) === name);
-      const { kind, onChangeOf } = members[0] as Admitted;
+      const { kind, onChangeOf, orWhen } = members[0] as Admitted;
       // A change that is checked for rights must not slip through along with the removal of a finalizer.
       const filter =
         onChangeOf !== undefined
-          ? [changes(onChangeOf)]
+          ? [changes(onChangeOf, orWhen)]
           : isOwnKind(kind)
             ? [NOT_ONLY_LETTING_GO]
             : [OPTED_IN, NOT_LETTING_GO];
@@ -128,7 +129,9 @@ export function webhookConfigurations(
   }
 
   const head = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name: NAME, labels: LABELS } };
-  const mutated = admitted.filter(({ onChangeOf, mutates }) => onChangeOf === undefined || mutates);
+  const mutated = admitted
+    .filter(({ onChangeOf, mutates }) => onChangeOf === undefined || mutates)
+    .map((one) => ({ ...one, subresources: [] }));
   // Whoever may write only `/status` could otherwise give instructions that nobody is checked for.
   const throughStatus = suite.subjects
     .filter(takesAnnotationsThroughStatus)

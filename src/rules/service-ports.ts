@@ -1,3 +1,4 @@
+import { instruction } from "./annotation.ts";
 import { isRecord, valueAt } from "./json.ts";
 import { MAX_PORTS, type PortItem, type Protocol } from "./port-list.ts";
 import type { Resource } from "./resource.ts";
@@ -123,3 +124,6 @@ export const hasNodePorts = (type: unknown): boolean => type === "NodePort" || t
 
 /** How a workload is published: a type of Service, or `Headless`. */
 export const exposure = oneOf("ClusterIP", "Headless", "NodePort", "LoadBalancer");
+
+/** On a workload, it makes a Service that follows the workload's ports, whoever writes those. */
+export const EXPOSE = instruction("expose", exposure);

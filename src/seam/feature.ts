@@ -46,7 +46,9 @@ export interface Admitted {
   onChangeOf?: string;
   /** With `onChangeOf`, they are mutated as well as checked. */
   mutates?: boolean;
-  /** Subresources through which the annotations can be changed too. */
+  /** With `onChangeOf`, a CEL expression for more writes to check. */
+  orWhen?: string;
+  /** Subresources through which the annotations can be changed too. Writes to them are not mutated. */
   subresources?: string[];
   /** All that `check` can require of a writer. A hub that pushes this kind is such a writer. */
   writerNeeds?: Permission[];

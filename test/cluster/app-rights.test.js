@@ -101,6 +101,39 @@ test("a Deployment with an App's labels does not send the App's Service to other
   expect((await kube.get(named("Service", ns, "web"))).spec.selector).toEqual({ "pratique.dev/app": "web" });
 });
 
+test("a Deployment that was there first, with an App's labels, does not choose what its Service selects", async ({
+  kube,
+  ns,
+}) => {
+  const labels = { "pratique.dev/owned-by": "shop", "app.kubernetes.io/managed-by": "pratique" };
+  const planted = workload(ns, "db");
+  await kube.create({ ...planted, metadata: { namespace: ns, name: "shop", labels } });
+  const shop = app(ns, "shop", { ports: ["80:5432"], expose: "LoadBalancer" });
+  expect(await refusalOf(kube.create(shop))).toEqual({ spec: containing("selects other pods") });
+
+  // As after a restore of an App that had adopted both.
+  const spec = { selector: { app: "db" }, ports: [{ name: "80-tcp", port: 80 }] };
+  await kube.create({ ...service(ns, "shop", {}, spec), metadata: { namespace: ns, name: "shop", labels } });
+  await settled(kube, await kube.create(shop));
+  await kube.delete(service(ns, "shop"));
+  await expect.poll(() => kube.get(service(ns, "shop"))).toMatchObject({ spec: { selector: { app: "db" } } });
+});
+
+test("an App does not open ports on the Service that expose made for its Deployment", async ({ kube, ns }) => {
+  const ports = [{ op: "add", path: "/spec/template/spec/containers/0/ports", value: [{ containerPort: 22 }] }];
+  const opening = { patches: [{ kind: "Deployment", patch: ports }] };
+  const tenant = await tenantWith(kube, ns, [APPS, may("apps", "deployments"), may("", "serviceaccounts")]);
+  await kube.create(workload(ns, "theirs", { expose: "LoadBalancer" }));
+  await expect(tenant.create(app(ns, "theirs", opening, { adopt: "always" }))).rejects.toThrow(
+    "has pratique.dev/expose",
+  );
+
+  const own = await settled(kube, await tenant.create(app(ns, "own")));
+  await kube.annotate(named("Deployment", ns, "own"), { expose: "LoadBalancer" });
+  await expect(tenant.merge(own, { spec: opening })).rejects.toThrow('takes "patch" on services "own"');
+  await settled(kube, await tenant.merge(own, { spec: { image: "registry.example/app:2" } }));
+});
+
 const jobs = (n) => Array.from({ length: n }, (_, i) => ({ name: `j${i}`, schedule: "0 3 * * *" }));
 const variables = (n) => Array.from({ length: n }, (_, i) => ({ name: `V${i}`, value: "v" }));
 const suspending = (n) => [

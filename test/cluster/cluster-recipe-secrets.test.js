@@ -30,6 +30,13 @@ describe.concurrent("a recipe's Secrets", () => {
     expect(await shown()).not.toContain(VALUE);
   });
 
+  test("a right guess in params comes back just as a wrong one does", async ({ kube, ns }) => {
+    const guesses = ['login: "plum', 'login: "pear'].map((guess) => `${guess}-`);
+    const { cluster } = await given(kube, ns, [["infrastructure", projected(ns)]], { params: { guesses } });
+    await (await nextRun(kube, cluster)).end({ ...FAILURE, message: `unknown sizes ${guesses.join(" and ")}` });
+    await until(kube, cluster, { message: saying("unknown sizes [hidden] and [hidden];") });
+  });
+
   test("one is hidden in the note of an optional stage, after the recipe has dropped it", async ({ kube, ns }) => {
     const pools = [{ name: "control", role: "control", hosts: [`${ns}.example`] }];
     const { cluster, recipe, shown } = await given(kube, ns, [["reset", projected(ns)], "destroy"], { pools });

@@ -17,7 +17,12 @@ async function podOf(kube, ns, prefix) {
 
 /** Someone's LoadBalancer with one pod. `settled` gives its other ports, once it has followed a later write. */
 async function published(kube, ns, templateList) {
-  const web = workload(ns, "web", { expose: "LoadBalancer", "open-ports": "80:8080" }, { replicas: 1 });
+  const web = workload(
+    ns,
+    "web",
+    { expose: "LoadBalancer", "open-ports": "80:8080" },
+    { replicas: 1, ports: { own: 8080 } },
+  );
   if (templateList) web.spec.template.metadata.annotations = prefixed({ "open-ports": templateList });
   await kube.create(web);
   const pod = await podOf(kube, ns, "web-");
@@ -102,21 +107,48 @@ test("a pod's list that was checked for one workload does not follow the pod to 
   const tenant = await tenantWith(kube, ns, [may("", "pods"), { ...may("", "services"), resourceNames: ["mine"] }]);
   const { "open-ports-seal": seal } = marksOf(await tenant.annotate(mine, { "open-ports": "22" }));
   expect(seal).toMatch(/^deployment\/mine:/);
-  await tenant.merge(mine, { metadata: { labels: { app: "web" }, ownerReferences: null, generateName: null } });
+  await tenant.merge(mine, { metadata: { labels: { app: "web" }, ownerReferences: null } });
   expect(
     marksOf(await tenant.annotate(mine, { "open-ports-seal": seal.replace("mine", "web") }))["open-ports-seal"],
   ).toBe(seal);
   expect(await settled()).toEqual([]);
 });
 
-test("a list that is written through a pod's /status opens nothing", async ({ kube, ns }) => {
-  const { pod, settled } = await published(kube, ns);
+test("a port that was closed cannot be opened again through the pod's /status", async ({ kube, ns }) => {
+  const { pod } = await published(kube, ns);
+  const { annotations } = (await kube.annotate(pod, { "open-ports": "22" })).metadata;
+  await kube.annotate(pod, { "open-ports": null });
   const tenant = await tenantWith(kube, ns, [may("", "pods/status")]);
-  const annotations = prefixed({ "open-ports": "22", "open-ports-seal": "*:0" });
-  expect(marksOf(await tenant.merge(pod, { metadata: { annotations } }, { subresource: "status" }))["open-ports"]).toBe(
-    "22",
+  await expect(tenant.merge(pod, { metadata: { annotations } }, { subresource: "status" })).rejects.toThrow(
+    "cannot be changed through /status",
   );
-  expect(await settled()).toEqual([]);
+});
+
+test.for([undefined, "status"])(
+  "a controller's pod cannot pass for one that was created by name (%s)",
+  async (subresource, { kube, ns }) => {
+    const { pod } = await published(kube, ns, "7000");
+    const tenant = await tenantWith(kube, ns, [may("", "pods"), may("", "pods/status")]);
+    await expect(tenant.merge(pod, { metadata: { generateName: null } }, { subresource })).rejects.toThrow(
+      "metadata.generateName: cannot be removed",
+    );
+  },
+);
+
+test("an adopted pod does not keep open what the workload closes", async ({ kube, ns }) => {
+  const { web, pod, ports } = await published(kube, ns);
+  await smuggle(kube, await tenantWith(kube, ns, [may("batch", "jobs")]), pod, prefixed({ "open-ports": "80:8080" }));
+  await kube.annotate(web, { "open-ports": "443" });
+  await expect.poll(ports).toEqual([443]);
+});
+
+test("a port keeps the name that an earlier template gave it", async ({ kube, ns }) => {
+  const { web, settled } = await published(kube, ns, "http=80:8080");
+  const name = async () => (await kube.get(service(ns, "web"))).spec.ports[0].name;
+  await expect.poll(name).toBe("http");
+  await kube.merge(web, { spec: { paused: true, template: { metadata: { annotations: null } } } });
+  await settled();
+  expect(await name()).toBe("http");
 });
 
 test("a pod that is created by name opens its ports, and one with generateName is told how to", async ({

@@ -57,6 +57,27 @@ test("a new object with a source's name does not decide for its replicas, though
   expect(await kube.marks(replica)).toMatchObject({ "on-delete": "keep", "source-uid": source.metadata.uid });
 });
 
+test("nor does it save them by being paused", async ({ kube, ns }) => {
+  const { source, replica } = await replicated(kube, ns, { "on-delete": "4s" });
+  await kube.delete(source);
+  await hasMarks(kube, replica, ORPHANED);
+  await kube.create(configMap(ns, "c", { "replicate-to": `${ns}-other`, replicate: "false" }));
+  await untilGone(kube, replica);
+  expect(await kube.marks(source)).toMatchObject({ state: "paused" });
+});
+
+test("a replica is not written for its source's UID alone, which a hub and its restored copy would fight over", async ({
+  kube,
+  ns,
+}) => {
+  const { source, replica, other } = await replicated(kube, ns);
+  const patch = { metadata: { annotations: { "pratique.dev/source-uid": "of-the-other-hub" } } };
+  const { metadata } = await kube.merge(replica, patch, { manager: "pratique" });
+  await kube.delete(other);
+  await hasMarks(kube, other, { "source-uid": source.metadata.uid });
+  expect((await kube.get(replica)).metadata.resourceVersion).toBe(metadata.resourceVersion);
+});
+
 test("a deletion that is refused shows on the source that opted out, and at the replica", async ({ kube, ns }) => {
   const { source, a, replica } = await replicated(kube, ns, { "on-delete": "delete" });
   const lift = await freezeDeletions(kube, replica);

@@ -7,7 +7,7 @@ import { clip, printable, quote } from "../../rules/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
 import type { ClusterRecord, Files, Run } from "./record.ts";
-import { redactingAll } from "./redact.ts";
+import { paramsIn, redactingAll } from "./redact.ts";
 import type { Result } from "./workflow.ts";
 
 /** What the API server has of one run. The parcel must have been read last, so that it is no older than the rest. */
@@ -90,7 +90,13 @@ export function* saidIn(
     Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole,
   ];
   if (texts.join("") === "") return { message: "", log: "" };
-  const known = { given: [record.credentials, ...ofRecipe], secrets: record.secrets, declared };
+  // A stage may echo its params. If only a right guess at a Secret came back hidden, their writer could spell it out.
+  const guesses = ofRecipe.length > 0 ? paramsIn(record.spec) : [];
+  const known = {
+    given: [record.credentials, ...ofRecipe],
+    secrets: record.secrets,
+    declared: [...declared, ...guesses],
+  };
   const [message = "", log = ""] = yield* redactingAll(texts.map(uncoloured), known);
   return { message: clip(message, 400), log: log.trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") };
 }

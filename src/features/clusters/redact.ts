@@ -1,6 +1,8 @@
 import { decode, encode } from "../../rules/base64.ts";
+import { isRecord } from "../../rules/json.ts";
 import { redacting, secretsOf } from "../../rules/redact.ts";
 import type { Files } from "./record.ts";
+import type { Spec } from "./schema.ts";
 
 /** Secrets here are whole files, such as a kubeconfig, whose shorter words a log needs too. */
 const SHORTEST_PART = 12;
@@ -34,6 +36,19 @@ const isLogin = ([key, data]: [string, string]): boolean =>
 
 /** A letter that ends an escape of JSON or of a URL is no part of the word after it. */
 const WORD_START = String.raw`(?<=^|[^a-z]|\\[bfnrt]|(?:%|\\u\w\w)\w\w)`;
+
+function textsIn(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(textsIn);
+  if (!isRecord(value)) return typeof value === "string" || typeof value === "number" ? [String(value)] : [];
+  return Object.entries(value).flatMap(([key, member]) => [
+    ...(key.length < SHORTEST_PART ? [] : [key]),
+    ...textsIn(member),
+  ]);
+}
+
+/** The texts that a KubeCluster's writer may choose freely. */
+export const paramsIn = ({ params, pools, loadBalancers = [] }: Spec): string[] =>
+  textsIn([params, ...[...pools, ...loadBalancers].map((one) => one.params)]);
 
 /** What a stage was given, and the secrets that it has just declared. */
 export interface Known {

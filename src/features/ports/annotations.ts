@@ -2,7 +2,6 @@ import { instruction, OWNED_BY, record, textOf, valueOf } from "../../rules/anno
 import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../rules/kinds.ts";
 import { portList } from "../../rules/port-list.ts";
 import type { Head, Ref } from "../../rules/resource.ts";
-import { exposure } from "../../rules/service-ports.ts";
 import { quote } from "../../rules/text.ts";
 import { isDnsName, refuse } from "../../rules/values.ts";
 
@@ -12,8 +11,8 @@ const WORKLOAD_WORDS: [RegExp, string][] = [
   [/^(ds|daemonsets?)(\.apps)?$/, DAEMON_SETS],
 ];
 
+export { EXPOSE } from "../../rules/service-ports.ts";
 export const OPEN_PORTS = instruction("open-ports", portList);
-export const EXPOSE = instruction("expose", exposure);
 export const PORTS_FROM = instruction("ports-from", (text) => {
   const [word = "", name = "", ...rest] = text.trim().toLowerCase().split("/");
   const kind = WORKLOAD_WORDS.find(([pattern]) => pattern.test(word))?.[1];

@@ -19,7 +19,7 @@ import {
 } from "./annotations.ts";
 import { checkExposure } from "./expose-check.ts";
 import { planExposure } from "./expose.ts";
-import { checkPod, mutatePod } from "./pod.ts";
+import { checkPod, DROPS_GENERATE_NAME, mutatePod } from "./pod.ts";
 import { checkService, conditionOf, mutateService } from "./service.ts";
 import { podSpecOf, portsOf } from "./workload-ports.ts";
 import { checkPorts, checkTemplate, mutateWorkload, usesPorts } from "./workload.ts";
@@ -62,7 +62,7 @@ export function ports(settings: Settings): Feature {
     ],
     admits: [
       ...[...WORKLOADS, SERVICES].map((kind) => ({ kind })),
-      { kind: PODS, onChangeOf: OPEN_PORTS.key, mutates: true },
+      { kind: PODS, onChangeOf: OPEN_PORTS.key, orWhen: DROPS_GENERATE_NAME, mutates: true, subresources: ["status"] },
     ],
     watches: [...READINESS_WATCHES, { kind: SERVICES, managedFields: true }, { kind: PODS }],
     permissions: [

@@ -28,10 +28,12 @@ function mayBePodOf(workload: Ref, pod: Head): boolean {
   return owner.kind === "ReplicaSet" && owner.name === `${workload.name}-${hash}`;
 }
 
-/** Whether the workload controls the pod, by UID, or someone created the pod by name and so passed admission. */
+/** Whether the workload made and controls the pod, or someone created the pod by name and so passed admission. */
 async function mayKeepOpen(view: View, ref: Ref, workload: Resource, pod: Head): Promise<Found<boolean> | Unknown> {
   const owner = controllerOf(pod);
   if (!owner) return found(pod.metadata.generateName === undefined);
+  // One that was adopted has another controller's prefix.
+  if (pod.metadata.generateName !== `${owner.name}-`) return found(false);
   if (ref.kind !== DEPLOYMENTS) return found(owner.uid === workload.metadata.uid);
   const read = await view.get({ kind: REPLICA_SETS, namespace: ref.namespace, name: owner.name });
   if (read.is !== "found") return read.is === "missing" ? found(false) : read;
@@ -40,15 +42,19 @@ async function mayKeepOpen(view: View, ref: Ref, workload: Resource, pod: Head):
 
 const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
 
-/** Adds those of the ports that are open already which clash with none of the others. */
+/** Adds those of the ports that are open already which clash with none of the others, or lets them lend their names. */
 function withKept(ports: ServicePort[], kept: ServicePort[]): ServicePort[] {
   const taken = new Set(ports.flatMap((port) => [portKey(port), port.name]));
-  return [...ports, ...kept.filter((port) => !taken.has(portKey(port)) && !taken.has(port.name ?? defaultName(port)))];
+  const names = new Map(kept.filter(({ name }) => !taken.has(name)).map((port) => [routeOf(port), port.name]));
+  const named = ports.map((port) =>
+    port.name === defaultName(port) ? { ...port, name: names.get(routeOf(port)) ?? port.name } : port,
+  );
+  return [...named, ...kept.filter((port) => !taken.has(portKey(port)) && !taken.has(port.name ?? defaultName(port)))];
 }
 
 export interface AllPorts {
   ports: Parsed<ServicePort[]>;
-  /** The names of the pods that ask for a port in vain. */
+  /** The names of the pods that ask for a port which no checked list has, whether or not it is kept open for them. */
   unchecked: string[];
 }
 
@@ -97,9 +103,8 @@ export async function allPortsOf(
       const beyond = (asked.value ?? []).map(routeOf).filter((route) => !isAsTemplate || !ofTemplate.has(route));
       const mayKeep = beyond.length > 0 ? await mayKeepOpen(view, ref, workload, pod) : found(false);
       if (mayKeep.is === "unknown") return mayKeep;
-      const wanted = mayKeep.value ? beyond : [];
-      for (const port of wanted.flatMap((route) => routes.get(route) ?? [])) kept.add(port);
-      asking.set(nameOf(pod), wanted);
+      if (mayKeep.value) for (const port of beyond.flatMap((route) => routes.get(route) ?? [])) kept.add(port);
+      asking.set(nameOf(pod), beyond);
       if (!isAsTemplate) continue;
     }
     const opened = isSealed ? asked : byTemplate;
@@ -110,7 +115,7 @@ export async function allPortsOf(
     union = merged.value;
   }
   const ports = withKept(union, [...kept]);
-  const given = new Set(ports.map(routeOf));
+  const given = new Set(union.map(routeOf));
   const unchecked = [...asking].filter(([, wanted]) => wanted.some((route) => !given.has(route))).map(([name]) => name);
   return { ports: { value: ports }, unchecked };
 }

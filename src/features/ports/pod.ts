@@ -1,9 +1,10 @@
 import { has, pathOf, textOf, withAsOn } from "../../rules/annotation.ts";
+import { timeSliced } from "../../rules/event-loop.ts";
 import { SERVICES, shortName } from "../../rules/kinds.ts";
 import { nameOf, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
 import { selects } from "../../rules/selector.ts";
 import type { Input } from "../../seam/feature.ts";
-import { requirement, warning, type Finding } from "../../seam/finding.ts";
+import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
 import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf } from "./annotations.ts";
 import { ANY_WORKLOAD, sealFor, workloadsOnSeal } from "./pod-seal.ts";
@@ -21,15 +22,18 @@ async function followersIn({ ref, view }: Input): Promise<{ service: string; wor
 
 /** The workloads that select the pod and that a Service follows. With none in sight, it may come under any. */
 async function workloadsOf(input: Input): Promise<string[]> {
+  const followed = new Map((await followersIn(input)).map(({ workload }) => [shortName(workload), workload]));
+  const nextSlice = timeSliced();
   const selecting = await Promise.all(
-    (await followersIn(input)).map(async ({ workload }) => {
+    [...followed].map(async ([name, workload]) => {
       const read = await input.view.get(workload);
+      await nextSlice();
       const mayHave =
         read.is === "unknown" || (read.is === "found" && selects(podsOf(read.value), input.object.metadata.labels));
-      return mayHave ? [shortName(workload)] : [];
+      return mayHave ? [name] : [];
     }),
   );
-  const workloads = [...new Set(selecting.flat())].sort();
+  const workloads = selecting.flat().sort();
   return workloads.length > 0 ? workloads : [ANY_WORKLOAD];
 }
 
@@ -46,23 +50,31 @@ export async function mutatePod(settings: Settings, input: Input): Promise<Resou
   return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
 }
 
+/** A pod with no `generateName` is taken to have been admitted, so one with a list must not lose that. */
+export const DROPS_GENERATE_NAME =
+  "oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && " +
+  `has(object.metadata.annotations) && '${OPEN_PORTS.key}' in object.metadata.annotations`;
+
 /** Opening a port on a pod changes the Services that follow its workload, so its writer must be allowed to. */
 export async function checkPod(input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
+  if (has(OPEN_PORTS, object) && old?.metadata.generateName && !object.metadata.generateName)
+    return [
+      error(["metadata", "generateName"], `cannot be removed while the pod has ${OPEN_PORTS.key}; remove that first`),
+    ];
   const isResealed = textOf(OPEN_PORTS_SEAL, object) !== textOf(OPEN_PORTS_SEAL, old);
   if (!has(OPEN_PORTS, object) || !(changesList(input) || isResealed)) return [];
   const path = pathOf(OPEN_PORTS);
   const workloads = workloadsOnSeal(object) ?? (await workloadsOf(input));
-  const followers = await followersIn(input);
-  const services = workloads.flatMap((name) => {
-    const following = followers.filter(({ workload }) => shortName(workload) === name);
-    return following.length > 0 ? following.map(({ service }) => service) : undefined;
-  });
+  const [sealed, followers] = [new Set(workloads), await followersIn(input)];
+  const following = followers.filter(({ workload }) => sealed.has(shortName(workload)));
+  const areAllFollowed = new Set(following.map(({ workload }) => shortName(workload))).size === sealed.size;
+  const services = areAllFollowed ? following.map(({ service }) => service) : [undefined];
   const isUnnamed = !old && object.metadata.generateName !== undefined;
   return [
     ...checkPorts(object, object.spec),
     ...(isUnnamed ? [warning(path, "opens nothing on a new pod with generateName; set it once the pod exists")] : []),
-    ...[...new Set(services)].map((name) =>
+    ...services.map((name) =>
       requirement(
         path,
         { verb: "patch", kind: SERVICES, namespace: ref.namespace, name },

@@ -98,7 +98,9 @@ export async function conditionOf(settings: Settings, input: ServiceInput): Prom
     unchecked.map((name) => `pod/${name}`),
     3,
   );
-  const ignored = pods && `admission did not check the ${OPEN_PORTS.key} of ${pods}, so remove it and set it again`;
+  const ignored =
+    pods &&
+    `admission did not check the ${OPEN_PORTS.key} of ${pods}, so it opens no new port; remove it, and set it again if it is wanted`;
   return {
     state,
     isAtRest: isIdle,

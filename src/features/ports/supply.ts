@@ -10,7 +10,7 @@ import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts"
 import { owns } from "./expose-ownership.ts";
 import { allPortsOf } from "./pod-ports.ts";
 
-export type ServiceInput = Pick<Input, "ref" | "view" | "key"> & ServiceWrite;
+export type ServiceInput = Pick<Input, "ref" | "view" | "key" | "nextSlice"> & ServiceWrite;
 
 /** What a `ports-from` Service should hold. Without `ports`, the last good ones stay, and the rest says why. */
 export interface Supply {
@@ -46,11 +46,13 @@ export async function supplyFor(settings: Settings, input: ServiceInput): Promis
   if (read.is === "missing")
     return { waiting: `${shortName(from)} does not exist yet; its ports will be filled in when it does` };
   if (read.is === "unknown") return { waiting: `could not read ${shortName(from)}: ${read.why}` };
+  await input.nextSlice?.();
   const workload = read.value;
   const objected = objection(settings, from, workload, object);
   if (objected) return objected;
   const all = await allPortsOf(input, from, workload, recordedPorts(input));
   if ("why" in all) return { workload, waiting: `could not read the pods of ${shortName(from)}: ${all.why}` };
+  await input.nextSlice?.();
   const { value: ports, problems } = all.ports;
   if (problems) return { workload, problems };
   const total = new Set([...ports, ...authorsPorts(input)].map(portKey)).size;

@@ -1,6 +1,6 @@
 import { has, isMalformed, isReplica, textOf } from "../../rules/annotation.ts";
 import { carriedHash } from "../../rules/hash.ts";
-import { isTerminating, withAnnotations, type Resource } from "../../rules/resource.ts";
+import { isTerminating, withAnnotations, type Head, type Resource } from "../../rules/resource.ts";
 import { timeOf } from "../../rules/time.ts";
 import { DEFAULT_ON_DELETE, ON_DELETE, ORPHANED_AT, SOURCE_UID } from "./annotations.ts";
 import { isSwitchedOff } from "./guard.ts";
@@ -21,9 +21,16 @@ export interface Orphaning {
 const delayOf = (policy: string): number => ON_DELETE.parse(policy).value ?? Infinity;
 
 /** Whether the replica was copied from this very object. If it does not say, an object that came after its orphaning is another. */
-function isSourceOf({ metadata: { uid, creationTimestamp } }: Resource, replica: Resource): boolean {
+function isSourceOf({ metadata: { uid, creationTimestamp } }: Resource, replica: Head): boolean {
   if (has(SOURCE_UID, replica)) return textOf(SOURCE_UID, replica) === uid;
   return (timeOf(creationTimestamp) ?? Infinity) < (timeOf(textOf(ORPHANED_AT, replica)) ?? Infinity);
+}
+
+/** Whether a source at a standstill holds this replica too. Not if an earlier object left it, or it is not granted. */
+export async function standsStill(orphaning: Orphaning, place: Place, replica: Head): Promise<boolean> {
+  const { namesake } = orphaning;
+  const isLeftOver = has(ORPHANED_AT, replica) && !(namesake && isSourceOf(namesake, replica));
+  return !isLeftOver && (await orphaning.isGranted(place)) !== false;
 }
 
 /**

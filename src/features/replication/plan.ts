@@ -38,7 +38,7 @@ function conditionOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdi
     const [failed, revoked] = [describe(that("failed")), standing ? that("orphaned").length : 0];
     return [
       ...(standing ? [standing] : []),
-      ...(standing && revoked > 0 ? [{ ...standing, message: `${revoked} no longer granted` }] : []),
+      ...(standing && revoked > 0 ? [{ ...standing, message: `${revoked} orphaned all the same` }] : []),
       // After an opt-out too, since a replica that should have gone is still there.
       ...(failed.length > 0 ? [anError(firstFew(failed, NAMED, "; "))] : []),
     ];

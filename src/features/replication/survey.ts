@@ -9,7 +9,7 @@ import type { PlanInput } from "../../seam/feature.ts";
 import { ownNamespaces, type Settings } from "../../seam/settings.ts";
 import { releaseOf, type Release } from "./finalizers.ts";
 import { grantOf, intentOf, type Intent } from "./intent.ts";
-import { orphanVerdict, type Orphaning } from "./orphan.ts";
+import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
 import { claimsOf, labelOf, type Place } from "./seal.ts";
 import { standstillOf } from "./standstill.ts";
 import { rememberingHash, syncVerdict, type Fanout } from "./sync.ts";
@@ -140,9 +140,9 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
     (!isTarget || namespace === undefined || known.has(namespace));
   const orphaned = namesakes.value
     .filter((head) => isUnwanted(head) && isReplica(head) && claimsOf(head).keyId === key.id)
-    .map(async ({ metadata }) => {
-      const place = placeAt(walk, site, metadata.namespace);
-      if (walk.isAtStandstill && (await walk.isGranted(place)) !== false) return undefined;
+    .map(async (head) => {
+      const place = placeAt(walk, site, head.metadata.namespace);
+      if (walk.isAtStandstill && (await standsStill(walk, place, head))) return undefined;
       const read = await view.get(place.ref);
       return read.is === "found" ? orphanVerdict(walk, walk, place, read.value) : undefined;
     });
@@ -172,7 +172,7 @@ function grantChecker(
 
 /**
  * Looks at every target of a source, and at every replica that it has left behind. `object` may be no source, or gone.
- * A source that is at a standstill or in doubt has no targets, and only its replicas outside the grant are left behind.
+ * A source that is at a standstill or in doubt has no targets, and leaves behind only the replicas that it cannot hold.
  */
 export async function surveyOf(settings: Settings, input: PlanInput): Promise<Survey> {
   const { ref, object, view, key, now, nextSlice = timeSliced() } = input;

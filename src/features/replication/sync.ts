@@ -141,8 +141,8 @@ export function syncVerdict(fanout: Fanout, original: Original, place: Place, st
   const carried = stored && carriedHash(ref.kind, stored, key);
   if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === fanout.hash(stored)) {
     const metadata = metadataFor(original, stored.metadata, { ...marks, hash: carried });
-    // A replica that lacks only its source's UID gets that with its next write.
-    const compared = has(SOURCE_UID, stored) ? metadata : withAsOn({ metadata }, undefined, [SOURCE_UID]).metadata;
+    // The source's UID waits for the next write. A hub and its restored copy would otherwise take turns at it.
+    const compared = withAsOn<Head>({ metadata }, stored, [SOURCE_UID]).metadata;
     const write = sameJson(compared, stored.metadata)
       ? undefined
       : { do: "replace" as const, ref, object: { ...stored, metadata } };

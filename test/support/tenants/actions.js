@@ -111,6 +111,10 @@ export const ACTIONS = {
     );
   },
   "adopt a Deployment": ({ tenant, ns }) => tenant.create(app(ns, "api", { scale: { min: 0 } }, { adopt: "always" })),
+  "adopt the exposed workload": ({ tenant, ns, n }) => {
+    const patch = [{ op: "add", path: "/spec/template/spec/containers/0/ports", value: [{ containerPort: n }] }];
+    return tenant.create(app(ns, "web", { patches: [{ kind: "Deployment", patch }] }, { adopt: "always" }));
+  },
   "change a provider": ({ tenant, provider, n }) =>
     tenant.merge(provider, { spec: { services: { real: { address: `db-${n}.example.com` } } } }),
   "make a provider again": ({ tenant, admin, ns, n }) =>

@@ -1,7 +1,8 @@
-import { ADOPT, textOf, valueOf } from "../../../rules/annotation.ts";
+import { ADOPT, has, textOf, valueOf } from "../../../rules/annotation.ts";
 import { sameJson, valueAt } from "../../../rules/json.ts";
-import { DEPLOYMENTS, shortName } from "../../../rules/kinds.ts";
+import { DEPLOYMENTS, SERVICES, shortName } from "../../../rules/kinds.ts";
 import { controllerOf, type Ref, type Resource } from "../../../rules/resource.ts";
+import { containerPorts, EXPOSE } from "../../../rules/service-ports.ts";
 import type { Input } from "../../../seam/feature.ts";
 import { requirement, type Access, type Finding, type Path } from "../../../seam/finding.ts";
 import type { Change } from "../commit/compare.ts";
@@ -86,6 +87,16 @@ function verbsFor({ app, name }: Request, { desired, live, action }: Change): Ve
   return isClaim ? ["create", "patch"] : ["create", "patch", "delete"];
 }
 
+/** Whether the change reaches the Service that someone's `expose` made for the Deployment. */
+function changesExposure({ desired: { ref, object }, live }: Change): boolean {
+  if (ref.kind !== DEPLOYMENTS || !live || !has(EXPOSE, live)) return false;
+  const [now, next] = [live, object].map(({ spec }) => valueAt(spec, "template"));
+  const [ports, nextPorts] = [now, next].map((template) => containerPorts(valueAt(template, "spec")));
+  return (
+    !sameJson(ports, nextPorts) || !sameJson(valueAt(now, "metadata", "labels"), valueAt(next, "metadata", "labels"))
+  );
+}
+
 /** The objects that only the earlier tree has, each with the field that asked for it. */
 export function droppedFrom(before: Member[], after: Member[]): { ref: Ref; path: Path }[] {
   const kept = new Set(after.flatMap(({ request }) => request.desired.map(({ ref }) => keyOf(ref))));
@@ -118,8 +129,11 @@ export function rightsFor(before: Member[], after: Member[]): Finding[] {
   for (const member of after) {
     const { request, place } = member;
     const earlier = namesakeIn(before, request);
-    for (const change of causedBy(member, earlier))
-      for (const verb of verbsFor(request, change)) need(verb, change.desired.ref, place(change.desired.path));
+    for (const change of causedBy(member, earlier)) {
+      const { ref, path } = change.desired;
+      for (const verb of verbsFor(request, change)) need(verb, ref, place(path));
+      if (changesExposure(change)) need("patch", { ...ref, kind: SERVICES }, place(path));
+    }
 
     // Any App of the namespace may be a consumer, or be waiting to become one.
     const earlierSpec = earlier?.errors.length === 0 ? earlier.spec : ((member.stored?.spec ?? {}) as Spec);

@@ -31,11 +31,10 @@ async function changeFor(view: View, request: Request, inventory: Inventory, des
       action: "wait",
       why: `${shortName(ref)} is still being deleted; if it stays, look at its finalizers`,
     };
-  const entry = inventory.get(keyOf(ref));
-  const inTheWay = await obstacle(view, request, desired, live, entry);
+  const inTheWay = await obstacle(view, request, desired, live, inventory);
   if (inTheWay) return { desired, live, ...inTheWay };
   if (ref.kind === SERVICES && isHeadless(live) !== isHeadless(object)) return { desired, live, action: "remake" };
-  const { uid, digest } = entry ?? {};
+  const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
   await request.setting.budget.yield();
   const isSame = uid === live.metadata.uid && digest === digestOf(request.app, desired, live);
   return { desired, live, action: isSame ? "none" : "update" };

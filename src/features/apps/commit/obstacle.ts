@@ -1,16 +1,16 @@
-import { ADOPT, valueOf } from "../../../rules/annotation.ts";
+import { ADOPT, has, valueOf } from "../../../rules/annotation.ts";
 import { isRecord, sameJson, valueAt } from "../../../rules/json.ts";
-import { DEPLOYMENTS, shortName } from "../../../rules/kinds.ts";
+import { DEPLOYMENTS, SERVICES, shortName } from "../../../rules/kinds.ts";
 import { covers } from "../../../rules/projection.ts";
 import { controllerOf, type Resource } from "../../../rules/resource.ts";
+import { EXPOSE } from "../../../rules/service-ports.ts";
 import { firstFew, quote } from "../../../rules/text.ts";
 import type { View } from "../../../rules/view.ts";
 import { fieldOf, type Path } from "../../../seam/finding.ts";
-import type { Owned } from "../crd.ts";
-import { appliedGenerationOf } from "../generation.ts";
 import { APPS } from "../kinds.ts";
 import { APP_LABEL, isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Desired, Request } from "../request.ts";
+import { keyOf, type Inventory } from "./inventory.ts";
 
 /** Labels and selectors say whose an object is, so no two authors' are alike. */
 function withoutLabels(value: unknown): unknown {
@@ -29,29 +29,38 @@ function fieldsBeyond(stored: unknown, applied: unknown, path: Path): Path[] {
 }
 
 /**
- * The App's Service takes its Deployment's selector. Anyone who can create a Deployment can give it the App's labels,
- * so one that has taken the place of the App's own must not send that Service to other pods.
+ * The App's Service takes its Deployment's selector. Anyone who can create a Deployment can give it the App's labels, so
+ * a selector that is not the App's own holds only if the App has had both objects, or the Service has it already.
  */
-function redirectsService({ app, name }: Request, { ref }: Desired, live: Resource, entry: Owned | undefined): boolean {
-  if (ref.kind !== DEPLOYMENTS || entry?.uid === live.metadata.uid || appliedGenerationOf(app) === 0) return false;
-  return !sameJson(valueAt(live.spec, "selector", "matchLabels"), { [APP_LABEL]: name });
+async function redirectsService(view: View, request: Request, live: Resource, inventory: Inventory): Promise<boolean> {
+  const { name, namespace, desired } = request;
+  const selector = valueAt(live.spec, "selector", "matchLabels");
+  if (sameJson(selector, { [APP_LABEL]: name }) || !desired.some(({ ref }) => ref.kind === SERVICES)) return false;
+  const [workload, service] = [DEPLOYMENTS, SERVICES].map((kind) => inventory.get(keyOf({ kind, name })));
+  if (workload?.uid === live.metadata.uid && service && !["alreadyExists", "deleted"].includes(service.state))
+    return false;
+  const read = await view.get({ kind: SERVICES, namespace, name });
+  return read.is !== "found" || !sameJson(valueAt(read.value.spec, "selector"), selector);
 }
 
-/** Why the App cannot have this object, if it cannot. `entry` is what its inventory has under that name. */
+/** Why the App cannot have this object, if it cannot. */
 export async function obstacle(
   view: View,
   request: Request,
   desired: Desired,
   live: Resource,
-  entry: Owned | undefined,
+  inventory: Inventory,
 ): Promise<{ action: "blocked" | "unknown"; why: string } | undefined> {
   const [{ app, name, namespace }, { ref, object }] = [request, desired];
   const blocked = (why: string) => ({ action: "blocked", why: `${shortName(ref)} exists${why}` }) as const;
   const adopt = valueOf(ADOPT, app) ?? "never";
   const fix = `delete it, or take it over with the annotation ${ADOPT.key}=always`;
   if (isControlledBy(app, live) || wasMadeFor(name, live)) {
-    const isRedirected = adopt === "never" && redirectsService(request, desired, live, entry);
-    return isRedirected ? blocked(` in place of the one that this App had, and selects other pods; ${fix}`) : undefined;
+    const isRedirected =
+      ref.kind === DEPLOYMENTS && adopt === "never" && (await redirectsService(view, request, live, inventory));
+    return isRedirected
+      ? blocked(` with this App's labels, but selects other pods, and so would the Service; ${fix}`)
+      : undefined;
   }
   const owner = controllerOf(live);
   if (owner) return blocked(`, and belongs to ${owner.kind} ${quote(owner.name)}; rename one of them`);
@@ -64,7 +73,8 @@ export async function obstacle(
   }
   if (adopt !== "always" && !(adopt === "identical" && covers(live.spec, withoutLabels(object.spec))))
     return blocked(`${adopt === "identical" ? " with other content" : ""}, and is not this App's; ${fix}`);
-  // It may have come since admission, which then checked no rights for the objects that its own fields make.
+  // It may have come since admission, which then checked no rights for the objects that it leads to.
+  if (has(EXPOSE, live)) return blocked(`, and has ${EXPOSE.key}; remove that first, and give the App ports`);
   const beyond = ref.kind === APPS ? fieldsBeyond(live.spec, object.spec, []) : [];
   if (beyond.length === 0) return undefined;
   const fields = firstFew(beyond.map(fieldOf), 5);
