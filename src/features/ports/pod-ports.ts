@@ -10,6 +10,7 @@ import {
   type Ref,
   type Resource,
 } from "../../rules/resource.ts";
+import { selects, type Selector } from "../../rules/selector.ts";
 import { defaultName, portKey, servicePorts, type ServicePort } from "../../rules/service-ports.ts";
 import { compareText } from "../../rules/text.ts";
 import type { Parsed } from "../../rules/values.ts";
@@ -39,6 +40,12 @@ async function mayKeepOpen(view: View, ref: Ref, workload: Resource, pod: Head):
   if (read.is !== "found") return read.is === "missing" ? found(false) : read;
   return found(read.value.metadata.uid === owner.uid && controllerOf(read.value)?.uid === workload.metadata.uid);
 }
+
+const MAX_QUERIED = 20;
+
+/** A query goes into a URL, and is tested against each change to a pod. So it takes only so much of a huge selector. */
+const abridged = (selector: Selector): Selector =>
+  selector.slice(0, MAX_QUERIED).filter(({ values = [] }) => values.length <= MAX_QUERIED);
 
 const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
 
@@ -81,7 +88,7 @@ export async function allPortsOf(
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
   const pods = await getAll(
     view,
-    { kind: PODS, namespace: ref.namespace, labels },
+    { kind: PODS, namespace: ref.namespace, labels: abridged(labels) },
     (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod),
   );
   if (pods.is === "unknown") return pods;
@@ -96,6 +103,7 @@ export async function allPortsOf(
   let union = ownPorts.value;
   for (const pod of pods.value.filter((one) => !hasEnded(one)).sort((a, b) => compareText(nameOf(a), nameOf(b)))) {
     await nextSlice();
+    if (!selects(labels, pod.metadata.labels)) continue;
     const isSealed = isSealedFor(key, ref.namespace ?? "", pod, shortName(ref));
     const asked = openings(pod, pod.spec);
     if (!isSealed) {
