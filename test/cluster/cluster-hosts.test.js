@@ -60,6 +60,16 @@ describe.concurrent("hosts", () => {
     expect((await kube.tryApply(other.cluster, other.tenant)).stderr).toContain(TAKEN);
   });
 
+  test("a writer who may not use the recipe is told so, and not whether a host is taken", async ({ kube, ns }) => {
+    const [other, owner] = await rivals(kube, ns);
+    await build(kube, owner);
+    const stranger = await tenantOf(kube, other.cluster.metadata.namespace, "another", `${ns}-stranger`);
+    const { stderr } = await kube.tryApply(other.cluster, stranger);
+    expect(stderr).toContain('"use" on clusterrecipes');
+    expect(stderr).not.toContain(TAKEN);
+    expect((await kube.tryApply(other.cluster, other.tenant)).stderr).toContain(TAKEN);
+  });
+
   test("a kept cluster that only named a host neither holds it nor resets it later", async ({ kube, ns }) => {
     const [other, owner] = await rivals(kube, ns);
     await failToReach(kube, other);

@@ -4,7 +4,7 @@ import { SECRETS } from "../../rules/kinds.ts";
 import { isTerminating, type Ref, type Resource } from "../../rules/resource.ts";
 import { count, quote } from "../../rules/text.ts";
 import type { Input } from "../../seam/feature.ts";
-import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
+import { error, only, requirement, warning, type Finding } from "../../seam/finding.ts";
 import type { Settings } from "../../seam/settings.ts";
 import { hostFindings } from "./host-conflicts.ts";
 import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
@@ -120,13 +120,18 @@ function endingFindings(input: Input, claim: Claim): Finding[] {
 }
 
 async function changeFindings(settings: Settings, input: Input, claim: Claim): Promise<Finding[]> {
-  const { view, ref, object, old } = input;
+  const { view, ref, object, old, writerMay } = input;
   const { spec, problems } = readCluster(settings, ref, object);
   if (!spec) return problems;
   const rights = [...rightsToRun(ref, spec), ...rightsToPublish(ref, spec)];
   const record = "value" in claim && !claim.value.record.destroyed ? claim.value.record : undefined;
   const isForeign = claim.is === "foreign" && record !== undefined;
   if (isForeign && !isMarked(object)) return [...problems, nameTaken(ref), ...rights];
+  // What follows reads every other cluster's record, which is costly and tells of their hosts and names.
+  const answers = writerMay
+    ? await Promise.all(only("requirement", rights).map(({ access }) => writerMay(access)))
+    : [];
+  if (answers.includes(false)) return [...problems, ...rights];
 
   const isEdited = !sameJson(object.spec, old?.spec);
   const before = specIn(old);
