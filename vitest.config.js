@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+// The control planes and kubectl are Go programs that live briefly, so memory is traded for the collector's CPU.
+process.env.GOGC ??= "400";
+
 export default defineConfig({
   test: {
     maxWorkers: 2,

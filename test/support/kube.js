@@ -41,7 +41,7 @@ let programs;
 export async function connect(kubeconfig, context = "local") {
   const { kubectl, helm } = await (programs ??= findPrograms(["kubectl", "helm"]));
   const client = new Client(await fromKubeconfigFiles([kubeconfig], context), 60_000);
-  const env = { PATH: process.env.PATH, HOME: dirname(kubeconfig), KUBECONFIG: kubeconfig };
+  const env = { PATH: process.env.PATH, GOGC: process.env.GOGC, HOME: dirname(kubeconfig), KUBECONFIG: kubeconfig };
   const write = (object, change) => client.write({ manager: "test", ref: refOf(object), ...change });
   const kube = {
     client,
