@@ -21,9 +21,7 @@ import {
 } from "./names.ts";
 
 /** What is wrong with a recipe is found by `check`, which outranks this. */
-const usable = (observedGeneration: number | undefined): Plan => ({
-  report: () => ({ conditions: [{ state: "ready", message: "" }], status: { observedGeneration } }),
-});
+const USABLE: Plan = { report: () => ({ conditions: [{ state: "ready", message: "" }] }) };
 
 /** Builds, changes and destroys clusters by running a recipe's stages. Its schemas load only when they are needed. */
 export function clusters(settings: Settings): Feature {
@@ -65,7 +63,7 @@ export function clusters(settings: Settings): Feature {
         : (await import("./check.ts")).checkCluster(settings, input),
     async plan(input) {
       if (!isLocal(input.ref)) return undefined;
-      if (input.ref.kind === RECIPES) return input.object && usable(input.object.metadata.generation);
+      if (input.ref.kind === RECIPES) return input.object && USABLE;
       return (await import("./plan.ts")).planCluster(settings, input);
     },
     branches: async ({ ref, object }) => (ref.kind === RECIPES ? [] : (await import("./report.ts")).branchesOf(object)),

@@ -34,8 +34,8 @@ const refusals = (failures: ReadonlyMap<Write, Failure>): Condition[] =>
   );
 
 /** Nothing can be done, and whatever status said of the machines is still the best that is known. */
-const halted = ({ object }: Subject, conditions: Condition[], provisional?: boolean): Plan => ({
-  report: () => ({ conditions, provisional, status: { observedGeneration: object.metadata.generation } }),
+const halted = (conditions: Condition[], provisional?: boolean): Plan => ({
+  report: () => ({ conditions, provisional }),
 });
 
 function lettingGo({ ref, object: { metadata } }: Subject): Write {
@@ -63,7 +63,7 @@ function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: C
   const phase = status.phase === "Building" && record.serial === 0 ? "Pending" : status.phase;
   return {
     conditions: [...conditions, condition],
-    status: { ...NO_STATUS, ...status, phase, observedGeneration: object.metadata.generation },
+    status: { ...NO_STATUS, ...status, phase },
     samples: samplesOf(record),
     notices: record.notes.map((message) => ({ about: ref, object, type: "Warning", reason: "StageFailed", message })),
   };
@@ -84,11 +84,11 @@ async function planUnrecorded(subject: Subject, former: Resource | undefined): P
   if (has(RECORD, object) && !isKept(object)) {
     const where = `Secret ${quote(idOf(ref))} in ${jobsNamespace(settings)}`;
     const advice = `restore it, or if no machine exists, set the annotation ${RECORD.key}=${NO_RECORD}`;
-    return halted(subject, [anError(`its record, ${where}, is missing; ${advice}`)]);
+    return halted([anError(`its record, ${where}, is missing; ${advice}`)]);
   }
   if (isTerminating(object)) return released(subject);
   const { spec, problems } = readCluster(settings, ref, object);
-  if (!spec || problems.length > 0) return halted(subject, problems.map(errorFor));
+  if (!spec || problems.length > 0) return halted(problems.map(errorFor));
   const record = await accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
   return recordingPlan(subject, storing(subject, record, former), record);
 }
@@ -106,7 +106,7 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   if (moved !== secret)
     return recordingPlan(subject, { do: "replace", ref: recordRef(settings, ref), object: moved }, record);
   const read = await survey(view, settings, ref, record.run);
-  if (read.is === "unknown") return halted(subject, [anError(`could not read its Jobs: ${read.why}`)], read.soon);
+  if (read.is === "unknown") return halted([anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const workshop = read.value;
   const world = await worldOf(subject, record, workshop);
   // With a record near its limit, each of reading, deciding and writing takes tens of milliseconds.
@@ -136,11 +136,11 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
 function planForeign(subject: Subject): Plan {
   const { settings, ref, object, namespaceUid = "UID" } = subject;
   if (!isTerminating(object))
-    return halted(subject, [...readCluster(settings, ref, object).problems, nameTaken(ref)].map(errorFor));
+    return halted([...readCluster(settings, ref, object).problems, nameTaken(ref)].map(errorFor));
   if (!isMarked(object) || isKept(object)) return released(subject);
   const annotate = `kubectl annotate --overwrite -n ${jobsNamespace(settings)} secret ${idOf(ref)}`;
   const advice = `set onDelete to Keep, or to destroy it, have an administrator run: ${annotate} ${NAMESPACE_UID}=${namespaceUid}`;
-  return halted(subject, [anError(`its record is that of an earlier namespace of this name; ${advice}`)]);
+  return halted([anError(`its record is that of an earlier namespace of this name; ${advice}`)]);
 }
 
 /** A record outlives its object unless the machines are known to be gone. */
@@ -165,10 +165,10 @@ export async function planCluster(
   const subject = { settings, view, ref, object, now, namespaceUid: claim.namespaceUid };
   const isEnding = isTerminating(object);
   if (isEnding && !object.metadata.finalizers?.includes(FINALIZER))
-    return halted(subject, [
+    return halted([
       { state: "updating", message: `waiting for the finalizers ${object.metadata.finalizers?.join(", ") ?? ""}` },
     ]);
-  if (claim.is === "unknown") return halted(subject, [anError(`could not read its record: ${claim.why}`)], claim.soon);
+  if (claim.is === "unknown") return halted([anError(`could not read its record: ${claim.why}`)], claim.soon);
   if (claim.is === "missing") return planUnrecorded(subject, undefined);
   const { record, secret } = claim.value;
   if (record.destroyed && (!isEnding || claim.is === "foreign")) return planUnrecorded(subject, secret);
