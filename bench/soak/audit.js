@@ -54,9 +54,10 @@ export async function audit(sandbox, accepted, bystanders) {
   for (const object of bystanders) compare(`the bystander ${object.metadata.name}`, await kube.get(object), object);
   for (const object of accepted) {
     const [stored, what] = [await kube.get(object), `${object.kind}/${object.metadata.name}`];
+    const generation = object.kind === "App" ? "appliedGeneration" : "observedGeneration";
     if (!holds(stored, object)) problems.push(`${what} has lost something that its user wrote`);
     else if (object.apiVersion.startsWith("pratique.dev/"))
-      compare(what, [stored.status.state, stored.status.appliedGeneration], ["ready", stored.metadata.generation]);
+      compare(what, [stored.status.state, stored.status[generation]], ["ready", stored.metadata.generation]);
     else if (marksOf(stored).message.includes("waiting for the controller"))
       problems.push(`${what} was never reported on`);
   }
