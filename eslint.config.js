@@ -51,6 +51,13 @@ export default defineConfig(
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
     },
   },
+  {
+    // Two copies of a class would fail `instanceof`, and the programs that tests start run from dist/.
+    files: ["test/**", "bench/**", "scripts/**"],
+    rules: {
+      "no-restricted-imports": ["error", { patterns: [{ regex: "^(\\.\\./)+src/", message: "Import from dist/." }] }],
+    },
+  },
   Object.entries(LAYERS).map(([layer, allowed]) => mayImport(layer, [layer, ...allowed], layers)),
   features.map((name) => mayImport(`features/${name}`, [name, "seam", "rules"], [...layers, ...features])),
 );

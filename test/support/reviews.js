@@ -1,9 +1,9 @@
-import { Turns } from "../../src/admission/turns.ts";
-import { suiteFor } from "../../src/cli/features.ts";
-import { DEFAULTS } from "../../src/seam/settings.ts";
-import { installationKey } from "../../src/rules/installation-key.ts";
-import { kindOf, partsOf } from "../../src/rules/kinds.ts";
-import { found, MISSING, overlay } from "../../src/rules/view.ts";
+import { Turns } from "../../dist/admission/turns.js";
+import { suiteFor } from "../../dist/cli/features.js";
+import { DEFAULTS } from "../../dist/seam/settings.js";
+import { installationKey } from "../../dist/rules/installation-key.js";
+import { kindOf, partsOf } from "../../dist/rules/kinds.js";
+import { found, MISSING, overlay } from "../../dist/rules/view.js";
 import { refOf } from "./kube.js";
 
 /** Admission as it runs on files: its view holds these objects and nothing else. */

@@ -5,10 +5,10 @@ import { pino } from "pino";
 import { Registry } from "prom-client";
 import request from "supertest";
 import { expect, onTestFinished, test } from "vitest";
-import { MAX_BODY_BYTES } from "../../../src/admission/body.ts";
-import { admissionApp, admissionServer } from "../../../src/admission/server.ts";
-import { makeAuthority, makeLeaf } from "../../../src/install/certificates.ts";
-import { suiteOf } from "../../../src/seam/suite.ts";
+import { MAX_BODY_BYTES } from "../../../dist/admission/body.js";
+import { admissionApp, admissionServer } from "../../../dist/admission/server.js";
+import { makeAuthority, makeLeaf } from "../../../dist/install/certificates.js";
+import { suiteOf } from "../../../dist/seam/suite.js";
 import { configMap, secret } from "../../support/objects.js";
 import { reviewerOf, reviewOf } from "../../support/reviews.js";
 

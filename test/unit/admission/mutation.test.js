@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import jsonpatch from "jsonpatch";
 import { expect, test } from "vitest";
-import { reviewIn } from "../../../src/admission/review.ts";
-import { mutate } from "../../../src/admission/reviewer.ts";
-import { mutateOnWrite } from "../../../src/seam/mutate.ts";
+import { reviewIn } from "../../../dist/admission/review.js";
+import { mutate } from "../../../dist/admission/reviewer.js";
+import { mutateOnWrite } from "../../../dist/seam/mutate.js";
 import { marksOf } from "../../support/kube.js";
 import { configMap, secret, service, workload } from "../../support/objects.js";
 import { reviewerOf, reviewOf } from "../../support/reviews.js";

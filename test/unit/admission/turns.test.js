@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { ViewInTurn } from "../../../src/admission/turns.ts";
-import { reviewIn } from "../../../src/admission/review.ts";
-import { mutate, validate } from "../../../src/admission/reviewer.ts";
+import { ViewInTurn } from "../../../dist/admission/turns.js";
+import { reviewIn } from "../../../dist/admission/review.js";
+import { mutate, validate } from "../../../dist/admission/reviewer.js";
 import { configMap, workload } from "../../support/objects.js";
 import { reviewerOf, reviewOf } from "../../support/reviews.js";
 

@@ -1,5 +1,5 @@
-import { decide } from "../../../src/features/clusters/machine.ts";
-import { recipeIn } from "../../../src/features/clusters/recipe.ts";
+import { decide } from "../../../dist/features/clusters/machine.js";
+import { recipeIn } from "../../../dist/features/clusters/recipe.js";
 
 const recipe = recipeIn({ spec: { defaults: { image: "stages:1" } } }).value;
 export const WORLD = { now: 0, id: "edge", uid: "first", recipe, credentials: {}, obstacles: [] };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { contest, holdsOf } from "../../../src/features/clusters/hosts.ts";
-import { problemsOfChange } from "../../../src/features/clusters/safety.ts";
-import { newRecord } from "../../../src/features/clusters/workflow.ts";
+import { contest, holdsOf } from "../../../dist/features/clusters/hosts.js";
+import { problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { newRecord } from "../../../dist/features/clusters/workflow.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 import { drive, FAILED, OK } from "./drive.js";
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { contractSchemas } from "../../../src/features/clusters/contract.ts";
-import { jobStateOf } from "../../../src/features/clusters/job-state.ts";
-import { redactingAll } from "../../../src/features/clusters/redact.ts";
-import { atOnce } from "../../../src/rules/event-loop.ts";
+import { contractSchemas } from "../../../dist/features/clusters/contract.js";
+import { jobStateOf } from "../../../dist/features/clusters/job-state.js";
+import { redactingAll } from "../../../dist/features/clusters/redact.js";
+import { atOnce } from "../../../dist/rules/event-loop.js";
 import { base64 } from "../../support/objects.js";
 
 const KEY = "-----BEGIN PRIVATE KEY-----\nZmlyc3QgbGluZQ\nc2Vjb25kIGxpbmU\n-----END PRIVATE KEY-----\n";

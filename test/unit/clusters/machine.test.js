@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { decide } from "../../../src/features/clusters/machine.ts";
-import { readRecord, secretOf } from "../../../src/features/clusters/record.ts";
-import { problemsOfChange } from "../../../src/features/clusters/safety.ts";
-import { newRecord } from "../../../src/features/clusters/workflow.ts";
-import { found } from "../../../src/rules/view.ts";
+import { decide } from "../../../dist/features/clusters/machine.js";
+import { readRecord, secretOf } from "../../../dist/features/clusters/record.js";
+import { problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { newRecord } from "../../../dist/features/clusters/workflow.js";
+import { found } from "../../../dist/rules/view.js";
 import { control, specOf } from "../../support/clusters.js";
 import { drive, FAILED, OK, WORLD } from "./drive.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { belongsIn, isEntitled } from "../../../src/features/clusters/ownership.ts";
+import { belongsIn, isEntitled } from "../../../dist/features/clusters/ownership.js";
 
 const at = (second) => `2026-01-01T00:00:0${second}Z`;
 const NAMESPACE = { metadata: { uid: "now", creationTimestamp: at(5) } };

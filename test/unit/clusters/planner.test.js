@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stepsTo, stepsToDestroy } from "../../../src/features/clusters/planner.ts";
-import { failed, succeeded } from "../../../src/features/clusters/progress.ts";
-import { problemsIn, problemsOfChange } from "../../../src/features/clusters/safety.ts";
-import { asBuilt, desiredOf, isBuilt, named, namesOf, topologyOf } from "../../../src/features/clusters/topology.ts";
+import { stepsTo, stepsToDestroy } from "../../../dist/features/clusters/planner.js";
+import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
+import { problemsIn, problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { asBuilt, desiredOf, isBuilt, named, namesOf, topologyOf } from "../../../dist/features/clusters/topology.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
 const built = (spec) => asBuilt(desiredOf(specOf(spec), undefined));

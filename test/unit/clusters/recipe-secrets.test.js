@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { isUnchanged, saidBy, secretNamesIn } from "../../../src/features/clusters/recipe-secrets.ts";
-import { atOnce } from "../../../src/rules/event-loop.ts";
-import { redacting } from "../../../src/rules/redact.ts";
-import { unknown } from "../../../src/rules/view.ts";
+import { isUnchanged, saidBy, secretNamesIn } from "../../../dist/features/clusters/recipe-secrets.js";
+import { atOnce } from "../../../dist/rules/event-loop.js";
+import { redacting } from "../../../dist/rules/redact.js";
+import { unknown } from "../../../dist/rules/view.js";
 
 const redact = (message, secrets) => atOnce(redacting([message], secrets))[0];
 

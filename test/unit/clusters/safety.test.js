@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { failed, succeeded } from "../../../src/features/clusters/progress.ts";
-import { lossesOf, problemsIn, problemsOfChange } from "../../../src/features/clusters/safety.ts";
-import { clusterSpec, parseSpec } from "../../../src/features/clusters/schema.ts";
-import { asBuilt, desiredOf } from "../../../src/features/clusters/topology.ts";
-import { lineOf } from "../../../src/seam/finding.ts";
+import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
+import { lossesOf, problemsIn, problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { clusterSpec, parseSpec } from "../../../dist/features/clusters/schema.js";
+import { asBuilt, desiredOf } from "../../../dist/features/clusters/topology.js";
+import { lineOf } from "../../../dist/seam/finding.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
 const API = balancer("api", ["control"]);

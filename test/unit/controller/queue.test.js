@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { conditionsFor } from "../../../src/controller/conditions.ts";
-import { Pacer } from "../../../src/controller/pacer.ts";
-import { backoffMs, Queue } from "../../../src/controller/queue.ts";
+import { conditionsFor } from "../../../dist/controller/conditions.js";
+import { Pacer } from "../../../dist/controller/pacer.js";
+import { backoffMs, Queue } from "../../../dist/controller/queue.js";
 
 /** A queue whose runs last until the test ends them. */
 function heldQueue(workers) {

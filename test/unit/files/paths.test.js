@@ -2,8 +2,8 @@ import { symlinkSync, truncateSync } from "node:fs";
 import { join, relative } from "node:path";
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { MAX_FILE_BYTES } from "../../../src/cli/files/inputs.ts";
-import { readObjects } from "../../../src/cli/files/read.ts";
+import { MAX_FILE_BYTES } from "../../../dist/cli/files/inputs.js";
+import { readObjects } from "../../../dist/cli/files/read.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { head, namesOf, thing } from "./text.js";
 

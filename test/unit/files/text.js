@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { readObjects } from "../../../src/cli/files/read.ts";
+import { readObjects } from "../../../dist/cli/files/read.js";
 
 /** Three lines of YAML that make an object. */
 export const head = (name = "a") => `apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: ${name}}\n`;

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { execFileSync } from "node:child_process";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { parseJson } from "../../../src/rules/json.ts";
-import { findPrograms } from "../../../src/sandbox/programs.ts";
+import { parseJson } from "../../../dist/rules/json.js";
+import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { head, readText, thing } from "./text.js";
 
 let kubectl;

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { manifestsFor } from "../../../src/cli/commands/manifests.ts";
-import { suiteFor } from "../../../src/cli/features.ts";
-import { DEFAULTS } from "../../../src/seam/settings.ts";
-import { makeAuthority } from "../../../src/install/certificates.ts";
-import { userRolesFor } from "../../../src/install/rbac.ts";
-import { findPrograms } from "../../../src/sandbox/programs.ts";
+import { manifestsFor } from "../../../dist/cli/commands/manifests.js";
+import { suiteFor } from "../../../dist/cli/features.js";
+import { DEFAULTS } from "../../../dist/seam/settings.js";
+import { makeAuthority } from "../../../dist/install/certificates.js";
+import { userRolesFor } from "../../../dist/install/rbac.js";
+import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { ok, PRATIQUE, run } from "../../support/kube.js";
 import { crd } from "../../support/objects.js";
 import { overlayFor } from "../../support/overlay.js";

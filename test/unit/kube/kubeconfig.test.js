@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fromKubeconfig, fromKubeconfigFiles } from "../../../src/kube/kubeconfig.ts";
+import { fromKubeconfig, fromKubeconfigFiles } from "../../../dist/kube/kubeconfig.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 const config = (user = {}, cluster = {}) =>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Store } from "../../../src/kube/store.ts";
+import { Store } from "../../../dist/kube/store.js";
 
 const object = (name, resourceVersion, isMarked = true, namespace = "ns") => ({
   metadata: {

@@ -2,9 +2,9 @@ import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { createHash, createHmac } from "node:crypto";
 import { expect, test } from "vitest";
-import { hashOf } from "../../../src/rules/hash.ts";
-import { installationKey } from "../../../src/rules/installation-key.ts";
-import { canonicalJson, MAX_DEPTH, mergePatch, parseJson, sameJson, stringifyJson } from "../../../src/rules/json.ts";
+import { hashOf } from "../../../dist/rules/hash.js";
+import { installationKey } from "../../../dist/rules/installation-key.js";
+import { canonicalJson, MAX_DEPTH, mergePatch, parseJson, sameJson, stringifyJson } from "../../../dist/rules/json.js";
 
 const SEEDED = { seed: 1, numRuns: 500 };
 const key = installationKey(Buffer.alloc(32, 1));

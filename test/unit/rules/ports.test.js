@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { portList } from "../../../src/rules/port-list.ts";
-import { containerPorts, openingsOf, servicePorts } from "../../../src/rules/service-ports.ts";
+import { portList } from "../../../dist/rules/port-list.js";
+import { containerPorts, openingsOf, servicePorts } from "../../../dist/rules/service-ports.js";
 import { portsOf } from "../../support/objects.js";
 
 const POD = {

@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isCopied } from "../../../src/features/replication/copy.ts";
-import { kindOf } from "../../../src/rules/kinds.ts";
-import { matchesGlob, nameList } from "../../../src/rules/name-list.ts";
-import { portList } from "../../../src/rules/port-list.ts";
-import { serviceAt, serviceName } from "../../../src/rules/readiness.ts";
-import { atOnce } from "../../../src/rules/event-loop.ts";
-import { redacting } from "../../../src/rules/redact.ts";
-import { formatSelector, selector, selects } from "../../../src/rules/selector.ts";
-import { fold, stateFrom } from "../../../src/rules/state.ts";
-import { quote, shellWord } from "../../../src/rules/text.ts";
-import { boolean, duration } from "../../../src/rules/values.ts";
+import { isCopied } from "../../../dist/features/replication/copy.js";
+import { kindOf } from "../../../dist/rules/kinds.js";
+import { matchesGlob, nameList } from "../../../dist/rules/name-list.js";
+import { portList } from "../../../dist/rules/port-list.js";
+import { serviceAt, serviceName } from "../../../dist/rules/readiness.js";
+import { atOnce } from "../../../dist/rules/event-loop.js";
+import { redacting } from "../../../dist/rules/redact.js";
+import { formatSelector, selector, selects } from "../../../dist/rules/selector.js";
+import { fold, stateFrom } from "../../../dist/rules/state.js";
+import { quote, shellWord } from "../../../dist/rules/text.js";
+import { boolean, duration } from "../../../dist/rules/values.js";
 
 const redact = (message, secrets) => atOnce(redacting([message], secrets))[0];
 

@@ -4,8 +4,8 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { startControlPlane } from "../../../src/sandbox/control-plane.ts";
-import { findPrograms } from "../../../src/sandbox/programs.ts";
+import { startControlPlane } from "../../../dist/sandbox/control-plane.js";
+import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { built, startParent, survivors } from "./parent.js";
 

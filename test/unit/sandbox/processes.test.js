@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { freePort, startProcess, waitUntil } from "../../../src/sandbox/processes.ts";
+import { freePort, startProcess, waitUntil } from "../../../dist/sandbox/processes.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { built, startParent, survivors } from "./parent.js";
 

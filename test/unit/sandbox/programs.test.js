@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import { hostname } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findPrograms } from "../../../src/sandbox/programs.ts";
+import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 const FOLDER = "kubernetes-1.34-linux-x64";
