@@ -6,14 +6,14 @@ import ts from "typescript-eslint";
 
 /** What each folder of src/ may import. Imports run one way, down this list. */
 const LAYERS = {
-  cli: ["features", "sandbox", "install", "admission", "controller", "kube", "seam", "rules"],
-  sandbox: ["install", "kube", "seam", "rules"],
-  install: ["kube", "seam", "rules"],
-  admission: ["seam", "rules"],
-  controller: ["kube", "seam", "rules"],
-  kube: ["seam", "rules"],
-  seam: ["rules"],
-  rules: [],
+  cli: ["features", "sandbox", "install", "admission", "controller", "kube", "framework", "api"],
+  sandbox: ["install", "kube", "framework", "api"],
+  install: ["kube", "framework", "api"],
+  admission: ["framework", "api"],
+  controller: ["kube", "framework", "api"],
+  kube: ["framework", "api"],
+  framework: ["api"],
+  api: [],
 };
 
 const folders = (path) =>
@@ -59,5 +59,5 @@ export default defineConfig(
     },
   },
   Object.entries(LAYERS).map(([layer, allowed]) => mayImport(layer, [layer, ...allowed], layers)),
-  features.map((name) => mayImport(`features/${name}`, [name, "seam", "rules"], [...layers, ...features])),
+  features.map((name) => mayImport(`features/${name}`, [name, "framework", "api"], [...layers, ...features])),
 );

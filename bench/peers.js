@@ -61,7 +61,11 @@ export async function startPepr(rig) {
   const store = crd("PeprStore", "Namespaced", "pepr.dev");
   store.spec.versions[0].schema.openAPIV3Schema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
   await applyAll(rig.cluster, [namespaceNamed("pepr-system"), store]);
-  await waitUntil("Pepr's CRD", () => rig.cluster.client.list({ kind: "peprstores.pepr.dev" }).then(() => true), []);
+  await waitUntil(
+    "Pepr's CRD",
+    () => rig.cluster.client.list({ resource: "peprstores.pepr.dev" }).then(() => true),
+    [],
+  );
   const KUBECONFIG = join(rig.dir, "pepr.kubeconfig");
   await writeFile(KUBECONFIG, kubeconfigOf([{ ...rig.cluster.plane, name: "bench" }]));
   const env = {

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { kindOf, partsOf } from "../dist/rules/kinds.js";
+import { resourceOf, partsOf } from "../dist/api/resources.js";
 import { configMap, workload } from "../test/support/objects.js";
 import { range } from "./rig.js";
 
@@ -7,7 +7,7 @@ import { range } from "./rig.js";
 
 /** A review with all the fields that the API server sends. */
 export function reviewOf(object, oldObject = null) {
-  const { group, resource } = partsOf(kindOf(object));
+  const { group, resource } = partsOf(resourceOf(object));
   const [kind, where] = [
     { group, version: "v1", kind: object.kind },
     { group, version: "v1", resource },

@@ -1,5 +1,5 @@
 import { Transport } from "../dist/kube/transport.js";
-import { kindOf, partsOf } from "../dist/rules/kinds.js";
+import { resourceOf, partsOf } from "../dist/api/resources.js";
 import { namespace } from "../test/support/objects.js";
 import { goal, secondsFor, startPratique, table, untilIdle, withRig } from "./rig.js";
 
@@ -17,7 +17,7 @@ async function review({ installation: { webhook } }, object, old) {
   const transport = new Transport({ server, tls: { ca: webhook.ca }, credentials }, 30_000);
   const userInfo = { username: "admin", groups: ["system:masters"] };
   const request = {
-    ...{ uid: "1", operation: old ? "UPDATE" : "CREATE", resource: partsOf(kindOf(object)), userInfo },
+    ...{ uid: "1", operation: old ? "UPDATE" : "CREATE", resource: partsOf(resourceOf(object)), userInfo },
     ...{ namespace: object.metadata.namespace, object, oldObject: old },
   };
   const body = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request };

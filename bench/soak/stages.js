@@ -15,8 +15,8 @@ export const RECIPE = manifest(
 /** The sandbox runs no containers, so this lets each stage of a cluster workflow succeed, until the signal aborts. */
 export async function playStages(kube, signal) {
   async function finish(pod) {
-    const parcel = manifest("v1", "Secret", JOBS, `${pod.metadata.labels["job-name"]}-output`);
-    await kube.merge(parcel, { data: { began: base64("now"), output: base64('{"outcome": "succeeded"}') } });
+    const resultSecret = manifest("v1", "Secret", JOBS, `${pod.metadata.labels["job-name"]}-output`);
+    await kube.merge(resultSecret, { data: { began: base64("now"), output: base64('{"outcome": "succeeded"}') } });
     const [{ name, image }] = pod.spec.containers;
     const status = {
       phase: "Succeeded",

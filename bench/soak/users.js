@@ -97,7 +97,7 @@ export async function write({ kube, edge }, seed, deadline) {
 
   async function annotatePod({ n, deletes }) {
     const [pod] = await kube.client.list({
-      kind: "pods",
+      resource: "pods",
       namespace: HOME,
       labels: [{ key: "app", operator: "In", values: [`web-${NAMES[n % 3]}`] }],
     });

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { stringifyJson } from "../../dist/rules/json.js";
+import { stringifyJson } from "../../dist/api/json.js";
 import { waitUntil } from "../../dist/sandbox/processes.js";
 import { balancer, control, JOBS_NAMESPACE, kubeCluster, recipeWith, workers } from "../../test/support/clusters.js";
 import { refOf } from "../../test/support/kube.js";

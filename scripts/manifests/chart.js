@@ -1,9 +1,9 @@
-import { KNOWN_KINDS, suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/seam/settings.js";
+import { KNOWN_RESOURCES, suiteFor } from "../../dist/cli/features.js";
+import { DEFAULTS } from "../../dist/framework/settings.js";
 import { installationOf } from "../../dist/install/manifests.js";
 import { yamlOf } from "../../dist/install/yaml.js";
-import { isOwnKind, takesAnnotationsThroughStatus } from "../../dist/rules/kinds.js";
-import { crdsOf } from "../../dist/seam/suite.js";
+import { isOwnResource, takesAnnotationsThroughStatus } from "../../dist/api/resources.js";
+import { crdsOf } from "../../dist/framework/suite.js";
 import { GENERATED } from "./kustomize.js";
 import { ANY_KIND, itemsOf, json, templateOf } from "./template.js";
 import { schemaOf, valuesOf } from "./values.js";
@@ -15,8 +15,8 @@ const featuresWith = (features) => suiteFor({ ...DEFAULTS, features }).features.
 const FEATURES = featuresWith(undefined);
 
 /** Replicating one of these takes other rights or webhooks than replicating any other kind. */
-const SPECIAL_KINDS = [...KNOWN_KINDS.keys()].filter((kind) => isOwnKind(kind) || takesAnnotationsThroughStatus(kind));
-const variableFor = (kind) => `$copies${KNOWN_KINDS.get(kind).kind}`;
+const SPECIAL_KINDS = [...KNOWN_RESOURCES.keys()].filter((kind) => isOwnResource(kind) || takesAnnotationsThroughStatus(kind));
+const variableFor = (kind) => `$copies${KNOWN_RESOURCES.get(kind).kind}`;
 
 const FEATURE_VARIABLES = FEATURES.map((name) => {
   const asked = FEATURES.filter((other) => featuresWith([other]).includes(name)).map((other) => `(has "${other}" .Values.features)`);

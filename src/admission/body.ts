@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { LARGE_TEXT, nextIteration } from "../rules/event-loop.ts";
-import { MAX_DEPTH, parseJson, TooComplex } from "../rules/json.ts";
+import { LARGE_TEXT, nextIteration } from "../api/event-loop.ts";
+import { MAX_DEPTH, parseJson, TooComplex } from "../api/json.ts";
 
 /** A request that is refused before it becomes a review. */
 export class BadRequest extends Error {

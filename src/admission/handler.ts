@@ -1,9 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { Counter, Histogram, type Registry } from "prom-client";
-import { LARGE_TEXT, timeSliced } from "../rules/event-loop.ts";
-import { describeFault, FeatureFault } from "../seam/fault.ts";
-import type { Context } from "../seam/feature.ts";
+import { LARGE_TEXT, timeSliced } from "../api/event-loop.ts";
+import { logFields } from "../api/object.ts";
+import { describeFault, FeatureFault } from "../framework/fault.ts";
+import type { Context } from "../framework/feature.ts";
 import { BadRequest, BodyReader } from "./body.ts";
 import { ALLOWED, envelope, faulted, type Response } from "./response.ts";
 import { reviewIn, type Review } from "./review.ts";
@@ -58,12 +59,12 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     nextSlice: Context["nextSlice"],
   ): Promise<Response> {
     const { object, uid, ref } = review;
-    if (!object || options.suite.admitting(ref.kind).length === 0) return ALLOWED;
+    if (!object || options.suite.admitting(ref.resource).length === 0) return ALLOWED;
     try {
       return await PHASES[phase](options, { ...review, object, nextSlice }, budgetMs);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
-      log.error({ uid, ...ref, ...describeFault(fault) }, what);
+      log.error({ uid, ...logFields(ref), ...describeFault(fault) }, what);
       return faulted(
         `${what}, so nothing was stored. This is a bug in Pratique; its log has the cause under uid ${uid}`,
       );
@@ -98,13 +99,13 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         const outcome = outcomeOf(answered);
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);
         const { uid, operation, ref, user } = review;
-        const { kind, namespace, name } = ref;
+        const { resource, namespace, name } = ref;
         log.info(
           {
             uid,
             phase,
             operation,
-            kind,
+            kind: resource,
             namespace,
             name,
             user: user.username,

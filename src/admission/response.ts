@@ -1,6 +1,6 @@
-import { partsOf } from "../rules/kinds.ts";
-import { clip, printable } from "../rules/text.ts";
-import { fieldOf, lineOf, MAX_SHOWN, type Remark } from "../seam/finding.ts";
+import { partsOf } from "../api/resources.ts";
+import { clip, printable } from "../api/text.ts";
+import { fieldOf, lineOf, MAX_SHOWN, type Problem } from "../framework/finding.ts";
 import { API_VERSION, type Review } from "./review.ts";
 
 interface Status {
@@ -9,7 +9,7 @@ interface Status {
   reason: string;
   message: string;
   details?:
-    | { group: string; kind: string; name: string; causes: { reason: string; field: string; message: string }[] }
+    | { group: string; resource: string; name: string; causes: { reason: string; field: string; message: string }[] }
     | { retryAfterSeconds: number };
 }
 
@@ -34,7 +34,7 @@ const denied = (code: number, reason: string, message: string, details?: Status[
 });
 
 /** kubectl prints only the causes, and other clients only the message, so each is whole. */
-export function invalid({ ref, object }: Review, problems: Remark[]): Response {
+export function invalid({ ref, object }: Review, problems: Problem[]): Response {
   const more =
     problems.length > MAX_SHOWN
       ? [{ path: ["metadata"], message: `and ${problems.length - MAX_SHOWN} more problems` }]
@@ -44,13 +44,13 @@ export function invalid({ ref, object }: Review, problems: Remark[]): Response {
     field: printable(clip(fieldOf(path), 400)),
     message: printable(message),
   }));
-  const kind = object?.kind ?? ref.kind;
+  const resource = object?.kind ?? ref.resource;
   const list = causes.map(({ field, message }) => `${field}: ${message}`).join(", ");
-  const message = `${kind} ${JSON.stringify(ref.name)} is invalid: ${causes.length > 1 ? `[${list}]` : list}`;
-  return denied(422, "Invalid", message, { group: partsOf(ref.kind).group, kind, name: ref.name, causes });
+  const message = `${resource} ${JSON.stringify(ref.name)} is invalid: ${causes.length > 1 ? `[${list}]` : list}`;
+  return denied(422, "Invalid", message, { group: partsOf(ref.resource).group, resource, name: ref.name, causes });
 }
 
-export const forbidden = (problems: Remark[]): Response =>
+export const forbidden = (problems: Problem[]): Response =>
   denied(403, "Forbidden", problems.map((problem) => printable(lineOf(problem))).join("\n"));
 
 /** The API server passes the delay on as `Retry-After`, upon which kubectl and all that use client-go try again. */
@@ -62,7 +62,7 @@ export const faulted = (message: string): Response => denied(500, "InternalError
 // Past 4 KB in all, the API server cuts every warning short and drops the rest.
 const WARNING_BUDGET = 3900;
 
-export function withWarnings(response: Response, remarks: Remark[]): Response {
+export function withWarnings(response: Response, remarks: Problem[]): Response {
   if (remarks.length === 0) return response;
   const lines = [...new Set(remarks.map(lineOf))];
   const warnings: string[] = [];

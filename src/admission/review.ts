@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { kindNamed } from "../rules/kinds.ts";
-import type { Ref, Resource } from "../rules/resource.ts";
-import { clip, printable } from "../rules/text.ts";
-import { fieldOf, type Path, type User } from "../seam/finding.ts";
+import { resourceNamed } from "../api/resources.ts";
+import type { Ref, KubeObject } from "../api/object.ts";
+import { clip, printable } from "../api/text.ts";
+import { fieldOf, type Path, type User } from "../framework/finding.ts";
 import { BadRequest } from "./body.ts";
 
 export const API_VERSION = "admission.k8s.io/v1";
 
 const strings = z.record(z.string(), z.string()).nullish();
 const objects = z.array(z.object({})).nullish();
-const KubeObject = z.object({
+const ObjectShape = z.object({
   metadata: z.object({
     name: z.string().nullish(),
     annotations: strings,
@@ -21,7 +21,7 @@ const KubeObject = z.object({
 });
 
 /** Go writes some absent fields as null. A patch that adds one is just as good where it is null. */
-function withoutNulls(object: Resource | null | undefined): Resource | undefined {
+function withoutNulls(object: KubeObject | null | undefined): KubeObject | undefined {
   const metadata = (object?.metadata ?? {}) as Record<string, unknown>;
   for (const key in metadata) if (metadata[key] === null) Reflect.deleteProperty(metadata, key);
   return object ?? undefined;
@@ -45,8 +45,8 @@ const AdmissionReview = z.compile(
           extra: z.record(z.string(), z.array(z.string())).optional(),
         })
         .optional(),
-      object: KubeObject.nullish(),
-      oldObject: KubeObject.nullish(),
+      object: ObjectShape.nullish(),
+      oldObject: ObjectShape.nullish(),
       dryRun: z.boolean().nullish(),
       options: z.object({ fieldManager: z.string().optional() }).nullish(),
     }),
@@ -59,8 +59,8 @@ export interface Review {
   ref: Ref;
   subresource: string | undefined;
   /** Absent for operations that store nothing. */
-  object: Resource | undefined;
-  old: Resource | undefined;
+  object: KubeObject | undefined;
+  old: KubeObject | undefined;
   user: User;
   fieldManager: string | undefined;
   dryRun: boolean;
@@ -73,18 +73,18 @@ export function reviewIn(body: unknown): Review {
     const where = printable(clip(fieldOf((issue?.path ?? []) as Path), 200)) || "the body";
     throw new BadRequest(400, `the body is not an ${API_VERSION} AdmissionReview: ${where}: ${issue?.message ?? ""}`);
   }
-  const { uid, operation, resource, subResource, namespace, userInfo, options, dryRun } = body.request;
-  const { object, oldObject } = body.request as unknown as Record<string, Resource | null | undefined>;
+  const { uid, operation, resource: served, subResource, namespace, userInfo, options, dryRun } = body.request;
+  const { object, oldObject } = body.request as unknown as Record<string, KubeObject | null | undefined>;
   const stores = operation === "CREATE" || operation === "UPDATE";
   if (stores && !object) throw new BadRequest(400, `the review of a ${operation} has no request.object`);
-  const kind = kindNamed(resource.resource, resource.group ?? "");
+  const resource = resourceNamed(served.resource, served.group ?? "");
   return {
     uid,
     operation,
     // A request about a Namespace is said to be in that namespace.
     ref: {
-      kind,
-      namespace: kind === "namespaces" ? undefined : namespace || undefined,
+      resource,
+      namespace: resource === "namespaces" ? undefined : namespace || undefined,
       name: object?.metadata.name ?? "",
     },
     subresource: subResource || undefined,

@@ -1,21 +1,21 @@
 import jsonPatch from "fast-json-patch";
-import { pathOf, PREFIX } from "../rules/annotation.ts";
-import type { InstallationKey } from "../rules/installation-key.ts";
-import { NAMESPACES } from "../rules/kinds.ts";
-import type { Resource } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import type { View } from "../rules/view.ts";
-import { outgrowsAnnotations } from "../seam/annotation-size.ts";
-import { check } from "../seam/check.ts";
-import { rehearse, type Rehearsal } from "../seam/dry-run.ts";
-import type { Input } from "../seam/feature.ts";
-import { only, type Access, type Finding, type Remark, type Trial, type User } from "../seam/finding.ts";
-import { mutateOnWrite } from "../seam/mutate.ts";
-import type { Suite } from "../seam/suite.ts";
+import { pathOf, PREFIX } from "../api/annotation.ts";
+import type { InstallationKey } from "../api/installation-key.ts";
+import { NAMESPACES } from "../api/resources.ts";
+import type { KubeObject } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import type { View } from "../api/view.ts";
+import { outgrowsAnnotations } from "../framework/annotation-size.ts";
+import { check } from "../framework/check.ts";
+import { dryRunAll, type DryRunResult } from "../framework/dry-run.ts";
+import type { Input } from "../framework/feature.ts";
+import { only, type Access, type Finding, type Problem, type DryRunRequest, type User } from "../framework/finding.ts";
+import { mutateOnWrite } from "../framework/mutate.ts";
+import type { Suite } from "../framework/suite.ts";
 import { lacking } from "./permission.ts";
 import { ALLOWED, forbidden, invalid, patched, unavailable, withWarnings, type Response } from "./response.ts";
 import type { Review } from "./review.ts";
-import { TOO_BUSY, ViewInTurn, type Turns } from "./turns.ts";
+import { TOO_BUSY, LimitedView, type ConcurrencyLimiter } from "./concurrency.ts";
 
 /** What admission asks of the cluster. Deadlines are on `performance.now()`. */
 export interface Cluster {
@@ -23,14 +23,14 @@ export interface Cluster {
   /** Throws if it cannot tell. */
   isAllowed(user: User, access: Access, deadline: number): Promise<boolean>;
   /** Applies an object without storing it, with Pratique's own rights. */
-  dryRun(trial: Trial, deadline: number): Promise<Rehearsal>;
+  dryRun(request: DryRunRequest, deadline: number): Promise<DryRunResult>;
 }
 
 export interface Reviewer {
   suite: Suite;
   key: InstallationKey;
   cluster: Cluster;
-  turns: Turns;
+  limiter: ConcurrencyLimiter;
 }
 
 /** A review of a write that stores an object. */
@@ -46,9 +46,9 @@ const LOOK_UP_SHARE = 0.3;
 const DRY_RUN_SHARE = 0.7;
 const ACCESS_SHARE = 0.85;
 
-function inputOf({ key, cluster, turns }: Reviewer, review: Stored, budgetMs: number): Input & { view: ViewInTurn } {
+function inputOf({ key, cluster, limiter }: Reviewer, review: Stored, budgetMs: number): Input & { view: LimitedView } {
   const { ref, object, old, fieldManager, nextSlice } = review;
-  const view = new ViewInTurn(turns, performance.now() + budgetMs * WAIT_SHARE, () =>
+  const view = new LimitedView(limiter, performance.now() + budgetMs * WAIT_SHARE, () =>
     cluster.view(performance.now() + budgetMs * LOOK_UP_SHARE),
   );
   return { ref, object, old, fieldManager, view, key, now: new Date(), nextSlice };
@@ -56,7 +56,7 @@ function inputOf({ key, cluster, turns }: Reviewer, review: Stored, budgetMs: nu
 
 export const mutate: Phase = async (reviewer, review, budgetMs) => {
   const input = inputOf(reviewer, review, budgetMs);
-  let mutated: Resource;
+  let mutated: KubeObject;
   try {
     mutated = await mutateOnWrite(reviewer.suite, input);
   } finally {
@@ -96,7 +96,7 @@ async function denialFor(
 function accessReviews(
   cluster: Cluster,
   { user }: Stored,
-  view: ViewInTurn,
+  view: LimitedView,
   deadline: number,
 ): (access: Access) => Promise<boolean> {
   let answers: Map<string, Promise<boolean>> | undefined;
@@ -112,7 +112,7 @@ function accessReviews(
 }
 
 /** The right to write `/status` is not the right to instruct Pratique, or to forge what it has recorded. */
-function throughStatus(review: Stored): Remark[] {
+function throughStatus(review: Stored): Problem[] {
   const [before = {}, after = {}] = [review.old?.metadata.annotations, review.object.metadata.annotations];
   return Object.keys({ ...before, ...after })
     .filter((key) => key.startsWith(PREFIX) && before[key] !== after[key])
@@ -121,7 +121,7 @@ function throughStatus(review: Stored): Remark[] {
 
 export const validate: Phase = async (reviewer, review, budgetMs) => {
   const { suite, cluster } = reviewer;
-  const forged = review.subresource === "status" && review.ref.kind !== NAMESPACES ? throughStatus(review) : [];
+  const forged = review.subresource === "status" && review.ref.resource !== NAMESPACES ? throughStatus(review) : [];
   if (forged.length > 0) return invalid(review, forged);
   const began = performance.now();
   const input = inputOf(reviewer, review, budgetMs);
@@ -138,9 +138,9 @@ export const validate: Phase = async (reviewer, review, budgetMs) => {
     input.view.leave();
   }
 
-  const rehearsed = await rehearse(findings, (trial) => cluster.dryRun(trial, began + budgetMs * DRY_RUN_SHARE));
-  const faults = only("error", rehearsed);
-  const warnings = only("warning", [...findings, ...rehearsed]);
+  const results = await dryRunAll(findings, (request) => cluster.dryRun(request, began + budgetMs * DRY_RUN_SHARE));
+  const faults = only("error", results);
+  const warnings = only("warning", [...findings, ...results]);
   if (faults.length > 0) return withWarnings(invalid(review, faults), warnings);
   return withWarnings(ALLOWED, [...(review.dryRun ? only("note", findings) : []), ...warnings]);
 };

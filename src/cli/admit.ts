@@ -1,12 +1,12 @@
-import type { Resource } from "../rules/resource.ts";
-import { outgrowsAnnotations } from "../seam/annotation-size.ts";
-import { check } from "../seam/check.ts";
-import { FeatureFault } from "../seam/fault.ts";
-import type { Input } from "../seam/feature.ts";
-import { error, type Finding } from "../seam/finding.ts";
-import { mutateOnWrite } from "../seam/mutate.ts";
-import type { Suite } from "../seam/suite.ts";
-import { keySlips, typeSlips } from "./slips.ts";
+import type { KubeObject } from "../api/object.ts";
+import { outgrowsAnnotations } from "../framework/annotation-size.ts";
+import { check } from "../framework/check.ts";
+import { FeatureFault } from "../framework/fault.ts";
+import type { Input } from "../framework/feature.ts";
+import { error, type Finding } from "../framework/finding.ts";
+import { mutateOnWrite } from "../framework/mutate.ts";
+import type { Suite } from "../framework/suite.ts";
+import { typosInKeys, typosInType } from "./typos.ts";
 
 /** The API server would have refused a field of the wrong type before any feature saw it. In a file nothing has. */
 function faulted(fault: unknown): Finding[] {
@@ -15,8 +15,8 @@ function faulted(fault: unknown): Finding[] {
 }
 
 /** What `/mutate` would make of an object in a file, if it can make anything of it, and why it would refuse it. */
-export async function complete(suite: Suite, input: Input): Promise<{ mutated?: Resource; refusals: Finding[] }> {
-  const mistyped = typeSlips(input);
+export async function complete(suite: Suite, input: Input): Promise<{ mutated?: KubeObject; refusals: Finding[] }> {
+  const mistyped = typosInType(input);
   if (mistyped.length > 0) return { refusals: mistyped };
   try {
     const mutated = await mutateOnWrite(suite, input);
@@ -27,8 +27,8 @@ export async function complete(suite: Suite, input: Input): Promise<{ mutated?: 
   }
 }
 
-/** What `/validate` would find in it, and the slips that keep it from getting there. */
+/** What `/validate` would find in it, and the typos that keep it from getting there. */
 export const judge = async (suite: Suite, input: Input): Promise<Finding[]> => [
   ...(await check(suite, input).catch(faulted)),
-  ...keySlips(suite, input.object),
+  ...typosInKeys(suite, input.object),
 ];

@@ -4,20 +4,20 @@ import { ports } from "../features/ports/index.ts";
 import { replication } from "../features/replication/index.ts";
 import { stamps } from "../features/stamps/index.ts";
 import { status } from "../features/status/index.ts";
-import { BUILT_IN, kindOf, type Served } from "../rules/kinds.ts";
-import { either, quote } from "../rules/text.ts";
-import { DEFAULTS, type Settings } from "../seam/settings.ts";
-import { suiteOf, type Suite } from "../seam/suite.ts";
+import { BUILT_IN, resourceOf, type ApiResource } from "../api/resources.ts";
+import { either, quote } from "../api/text.ts";
+import { DEFAULTS, type Settings } from "../framework/settings.ts";
+import { suiteOf, type Suite } from "../framework/suite.ts";
 
 /** Every feature, in the order that they mutate. Stamps come last, to hash what the others have made. */
 const FEATURES = [replication, ports, status, apps, clusters, stamps];
 
-export const OWN_KINDS = FEATURES.flatMap((feature) => feature(DEFAULTS).kinds ?? []);
+export const OWN_RESOURCES = FEATURES.flatMap((feature) => feature(DEFAULTS).resources ?? []);
 
 /** The kinds that are known with no cluster to ask. */
-export const KNOWN_KINDS: ReadonlyMap<string, Served> = new Map([
+export const KNOWN_RESOURCES: ReadonlyMap<string, ApiResource> = new Map([
   ...BUILT_IN,
-  ...OWN_KINDS.map((served) => [kindOf(served), served] as const),
+  ...OWN_RESOURCES.map((served) => [resourceOf(served), served] as const),
 ]);
 
 /** The suite for these settings. Without `features`, all are switched on. */

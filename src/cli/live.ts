@@ -9,11 +9,11 @@ import { fromKubeconfigFiles } from "../kube/kubeconfig.ts";
 import { liveView } from "../kube/live-view.ts";
 import { connectTo } from "../kube/registered.ts";
 import { hasCode } from "../kube/transport.ts";
-import { installationKey, KEY_BYTES } from "../rules/installation-key.ts";
-import { registrationsFrom, registrationsIn } from "../rules/registration.ts";
-import { LOCAL } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import type { Context } from "../seam/feature.ts";
+import { installationKey, KEY_BYTES } from "../api/installation-key.ts";
+import { registrationsFrom, registrationsIn } from "../api/registration.ts";
+import { LOCAL } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import type { Context } from "../framework/feature.ts";
 import type { ClientOptions } from "./options.ts";
 
 export interface LiveOptions extends ClientOptions {

@@ -1,8 +1,8 @@
-import { valueAt } from "../rules/json.ts";
-import { kindNamed, kindOf } from "../rules/kinds.ts";
-import { nameOf, type Ref, type Resource } from "../rules/resource.ts";
-import { overlay, type View } from "../rules/view.ts";
-import { KNOWN_KINDS } from "./features.ts";
+import { valueAt } from "../api/json.ts";
+import { resourceNamed, resourceOf } from "../api/resources.ts";
+import { nameOf, type Ref, type KubeObject } from "../api/object.ts";
+import { overlay, type View } from "../api/view.ts";
+import { KNOWN_RESOURCES } from "./features.ts";
 import type { Located } from "./files/read.ts";
 
 export type Placed = Located & { ref: Ref };
@@ -18,14 +18,16 @@ export function place(objects: Located[], defaultNamespace: string): Placed[] {
   return objects.map((located) => {
     const { object } = located;
     const spec = custom.get(typeOf(object.apiVersion.split("/")[0], object.kind));
-    const kind = spec
-      ? kindNamed(String(valueAt(spec, "names", "plural")), String(valueAt(spec, "group")))
-      : kindOf(object);
-    const namespaced = spec ? valueAt(spec, "scope") !== "Cluster" : (KNOWN_KINDS.get(kind)?.namespaced ?? true);
+    const resource = spec
+      ? resourceNamed(String(valueAt(spec, "names", "plural")), String(valueAt(spec, "group")))
+      : resourceOf(object);
+    const namespaced = spec
+      ? valueAt(spec, "scope") !== "Cluster"
+      : (KNOWN_RESOURCES.get(resource)?.namespaced ?? true);
     return {
       ...located,
       ref: {
-        kind,
+        resource,
         namespace: namespaced ? object.metadata.namespace || defaultNamespace : undefined,
         name: nameOf(object),
       },
@@ -35,7 +37,7 @@ export function place(objects: Located[], defaultNamespace: string): Placed[] {
 
 /** A view in which the objects of the files count as applied. */
 export function withFiles(placed: Placed[], beneath: View): View {
-  const stored = ({ ref, object }: Placed): Resource => ({
+  const stored = ({ ref, object }: Placed): KubeObject => ({
     ...object,
     metadata: { ...object.metadata, namespace: ref.namespace },
   });

@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
 import { createRequire } from "node:module";
-import { API_TIMEOUT_MS, WEBHOOK_PORT } from "../rules/installed.ts";
-import { STAGE_DIR, WRAPPER_PORT } from "../rules/parcel.ts";
-import { messageOf, printable } from "../rules/text.ts";
-import { oneOf, refuse, type Parser } from "../rules/values.ts";
+import { API_TIMEOUT_MS, WEBHOOK_PORT } from "../api/installed.ts";
+import { STAGE_DIR, WRAPPER_PORT } from "../api/stage-result.ts";
+import { messageOf, printable } from "../api/text.ts";
+import { oneOf, refuse, type Parser } from "../api/values.ts";
 import { addSettings, anyText, durationWithin, label, option, toggle, wholeNumber, withVariable } from "./options.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<string, string>;

@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { whyNotReplicable } from "../features/replication/kinds.ts";
-import { BUILT_IN, CONFIG_MAPS, partsOf } from "../rules/kinds.ts";
-import { quote } from "../rules/text.ts";
-import { boolean, duration, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../rules/values.ts";
-import { DEFAULTS, type Settings } from "../seam/settings.ts";
-import { KNOWN_KINDS } from "./features.ts";
+import { whyNotReplicable } from "../features/replication/resources.ts";
+import { BUILT_IN, CONFIG_MAPS, partsOf } from "../api/resources.ts";
+import { quote } from "../api/text.ts";
+import { boolean, duration, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../api/values.ts";
+import { DEFAULTS, type Settings } from "../framework/settings.ts";
+import { KNOWN_RESOURCES } from "./features.ts";
 
 /** An option whose value is checked at start-up. */
 export function option<T>(flags: string, description: string, parse: Parser<T>): Option {
@@ -49,17 +49,17 @@ const SHORT_NAMES: Record<string, string> = {
   deploy: "deployments.apps",
 };
 
-/** The kinds that have no group. Any other word without one is a slip. */
+/** The kinds that have no group. Any other word without one is a typo. */
 export const CORE_KINDS = [
-  ...[...BUILT_IN.keys()].filter((kind) => partsOf(kind).group === ""),
+  ...[...BUILT_IN.keys()].filter((resource) => partsOf(resource).group === ""),
   ...["limitranges", "resourcequotas", "podtemplates", "endpoints"],
 ];
 
 /** A kind in full. Built-in kinds may be given as kubectl takes them: `secret`, `cm`, `deployments`. */
 export const kindName: Parser<string> = (text) => {
   const word = text.toLowerCase();
-  const known = [...KNOWN_KINDS].find(
-    ([kind, served]) => word === served.kind.toLowerCase() || word === partsOf(kind).resource,
+  const known = [...KNOWN_RESOURCES].find(
+    ([resource, served]) => word === served.kind.toLowerCase() || word === partsOf(resource).resource,
   );
   const value = known?.[0] ?? (Object.hasOwn(SHORT_NAMES, word) ? SHORT_NAMES[word] : undefined) ?? word;
   if (isDnsName(value) && (value.includes(".") || CORE_KINDS.includes(value))) return { value };

@@ -3,12 +3,12 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Client } from "../kube/client.ts";
 import { ApiError } from "../kube/transport.ts";
-import { PREFIX } from "../rules/annotation.ts";
-import { canonicalJson, valueAt } from "../rules/json.ts";
-import { shortName } from "../rules/kinds.ts";
-import { withAnnotations, type Resource } from "../rules/resource.ts";
-import { clip } from "../rules/text.ts";
-import { LAST_APPLIED } from "../seam/annotation-size.ts";
+import { PREFIX } from "../api/annotation.ts";
+import { canonicalJson, valueAt } from "../api/json.ts";
+import { shortName } from "../api/resources.ts";
+import { withAnnotations, type KubeObject } from "../api/object.ts";
+import { clip } from "../api/text.ts";
+import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import { readObjects } from "./files/read.ts";
 import { place, type Placed } from "./located.ts";
 
@@ -20,13 +20,13 @@ async function examplesIn(folder: string): Promise<Placed[]> {
 }
 
 /** Creates an object as `kubectl apply` would, so that the user's own apply finds it unchanged. */
-function create(client: Client, { ref, object }: Placed): Promise<Resource | undefined> {
+function create(client: Client, { ref, object }: Placed): Promise<KubeObject | undefined> {
   const applied = { ...object, metadata: { annotations: {}, ...object.metadata, namespace: ref.namespace } };
   const recorded = withAnnotations(object, { [LAST_APPLIED]: `${canonicalJson(applied)}\n` });
   return client.write({ do: "create", ref, object: recorded, manager: "kubectl-client-side-apply" });
 }
 
-function additions(sent: Resource, stored: Resource | undefined): string[] {
+function additions(sent: KubeObject, stored: KubeObject | undefined): string[] {
   const added = Object.entries(stored?.metadata.annotations ?? {}).filter(
     ([key]) => key.startsWith(PREFIX) && !sent.metadata.annotations?.[key],
   );

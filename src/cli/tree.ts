@@ -1,6 +1,6 @@
-import { STATES, type State } from "../rules/state.ts";
-import { clip, compareText, printable } from "../rules/text.ts";
-import type { Branch } from "../seam/feature.ts";
+import { STATES, type State } from "../api/health.ts";
+import { clip, compareText, printable } from "../api/text.ts";
+import type { Branch } from "../framework/feature.ts";
 
 /** A line of `pratique status`, and those under it. */
 export interface TreeNode extends Omit<Branch, "state"> {

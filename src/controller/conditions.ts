@@ -1,5 +1,5 @@
-import { isRecord } from "../rules/json.ts";
-import type { Condition, State } from "../rules/state.ts";
+import { isRecord } from "../api/json.ts";
+import type { Health, State } from "../api/health.ts";
 
 /** An entry of `status.conditions`. */
 interface StatusCondition {
@@ -34,7 +34,7 @@ const isOurs = ({ type, reason }: Record<string, unknown>): boolean =>
  */
 export function conditionsFor(
   stored: unknown,
-  condition: Condition | undefined,
+  condition: Health | undefined,
   now: Date,
   generation?: number,
 ): unknown[] {

@@ -6,12 +6,12 @@ import type { Connection } from "../kube/connection.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
 import type { Change } from "../kube/store.ts";
 import { ApiError } from "../kube/transport.ts";
-import type { InstallationKey } from "../rules/installation-key.ts";
-import { HUB } from "../rules/registration.ts";
-import { isLocal, LOCAL, refKey, type Ref, type Resource } from "../rules/resource.ts";
-import { describeFault, FeatureFault } from "../seam/fault.ts";
-import type { Sample, Write } from "../seam/plan.ts";
-import type { Suite } from "../seam/suite.ts";
+import type { InstallationKey } from "../api/installation-key.ts";
+import { HUB } from "../api/registration.ts";
+import { isLocal, LOCAL, logFields, refKey, type Ref, type KubeObject } from "../api/object.ts";
+import { describeFault, FeatureFault } from "../framework/fault.ts";
+import type { Sample, Write } from "../framework/plan.ts";
+import type { Suite } from "../framework/suite.ts";
 import type { Term } from "./election.ts";
 import { Events } from "./events.ts";
 import { Fleet } from "./fleet.ts";
@@ -36,7 +36,7 @@ export interface ControllerOptions extends RemoteOptions {
 const WORKERS = 16;
 
 /** Stands in the queue for the list of registered clusters. */
-const FLEET: Ref = { kind: "registrations", name: "" };
+const FLEET: Ref = { resource: "registrations", name: "" };
 
 /** Reconciles for one term as leader. Nothing that it knows outlives the term, or needs to. */
 export class Controller implements Observed {
@@ -59,10 +59,10 @@ export class Controller implements Observed {
     const cache = (this.#cache = new Cache({
       changed: (ref, change) => this.#changed(ref, change),
       outage({ cluster, watched }, why) {
-        if (why === undefined) log.info({ cluster, kind: watched.kind }, "the watch is working again");
+        if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
         else
           log.warn(
-            { cluster, kind: watched.kind, error: why },
+            { cluster, kind: watched.resource, error: why },
             "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds",
           );
       },
@@ -89,8 +89,8 @@ export class Controller implements Observed {
     return this.#queue.depth;
   }
 
-  feeds(): ReturnType<Cache["feeds"]> {
-    return this.#cache.feeds();
+  informers(): ReturnType<Cache["informers"]> {
+    return this.#cache.informers();
   }
 
   *samples(): Iterable<Sample> {
@@ -99,12 +99,16 @@ export class Controller implements Observed {
 
   #changed(ref: Ref, change: Change): void {
     const { suite } = this.#options;
-    const heads = [change.before, change.after].filter((head) => head !== undefined);
-    const isHome = (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.kind);
-    if (isHome && heads.some((head) => isSubject(ref.kind, head)) && !isSettledByAdmission(this.#options, ref, change))
+    const items = [change.before, change.after].filter((partial) => partial !== undefined);
+    const isHome = (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
+    if (
+      isHome &&
+      items.some((partial) => isSubject(ref.resource, partial)) &&
+      !isSettledByAdmission(this.#options, ref, change)
+    )
       this.#queue.add(ref);
     for (const feature of suite.features) {
-      for (const owner of heads.map((head) => feature.belongsTo?.(ref, head))) if (owner) this.#queue.add(owner);
+      for (const owner of items.map((partial) => feature.belongsTo?.(ref, partial))) if (owner) this.#queue.add(owner);
     }
   }
 
@@ -113,7 +117,7 @@ export class Controller implements Observed {
     const earlier = this.#tracked.get(refKey(ref));
     const memory = earlier?.memory ?? {};
     const view = new CachedView(this.#cache, () => this.#queue.add(ref), this.#term.signal);
-    const stopClock = this.#metrics.seconds.startTimer({ kind: ref.kind });
+    const stopClock = this.#metrics.seconds.startTimer({ kind: ref.resource });
     const pass: Pass = {
       suite,
       key,
@@ -121,19 +125,19 @@ export class Controller implements Observed {
       memory,
       failures,
       send: (write) => this.#send(view, write),
-      notify: (notice, occasion) => this.#events.give(notice, occasion),
+      notify: (event, occasion) => this.#events.give(event, occasion),
     };
     let result: Result;
     try {
       result = ref === FLEET ? { ...(await this.#fleet.sync(view)), retry: view.failed } : await reconcile(pass, ref);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
-      log.error({ ...ref, ...describeFault(fault) }, `${what}; this is a bug in Pratique`);
+      log.error({ ...logFields(ref), ...describeFault(fault) }, `${what}; this is a bug in Pratique`);
       result = { retry: true };
       if (ref !== FLEET) await reportFault(pass, ref, `${what}; this is a bug in Pratique, and its log has the cause`);
     }
     stopClock();
-    if (result.retry) this.#metrics.errors.inc({ kind: ref.kind });
+    if (result.retry) this.#metrics.errors.inc({ kind: ref.resource });
     // Only now, so that what both passes read stays in the cache throughout.
     earlier?.view.release();
     if (result.forget) view.release();
@@ -142,20 +146,20 @@ export class Controller implements Observed {
     return result;
   }
 
-  async #send(view: CachedView, write: Write): Promise<Resource | undefined> {
+  async #send(view: CachedView, write: Write): Promise<KubeObject | undefined> {
     const { log } = this.#options;
-    const { kind } = write.ref;
-    const what = { ...write.ref, do: write.do, dryRun: write.dryRun };
+    const { resource } = write.ref;
+    const what = { ...logFields(write.ref), do: write.do, dryRun: write.dryRun };
     try {
       const stored = await view.write(write, () => this.#term.isHeld());
-      this.#metrics.writes.inc({ kind, outcome: "done" });
+      this.#metrics.writes.inc({ kind: resource, outcome: "done" });
       for (const { counter, labels } of write.counts ?? []) this.#metrics.counters.get(counter)?.inc(labels);
       if (write.do === "delete") log.info(what, "deleted");
       else log.debug(what, "wrote");
       return stored;
     } catch (error) {
       if (error instanceof ApiError && answersProbe(write, error)) throw error;
-      this.#metrics.writes.inc({ kind, outcome: "failed" });
+      this.#metrics.writes.inc({ kind: resource, outcome: "failed" });
       if (error instanceof ApiError)
         log[isLostRace(error) || !this.#term.isHeld() ? "debug" : "warn"](
           { ...what, code: error.code, error: reasonFor(error) },

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
-import { NAME } from "../rules/installed.ts";
-import { LEASES } from "../rules/kinds.ts";
-import type { Ref, Resource } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
+import { NAME } from "../api/installed.ts";
+import { LEASES } from "../api/resources.ts";
+import type { Ref, KubeObject } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
 
 interface LeaseSpec {
   holderIdentity?: string;
@@ -44,14 +44,14 @@ export class Election {
   readonly #ref: Ref;
   readonly #stopping = new AbortController();
   readonly #done: Promise<void>;
-  #lease: Resource | undefined;
+  #lease: KubeObject | undefined;
   /** When the Lease was last seen to change. */
   #changedAt = 0;
   #heldUntil = -Infinity;
 
   constructor(options: ElectionOptions) {
     this.#options = options;
-    this.#ref = { kind: LEASES, namespace: options.namespace, name: NAME };
+    this.#ref = { resource: LEASES, namespace: options.namespace, name: NAME };
     this.#done = this.#run();
   }
 

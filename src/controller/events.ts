@@ -4,12 +4,12 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/transport.ts";
-import { valueAt } from "../rules/json.ts";
-import { EVENTS } from "../rules/kinds.ts";
-import { LOCAL, refKey, type Ref, type Resource } from "../rules/resource.ts";
-import { MAX_MESSAGE } from "../rules/state.ts";
-import { clip, messageOf, printable } from "../rules/text.ts";
-import type { Notice } from "../seam/plan.ts";
+import { valueAt } from "../api/json.ts";
+import { EVENTS } from "../api/resources.ts";
+import { LOCAL, logFields, refKey, type Ref, type KubeObject } from "../api/object.ts";
+import { MAX_MESSAGE } from "../api/health.ts";
+import { clip, messageOf, printable } from "../api/text.ts";
+import type { Event } from "../framework/plan.ts";
 import { isUsersError } from "./writes.ts";
 
 /** Three minutes in all, which outlasts the restart of an API server. */
@@ -33,13 +33,13 @@ interface Pending {
   about: Ref;
   reason: string;
   name: string;
-  event: Resource;
+  event: KubeObject;
   /** Whether an earlier leader may have written it. */
   mayExist: boolean;
 }
 
 /** One cluster's writes. Retries have a queue of their own, so that one which hangs delays no new Event. */
-interface Lane {
+interface Queues {
   first: LimitFunction;
   retries: LimitFunction;
   pending: Set<string>;
@@ -47,7 +47,7 @@ interface Lane {
 }
 
 /** The name follows from the content, so that neither a retry nor a successor can say the same thing twice. */
-function nameFor({ about, object, reason, message }: Notice, occasion: string): string {
+function nameFor({ about, object, reason, message }: Event, occasion: string): string {
   const digest = hash("sha256", [refKey(about), object.metadata.uid, reason, message, occasion].join("\n"));
   const prefix = about.name
     .slice(0, 200)
@@ -56,7 +56,7 @@ function nameFor({ about, object, reason, message }: Notice, occasion: string): 
   return `${prefix || "object"}.${digest.slice(0, 16)}`;
 }
 
-function eventFor({ about, object, type, reason, message }: Notice, name: string, identity: string): Resource {
+function eventFor({ about, object, type, reason, message }: Event, name: string, identity: string): KubeObject {
   const now = new Date().toISOString();
   const { apiVersion, kind, metadata } = object;
   return {
@@ -96,19 +96,19 @@ export class Events {
   readonly #options: EventOptions;
   /** Those that were written, or refused for good. */
   readonly #finished = new Set<string>();
-  readonly #lanes = new Map<string, Lane>();
+  readonly #byCluster = new Map<string, Queues>();
 
   constructor(options: EventOptions) {
     this.#options = options;
   }
 
   /** `occasion` tells apart the times that the same thing is worth saying again. */
-  give(notice: Notice, occasion = ""): void {
+  give(event: Event, occasion = ""): void {
     const { identity, log } = this.#options;
-    const { about, reason } = notice;
-    const name = nameFor(notice, occasion);
+    const { about, reason } = event;
+    const name = nameFor(event, occasion);
     const cluster = about.cluster ?? LOCAL;
-    const lane = this.#laneOf(cluster);
+    const lane = this.#queuesOf(cluster);
     if (this.#finished.has(name) || lane.pending.has(name)) return;
     if (lane.pending.size >= MAX_PENDING) {
       if (!lane.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
@@ -116,24 +116,24 @@ export class Events {
       return;
     }
     lane.pending.add(name);
-    const pending = { about, reason, name, event: eventFor(notice, name, identity), mayExist: occasion === "" };
+    const pending = { about, reason, name, event: eventFor(event, name, identity), mayExist: occasion === "" };
     void this.#deliver(lane, pending).then((isFinished) => {
       if (this.#finished.size >= MAX_REMEMBERED) this.#finished.clear();
       if (isFinished) this.#finished.add(name);
       lane.pending.delete(name);
-      if (lane.pending.size === 0) this.#lanes.delete(cluster);
+      if (lane.pending.size === 0) this.#byCluster.delete(cluster);
     });
   }
 
-  #laneOf(cluster: string): Lane {
-    let lane = this.#lanes.get(cluster);
+  #queuesOf(cluster: string): Queues {
+    let lane = this.#byCluster.get(cluster);
     lane ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
-    this.#lanes.set(cluster, lane);
+    this.#byCluster.set(cluster, lane);
     return lane;
   }
 
   /** Resolves to whether the Event needs no other attempt, even if it is given again. */
-  async #deliver(lane: Lane, pending: Pending): Promise<boolean> {
+  async #deliver(lane: Queues, pending: Pending): Promise<boolean> {
     const { signal, log, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
     for (let failures = 0; ; failures++) {
       try {
@@ -142,7 +142,7 @@ export class Events {
       } catch (error) {
         if (alreadyExists(error) || signal.aborted) return true;
         const delayMs = isPermanent(error) ? undefined : retryDelaysMs[failures];
-        const what = { ...pending.about, reason: pending.reason, error: messageOf(error) };
+        const what = { ...logFields(pending.about), reason: pending.reason, error: messageOf(error) };
         if (delayMs === undefined) {
           log.warn(what, "could not write an Event");
           return isPermanent(error);
@@ -159,7 +159,7 @@ export class Events {
     signal.throwIfAborted();
     const client = this.#options.clientFor(about.cluster ?? LOCAL);
     if (!client) throw new Error("the cluster is not connected");
-    const ref = { kind: EVENTS, namespace: about.namespace ?? "default", name };
+    const ref = { resource: EVENTS, namespace: about.namespace ?? "default", name };
     if (mayExist && (await client.get(ref, { signal }))) return;
     if (!this.#options.isPermitted()) throw new Error("the Lease is not held");
     await client.write({ do: "create", ref, object: event }, { signal });

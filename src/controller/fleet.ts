@@ -8,11 +8,11 @@ import {
   registrationsFrom,
   registrationsIn,
   type Registration,
-} from "../rules/registration.ts";
-import { nameOf, type Resource } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import type { View } from "../rules/view.ts";
-import type { Watched } from "../seam/feature.ts";
+} from "../api/registration.ts";
+import { nameOf, type KubeObject } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import type { View } from "../api/view.ts";
+import type { Watched } from "../framework/feature.ts";
 import { backoffMs, type Again } from "./queue.ts";
 
 interface FleetOptions extends RemoteOptions {
@@ -72,7 +72,7 @@ export class Fleet {
     return { afterMs };
   }
 
-  async #connect(registration: Registration, secret: Resource): Promise<Attempt> {
+  async #connect(registration: Registration, secret: KubeObject): Promise<Attempt> {
     const { cache, local, watches, log } = this.#options;
     const cluster = registration.name;
     const madeFrom = registration.problem ?? kubeconfigIn(secret) ?? "";

@@ -1,12 +1,12 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
-import type { Feed } from "../kube/cache.ts";
-import type { Sample } from "../seam/plan.ts";
-import type { Suite } from "../seam/suite.ts";
+import type { Informer } from "../kube/cache.ts";
+import type { Sample } from "../framework/plan.ts";
+import type { Suite } from "../framework/suite.ts";
 
 /** What the gauges read at each scrape. */
 export interface Observed {
   depth(): number;
-  feeds(): Feed[];
+  informers(): Informer[];
   samples(): Iterable<Sample>;
 }
 
@@ -42,9 +42,9 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
     "Time since a watch last showed that it is alive.",
     ["cluster", "kind", "watched_namespace"],
     (it) => {
-      for (const { cluster, watched, heardAt } of observed()?.feeds() ?? []) {
+      for (const { cluster, watched, heardAt } of observed()?.informers() ?? []) {
         it.set(
-          { cluster, kind: watched.kind, watched_namespace: watched.namespace ?? "" },
+          { cluster, kind: watched.resource, watched_namespace: watched.namespace ?? "" },
           (performance.now() - heardAt) / 1000,
         );
       }

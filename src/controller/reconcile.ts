@@ -1,25 +1,25 @@
 import type { CachedView } from "../kube/cached-view.ts";
-import { timeSliced } from "../rules/event-loop.ts";
-import type { InstallationKey } from "../rules/installation-key.ts";
-import { isLocal, isTerminating, LOCAL, type Ref, type Resource } from "../rules/resource.ts";
-import { anError, fold, storedCondition, type Condition } from "../rules/state.ts";
-import { findingsIn } from "../seam/check.ts";
-import type { Input } from "../seam/feature.ts";
-import { lineOf, only } from "../seam/finding.ts";
-import { mutate } from "../seam/mutate.ts";
-import type { Failure, Notice, Plan, Report, Sample, Write } from "../seam/plan.ts";
-import { plansFor } from "../seam/plans.ts";
-import type { Suite } from "../seam/suite.ts";
+import { timeSliced } from "../api/event-loop.ts";
+import type { InstallationKey } from "../api/installation-key.ts";
+import { isLocal, isTerminating, LOCAL, type Ref, type KubeObject } from "../api/object.ts";
+import { anError, fold, storedHealth, type Health } from "../api/health.ts";
+import { findingsIn } from "../framework/check.ts";
+import type { Input } from "../framework/feature.ts";
+import { lineOf, only } from "../framework/finding.ts";
+import { mutate } from "../framework/mutate.ts";
+import type { Failure, Event, Plan, Report, Sample, Write } from "../framework/plan.ts";
+import { plansFor } from "../framework/plans.ts";
+import type { Suite } from "../framework/suite.ts";
 import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
-import { Pacer } from "./pacer.ts";
+import { RateLimiter } from "./rate-limiter.ts";
 import type { Again } from "./queue.ts";
 import { isSubject } from "./subjects.ts";
 import { carryOut, isHiccup, isLostRace, isUsersError, type Send } from "./writes.ts";
 
 /** What is remembered of an object between passes. Losing it costs nothing but a little politeness. */
 export interface Memory {
-  pacer?: Pacer;
+  limiter?: RateLimiter;
   /** The version that the last status write made. */
   reportedAt?: string;
   /** When the first of the passes in a row that have failed began. */
@@ -32,7 +32,7 @@ export interface Pass {
   key: InstallationKey;
   view: CachedView;
   send: Send;
-  notify(notice: Notice, occasion?: string): void;
+  notify(event: Event, occasion?: string): void;
   memory: Memory;
   /** How many passes in a row have failed. */
   failures: number;
@@ -74,7 +74,7 @@ async function execute(send: Send, plans: Plan[]): Promise<Map<Write, Failure>> 
 }
 
 /** The one status write of a pass, and the Events that go with it. */
-async function publish(pass: Pass, ref: Ref, object: Resource, reports: Report[]): Promise<Again> {
+async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report[]): Promise<Again> {
   const { memory } = pass;
   const condition = fold(reports.flatMap((report) => report.conditions ?? []));
   const fields = Object.assign({}, ...reports.map((report) => report.status)) as object;
@@ -82,7 +82,7 @@ async function publish(pass: Pass, ref: Ref, object: Resource, reports: Report[]
   if (!write) return {};
   // Whoever has just written the object is waiting for an answer, so only changes from elsewhere are paced.
   if (memory.reportedAt === object.metadata.resourceVersion) {
-    const afterMs = (memory.pacer ??= new Pacer()).take(performance.now());
+    const afterMs = (memory.limiter ??= new RateLimiter()).take(performance.now());
     if (afterMs > 0) return { afterMs };
   }
   const outcome = await carryOut(pass.send, write);
@@ -93,7 +93,7 @@ async function publish(pass: Pass, ref: Ref, object: Resource, reports: Report[]
   }
   memory.reportedAt = outcome.stored?.metadata.resourceVersion;
 
-  const before = storedCondition(ref.kind, object);
+  const before = storedHealth(ref.resource, object);
   if (
     condition &&
     (condition.state !== before.state || (isTrouble(condition.state) && condition.message !== before.message))
@@ -116,9 +116,9 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const object = read.is === "found" ? read.value : undefined;
   const nextSlice = timeSliced();
   const context = { ref, view, key, now: new Date(), nextSlice };
-  const isOurs = object !== undefined && isLocal(ref) && isSubject(ref.kind, object);
+  const isOurs = object !== undefined && isLocal(ref) && isSubject(ref.resource, object);
 
-  const own: Condition[] = [];
+  const own: Health[] = [];
   const failed: Failure[] = [];
   if (isOurs && !isTerminating(object)) {
     const input = { ...context, object, old: object };
@@ -153,9 +153,9 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
       retry ||= again.retry ?? false;
       waits.push(again.afterMs ?? Infinity);
     }
-    for (const notice of reports.flatMap((report) => report.notices ?? [])) {
+    for (const event of reports.flatMap((report) => report.events ?? [])) {
       await nextSlice();
-      pass.notify(notice);
+      pass.notify(event);
     }
   }
   const afterMs = Math.min(...waits);
@@ -166,6 +166,6 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
 /** Says on the object that a pass could not be finished, so that it does not stall in silence. */
 export async function reportFault(pass: Pass, ref: Ref, message: string): Promise<void> {
   const read = await pass.view.get(ref);
-  if (read.is === "found" && isLocal(ref) && isSubject(ref.kind, read.value))
+  if (read.is === "found" && isLocal(ref) && isSubject(ref.resource, read.value))
     await publish(pass, ref, read.value, [{ conditions: [anError(message)] }]);
 }

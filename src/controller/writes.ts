@@ -1,10 +1,10 @@
 import { ApiError } from "../kube/transport.ts";
-import type { Resource } from "../rules/resource.ts";
-import { clip } from "../rules/text.ts";
-import type { Outcome, Write } from "../seam/plan.ts";
+import type { KubeObject } from "../api/object.ts";
+import { clip } from "../api/text.ts";
+import type { Outcome, Write } from "../framework/plan.ts";
 
 /** Sends one write to the API server. */
-export type Send = (write: Write) => Promise<Resource | undefined>;
+export type Send = (write: Write) => Promise<KubeObject | undefined>;
 
 /** Why a write failed, fit to be shown. */
 export const reasonFor = (error: ApiError): string => clip(error.message, 600);

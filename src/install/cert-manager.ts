@@ -1,4 +1,4 @@
-import type { Labels, Resource } from "../rules/resource.ts";
+import type { Labels, KubeObject } from "../api/object.ts";
 import { hostIn, LABELS, NAME } from "./names.ts";
 import type { Mount } from "./workload.ts";
 
@@ -16,8 +16,8 @@ export const INJECTION = "cert-manager.io/inject-ca-from";
 export const injectionFrom = (namespace: string): Labels => ({ [INJECTION]: `${namespace}/${AUTHORITY}` });
 
 /** An authority, and the server's certificate under it. A self-signed certificate could not be renewed without a gap. */
-export function certManagerObjects(namespace: string): Resource[] {
-  const object = (kind: string, name: string, spec: object): Resource => ({
+export function certManagerObjects(namespace: string): KubeObject[] {
+  const object = (kind: string, name: string, spec: object): KubeObject => ({
     apiVersion: "cert-manager.io/v1",
     kind,
     metadata: { name, namespace, labels: LABELS },

@@ -1,8 +1,8 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { Logger } from "pino";
-import { sameJson } from "../rules/json.ts";
-import { messageOf, quote } from "../rules/text.ts";
+import { sameJson } from "../api/json.ts";
+import { messageOf, quote } from "../api/text.ts";
 import type { KeyPair } from "./certificates.ts";
 
 // Polled, since the kubelet renews a mounted Secret by swapping a link above the files.

@@ -2,11 +2,11 @@ import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { Watch } from "../kube/watch.ts";
-import { encode, textIn } from "../rules/base64.ts";
-import { kindOf, SECRETS } from "../rules/kinds.ts";
-import { refTo, type Ref, type Resource } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import type { Permission } from "../seam/feature.ts";
+import { encode, textIn } from "../api/base64.ts";
+import { resourceOf, SECRETS } from "../api/resources.ts";
+import { refTo, type Ref, type KubeObject } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import type { Permission } from "../framework/feature.ts";
 import { INJECTION } from "./cert-manager.ts";
 import type { KeyPair } from "./certificates.ts";
 import { issue } from "./issuer.ts";
@@ -15,7 +15,7 @@ import { bundleOf, nextStep, type Certificates, type Issued } from "./rotation.t
 
 const TLS_SECRET = `${NAME}-tls`;
 const CONFIGURATIONS: Ref[] = ["mutating", "validating"].map((type) => ({
-  kind: `${type}webhookconfigurations.admissionregistration.k8s.io`,
+  resource: `${type}webhookconfigurations.admissionregistration.k8s.io`,
   name: NAME,
 }));
 
@@ -23,12 +23,12 @@ const CONFIGURATIONS: Ref[] = ["mutating", "validating"].map((type) => ({
 export function keeperPermissions(namespace: string): Permission[] {
   const verbs = ["get", "list", "watch", "update"];
   return [
-    { kind: SECRETS, namespace, names: [TLS_SECRET], verbs },
-    ...CONFIGURATIONS.map(({ kind, name }) => ({ kind, names: [name], verbs })),
+    { resource: SECRETS, namespace, names: [TLS_SECRET], verbs },
+    ...CONFIGURATIONS.map(({ resource, name }) => ({ resource, names: [name], verbs })),
   ];
 }
 
-function certificatesIn(secret: Resource | undefined): Partial<Certificates> {
+function certificatesIn(secret: KubeObject | undefined): Partial<Certificates> {
   const issued = (prefix: string): Issued | undefined => {
     const [cert, key, ca] = ["tls.crt", "tls.key", "ca.crt"].map((name) => textIn(secret, prefix + name));
     return cert && key && ca ? { cert, key, ca } : undefined;
@@ -50,10 +50,10 @@ function dataOf({ current, next, previousCa }: Certificates): Record<string, str
 }
 
 type Webhook = { clientConfig: { caBundle?: string; service?: { namespace: string } } };
-const webhooksOf = (configuration: Resource): Webhook[] => (configuration.webhooks ?? []) as Webhook[];
+const webhooksOf = (configuration: KubeObject): Webhook[] => (configuration.webhooks ?? []) as Webhook[];
 
 /** One that calls another server, or whose bundle cert-manager keeps, would be broken by this certificate's authority. */
-const isOurs = (configuration: Resource, namespace: string): boolean =>
+const isOurs = (configuration: KubeObject, namespace: string): boolean =>
   configuration.metadata.annotations?.[INJECTION] === undefined &&
   webhooksOf(configuration).every(({ clientConfig }) => clientConfig.service?.namespace === namespace);
 
@@ -82,7 +82,7 @@ export class CertificateKeeper {
 
   constructor(options: KeeperOptions) {
     this.#options = options;
-    this.#secret = { kind: SECRETS, namespace: options.namespace, name: TLS_SECRET };
+    this.#secret = { resource: SECRETS, namespace: options.namespace, name: TLS_SECRET };
     this.#settleMs = Math.min(options.lifetimeMs / 12, 60_000);
   }
 
@@ -136,7 +136,7 @@ export class CertificateKeeper {
     this.#foreign = foreign;
     let secret = await client.get(this.#secret);
     const stored = certificatesIn(secret);
-    const lacking = (certificates: Certificates): Resource[] =>
+    const lacking = (certificates: Certificates): KubeObject[] =>
       configurations.filter((one) =>
         webhooksOf(one).some(({ clientConfig }) => clientConfig.caBundle !== encode(bundleOf(certificates))),
       );
@@ -163,13 +163,13 @@ export class CertificateKeeper {
     this.#published ??= { version: secret?.metadata.resourceVersion, since: performance.now() };
   }
 
-  async #publish(configuration: Resource, bundle: string): Promise<void> {
+  async #publish(configuration: KubeObject, bundle: string): Promise<void> {
     const { client, log } = this.#options;
     const webhooks = webhooksOf(configuration).map((webhook) => ({
       ...webhook,
       clientConfig: { ...webhook.clientConfig, caBundle: encode(bundle) },
     }));
-    const ref = refTo(kindOf(configuration), configuration);
+    const ref = refTo(resourceOf(configuration), configuration);
     await client.write({ do: "replace", ref, object: { ...configuration, webhooks } });
     log.info({ kind: configuration.kind }, "set the caBundle");
   }

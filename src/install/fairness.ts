@@ -1,12 +1,12 @@
-import type { Resource } from "../rules/resource.ts";
+import type { KubeObject } from "../api/object.ts";
 import { LABELS, NAME } from "./names.ts";
 
 /**
  * A share of the API server that is Pratique's alone. Without one, what it asks while it answers a review would queue
  * behind the very writes that wait for the answer.
  */
-export function fairnessFor(namespace: string): Resource[] {
-  const head = (kind: string): Resource => ({
+export function fairnessFor(namespace: string): KubeObject[] {
+  const head = (kind: string): KubeObject => ({
     apiVersion: "flowcontrol.apiserver.k8s.io/v1",
     kind,
     metadata: { name: NAME, labels: LABELS },

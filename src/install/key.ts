@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
-import { installationKey, KEY_BYTES, type InstallationKey } from "../rules/installation-key.ts";
-import { valueAt } from "../rules/json.ts";
-import { SECRETS } from "../rules/kinds.ts";
-import type { Resource } from "../rules/resource.ts";
+import { installationKey, KEY_BYTES, type InstallationKey } from "../api/installation-key.ts";
+import { valueAt } from "../api/json.ts";
+import { SECRETS } from "../api/resources.ts";
+import type { KubeObject } from "../api/object.ts";
 import { LABELS } from "./names.ts";
 
 export const KEY_SECRET = "pratique-key";
 
-function keyIn(secret: Resource): InstallationKey {
+function keyIn(secret: KubeObject): InstallationKey {
   const encoded = valueAt(secret, "data", "key");
   const bytes = Buffer.from(typeof encoded === "string" ? encoded : "", "base64");
   if (bytes.length >= KEY_BYTES) return installationKey(bytes);
@@ -18,7 +18,7 @@ function keyIn(secret: Resource): InstallationKey {
 }
 
 export async function readKey(client: Client, namespace: string): Promise<InstallationKey | undefined> {
-  const secret = await client.get({ kind: SECRETS, namespace, name: KEY_SECRET });
+  const secret = await client.get({ resource: SECRETS, namespace, name: KEY_SECRET });
   return secret && keyIn(secret);
 }
 
@@ -35,7 +35,7 @@ export async function ensureKey(client: Client, namespace: string): Promise<Inst
     data,
   };
   try {
-    await client.write({ do: "create", ref: { kind: SECRETS, namespace, name: KEY_SECRET }, object });
+    await client.write({ do: "create", ref: { resource: SECRETS, namespace, name: KEY_SECRET }, object });
     return keyIn(object);
   } catch (error) {
     if (hasCode(error, 409)) return ensureKey(client, namespace);

@@ -1,6 +1,6 @@
-import type { Resource } from "../rules/resource.ts";
-import { jobsNamespace, type Settings } from "../seam/settings.ts";
-import { crdsOf, type Suite } from "../seam/suite.ts";
+import type { KubeObject } from "../api/object.ts";
+import { jobsNamespace, type Settings } from "../framework/settings.ts";
+import { crdsOf, type Suite } from "../framework/suite.ts";
 import { CERT_MANAGER_MOUNT, certManagerObjects, injectionFrom } from "./cert-manager.ts";
 import { keeperPermissions } from "./certificate-keeper.ts";
 import { fairnessFor } from "./fairness.ts";
@@ -34,7 +34,7 @@ const CLIENT_CA_MOUNT: Mount = {
  * A namespace lacks the label that all else has, so that deleting by that label spares it and the Secrets in it.
  * Those that come with a cluster are not Pratique's to restrict or delete.
  */
-function namespaceAt(level: "restricted" | "baseline", name: string): Resource[] {
+function namespaceAt(level: "restricted" | "baseline", name: string): KubeObject[] {
   if (["default", "kube-system", "kube-public", "kube-node-lease"].includes(name)) return [];
   return [
     {
@@ -46,7 +46,7 @@ function namespaceAt(level: "restricted" | "baseline", name: string): Resource[]
 }
 
 /** The whole installation but for the CRDs, in an order in which it can be applied. It holds no key. */
-export async function installationOf(options: ManifestOptions): Promise<Resource[]> {
+export async function installationOf(options: ManifestOptions): Promise<KubeObject[]> {
   const { suite, settings, certManager, clientCa } = options;
   const { namespace } = settings;
   const jobs = jobsNamespace(settings);
@@ -54,7 +54,7 @@ export async function installationOf(options: ManifestOptions): Promise<Resource
   const mounts = [...(certManager ? [CERT_MANAGER_MOUNT] : []), ...(clientCa ? [CLIENT_CA_MOUNT] : [])];
   const callers = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: CLIENT_CA, namespace, labels: LABELS } };
   const webhooks = webhookConfigurations(suite, settings, (path) => ({ service: { name: NAME, namespace, path } }));
-  const injected = (object: Resource): Resource => ({
+  const injected = (object: KubeObject): KubeObject => ({
     ...object,
     metadata: { ...object.metadata, annotations: injectionFrom(namespace) },
   });
@@ -76,7 +76,7 @@ export async function installationOf(options: ManifestOptions): Promise<Resource
 }
 
 /** What a cluster needs for a hub to push to it: an account, its rights, and a Secret that Kubernetes puts its token in. */
-export function hubAccountOf(suite: Suite, { namespace }: Settings): Resource[] {
+export function hubAccountOf(suite: Suite, { namespace }: Settings): KubeObject[] {
   if (!suite.watches.some((watched) => watched.in === "registered"))
     throw new Error("--for-hub: none of these --features writes to other clusters; add replication");
   const annotations = { "kubernetes.io/service-account.name": HUB_ACCOUNT };

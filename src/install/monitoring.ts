@@ -1,4 +1,4 @@
-import type { Resource } from "../rules/resource.ts";
+import type { KubeObject } from "../api/object.ts";
 import { LABELS, NAME } from "./names.ts";
 import { SERVER_LABELS } from "./workload.ts";
 
@@ -60,8 +60,8 @@ function alertsIn(namespace: string): object[] {
 }
 
 /** What the Prometheus operator needs to scrape the server and alert on it. */
-export function monitoringIn(namespace: string): Resource[] {
-  const object = (kind: string, spec: object): Resource => ({
+export function monitoringIn(namespace: string): KubeObject[] {
+  const object = (kind: string, spec: object): KubeObject => ({
     apiVersion: "monitoring.coreos.com/v1",
     kind,
     metadata: { name: NAME, namespace, labels: LABELS },

@@ -1,4 +1,4 @@
-import { NAME } from "../rules/installed.ts";
+import { NAME } from "../api/installed.ts";
 
 export { NAME };
 

@@ -1,20 +1,24 @@
-import { valueAt } from "../rules/json.ts";
-import { EVENTS, isOwnKind, LEASES, partsOf, SECRETS, takesAnnotationsThroughStatus } from "../rules/kinds.ts";
-import { nameOf, type Resource } from "../rules/resource.ts";
-import type { Permission, Watched } from "../seam/feature.ts";
-import type { Settings } from "../seam/settings.ts";
-import type { Suite } from "../seam/suite.ts";
+import { valueAt } from "../api/json.ts";
+import { EVENTS, isOwnResource, LEASES, partsOf, SECRETS, takesAnnotationsThroughStatus } from "../api/resources.ts";
+import { nameOf, type KubeObject } from "../api/object.ts";
+import type { Permission, Watched } from "../framework/feature.ts";
+import type { Settings } from "../framework/settings.ts";
+import type { Suite } from "../framework/suite.ts";
 import { KEY_SECRET } from "./key.ts";
 import { LABELS, NAME } from "./names.ts";
 
 const API_VERSION = "rbac.authorization.k8s.io/v1";
 
-const reading = ({ kind, namespace }: Watched): Permission => ({ kind, namespace, verbs: ["get", "list", "watch"] });
-const GIVING_EVENTS: Permission = { kind: EVENTS, verbs: ["get", "create"] };
+const reading = ({ resource, namespace }: Watched): Permission => ({
+  resource,
+  namespace,
+  verbs: ["get", "list", "watch"],
+});
+const GIVING_EVENTS: Permission = { resource: EVENTS, verbs: ["get", "create"] };
 
-function reporting(kind: string): Permission {
-  const status = { kind, subresource: "status", verbs: ["patch"] };
-  return isOwnKind(kind) || takesAnnotationsThroughStatus(kind) ? status : { kind, verbs: ["patch"] };
+function reporting(resource: string): Permission {
+  const status = { resource, subresource: "status", verbs: ["patch"] };
+  return isOwnResource(resource) || takesAnnotationsThroughStatus(resource) ? status : { resource, verbs: ["patch"] };
 }
 
 /** All that the server does with these features switched on. */
@@ -25,10 +29,10 @@ export function permissionsOf(suite: Suite, { namespace }: Settings): Permission
     ...suite.features.flatMap((feature) => feature.permissions ?? []),
     GIVING_EVENTS,
     // RBAC cannot limit a create to one name.
-    { kind: SECRETS, namespace, verbs: ["create"] },
-    { kind: SECRETS, namespace, verbs: ["get"], names: [KEY_SECRET] },
-    { kind: LEASES, namespace, verbs: ["create"] },
-    { kind: LEASES, namespace, verbs: ["get", "update"], names: [NAME] },
+    { resource: SECRETS, namespace, verbs: ["create"] },
+    { resource: SECRETS, namespace, verbs: ["get"], names: [KEY_SECRET] },
+    { resource: LEASES, namespace, verbs: ["create"] },
+    { resource: LEASES, namespace, verbs: ["get", "update"], names: [NAME] },
   ];
 }
 
@@ -37,11 +41,11 @@ export function pushPermissionsOf(suite: Suite): Permission[] {
   const admitted = suite.features.flatMap((feature) => feature.admits);
   const ofFeatures = suite.features.flatMap(({ watches = [], permissions = [] }) => {
     const remote = watches.filter((watched) => watched.in === "registered");
-    const isPushed = (kind: string): boolean => remote.some((watched) => watched.kind === kind);
+    const isPushed = (resource: string): boolean => remote.some((watched) => watched.resource === resource);
     return [
       ...remote.map(reading),
-      ...permissions.filter(({ kind }) => isPushed(kind)),
-      ...admitted.flatMap(({ kind, writerNeeds = [] }) => (isPushed(kind) ? writerNeeds : [])),
+      ...permissions.filter(({ resource }) => isPushed(resource)),
+      ...admitted.flatMap(({ resource, writerNeeds = [] }) => (isPushed(resource) ? writerNeeds : [])),
     ];
   });
   return [...ofFeatures, GIVING_EVENTS];
@@ -53,10 +57,10 @@ function rulesOf(permissions: Permission[]): object[] {
     string,
     { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
   >();
-  for (const { kind, subresource, names, verbs } of permissions) {
-    const { group, resource } = partsOf(kind);
-    const key = [group, resource, subresource, names].join(" ");
-    const resources = [subresource ? `${resource}/${subresource}` : resource];
+  for (const { resource, subresource, names, verbs } of permissions) {
+    const { resource: plural, group } = partsOf(resource);
+    const key = [group, plural, subresource, names].join(" ");
+    const resources = [subresource ? `${plural}/${subresource}` : plural];
     const all = [...new Set([...(byResource.get(key)?.verbs ?? []), ...verbs])].sort();
     byResource.set(key, { apiGroups: [group], resources, ...(names ? { resourceNames: names } : {}), verbs: all });
   }
@@ -68,10 +72,10 @@ export function rolesFor(
   account: { name: string; namespace: string },
   name: string,
   permissions: Permission[],
-): Resource[] {
+): KubeObject[] {
   const subjects = [{ kind: "ServiceAccount", ...account }];
   const scopes = [...new Set(permissions.map(({ namespace }) => namespace))].sort();
-  return scopes.flatMap((namespace): Resource[] => {
+  return scopes.flatMap((namespace): KubeObject[] => {
     const kind = namespace === undefined ? "ClusterRole" : "Role";
     const metadata = { name, ...(namespace === undefined ? {} : { namespace }), labels: LABELS };
     const rules = rulesOf(permissions.filter((permission) => permission.namespace === namespace));
@@ -84,7 +88,7 @@ export function rolesFor(
 }
 
 /** A ServiceAccount, with roles and bindings that give it these permissions. */
-export const accountWith = (name: string, namespace: string, permissions: Permission[]): Resource[] => [
+export const accountWith = (name: string, namespace: string, permissions: Permission[]): KubeObject[] => [
   { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace, labels: LABELS } },
   ...rolesFor({ name, namespace }, name, permissions),
 ];
@@ -98,9 +102,9 @@ const USER_VERBS = {
  * Adds these kinds to the built-in roles `view`, `edit` and `admin`, each of which takes in the one before. A
  * cluster-scoped kind is for the cluster's administrators alone.
  */
-export function userRolesFor(crds: Resource[]): Resource[] {
-  const kinds = crds.filter(({ spec }) => valueAt(spec, "scope") === "Namespaced").map(nameOf);
-  if (kinds.length === 0) return [];
+export function userRolesFor(crds: KubeObject[]): KubeObject[] {
+  const resources = crds.filter(({ spec }) => valueAt(spec, "scope") === "Namespaced").map(nameOf);
+  if (resources.length === 0) return [];
   return Object.entries(USER_VERBS).map(([role, verbs]) => ({
     apiVersion: API_VERSION,
     kind: "ClusterRole",
@@ -108,12 +112,12 @@ export function userRolesFor(crds: Resource[]): Resource[] {
       name: `${NAME}-${role}`,
       labels: { ...LABELS, [`rbac.authorization.k8s.io/aggregate-to-${role}`]: "true" },
     },
-    rules: rulesOf(kinds.map((kind) => ({ kind, verbs }))),
+    rules: rulesOf(resources.map((resource) => ({ resource, verbs }))),
   }));
 }
 
 /** Pratique's own account, and the roles that features offer to administrators. */
-export function rbacOf(suite: Suite, settings: Settings): Resource[] {
+export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
   const offered = suite.features.flatMap((feature) => feature.roles ?? []);
   return [
     ...accountWith(NAME, settings.namespace, permissionsOf(suite, settings)),

@@ -1,9 +1,9 @@
-import { GROUP, PREFIX } from "../rules/annotation.ts";
-import { isOwnKind, NAMESPACES, partsOf, PODS, takesAnnotationsThroughStatus } from "../rules/kinds.ts";
-import type { Resource } from "../rules/resource.ts";
-import type { Admitted } from "../seam/feature.ts";
-import { unadmittedNamespaces, type Settings } from "../seam/settings.ts";
-import type { Suite } from "../seam/suite.ts";
+import { GROUP, PREFIX } from "../api/annotation.ts";
+import { isOwnResource, NAMESPACES, partsOf, PODS, takesAnnotationsThroughStatus } from "../api/resources.ts";
+import type { KubeObject } from "../api/object.ts";
+import type { Admitted } from "../framework/feature.ts";
+import { unadmittedNamespaces, type Settings } from "../framework/settings.ts";
+import type { Suite } from "../framework/suite.ts";
 import { LABELS, NAME, usernameIn } from "./names.ts";
 
 /** How the API server reaches one of the server's routes: a webhook's `clientConfig`. */
@@ -67,9 +67,9 @@ const STATUS = "status";
 
 function rulesFor(admitted: Matched[]): object[] {
   const byGroup = new Map<string, Set<string>>();
-  for (const { kind, subresources = [], only } of admitted) {
-    const { group, resource } = partsOf(kind);
-    const resources = only ? [`${resource}/${only}`] : [resource, ...subresources.map((sub) => `${resource}/${sub}`)];
+  for (const { resource, subresources = [], only } of admitted) {
+    const { resource: plural, group } = partsOf(resource);
+    const resources = only ? [`${plural}/${only}`] : [plural, ...subresources.map((sub) => `${plural}/${sub}`)];
     byGroup.set(group, new Set([...(byGroup.get(group) ?? []), ...resources]));
   }
   return [...byGroup.keys()].sort().map((group) => ({
@@ -81,8 +81,8 @@ function rulesFor(admitted: Matched[]): object[] {
 }
 
 /** Kinds that share a name here share a webhook. */
-const webhookOf = ({ kind, onChangeOf, only }: Matched): string =>
-  only ?? (onChangeOf !== undefined ? partsOf(kind).resource : isOwnKind(kind) ? "kinds" : "annotations");
+const webhookOf = ({ resource, onChangeOf, only }: Matched): string =>
+  only ?? (onChangeOf !== undefined ? partsOf(resource).resource : isOwnResource(resource) ? "kinds" : "annotations");
 
 /**
  * The webhook configurations for these features. They fail closed, and so must match only what has opted in: with
@@ -92,7 +92,7 @@ export function webhookConfigurations(
   suite: Suite,
   settings: Settings,
   reach: Reach,
-): [validating: Resource, mutating: Resource] {
+): [validating: KubeObject, mutating: KubeObject] {
   const admitted = suite.features.flatMap((feature) => feature.admits);
   const exempt = [usernameIn(settings.namespace), ...ALWAYS_EXEMPT];
   const elsewhere = {
@@ -101,15 +101,15 @@ export function webhookConfigurations(
     ],
   };
 
-  function webhooks(path: string, kinds: Matched[], extra: object): object[] {
-    return [...new Set(kinds.map(webhookOf))].sort().map((name) => {
-      const members = kinds.filter((one) => webhookOf(one) === name);
-      const { kind, onChangeOf, orWhen } = members[0] as Admitted;
+  function webhooks(path: string, resources: Matched[], extra: object): object[] {
+    return [...new Set(resources.map(webhookOf))].sort().map((name) => {
+      const members = resources.filter((one) => webhookOf(one) === name);
+      const { resource, onChangeOf, orWhen } = members[0] as Admitted;
       // A change that is checked for rights must not slip through along with the removal of a finalizer.
       const filter =
         onChangeOf !== undefined
           ? [changes(onChangeOf, orWhen)]
-          : isOwnKind(kind)
+          : isOwnResource(resource)
             ? [NOT_ONLY_LETTING_GO]
             : [OPTED_IN, NOT_LETTING_GO];
       return {
@@ -117,8 +117,8 @@ export function webhookConfigurations(
         clientConfig: reach(path),
         rules: rulesFor(members),
         // A Namespace is matched by its own labels, and a grant on kube-system needs checking like any other.
-        ...(kind === NAMESPACES ? {} : { namespaceSelector: elsewhere }),
-        matchConditions: [...filter, notBy(kind === PODS ? [...exempt, ...POD_MAKERS] : exempt)],
+        ...(resource === NAMESPACES ? {} : { namespaceSelector: elsewhere }),
+        matchConditions: [...filter, notBy(resource === PODS ? [...exempt, ...POD_MAKERS] : exempt)],
         failurePolicy: "Fail",
         sideEffects: "None",
         admissionReviewVersions: ["v1"],
@@ -135,7 +135,7 @@ export function webhookConfigurations(
   // Whoever may write only `/status` could otherwise give instructions that nobody is checked for.
   const throughStatus = suite.subjects
     .filter(takesAnnotationsThroughStatus)
-    .map((kind): Matched => ({ kind, onChangeOf: PREFIX, only: STATUS }));
+    .map((resource): Matched => ({ resource, onChangeOf: PREFIX, only: STATUS }));
   return [
     {
       ...head,

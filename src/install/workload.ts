@@ -1,5 +1,5 @@
-import { PROBE_PORT, WEBHOOK_PORT } from "../rules/installed.ts";
-import type { Resource } from "../rules/resource.ts";
+import { PROBE_PORT, WEBHOOK_PORT } from "../api/installed.ts";
+import type { KubeObject } from "../api/object.ts";
 import { LABELS, NAME } from "./names.ts";
 
 /** Files that the server is given, each by a flag. */
@@ -79,8 +79,8 @@ function podSpec(options: WorkloadOptions): object {
 }
 
 /** The server's pods, and what keeps them reachable. */
-export function workloadOf(options: WorkloadOptions): Resource[] {
-  const object = (apiVersion: string, kind: string, spec: object): Resource => ({
+export function workloadOf(options: WorkloadOptions): KubeObject[] {
+  const object = (apiVersion: string, kind: string, spec: object): KubeObject => ({
     apiVersion,
     kind,
     metadata: { name: NAME, namespace: options.namespace, labels: SERVER_LABELS },

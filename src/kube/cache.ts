@@ -1,8 +1,8 @@
-import { isLocal, refTo, type Head, type Ref } from "../rules/resource.ts";
-import type { Query } from "../rules/view.ts";
-import type { Watched } from "../seam/feature.ts";
+import { isLocal, refTo, type PartialObjectMetadata, type Ref } from "../api/object.ts";
+import type { Query } from "../api/view.ts";
+import type { Watched } from "../framework/feature.ts";
 import type { Client } from "./client.ts";
-import { SlowPlaces } from "./slow-places.ts";
+import { CircuitBreaker } from "./circuit-breaker.ts";
 import { Store, type Change, type Reader } from "./store.ts";
 import { Watch } from "./watch.ts";
 
@@ -17,11 +17,11 @@ const SETTLES_AFTER_MS = 3000;
 interface CacheListener {
   /** An object that lists give, or gave, has changed. */
   changed(ref: Ref, change: Change): void;
-  outage(feed: Feed, why: string | undefined): void;
+  outage(informer: Informer, why: string | undefined): void;
 }
 
 /** A store, and the watch that keeps it current. */
-export class Feed {
+export class Informer {
   readonly cluster: string;
   readonly watched: Watched;
   readonly client: Client;
@@ -36,21 +36,21 @@ export class Feed {
   #refused = new Set<Reader>();
 
   constructor(cluster: string, client: Client, watched: Watched, listener: CacheListener) {
-    const { kind, namespace } = watched;
+    const { resource, namespace } = watched;
     this.cluster = cluster;
     this.client = client;
     this.watched = watched;
     const store = (this.store = new Store(watched, (change) => {
-      listener.changed(refTo(kind, (change.after ?? change.before) as Head, cluster), change);
+      listener.changed(refTo(resource, (change.after ?? change.before) as PartialObjectMetadata, cluster), change);
     }));
     this.watch = new Watch(
       client,
-      { kind, namespace },
+      { resource, namespace },
       {
         listBegan: () => store.listBegan(),
         listEnded: () => store.listEnded(),
-        seen: (head) => store.seen(head),
-        gone: (head) => store.gone(head),
+        seen: (partial) => store.seen(partial),
+        gone: (partial) => store.gone(partial),
         heard: () => {
           this.heardAt = performance.now();
           if (!this.outage) return;
@@ -88,13 +88,13 @@ export class Feed {
 /** One watch a kind where it is wanted in every namespace, else one a namespace. */
 function merged(watches: Watched[]): Watched[] {
   const byScope = new Map<string, Watched>();
-  for (const { kind, namespace: wanted, all, managedFields } of watches) {
-    const namespace = watches.some((other) => other.kind === kind && other.namespace === undefined)
+  for (const { resource, namespace: wanted, all, managedFields } of watches) {
+    const namespace = watches.some((other) => other.resource === resource && other.namespace === undefined)
       ? undefined
       : wanted;
-    const earlier = byScope.get(`${kind}/${namespace ?? ""}`);
-    byScope.set(`${kind}/${namespace ?? ""}`, {
-      kind,
+    const earlier = byScope.get(`${resource}/${namespace ?? ""}`);
+    byScope.set(`${resource}/${namespace ?? ""}`, {
+      resource,
       namespace,
       all: all ?? earlier?.all,
       managedFields: managedFields ?? earlier?.managedFields,
@@ -104,7 +104,8 @@ function merged(watches: Watched[]): Watched[] {
 }
 
 /** A cluster that is connected, or why it is not. */
-type Link = { client: Client; feeds: Feed[]; slowPlaces: SlowPlaces; problem?: undefined } | { problem: string };
+type Link =
+  { client: Client; informers: Informer[]; breaker: CircuitBreaker; problem?: undefined } | { problem: string };
 
 /** The feeds of every cluster that the controller knows. */
 export class Cache {
@@ -118,8 +119,8 @@ export class Cache {
   }
 
   connect(cluster: string, client: Client, watches: Watched[]): void {
-    const feeds = merged(watches).map((watched) => new Feed(cluster, client, watched, this.#listener));
-    this.#set(cluster, { client, feeds, slowPlaces: new SlowPlaces() });
+    const informers = merged(watches).map((watched) => new Informer(cluster, client, watched, this.#listener));
+    this.#set(cluster, { client, informers, breaker: new CircuitBreaker() });
   }
 
   /** Forgets a cluster or, with a `problem`, remembers why it cannot be used. */
@@ -141,8 +142,8 @@ export class Cache {
     this.#remoteReaders.delete(reader);
   }
 
-  feeds(): Feed[] {
-    return [...this.#links.values()].flatMap((link) => (link.problem === undefined ? link.feeds : []));
+  informers(): Informer[] {
+    return [...this.#links.values()].flatMap((link) => (link.problem === undefined ? link.informers : []));
   }
 
   stop(): void {
@@ -152,7 +153,7 @@ export class Cache {
   #set(cluster: string, link: Link | undefined): void {
     const earlier = this.#links.get(cluster);
     if (earlier && earlier.problem === undefined) {
-      for (const feed of earlier.feeds) feed.watch.stop();
+      for (const informer of earlier.informers) informer.watch.stop();
       earlier.client.close();
     }
     if (link) this.#links.set(cluster, link);
@@ -161,5 +162,5 @@ export class Cache {
   }
 }
 
-export const feedFor = (feeds: Feed[], { kind, namespace }: Query): Feed | undefined =>
-  feeds.find(({ watched }) => watched.kind === kind && (watched.namespace ?? namespace) === namespace);
+export const informerFor = (informers: Informer[], { resource, namespace }: Query): Informer | undefined =>
+  informers.find(({ watched }) => watched.resource === resource && (watched.namespace ?? namespace) === namespace);

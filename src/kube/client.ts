@@ -1,12 +1,12 @@
-import { timeSliced } from "../rules/event-loop.ts";
-import { API_TIMEOUT_MS } from "../rules/installed.ts";
-import { valueAt } from "../rules/json.ts";
-import { partsOf, SECRETS, type Served } from "../rules/kinds.ts";
-import { FIELD_MANAGER, type Head, type Ref, type Resource } from "../rules/resource.ts";
-import { formatSelector } from "../rules/selector.ts";
-import { quote } from "../rules/text.ts";
-import type { Query } from "../rules/view.ts";
-import type { Change } from "../seam/plan.ts";
+import { timeSliced } from "../api/event-loop.ts";
+import { API_TIMEOUT_MS } from "../api/installed.ts";
+import { valueAt } from "../api/json.ts";
+import { partsOf, SECRETS, type ApiResource } from "../api/resources.ts";
+import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
+import { formatSelector } from "../api/selector.ts";
+import { quote } from "../api/text.ts";
+import type { Query } from "../api/view.ts";
+import type { Change } from "../framework/plan.ts";
 import type { Connection } from "./connection.ts";
 import { Discovery, notServed, rootOf } from "./discovery.ts";
 import { withoutSecretData } from "./secret-refusal.ts";
@@ -21,14 +21,14 @@ export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 type Writing = Change & { ref: Ref; dryRun?: boolean; manager?: string };
 
 interface Page {
-  items: Head[];
+  items: PartialObjectMetadata[];
   resourceVersion: string;
   next?: string;
 }
 
 interface WatchEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
-  object: Head;
+  object: PartialObjectMetadata;
 }
 
 interface WatchOptions {
@@ -62,15 +62,15 @@ export class Client {
   }
 
   /** The object, or `undefined` if the API server says that it does not exist. */
-  async get(ref: Ref, call: Call = {}): Promise<Resource | undefined> {
+  async get(ref: Ref, call: Call = {}): Promise<KubeObject | undefined> {
     if (!fitsInPath(ref.name)) return undefined;
     try {
-      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as Resource;
+      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as KubeObject;
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
       // A proxy's 404, or that of a kind which is not served, does not name the object.
       if (valueAt(error.status, "details", "name") !== undefined) return undefined;
-      throw notServed(ref.kind);
+      throw notServed(ref.resource);
     }
   }
 
@@ -84,10 +84,10 @@ export class Client {
     } while (next);
   }
 
-  async list(query: Query, call: Call = {}): Promise<Head[]> {
-    const heads: Head[] = [];
-    for await (const { items } of this.pages(query, call)) heads.push(...items);
-    return heads;
+  async list(query: Query, call: Call = {}): Promise<PartialObjectMetadata[]> {
+    const items: PartialObjectMetadata[] = [];
+    for await (const { items } of this.pages(query, call)) items.push(...items);
+    return items;
   }
 
   /** The version that the cluster's store has reached. */
@@ -127,26 +127,26 @@ export class Client {
           for (const line of lines) options.onEvent(eventIn(line));
         }
       })
-      .catch((error: unknown) => this.#unserved(query.kind, error));
+      .catch((error: unknown) => this.#unserved(query.resource, error));
   }
 
   /** Makes a change, and gives the object as stored. A deletion gives nothing. */
-  async write(write: Writing, call: Call = {}): Promise<Resource | undefined> {
+  async write(write: Writing, call: Call = {}): Promise<KubeObject | undefined> {
     try {
       return await this.#write(write, call);
     } catch (error) {
-      if (write.ref.kind !== SECRETS || !(error instanceof ApiError) || error.code === 0) throw error;
+      if (write.ref.resource !== SECRETS || !(error instanceof ApiError) || error.code === 0) throw error;
       const sent = valueAt(write, write.do === "merge" ? "patch" : "object");
       throw await withoutSecretData(error, sent, () => this.get(write.ref, call));
     }
   }
 
-  async #write(write: Writing, call: Call): Promise<Resource | undefined> {
+  async #write(write: Writing, call: Call): Promise<KubeObject | undefined> {
     const { ref } = write;
     const query = { fieldManager: write.manager ?? FIELD_MANAGER, dryRun: write.dryRun ? "All" : undefined };
     const path = write.do === "create" ? await this.#collection(ref) : await this.#pathTo(ref);
-    const send = async (request: Partial<Request>): Promise<Resource> =>
-      (await this.transport.json({ ...call, path, query, ...request })) as Resource;
+    const send = async (request: Partial<Request>): Promise<KubeObject> =>
+      (await this.transport.json({ ...call, path, query, ...request })) as KubeObject;
     switch (write.do) {
       case "create":
         return send({
@@ -191,25 +191,25 @@ export class Client {
     const request = { ...call, path: await this.#collection(query), accept: metadataAs("PartialObjectMetadataList") };
     const answer = await this.transport
       .json({ ...request, query: { ...filtersOf(query), ...paging } })
-      .catch((error: unknown) => this.#unserved(query.kind, error));
+      .catch((error: unknown) => this.#unserved(query.resource, error));
     const { items, metadata } = answer as {
-      items?: Head[] | null;
+      items?: PartialObjectMetadata[] | null;
       metadata?: { resourceVersion?: string; continue?: string };
     };
-    if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.kind}`);
+    if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.resource}`);
     return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
   }
 
-  #unserved(kind: string, error: unknown): never {
+  #unserved(resource: string, error: unknown): never {
     if (!hasCode(error, 404)) throw error;
-    this.discovery.forget(kind);
-    throw notServed(kind);
+    this.discovery.forget(resource);
+    throw notServed(resource);
   }
 
-  async #collection({ kind, namespace }: Pick<Query, "kind" | "namespace">): Promise<string> {
-    const { apiVersion, namespaced }: Served = await this.discovery.served(kind);
+  async #collection({ resource, namespace }: Pick<Query, "resource" | "namespace">): Promise<string> {
+    const { apiVersion, namespaced }: ApiResource = await this.discovery.served(resource);
     const scope = namespaced && namespace !== undefined ? `/namespaces/${segment(namespace)}` : "";
-    return `${rootOf(apiVersion)}${scope}/${partsOf(kind).resource}`;
+    return `${rootOf(apiVersion)}${scope}/${partsOf(resource).resource}`;
   }
 
   async #pathTo(ref: Ref): Promise<string> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { GROUP } from "../rules/annotation.ts";
-import { BUILT_IN, kindOf, OWN_VERSION, partsOf, type Served } from "../rules/kinds.ts";
+import { GROUP } from "../api/annotation.ts";
+import { BUILT_IN, resourceOf, OWN_VERSION, partsOf, type ApiResource } from "../api/resources.ts";
 import { ApiError, hasCode, type Transport } from "./transport.ts";
 
 const Version = z.object({ groupVersion: z.string() });
@@ -10,48 +10,50 @@ const Resources = z.object({
 });
 
 /** Not a 404, which would say that an object is absent, when nothing is known of it. */
-export const notServed = (kind: string): ApiError =>
-  new ApiError(503, `the cluster does not serve ${kind}; install its CRD there`);
+export const notServed = (resource: string): ApiError =>
+  new ApiError(503, `the cluster does not serve ${resource}; install its CRD there`);
 
 /** Learns how a kind is served. A failure is not remembered, since a CRD may be installed later. */
 export class Discovery {
   readonly #transport: Transport;
-  readonly #known = new Map<string, Promise<Served>>([...BUILT_IN].map(([kind, how]) => [kind, Promise.resolve(how)]));
+  readonly #known = new Map<string, Promise<ApiResource>>(
+    [...BUILT_IN].map(([resource, how]) => [resource, Promise.resolve(how)]),
+  );
 
   constructor(transport: Transport) {
     this.#transport = transport;
   }
 
-  served(kind: string): Promise<Served> {
-    let known = this.#known.get(kind);
+  served(resource: string): Promise<ApiResource> {
+    let known = this.#known.get(resource);
     if (!known) {
-      known = this.#discover(kind).catch((error: unknown) => {
-        this.forget(kind);
-        throw hasCode(error, 404) ? notServed(kind) : error;
+      known = this.#discover(resource).catch((error: unknown) => {
+        this.forget(resource);
+        throw hasCode(error, 404) ? notServed(resource) : error;
       });
-      this.#known.set(kind, known);
+      this.#known.set(resource, known);
     }
     return known;
   }
 
   /** Spares the request for these kinds. */
-  assume(kinds: Served[]): void {
-    for (const served of kinds) this.#known.set(kindOf(served), Promise.resolve(served));
+  assume(resources: ApiResource[]): void {
+    for (const served of resources) this.#known.set(resourceOf(served), Promise.resolve(served));
   }
 
   /** For when a kind is no longer served as it was. */
-  forget(kind: string): void {
-    if (!BUILT_IN.has(kind)) this.#known.delete(kind);
+  forget(resource: string): void {
+    if (!BUILT_IN.has(resource)) this.#known.delete(resource);
   }
 
-  async #discover(kind: string): Promise<Served> {
-    const { resource, group } = partsOf(kind);
+  async #discover(resource: string): Promise<ApiResource> {
+    const { resource: plural, group } = partsOf(resource);
     for (const apiVersion of await this.#versionsOf(group)) {
       const { resources } = Resources.parse(await this.#transport.json({ path: rootOf(apiVersion) }));
-      const match = resources.find(({ name }) => name === resource);
+      const match = resources.find(({ name }) => name === plural);
       if (match) return { apiVersion, kind: match.kind, namespaced: match.namespaced };
     }
-    throw notServed(kind);
+    throw notServed(resource);
   }
 
   async #versionsOf(group: string): Promise<Set<string>> {

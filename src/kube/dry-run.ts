@@ -1,6 +1,6 @@
-import { isRecord, valueAt } from "../rules/json.ts";
-import type { Cause, Rehearsal } from "../seam/dry-run.ts";
-import type { Trial } from "../seam/finding.ts";
+import { isRecord, valueAt } from "../api/json.ts";
+import type { Cause, DryRunResult } from "../framework/dry-run.ts";
+import type { DryRunRequest } from "../framework/finding.ts";
 import type { Client } from "./client.ts";
 import { ApiError } from "./transport.ts";
 
@@ -33,8 +33,8 @@ const warningIn = (header: string): Cause =>
   causeIn((/^\d{3} \S+ "(.*)"$/.exec(header)?.[1] ?? header).replace(/\\(.)/g, "$1"));
 
 /** Applies an object without storing it. The `deadline` is on `performance.now()`. */
-export async function dryRun(client: Client, trial: Trial, deadline?: number): Promise<Rehearsal> {
-  const { ref, object, isReplacement = false } = trial;
+export async function dryRun(client: Client, request: DryRunRequest, deadline?: number): Promise<DryRunResult> {
+  const { ref, object, isReplacement = false } = request;
   const timeoutMs = deadline === undefined ? undefined : Math.ceil(deadline - performance.now());
   if (timeoutMs !== undefined && timeoutMs <= 0) return { why: "there was no time left to ask" };
   const warnings: Cause[] = [];

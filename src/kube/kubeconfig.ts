@@ -3,7 +3,7 @@ import type { Agent, RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
-import { messageOf, quote } from "../rules/text.ts";
+import { messageOf, quote } from "../api/text.ts";
 import { isLoopback, tokenIn, type Connection } from "./connection.ts";
 
 const text = z.string().nullish();

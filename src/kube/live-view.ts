@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
-import { LOCAL, refKey, type Head, type Resource } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import { found, MISSING, unknown, type Found, type Read, type Unknown, type View } from "../rules/view.ts";
+import { LOCAL, refKey, type PartialObjectMetadata, type KubeObject, type Ref } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import { found, MISSING, unknown, type Found, type Read, type Unknown, type View } from "../api/view.ts";
 import { isAllowed } from "./access.ts";
 import type { Client } from "./client.ts";
 
@@ -12,9 +12,9 @@ const READS_AT_ONCE = 16;
  * then is unknown.
  */
 export function liveView(clientFor: (cluster: string) => Client | Promise<Client>, deadline?: number): View {
-  const gets = new Map<string, Promise<Read<Resource>>>();
-  const lists = new Map<string, Promise<Found<Head[]> | Unknown>>();
-  const inquiries = new Map<string, Promise<Found<boolean> | Unknown>>();
+  const gets = new Map<string, Promise<Read<KubeObject>>>();
+  const lists = new Map<string, Promise<Found<PartialObjectMetadata[]> | Unknown>>();
+  const reviews = new Map<string, Promise<Found<boolean> | Unknown>>();
   let limit: ReturnType<typeof pLimit> | undefined;
 
   function once<T>(
@@ -35,7 +35,7 @@ export function liveView(clientFor: (cluster: string) => Client | Promise<Client
   }
 
   return {
-    get: (ref) =>
+    get: (ref: Ref) =>
       once(gets, refKey(ref), async (timeoutMs) => {
         const object = await (await clientFor(ref.cluster ?? LOCAL)).get(ref, { timeoutMs });
         return object ? found(object) : MISSING;
@@ -45,7 +45,7 @@ export function liveView(clientFor: (cluster: string) => Client | Promise<Client
         found(await (await clientFor(query.cluster ?? LOCAL)).list(query, { timeoutMs })),
       ),
     allows: ({ user, access }) =>
-      once(inquiries, JSON.stringify([user, access]), async (timeoutMs) =>
+      once(reviews, JSON.stringify([user, access]), async (timeoutMs) =>
         found(await isAllowed(await clientFor(LOCAL), user, access, { timeoutMs })),
       ),
   };

@@ -1,7 +1,7 @@
-import { textIn } from "../rules/base64.ts";
-import type { Registration } from "../rules/registration.ts";
-import type { Resource } from "../rules/resource.ts";
-import { messageOf, quote } from "../rules/text.ts";
+import { textIn } from "../api/base64.ts";
+import type { Registration } from "../api/registration.ts";
+import type { KubeObject } from "../api/object.ts";
+import { messageOf, quote } from "../api/text.ts";
 import { Client } from "./client.ts";
 import { isLoopback } from "./connection.ts";
 import { fromKubeconfig } from "./kubeconfig.ts";
@@ -13,12 +13,12 @@ export interface RemoteOptions {
   loopbackOnly?: boolean;
 }
 
-export const kubeconfigIn = (secret: Resource): string | undefined => textIn(secret, "kubeconfig");
+export const kubeconfigIn = (secret: KubeObject): string | undefined => textIn(secret, "kubeconfig");
 
 /** A client for a registered cluster. Throws an error that says what is wrong with the registration. */
 export async function connectTo(
   registration: Registration,
-  secret: Resource,
+  secret: KubeObject,
   local: Client,
   options: RemoteOptions,
 ): Promise<Client> {

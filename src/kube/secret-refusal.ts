@@ -1,6 +1,6 @@
-import { inSlices } from "../rules/event-loop.ts";
-import { isRecord, valueAt } from "../rules/json.ts";
-import { redacting, secretsOf } from "../rules/redact.ts";
+import { inSlices } from "../api/event-loop.ts";
+import { isRecord, valueAt } from "../api/json.ts";
+import { redacting, secretsOf } from "../api/redact.ts";
 import { ApiError } from "./transport.ts";
 
 /** How the API server introduces the words of a webhook or a policy. */

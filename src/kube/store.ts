@@ -1,10 +1,10 @@
-import { isMarked } from "../rules/annotation.ts";
-import { sameJson } from "../rules/json.ts";
-import { isOwnKind } from "../rules/kinds.ts";
-import { nameOf, type Head, type Resource } from "../rules/resource.ts";
-import { LAST_APPLIED } from "../seam/annotation-size.ts";
-import type { Watched } from "../seam/feature.ts";
-import { answers, type Query } from "../rules/view.ts";
+import { isMarked } from "../api/annotation.ts";
+import { sameJson } from "../api/json.ts";
+import { isOwnResource } from "../api/resources.ts";
+import { nameOf, type PartialObjectMetadata, type KubeObject } from "../api/object.ts";
+import { LAST_APPLIED } from "../framework/annotation-size.ts";
+import type { Watched } from "../framework/feature.ts";
+import { answers, type Query } from "../api/view.ts";
 
 /** Something that has read from a store, and wants to know when the answer changes. */
 export interface Reader {
@@ -16,9 +16,9 @@ export interface Entry {
   namespace: string;
   name: string;
   /** The metadata, if lists give this object. */
-  head?: Head;
+  partial?: PartialObjectMetadata;
   /** The whole object, while someone depends on it and it is current. */
-  body?: Resource;
+  body?: KubeObject;
   /** The last version seen, `UNREAD` if only the name is known, or `undefined` if the object is absent. */
   version?: string;
   /** Whether a write has shown that this may be wrong, so that the next read must ask the API server. */
@@ -30,8 +30,8 @@ export interface Entry {
 
 /** An object as lists gave it and as they give it now. With `isListed`, a list showed this, and more may have happened between. */
 export interface Change {
-  before: Head | undefined;
-  after: Head | undefined;
+  before: PartialObjectMetadata | undefined;
+  after: PartialObjectMetadata | undefined;
   isListed: boolean;
 }
 
@@ -53,7 +53,7 @@ const scopeOf = ({ namespace, name }: Pick<Query, "namespace" | "name">): string
   name === undefined ? (namespace ?? "") : `/${name}`;
 
 /** What lists need of an object. The copy that kubectl keeps in an annotation is as large as the body. */
-function headOf({ metadata: { managedFields, ...metadata } }: Head): Head {
+function metadataOnly({ metadata: { managedFields, ...metadata } }: PartialObjectMetadata): PartialObjectMetadata {
   if (metadata.annotations?.[LAST_APPLIED] === undefined) return { metadata };
   const { [LAST_APPLIED]: lastApplied, ...annotations } = metadata.annotations;
   return { metadata: { ...metadata, annotations } };
@@ -94,7 +94,7 @@ export class Store {
     this.#listed = undefined;
   }
 
-  seen(object: Head): void {
+  seen(object: PartialObjectMetadata): void {
     const { namespace = "", resourceVersion } = object.metadata;
     const key = `${namespace}/${nameOf(object)}`;
     this.#names.add(key);
@@ -106,7 +106,7 @@ export class Store {
     if (entry.version !== resourceVersion) this.#change(entry, object);
   }
 
-  gone(object: Head): void {
+  gone(object: PartialObjectMetadata): void {
     const key = `${object.metadata.namespace ?? ""}/${nameOf(object)}`;
     this.#names.delete(key);
     const entry = this.#entries.get(key);
@@ -128,7 +128,7 @@ export class Store {
   }
 
   /** The answer to a query, and a function that ends the reader's dependence on it. */
-  list(query: Query, reader: Reader): { heads: Head[]; release: () => void } {
+  list(query: Query, reader: Reader): { items: PartialObjectMetadata[]; release: () => void } {
     const subscription = { query, reader };
     add(this.#queries, scopeOf(query), subscription);
     const { name, namespace } = query;
@@ -138,16 +138,16 @@ export class Store {
         : namespace !== undefined
           ? this.#byNamespace.get(namespace)
           : this.#entries.values();
-    const heads: Head[] = [];
-    for (const { head } of candidates ?? []) if (head && answers(query, head)) heads.push(head);
-    return { heads, release: () => remove(this.#queries, scopeOf(query), subscription) };
+    const items: PartialObjectMetadata[] = [];
+    for (const { partial } of candidates ?? []) if (partial && answers(query, partial)) items.push(partial);
+    return { items, release: () => remove(this.#queries, scopeOf(query), subscription) };
   }
 
   /**
    * Keeps what the API server answered, to a request made when the entry had had `news`. If the watch has spoken since
    * and of another version, either may be the later one, so nothing is kept.
    */
-  learn(entry: Entry, news: number, object: Resource | undefined): void {
+  learn(entry: Entry, news: number, object: KubeObject | undefined): void {
     const version = object?.metadata.resourceVersion;
     if (entry.readers.size === 0 || (entry.news !== news && entry.version !== version)) return;
     const key = `${entry.namespace}/${entry.name}`;
@@ -161,30 +161,30 @@ export class Store {
     entry.doubted = false;
   }
 
-  #isListable(object: Head): boolean {
-    return this.#watched.all === true || isMarked(object) || isOwnKind(this.#watched.kind);
+  #isListable(object: PartialObjectMetadata): boolean {
+    return this.#watched.all === true || isMarked(object) || isOwnResource(this.#watched.resource);
   }
 
-  #change(entry: Entry, object: Head | undefined): void {
-    const before = entry.head;
-    entry.head = object && this.#isListable(object) ? headOf(object) : undefined;
+  #change(entry: Entry, object: PartialObjectMetadata | undefined): void {
+    const before = entry.partial;
+    entry.partial = object && this.#isListable(object) ? metadataOnly(object) : undefined;
     entry.version = object?.metadata.resourceVersion;
     entry.body = undefined;
     for (const reader of entry.readers) reader.wake();
-    const heads = [before, entry.head].filter((head) => head !== undefined);
+    const items = [before, entry.partial].filter((partial) => partial !== undefined);
     for (const scope of new Set(["", entry.namespace, `/${entry.name}`])) {
       for (const { query, reader } of this.#queries.get(scope) ?? []) {
-        if (heads.some((head) => answers(query, head))) reader.wake();
+        if (items.some((partial) => answers(query, partial))) reader.wake();
       }
     }
-    if (heads.length > 0) this.#onListable({ before, after: entry.head, isListed: this.#listed !== undefined });
+    if (items.length > 0) this.#onListable({ before, after: entry.partial, isListed: this.#listed !== undefined });
     this.#tidy(entry);
   }
 
   /** Replicas are many and alike, so objects of one name share the parts that are equal. */
-  #slim(entry: Entry, object: Resource): Resource {
+  #slim(entry: Entry, object: KubeObject): KubeObject {
     const { managedFields, ...metadata } = object.metadata;
-    const slim: Resource = { ...object, metadata: this.#watched.managedFields ? object.metadata : metadata };
+    const slim: KubeObject = { ...object, metadata: this.#watched.managedFields ? object.metadata : metadata };
     const namesakes = this.#byName.get(entry.name);
     const twin = (namesakes && this.#lastKept.get(namesakes))?.body;
     if (namesakes) this.#lastKept.set(namesakes, entry);
@@ -207,7 +207,7 @@ export class Store {
   #tidy(entry: Entry): void {
     if (entry.readers.size > 0) return;
     entry.body = undefined;
-    if (entry.head) return;
+    if (entry.partial) return;
     this.#entries.delete(`${entry.namespace}/${entry.name}`);
     remove(this.#byNamespace, entry.namespace, entry);
     remove(this.#byName, entry.name, entry);

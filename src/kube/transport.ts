@@ -1,8 +1,8 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { LARGE_TEXT, nextIteration } from "../rules/event-loop.ts";
-import { MAX_DEPTH, parseJson, parseJsonOrNothing, stringifyJson, valueAt } from "../rules/json.ts";
-import { clip, messageOf } from "../rules/text.ts";
+import { LARGE_TEXT, nextIteration } from "../api/event-loop.ts";
+import { MAX_DEPTH, parseJson, parseJsonOrNothing, stringifyJson, valueAt } from "../api/json.ts";
+import { clip, messageOf } from "../api/text.ts";
 import type { Connection } from "./connection.ts";
 
 /** A request that did not succeed. `code` is the HTTP status, or 0 if there was no answer. */

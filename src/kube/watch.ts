@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Head } from "../rules/resource.ts";
-import { messageOf } from "../rules/text.ts";
-import type { Query } from "../rules/view.ts";
+import type { PartialObjectMetadata } from "../api/object.ts";
+import { messageOf } from "../api/text.ts";
+import type { Query } from "../api/view.ts";
 import type { Client } from "./client.ts";
 import { ApiError, hasCode } from "./transport.ts";
 
@@ -9,8 +9,8 @@ interface WatchListener {
   /** A complete list follows, and whatever it leaves out is gone once `listEnded` is called. */
   listBegan(): void;
   listEnded(): void;
-  seen(head: Head): void;
-  gone(head: Head): void;
+  seen(partial: PartialObjectMetadata): void;
+  gone(partial: PartialObjectMetadata): void;
   /** The server is answering, so what has been seen is current. */
   heard(): void;
   failed(why: string): void;
@@ -88,7 +88,7 @@ export class Watch {
     let listedAt = "";
     this.#listener.listBegan();
     for await (const { items, resourceVersion } of this.#client.pages(this.#query, { signal })) {
-      for (const head of items) this.#listener.seen(head);
+      for (const partial of items) this.#listener.seen(partial);
       listedAt = resourceVersion;
     }
     this.#listener.listEnded();

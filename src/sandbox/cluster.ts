@@ -1,8 +1,8 @@
 import { Client } from "../kube/client.ts";
-import { encode } from "../rules/base64.ts";
-import { valueAt } from "../rules/json.ts";
-import { kindOf } from "../rules/kinds.ts";
-import { nameOf, refTo, type Resource } from "../rules/resource.ts";
+import { encode } from "../api/base64.ts";
+import { valueAt } from "../api/json.ts";
+import { resourceOf } from "../api/resources.ts";
+import { nameOf, refTo, type KubeObject } from "../api/object.ts";
 import { startControlPlane, type ControlPlane, type ControlPlaneOptions } from "./control-plane.ts";
 
 /** One of a sandbox's clusters, with its administrator's client. */
@@ -24,11 +24,15 @@ export async function startCluster(name: string, options: ControlPlaneOptions): 
   return { name, dir: options.dir, plane, client };
 }
 
-export async function applyAll({ client }: Cluster, objects: Resource[]): Promise<void> {
-  for (const object of objects) await client.write({ do: "apply", ref: refTo(kindOf(object), object), object });
+export async function applyAll({ client }: Cluster, objects: KubeObject[]): Promise<void> {
+  for (const object of objects) await client.write({ do: "apply", ref: refTo(resourceOf(object), object), object });
 }
 
-export const namespaceNamed = (name: string): Resource => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+export const namespaceNamed = (name: string): KubeObject => ({
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: { name },
+});
 
 /** A kubeconfig with a context for each entry. The first is the current one. */
 export function kubeconfigOf(entries: { name: string; server: string; ca: string; token: string }[]): string {
@@ -49,9 +53,9 @@ export function kubeconfigOf(entries: { name: string; server: string; ca: string
 const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** Applies a ServiceAccount, which comes first, and its roles. Gives a kubeconfig that acts as it. */
-export async function kubeconfigFor(cluster: Cluster, account: Resource[]): Promise<string> {
+export async function kubeconfigFor(cluster: Cluster, account: KubeObject[]): Promise<string> {
   await applyAll(cluster, account);
-  const [first] = account as [Resource];
+  const [first] = account as [KubeObject];
   const answer = await cluster.client.transport.json({
     method: "POST",
     path: `/api/v1/namespaces/${first.metadata.namespace ?? ""}/serviceaccounts/${nameOf(first)}/token`,

@@ -20,9 +20,9 @@ export async function freePort(): Promise<number> {
     const claim = createSocket("udp4").unref();
     try {
       await once(claim.bind({ port, address: "127.0.0.1", exclusive: true }), "listening");
-      const trial = createServer((socket) => socket.destroy());
-      await once(trial.listen({ port, host: "127.0.0.1", exclusive: true }), "listening");
-      await once(trial.close(), "close");
+      const request = createServer((socket) => socket.destroy());
+      await once(request.listen({ port, host: "127.0.0.1", exclusive: true }), "listening");
+      await once(request.close(), "close");
       return port;
     } catch (error) {
       claim.close();

@@ -6,11 +6,11 @@ import { fairnessFor } from "../install/fairness.ts";
 import { rbacOf, userRolesFor } from "../install/rbac.ts";
 import { webhookConfigurations } from "../install/webhooks.ts";
 import { Transport } from "../kube/transport.ts";
-import { PREFIX } from "../rules/annotation.ts";
-import { encode } from "../rules/base64.ts";
-import { nameOf } from "../rules/resource.ts";
-import { ownNamespaces, type Settings } from "../seam/settings.ts";
-import { crdsOf, type Suite } from "../seam/suite.ts";
+import { PREFIX } from "../api/annotation.ts";
+import { encode } from "../api/base64.ts";
+import { nameOf } from "../api/object.ts";
+import { ownNamespaces, type Settings } from "../framework/settings.ts";
+import { crdsOf, type Suite } from "../framework/suite.ts";
 import { applyAll, kubeconfigFor, namespaceNamed, type Cluster } from "./cluster.ts";
 import { freePort, startProcess, waitUntil, type Child } from "./processes.ts";
 
@@ -56,7 +56,8 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
     ...userRolesFor(crds),
     ...fairnessFor(settings.namespace),
   ]);
-  for (const kind of crds.map(nameOf)) await waitUntil(kind, () => cluster.client.list({ kind }).then(() => true), []);
+  for (const resource of crds.map(nameOf))
+    await waitUntil(resource, () => cluster.client.list({ resource }).then(() => true), []);
   const files = { kubeconfig: await kubeconfigFor(cluster, rbacOf(suite, settings)), crt: leaf.cert, key: leaf.key };
   for (const [name, content] of Object.entries(files)) await writeFile(file(name), content, { mode: 0o600 });
   const reach = (path: string): object => ({
@@ -87,13 +88,13 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
   }
 
   async function waitToBeCalled(instance: Instance): Promise<void> {
-    for (const kind of suite.subjects.slice(0, 1)) {
-      const { apiVersion, kind: type } = await cluster.client.discovery.served(kind);
+    for (const resource of suite.subjects.slice(0, 1)) {
+      const { apiVersion, kind: type } = await cluster.client.discovery.served(resource);
       const object = { apiVersion, kind: type, metadata: { name: "probe", annotations: { [`${PREFIX}state`]: "" } } };
       const isCalled = async (): Promise<boolean> => {
         const probe = cluster.client.write({
           do: "create",
-          ref: { kind, namespace: "default", name: "probe" },
+          ref: { resource, namespace: "default", name: "probe" },
           object,
           dryRun: true,
         });

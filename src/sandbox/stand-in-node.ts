@@ -1,14 +1,14 @@
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { Watch } from "../kube/watch.ts";
-import { valueAt } from "../rules/json.ts";
-import { PODS } from "../rules/kinds.ts";
-import { isTerminating, refKey, refTo, type Ref, type Resource } from "../rules/resource.ts";
+import { valueAt } from "../api/json.ts";
+import { PODS } from "../api/resources.ts";
+import { isTerminating, refKey, refTo, type Ref, type KubeObject } from "../api/object.ts";
 
 const NODE = "stand-in";
 const RETRY_MS = 500;
 
-function runningStatus(pod: Resource, serial: number): object {
+function runningStatus(pod: KubeObject, serial: number): object {
   const now = new Date().toISOString();
   const podIP = `10.244.${(serial >> 8) & 255}.${serial & 255}`;
   const containers = valueAt(pod.spec, "containers") as { name: string; image: string }[];
@@ -38,7 +38,7 @@ function runningStatus(pod: Resource, serial: number): object {
  * one is let go. A pod that runs to completion stays pending, since nothing could say how it ended.
  */
 export async function startStandInNode(client: Client): Promise<() => void> {
-  const node = { kind: "nodes", name: NODE };
+  const node = { resource: "nodes", name: NODE };
   await client.write({ do: "create", ref: node, object: { apiVersion: "v1", kind: "Node", metadata: { name: NODE } } });
   await client.write({ do: "merge", ref: node, patch: { spec: { taints: null } } });
   const ready = { type: "Ready", status: "True", reason: "StandIn", message: "This node runs no containers." };
@@ -87,7 +87,7 @@ export async function startStandInNode(client: Client): Promise<() => void> {
   const ignore = (): void => undefined;
   const watch = new Watch(
     client,
-    { kind: PODS },
+    { resource: PODS },
     {
       seen: (pod) => add(refTo(PODS, pod)),
       gone: ignore,

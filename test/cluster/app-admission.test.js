@@ -66,15 +66,15 @@ test("someone else's object in the way, and a patch that does not apply, refuse 
   });
 });
 
-test("the App that would close a circle of references is refused", async ({ kube, ns }) => {
+test("the App that would close a cycle of references is refused", async ({ kube, ns }) => {
   await kube.create(bundle(ns, "a", { services: { next: { ref: "b" } } }));
   expect(await dryRun(kube, bundle(ns, "b", { services: { next: { ref: "a" } } }))).toEqual({
-    "spec.services.next": containing(`circle: a.${ns} -> b.${ns} -> a.${ns}`),
+    "spec.services.next": containing(`cycle: a.${ns} -> b.${ns} -> a.${ns}`),
   });
   const [other] = await namespacesUnder(kube, ns, "other");
   await kube.create(bundle(other, "far", { services: { next: { ref: `a.${ns}` } } }));
   expect(await dryRun(kube, bundle(ns, "b", { services: { next: { ref: `far.${other}` } } }))).toEqual({
-    "spec.services.next": containing(`circle by way of far.${other};`),
+    "spec.services.next": containing(`cycle by way of far.${other};`),
   });
 });
 

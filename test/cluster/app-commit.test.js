@@ -357,7 +357,7 @@ test.for([
   const web = await kube.create(app(ns, "web"));
   await kube.create(named("ServiceAccount", ns, "other"));
   await settled(kube, web, "ready");
-  const [{ metadata }] = await kube.client.list({ kind: "pods", namespace: ns });
+  const [{ metadata }] = await kube.client.list({ resource: "pods", namespace: ns });
   const pod = await kube.merge(manifest("v1", "Pod", ns, metadata.name), {
     metadata: { finalizers: ["example.com/slow"] },
   });

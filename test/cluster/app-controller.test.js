@@ -121,7 +121,7 @@ test("a controller that is killed after any write of a commit leaves no orphan",
   await startController(sandbox);
   for (const one of apps) await settled(kube, one, "ready");
   const namesOf = async (kind) =>
-    (await kube.client.list({ kind, namespace: ns })).map(({ metadata }) => metadata.name).sort();
+    (await kube.client.list({ resource: kind, namespace: ns })).map(({ metadata }) => metadata.name).sort();
   const kept = apps
     .filter((_, i) => !cases[i].isEdited)
     .map(({ metadata }) => metadata.name)

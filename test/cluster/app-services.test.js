@@ -60,7 +60,7 @@ test("a child is updating while it waits, and failing when its pods are refused,
   );
 });
 
-test("a circle elsewhere is an error of that service alone, and an outside address is ready", async ({ kube, ns }) => {
+test("a cycle elsewhere is an error of that service alone, and an outside address is ready", async ({ kube, ns }) => {
   const alias = (name, to) =>
     service(ns, name, {}, { type: "ExternalName", externalName: `${to}.${ns}.svc.cluster.local` });
   await Promise.all([kube.create(alias("a", "b")), kube.create(alias("b", "a"))]);

@@ -23,7 +23,7 @@ test("a name stays in its own segment of the path, and a kind that is not served
   await kube.create(configMap(ns, "x"));
   for (const name of ["", "..", "../configmaps/x", "x?y", "%78"])
     expect(await kube.get(configMap(ns, name))).toBeUndefined();
-  await expect(kube.client.get({ kind: "gadgets.example.com", name: "x" })).rejects.toThrow(
+  await expect(kube.client.get({ resource: "gadgets.example.com", name: "x" })).rejects.toThrow(
     "does not serve gadgets.example.com",
   );
 });
@@ -49,7 +49,7 @@ test.for([
   const listener = { listBegan: ignore, listEnded: ignore, gone: ignore, failed: (why) => failures.push(why) };
   const watch = new Watch(
     aheadAtFirst,
-    { kind: "podtemplates", namespace: ns },
+    { resource: "podtemplates", namespace: ns },
     { ...listener, heard: () => heard++, seen: ({ metadata }) => seen.push(metadata.name) },
   );
   onTestFinished(() => watch.stop());

@@ -248,23 +248,23 @@ test("the wrapper carries output back with a token that can do nothing else, and
   ns,
 }) => {
   await kube.create(recipeWith(ns, ["infrastructure"]));
-  const { parcel, job } = await nextRun(kube, await kube.create(kubeCluster(ns, "edge")));
+  const { resultSecret, job } = await nextRun(kube, await kube.create(kubeCluster(ns, "edge")));
   const dir = scratchFolder();
   const kubeconfig = join(dir, "kubeconfig");
   const config = parse(await readFile(kube.kubeconfig, "utf8"));
-  const user = { token: atob((await kube.get(parcel)).data.token) };
+  const user = { token: atob((await kube.get(resultSecret)).data.token) };
   await writeFile(kubeconfig, JSON.stringify({ ...config, users: config.users.map(({ name }) => ({ name, user })) }));
 
   async function wrap(stage) {
-    await kube.merge(parcel, { data: { began: null } });
-    const where = ["--namespace", JOBS_NAMESPACE, "--secret", parcel.metadata.name, "--kubeconfig", kubeconfig];
+    await kube.merge(resultSecret, { data: { began: null } });
+    const where = ["--namespace", JOBS_NAMESPACE, "--secret", resultSecret.metadata.name, "--kubeconfig", kubeconfig];
     const wrapper = spawn(process.execPath, [PRATIQUE, "wrapper", ...where, "--dir", dir, "--port", await freePort()]);
     onTestFinished(() => wrapper.kill("SIGKILL"));
-    await expect.poll(async () => (await kube.get(parcel)).data).toHaveProperty("began");
+    await expect.poll(async () => (await kube.get(resultSecret)).data).toHaveProperty("began");
     await stage();
     wrapper.kill("SIGTERM");
     expect(await once(wrapper, "exit")).toEqual([0, null]);
-    return (await kube.get(parcel)).data;
+    return (await kube.get(resultSecret)).data;
   }
   const output = join(dir, "output.json");
   const linked = await wrap(() => symlink(join(dir, "elsewhere"), output));

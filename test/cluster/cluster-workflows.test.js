@@ -107,7 +107,7 @@ describe.concurrent("workflows", () => {
     await untilGone(kube, cluster);
   });
 
-  test("an image that cannot be pulled is named, and a mended recipe takes over", async ({ kube, ns }) => {
+  test("an image that cannot be pulled is named, and a fixed recipe takes over", async ({ kube, ns }) => {
     const cluster = await given(kube, ns, ["infrastructure"]);
     const stuck = await nextRun(kube, cluster);
     await stuck.wait("ImagePullBackOff");

@@ -367,7 +367,7 @@ test("behind a proxy that resets, stalls and throttles, random edits converge on
         await kube.client.write({
           do: "apply",
           manager: "test",
-          ref: { kind: "configmaps", namespace: ns, name },
+          ref: { resource: "configmaps", namespace: ns, name },
           object: file,
         });
       if (action === "label")

@@ -58,8 +58,12 @@ test("a hub pushes to an edge that runs Pratique too, and the edge refuses a han
 
 test("an edge pulls with read-only rights, reports at the edge, and deletes nothing while the hub is out of reach", async () => {
   const ns = await grantedNamespace(kube);
-  const reading = ["configmaps", "secrets"].map((kind) => ({ kind, namespace: ns, verbs: ["get", "list", "watch"] }));
-  const account = accountWith("edge-9", ns, [...reading, { kind: "namespaces", namespace: ns, verbs: ["get"] }]);
+  const reading = ["configmaps", "secrets"].map((resource) => ({
+    resource,
+    namespace: ns,
+    verbs: ["get", "list", "watch"],
+  }));
+  const account = accountWith("edge-9", ns, [...reading, { resource: "namespaces", namespace: ns, verbs: ["get"] }]);
   const proxy = await proxyTo(sandbox.clusters[0]);
   const file = join(sandbox.dir, "pull");
   await writeFile(file, await kubeconfigFor(sandbox.clusters[0], account));
@@ -123,7 +127,7 @@ test("with the server stopped, only writes that opted in wait for it", async () 
   ]);
   await edge.create(configMap("kube-system", ns, { stamp: "true" }));
   await ok(edge.kubectl(["scale", "-n", ns, "deployment/web", "--replicas=1"]));
-  const pods = () => edge.client.list({ kind: "pods", namespace: ns });
+  const pods = () => edge.client.list({ resource: "pods", namespace: ns });
   await expect.poll(pods).toHaveLength(1);
   await edge.merge(manifest("v1", "Pod", ns, (await pods())[0].metadata.name), { metadata: { labels: { a: "b" } } });
   await edge.merge(namespace(ns), { metadata: { labels: { a: "b" } } });

@@ -6,7 +6,7 @@ import { manifest, portsOf, service, workload } from "../support/objects.js";
 /** An exposed Deployment with two pods, and a function that gives its Service's ports. */
 async function twoPods(kube, ns, ports) {
   const web = await kube.create(workload(ns, "web", { expose: "ClusterIP" }, { replicas: 2, ports }));
-  const list = () => kube.client.list({ kind: "pods", namespace: ns });
+  const list = () => kube.client.list({ resource: "pods", namespace: ns });
   await expect.poll(list).toHaveLength(2);
   await expect.poll(() => kube.get(web)).toMatchObject({ status: { readyReplicas: 2 } });
   await expect.poll(() => kube.marks(web)).toMatchObject({ state: "ready" });
@@ -116,7 +116,7 @@ test("a pod template's list is checked like a pod's, and another controller's po
 
   const spec = { template: { ...template("22"), spec: { ...web.spec.template.spec, restartPolicy: "Never" } } };
   await kube.create(manifest("batch/v1", "Job", ns, "intruder", {}, { spec }));
-  await expect.poll(() => kube.client.list({ kind: "pods", namespace: ns })).toHaveLength(3);
+  await expect.poll(() => kube.client.list({ resource: "pods", namespace: ns })).toHaveLength(3);
   await kube.annotate(pod, { "open-ports": "7000" });
   await expect.poll(open).toEqual(["7000-tcp=7000:7000/TCP", "http=8080:8080/TCP"]);
 });

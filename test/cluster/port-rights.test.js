@@ -6,7 +6,7 @@ import { manifest, service, workload } from "../support/objects.js";
 const containers = (...ports) => [{ name: "c", image: "c", ports: ports.map((containerPort) => ({ containerPort })) }];
 
 const podsOf = async (kube, ns, prefix) =>
-  (await kube.client.list({ kind: "pods", namespace: ns }))
+  (await kube.client.list({ resource: "pods", namespace: ns }))
     .filter(({ metadata }) => metadata.name.startsWith(prefix) && !metadata.deletionTimestamp)
     .map((head) => ({ ...head, apiVersion: "v1", kind: "Pod" }));
 

@@ -4,7 +4,7 @@ import { ok } from "../support/kube.js";
 import { base64, manifest, namespace, secret } from "../support/objects.js";
 import { openSandbox } from "../support/sandbox.js";
 
-test("a cluster that refuses its registration's credentials is reported with the Secret to mend", async () => {
+test("a cluster that refuses its registration's credentials is reported with the Secret to fix", async () => {
   const sandbox = await openSandbox({ clusters: 2 });
   onTestFinished(() => sandbox.stop());
   const { kube, edge } = sandbox;

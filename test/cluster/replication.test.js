@@ -8,7 +8,7 @@ const inState = (kube, source, state, message) =>
 
 /** The namespaces that hold a replica of this source. */
 async function holders(kube, { metadata: { namespace: ns, name } }) {
-  const namesakes = await kube.client.list({ kind: "configmaps", name });
+  const namesakes = await kube.client.list({ resource: "configmaps", name });
   return namesakes
     .filter((head) => marksOf(head)["replica-of"] === `local/${ns}/${name}`)
     .map((head) => head.metadata.namespace)

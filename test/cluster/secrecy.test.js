@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { withoutVersion } from "../../dist/rules/resource.js";
+import { withoutVersion } from "../../dist/api/object.js";
 import { app, settled } from "../support/apps.js";
 import { kubeCluster, recipeWith, saying, until, untilGone } from "../support/clusters.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";

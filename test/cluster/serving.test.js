@@ -77,11 +77,11 @@ test("instances that start together share one self-made certificate, and leave a
   kube,
   ns,
 }) => {
-  const configuration = { kind: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: "pratique" };
+  const configuration = { resource: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: "pratique" };
   const before = await kube.client.get(configuration);
   const servers = await Promise.all([1, 2].map(() => serve([`--namespace=${ns}`], { tls: [] })));
   for (const server of servers) await server.until("/readyz", 200);
-  const { data } = await kube.client.get({ kind: "secrets", namespace: ns, name: "pratique-tls" });
+  const { data } = await kube.client.get({ resource: "secrets", namespace: ns, name: "pratique-tls" });
   const [ca, cert] = [data["ca.crt"], data["tls.crt"]].map((text) => Buffer.from(text, "base64"));
   for (const server of servers) {
     expect(await server.call("/healthz", { ca, servername: `pratique.${ns}.svc` })).toMatchObject({
@@ -156,5 +156,7 @@ test("the account that --for-hub prints gets a token, and may copy Secrets but n
     (await edge.kubectl(["auth", "can-i", ...what, `--as=system:serviceaccount:${ns}:${ns}`])).stdout;
   await expect.poll(() => may("create", "secrets")).toBe("yes\n");
   expect(await may("create", "pods")).toBe("no\n");
-  await expect.poll(() => edge.client.get({ kind: "secrets", namespace: ns, name: ns })).toHaveProperty("data.token");
+  await expect
+    .poll(() => edge.client.get({ resource: "secrets", namespace: ns, name: ns }))
+    .toHaveProperty("data.token");
 });

@@ -70,13 +70,13 @@ test("ExternalNames are followed across namespaces, and one that leaves the clus
   await expect.poll(() => kube.marks(web)).toMatchObject({ state: "ready" });
 });
 
-test("a circle of three Services is an error that prints its path, for that need alone", async ({ kube, ns }) => {
+test("a cycle of three Services is an error that prints its path, for that need alone", async ({ kube, ns }) => {
   for (const [from, to] of ["ab", "bc", "ca"]) await kube.create(alias(ns, from, `${to}.${ns}.svc.cluster.local`));
   await kube.create(alias(ns, "mail", "smtp.example.com"));
   const web = workload(ns, "web", { needs: "mail a" });
-  const circle = `ExternalNames form a circle: ${[..."abca"].map((name) => `${name}.${ns}`).join(" -> ")}`;
-  expect((await kube.apply(web)).stderr).toContain(circle);
-  expect(await kube.marks(web)).toMatchObject({ state: "error", message: `needs a: ${circle}; needs mail: ready` });
+  const cycle = `ExternalNames form a cycle: ${[..."abca"].map((name) => `${name}.${ns}`).join(" -> ")}`;
+  expect((await kube.apply(web)).stderr).toContain(cycle);
+  expect(await kube.marks(web)).toMatchObject({ state: "error", message: `needs a: ${cycle}; needs mail: ready` });
   await kube.merge(alias(ns, "c"), { spec: { externalName: "db.example.com" } });
   await expect.poll(() => kube.marks(web)).toMatchObject({ state: "ready" });
 });

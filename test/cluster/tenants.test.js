@@ -130,7 +130,7 @@ test(
         isAllowed(
           kube.client,
           { username: `${ns}-tenant` },
-          { verb, kind, name, namespace: verb === "use" ? undefined : ns },
+          { verb, resource: kind, name, namespace: verb === "use" ? undefined : ns },
         );
       return { write, reason: await reasonFor(write, before.get(keyOf(write)), mayDo) };
     });

@@ -42,7 +42,7 @@ const test = base.extend({
       const [stop, seen] = [new AbortController(), []];
       const watches = [];
       for (const kind of ["jobs.batch", "pods"]) {
-        const query = { kind, namespace: JOBS_NAMESPACE };
+        const query = { resource: kind, namespace: JOBS_NAMESPACE };
         const { resourceVersion } = (await kube.client.pages(query).next()).value;
         const onEvent = ({ type, object }) => type === "ADDED" && seen.push({ kind, ...object.metadata });
         const options = { resourceVersion, timeoutSeconds: 1800, silenceMs: 1_800_000, signal: stop.signal };

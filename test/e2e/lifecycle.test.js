@@ -12,7 +12,7 @@ import {
   installCrds,
   leaderOf,
   manifests,
-  PATIENCE,
+  WAIT,
   podsOf,
   replacementOf,
   uninstall,
@@ -50,7 +50,7 @@ async function bundlesOf(kube) {
 // One installation's life, in order.
 describe("installed by kustomize, in a namespace of the operator's choice", () => {
   const inHome = (kube, ...args) => ok(kube.kubectl(["-n", HOME, ...args]));
-  const secretOf = (kube, name) => kube.client.get({ kind: "secrets", namespace: HOME, name });
+  const secretOf = (kube, name) => kube.client.get({ resource: "secrets", namespace: HOME, name });
   let ns, objects, printed;
 
   test("replication, ports and status work", async ({ cluster }) => {
@@ -80,7 +80,7 @@ describe("installed by kustomize, in a namespace of the operator's choice", () =
     }
     await expectNoWriteToFail(kube, ns, async () => {
       await disturb();
-      await vi.waitFor(expectAllNew, PATIENCE);
+      await vi.waitFor(expectAllNew, WAIT);
     });
   }
 

@@ -24,8 +24,8 @@ export const kubeCluster = (ns, name, spec, marks) =>
 
 /** The objects of a kind in the namespace for Jobs that were made for a KubeCluster. */
 export async function madeFor(kube, kind, { metadata: { namespace, name } }) {
-  const heads = await kube.client.list({ kind, namespace: JOBS_NAMESPACE });
-  return heads.filter(
+  const items = await kube.client.list({ resource: kind, namespace: JOBS_NAMESPACE });
+  return items.filter(
     ({ metadata }) => metadata.annotations?.["clusters.pratique.dev/owner"] === `${namespace}/${name}`,
   );
 }

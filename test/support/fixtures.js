@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { inject, onTestFinished, test as base, vi } from "vitest";
 import { isAllowed } from "../../dist/kube/access.js";
-import { kindNamed, partsOf } from "../../dist/rules/kinds.js";
+import { resourceNamed, partsOf } from "../../dist/api/resources.js";
 import { connect, refOf } from "./kube.js";
 import { manifest, namespace } from "./objects.js";
 
@@ -29,7 +29,7 @@ export async function userWith(kube, ns, name, rules) {
   for (const { apiGroups, resources, verbs, resourceNames } of rules.slice(0, 1)) {
     const [resource, subresource] = resources[0].split("/");
     const access = {
-      kind: kindNamed(resource, apiGroups[0]),
+      resource: resourceNamed(resource, apiGroups[0]),
       subresource,
       verb: verbs[0],
       namespace: ns,
@@ -84,7 +84,7 @@ export async function tenantWith(kube, ns, rules, name = `${ns}-tenant`) {
 /** Has a ValidatingAdmissionPolicy refuse the deletion of `sample`'s kind in its namespace. Gives the way to lift it. */
 export async function freezeDeletions(kube, sample) {
   const { namespace: name } = sample.metadata;
-  const { group, resource } = partsOf(refOf(sample).kind);
+  const { group, resource } = partsOf(refOf(sample).resource);
   const policy = (kind, spec) => manifest("admissionregistration.k8s.io/v1", kind, undefined, name, {}, { spec });
   await kube.create(
     policy("ValidatingAdmissionPolicy", {

@@ -3,8 +3,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Client } from "../../dist/kube/client.js";
 import { fromKubeconfigFiles } from "../../dist/kube/kubeconfig.js";
-import { stringifyJson } from "../../dist/rules/json.js";
-import { kindOf } from "../../dist/rules/kinds.js";
+import { stringifyJson } from "../../dist/api/json.js";
+import { resourceOf } from "../../dist/api/resources.js";
 import { findPrograms } from "../../dist/sandbox/programs.js";
 
 export const PRATIQUE = join(import.meta.dirname, "../../dist/cli/main.js");
@@ -28,7 +28,7 @@ export async function ok(running) {
 
 /** The reference to an object. Anything with `apiVersion`, `kind` and `metadata` will do. */
 export const refOf = (object) => ({
-  kind: kindOf(object),
+  resource: resourceOf(object),
   namespace: object.metadata.namespace,
   name: object.metadata.name,
 });

@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { Budget } from "../../dist/features/apps/budget.js";
 import { expand, secretKeyIn } from "../../dist/features/apps/pod/expressions.js";
 import { jobStateOf } from "../../dist/features/clusters/job-state.js";
-import { parseJsonOrNothing } from "../../dist/rules/json.js";
-import { matchesGlob, nameList } from "../../dist/rules/name-list.js";
-import { portList } from "../../dist/rules/port-list.js";
-import { serviceName } from "../../dist/rules/readiness.js";
-import { selector } from "../../dist/rules/selector.js";
-import { openingsOf } from "../../dist/rules/service-ports.js";
-import { duration } from "../../dist/rules/values.js";
+import { parseJsonOrNothing } from "../../dist/api/json.js";
+import { matchesGlob, nameList } from "../../dist/api/name-list.js";
+import { portList } from "../../dist/api/port-list.js";
+import { serviceName } from "../../dist/api/readiness.js";
+import { selector } from "../../dist/api/selector.js";
+import { openingsOf } from "../../dist/api/service-ports.js";
+import { duration } from "../../dist/api/values.js";
 import { base64 } from "./objects.js";
 
 function expressions(text) {
@@ -23,7 +23,7 @@ function stageOutput(output) {
   const evidence = {
     job: { metadata: {}, status: { conditions: [{ type: "Failed", status: "True" }] } },
     pods: [{ status: { phase: "Failed", containerStatuses: [{ name: "stage", state: { terminated } }] } }],
-    parcel: { began: base64("now"), output: base64(output) },
+    result: { began: base64("now"), output: base64(output) },
   };
   return jobStateOf({ credentials: {}, secrets: {} }, { settings: { timeout: "5m" } }, evidence, 0);
 }

@@ -17,14 +17,14 @@ export async function nextRun(kube, cluster) {
   const { "input.json": input, ...files } = Object.fromEntries(
     Object.entries(data).map(([key, value]) => [key, Buffer.from(value, "base64").toString()]),
   );
-  const parcel = secretNamed(`${job}-output`);
+  const resultSecret = secretNamed(`${job}-output`);
   function show(phase, state, more) {
     const containerStatuses = [{ name: "stage", image: pod.spec.containers[0].image, state }];
     return kube.merge(pod, { status: { phase, containerStatuses, ...more } }, { subresource: "status" });
   }
-  const carry = (more) => kube.merge(parcel, { data: { began: base64("now"), ...more } });
+  const carry = (more) => kube.merge(resultSecret, { data: { began: base64("now"), ...more } });
   return {
-    ...{ job, pod, parcel, files, input: JSON.parse(input) },
+    ...{ job, pod, resultSecret, files, input: JSON.parse(input) },
     start: () => carry().then(() => show("Running", { running: {} })),
     wait: (reason) => carry().then(() => show("Pending", { waiting: { reason } })),
     /** Ends it with this output, if any. */

@@ -1,9 +1,9 @@
-import { Turns } from "../../dist/admission/turns.js";
+import { ConcurrencyLimiter } from "../../dist/admission/concurrency.js";
 import { suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/seam/settings.js";
-import { installationKey } from "../../dist/rules/installation-key.js";
-import { kindOf, partsOf } from "../../dist/rules/kinds.js";
-import { found, MISSING, overlay } from "../../dist/rules/view.js";
+import { DEFAULTS } from "../../dist/framework/settings.js";
+import { installationKey } from "../../dist/api/installation-key.js";
+import { resourceOf, partsOf } from "../../dist/api/resources.js";
+import { found, MISSING, overlay } from "../../dist/api/view.js";
 import { refOf } from "./kube.js";
 
 /** Admission as it runs on files: its view holds these objects and nothing else. */
@@ -13,7 +13,12 @@ export function reviewerOf(objects = [], suite = suiteFor(DEFAULTS)) {
     objects.map((object) => ({ ref: refOf(object), object })),
     nothing,
   );
-  return { suite, key: installationKey(Buffer.alloc(32, 1)), cluster: { view: () => view }, turns: new Turns() };
+  return {
+    suite,
+    key: installationKey(Buffer.alloc(32, 1)),
+    cluster: { view: () => view },
+    limiter: new ConcurrencyLimiter(),
+  };
 }
 
 export const reviewOf = (object, oldObject = null) => ({
@@ -22,7 +27,7 @@ export const reviewOf = (object, oldObject = null) => ({
   request: {
     uid: "705ab4f5-6393-11e8-b7cc-42010a800002",
     operation: oldObject ? "UPDATE" : "CREATE",
-    resource: partsOf(kindOf(object)),
+    resource: partsOf(resourceOf(object)),
     namespace: object.metadata.namespace,
     userInfo: { username: "someone" },
     object,

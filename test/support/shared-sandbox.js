@@ -7,7 +7,7 @@ const REPLICATED = ["configmaps", "secrets", "services", "networkpolicies.networ
 /** Look-ups get a share of this, so a pause of the machine leaves none unknown. Other sandboxes keep the real 10 s. */
 async function givePatience({ client }) {
   for (const type of ["mutating", "validating"]) {
-    const ref = { kind: `${type}webhookconfigurations.admissionregistration.k8s.io`, name: "pratique" };
+    const ref = { resource: `${type}webhookconfigurations.admissionregistration.k8s.io`, name: "pratique" };
     const object = await client.get(ref);
     for (const webhook of object.webhooks) webhook.timeoutSeconds = 30;
     await client.write({ do: "replace", ref, object });

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { yamlOf } from "../../install/yaml.ts";
-import { installationKey, KEY_BYTES } from "../../rules/installation-key.ts";
-import { stringifyJson } from "../../rules/json.ts";
-import { PODS } from "../../rules/kinds.ts";
-import type { Resource } from "../../rules/resource.ts";
-import { count, printable } from "../../rules/text.ts";
-import { found, unknown, type View } from "../../rules/view.ts";
-import { fieldOf } from "../../seam/finding.ts";
+import { installationKey, KEY_BYTES } from "../../api/installation-key.ts";
+import { stringifyJson } from "../../api/json.ts";
+import { PODS } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { count, printable } from "../../api/text.ts";
+import { found, unknown, type View } from "../../api/view.ts";
+import { fieldOf } from "../../framework/finding.ts";
 import { complete, judge } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readObjects } from "../files/read.ts";
@@ -21,10 +21,10 @@ interface CheckOptions extends ClientOptions {
 /** Files say nothing of what else the cluster holds, except that they start no pods. */
 const NO_CLUSTER: View = {
   get: () => Promise.resolve(unknown("it is not in the files")),
-  list: ({ kind }) => Promise.resolve(kind === PODS ? found([]) : unknown("there is no cluster to ask")),
+  list: ({ resource }) => Promise.resolve(resource === PODS ? found([]) : unknown("there is no cluster to ask")),
 };
 
-function format(objects: Resource[], output: "yaml" | "json"): string {
+function format(objects: KubeObject[], output: "yaml" | "json"): string {
   if (output === "json") return `${stringifyJson({ apiVersion: "v1", kind: "List", items: objects }, 2)}\n`;
   return yamlOf(objects);
 }
@@ -44,7 +44,7 @@ export async function run(options: CheckOptions): Promise<number> {
     ({ file, line, message }) => `${file}${line === undefined ? "" : `:${line}`}: error: ${message}`,
   );
   const tally = { error: problems.length, warning: 0 };
-  const results: Resource[] = [];
+  const results: KubeObject[] = [];
   for (const one of placed) {
     const input = { ...context, ref: one.ref, object: one.object };
     const { mutated, refusals } = await complete(suite, input);

@@ -1,12 +1,12 @@
 import { reasonFor } from "../../controller/writes.ts";
 import { explain, type Explanation, type Target } from "../../features/replication/explain.ts";
 import { ApiError } from "../../kube/transport.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { LOCAL, type Ref } from "../../rules/resource.ts";
-import { storedCondition } from "../../rules/state.ts";
-import { printable, quote } from "../../rules/text.ts";
-import { isDnsLabel } from "../../rules/values.ts";
-import type { Write } from "../../seam/plan.ts";
+import { shortName } from "../../api/resources.ts";
+import { LOCAL, type Ref } from "../../api/object.ts";
+import { storedHealth } from "../../api/health.ts";
+import { printable, quote } from "../../api/text.ts";
+import { isDnsLabel } from "../../api/values.ts";
+import type { Write } from "../../framework/plan.ts";
 import { openLive, type LiveOptions } from "../live.ts";
 import { kindName, settingsOf } from "../options.ts";
 
@@ -30,15 +30,19 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
   const [type = "", name = "", ...rest] = source.split("/");
   if (name === "" || rest.length > 0)
     throw new Error(`${quote(source)} does not name an object; write KIND/NAME, such as secret/registry`);
-  const { value: kind, problems } = kindName(type);
+  const { value: resource, problems } = kindName(type);
   if (problems) throw new Error(problems.join("; "));
 
   const live = await openLive(options);
   const local = await live.clientFor(LOCAL);
-  const ref = { kind, name, namespace: (await local.discovery.served(kind)).namespaced ? live.namespace : undefined };
+  const ref = {
+    resource,
+    name,
+    namespace: (await local.discovery.served(resource)).namespaced ? live.namespace : undefined,
+  };
   const target = options.to === undefined ? undefined : targetOf(options.to, ref);
   const object = await local.get(ref);
-  const { state, message = "" } = object ? storedCondition(kind, object) : {};
+  const { state, message = "" } = object ? storedHealth(resource, object) : {};
   const lines =
     state === undefined ? [] : [`${shortName(ref)} is ${state === "error" ? "in error" : state}: ${message}`];
 

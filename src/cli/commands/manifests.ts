@@ -1,9 +1,9 @@
 import { readCertificates } from "../../install/certificate-files.ts";
 import { hubAccountOf, installationOf, type ManifestOptions } from "../../install/manifests.ts";
 import { yamlOf } from "../../install/yaml.ts";
-import type { Resource } from "../../rules/resource.ts";
-import { DEFAULTS } from "../../seam/settings.ts";
-import { crdsOf } from "../../seam/suite.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { DEFAULTS } from "../../framework/settings.ts";
+import { crdsOf } from "../../framework/suite.ts";
 import { suiteFor } from "../features.ts";
 import { flagsFor, type SuiteOptions } from "../options.ts";
 
@@ -14,7 +14,7 @@ interface ManifestsOptions
   clientCa?: string;
 }
 
-export async function manifestsFor(options: ManifestsOptions): Promise<Resource[]> {
+export async function manifestsFor(options: ManifestsOptions): Promise<KubeObject[]> {
   const settings = { ...DEFAULTS, ...options };
   const suite = suiteFor(settings);
   if (options.crds) return crdsOf(suite);

@@ -1,11 +1,11 @@
 import { dryRun } from "../../kube/dry-run.ts";
-import { contentOf } from "../../rules/content.ts";
-import { isOwnKind, SECRETS, shortName } from "../../rules/kinds.ts";
-import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type Ref, type Resource } from "../../rules/resource.ts";
-import { count, printable } from "../../rules/text.ts";
-import { rehearse } from "../../seam/dry-run.ts";
-import { fieldOf, warning, type Finding } from "../../seam/finding.ts";
-import { jobsNamespace } from "../../seam/settings.ts";
+import { contentOf } from "../../api/content.ts";
+import { isOwnResource, SECRETS, shortName } from "../../api/resources.ts";
+import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type Ref, type KubeObject } from "../../api/object.ts";
+import { count, printable } from "../../api/text.ts";
+import { dryRunAll } from "../../framework/dry-run.ts";
+import { fieldOf, warning, type Finding } from "../../framework/finding.ts";
+import { jobsNamespace } from "../../framework/settings.ts";
 import { complete, judge } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readObjects } from "../files/read.ts";
@@ -22,15 +22,15 @@ interface PlanOptions extends LiveOptions {
 }
 
 /** An object of the files, with the one that is stored and what applying it gives before admission. */
-type Entry = Placed & { old: Resource | undefined; sent: Resource; findings: Finding[] };
+type Entry = Placed & { old: KubeObject | undefined; sent: KubeObject; findings: Finding[] };
 
 async function entryOf(live: Live, placed: Placed): Promise<Entry> {
   const { discovery } = await live.clientFor(LOCAL);
-  const served = await discovery.served(placed.ref.kind).catch(() => undefined);
+  const served = await discovery.served(placed.ref.resource).catch(() => undefined);
   const name = nameOrStandIn(placed.object);
   const ref = { ...placed.ref, name, namespace: served?.namespaced === false ? undefined : placed.ref.namespace };
   const { status, stringData, ...given } = placed.object;
-  const content = ref.kind === SECRETS ? contentOf(SECRETS, placed.object) : { stringData };
+  const content = ref.resource === SECRETS ? contentOf(SECRETS, placed.object) : { stringData };
   const object = { ...given, ...content, metadata: { ...given.metadata, name, namespace: ref.namespace } };
 
   const read = await live.view.get(ref);
@@ -39,7 +39,7 @@ async function entryOf(live: Live, placed: Placed): Promise<Entry> {
   if (read.is !== "found") return { ...placed, ref, old: undefined, sent: object, findings };
   const old = read.value;
   const last = lastApplied(old) ?? appliedBy(old, (manager) => manager !== FIELD_MANAGER);
-  return { ...placed, ref, old, sent: afterApply(ref.kind, old, object, last), findings };
+  return { ...placed, ref, old, sent: afterApply(ref.resource, old, object, last), findings };
 }
 
 /** Admits the objects into the world, as the webhooks would. One that would be refused is taken out again. */
@@ -57,9 +57,9 @@ async function admit(stage: Stage, live: Live, entries: Entry[]): Promise<void> 
     if (findings.some(isError)) continue;
     const all = await judge(suite, { ...context, ref, old, object: (await world.current(ref)) ?? sent });
     // Sent by a user, one of Pratique's kinds would be admitted again, without the other files.
-    const dryRuns = all.filter((finding) => finding.is === "dry-run" && !isOwnKind(finding.ref.kind));
+    const dryRuns = all.filter((finding) => finding.is === "dry-run" && !isOwnResource(finding.ref.resource));
     findings.push(...all);
-    if (!all.some(isError)) findings.push(...(await rehearse(dryRuns, (trial) => dryRun(client, trial))));
+    if (!all.some(isError)) findings.push(...(await dryRunAll(dryRuns, (request) => dryRun(client, request))));
   }
   for (const { ref, findings } of entries) if (findings.some(isError)) world.forget(ref);
 }

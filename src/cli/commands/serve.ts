@@ -9,19 +9,19 @@ import { collectDefaultMetrics, Registry } from "prom-client";
 import { drain } from "../../admission/drain.ts";
 import { probeServer } from "../../admission/probes.ts";
 import { admissionApp, admissionServer } from "../../admission/server.ts";
-import { Turns } from "../../admission/turns.ts";
+import { ConcurrencyLimiter } from "../../admission/concurrency.ts";
 import { startController } from "../../controller/start.ts";
 import { ensureKey } from "../../install/key.ts";
 import { Client } from "../../kube/client.ts";
 import { inCluster, type Connection } from "../../kube/connection.ts";
 import { fromKubeconfigFiles } from "../../kube/kubeconfig.ts";
-import { messageOf } from "../../rules/text.ts";
-import { DEFAULTS } from "../../seam/settings.ts";
+import { messageOf } from "../../api/text.ts";
+import { DEFAULTS } from "../../framework/settings.ts";
 import { suiteFor } from "../features.ts";
 import { liveCluster } from "../serving/live-cluster.ts";
 import { openLog } from "../serving/log.ts";
 import { isInPod, refuseContradictions, type ServeOptions } from "../serving/options.ts";
-import { patiently } from "../serving/patience.ts";
+import { withRetries } from "../serving/retry.ts";
 import { readTlsFiles, secure } from "../serving/tls.ts";
 import { stopRequested } from "../signals.ts";
 
@@ -57,9 +57,9 @@ async function start(options: ServeOptions, log: Logger): Promise<() => Promise<
   if (probePort !== undefined) await listen(probeServer(probed), "--probe-port", probePort, host);
 
   const client = new Client(connection, timeoutMs);
-  const key = await patiently("the installation's key", () => ensureKey(client, namespace), log);
+  const key = await withRetries("the installation's key", () => ensureKey(client, namespace), log);
   const answersReviews = !options.controllerOnly;
-  const reviewer = { suite, key, cluster: liveCluster(connection, timeoutMs), turns: new Turns() };
+  const reviewer = { suite, key, cluster: liveCluster(connection, timeoutMs), limiter: new ConcurrencyLimiter() };
   const app = admissionApp({ ...probed, ...reviewer, log, answersReviews });
   const server = admissionServer(app, { requestCert: files.ca !== undefined });
   const stopRenewing = await secure(server, { options, files, client, log, registry });

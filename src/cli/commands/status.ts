@@ -1,10 +1,10 @@
-import { has, isReplica, REPLICA_OF, textOf } from "../../rules/annotation.ts";
-import { isOwnKind, shortName } from "../../rules/kinds.ts";
-import { LOCAL, refKey, refTo, type Head, type Ref } from "../../rules/resource.ts";
-import { STATE, storedCondition } from "../../rules/state.ts";
-import { messageOf, printable } from "../../rules/text.ts";
-import type { Suite } from "../../seam/suite.ts";
-import { KNOWN_KINDS, suiteFor } from "../features.ts";
+import { has, isReplica, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { isOwnResource, shortName } from "../../api/resources.ts";
+import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
+import { STATE, storedHealth } from "../../api/health.ts";
+import { messageOf, printable } from "../../api/text.ts";
+import type { Suite } from "../../framework/suite.ts";
+import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
 import { openLive, type Live, type LiveOptions } from "../live.ts";
 import { settingsOf } from "../options.ts";
 import { render, sorted, type TreeNode } from "../tree.ts";
@@ -16,31 +16,34 @@ interface StatusOptions extends LiveOptions {
 
 interface Item {
   ref: Ref;
-  head: Head;
+  partial: PartialObjectMetadata;
 }
 
-async function itemsOf(live: Live, kind: string, namespace: string | undefined): Promise<Item[]> {
+async function itemsOf(live: Live, resource: string, namespace: string | undefined): Promise<Item[]> {
   const client = await live.clientFor(LOCAL);
-  const { namespaced } = KNOWN_KINDS.get(kind) ?? (await client.discovery.served(kind));
+  const { namespaced } = KNOWN_RESOURCES.get(resource) ?? (await client.discovery.served(resource));
   if (namespace !== undefined && !namespaced) return [];
   const items: Item[] = [];
-  for await (const page of client.pages({ kind, namespace })) {
-    for (const head of page.items)
-      if (isOwnKind(kind) || has(STATE, head) || isReplica(head)) items.push({ ref: refTo(kind, head), head });
+  for await (const page of client.pages({ resource, namespace })) {
+    for (const partial of page.items)
+      if (isOwnResource(resource) || has(STATE, partial) || isReplica(partial))
+        items.push({ ref: refTo(resource, partial), partial });
   }
   return items;
 }
 
-async function nodeOf(suite: Suite, live: Live, { ref, head }: Item): Promise<TreeNode> {
+async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise<TreeNode> {
   const node = { name: shortName(ref), namespace: ref.namespace, children: [] };
-  if (!isOwnKind(ref.kind) && !has(STATE, head))
-    return { ...node, state: "replica", message: `of ${textOf(REPLICA_OF, head) ?? ""}` };
+  if (!isOwnResource(ref.resource) && !has(STATE, partial))
+    return { ...node, state: "replica", message: `of ${textOf(REPLICA_OF, partial) ?? ""}` };
   const read = await live.view.get(ref);
   const object = read.is === "found" ? read.value : undefined;
-  const { state = "pending", message = "" } = storedCondition(ref.kind, object ?? head);
+  const { state = "pending", message = "" } = storedHealth(ref.resource, object ?? partial);
   const branches = object
     ? await Promise.all(
-        suite.admitting(ref.kind).map(async (feature) => (await feature.branches?.({ ...live, ref, object })) ?? []),
+        suite
+          .admitting(ref.resource)
+          .map(async (feature) => (await feature.branches?.({ ...live, ref, object })) ?? []),
       )
     : [];
   return {
@@ -57,9 +60,9 @@ async function treeOf(suite: Suite, live: Live, items: Item[]): Promise<TreeNode
     await Promise.all(items.map(async (item) => [refKey(item.ref), await nodeOf(suite, live, item)] as const)),
   );
   const roots: TreeNode[] = [];
-  for (const { ref, head } of items) {
+  for (const { ref, partial } of items) {
     const node = nodes.get(refKey(ref)) as TreeNode;
-    const owners = suite.features.flatMap((feature) => feature.belongsTo?.(ref, head) ?? []);
+    const owners = suite.features.flatMap((feature) => feature.belongsTo?.(ref, partial) ?? []);
     const parent = owners.map((owner) => nodes.get(refKey(owner))).find((one) => one && one !== node);
     if (!parent) roots.push(node);
     else if (node.state !== "replica" || !live.hasKey) parent.children.push(node);
@@ -71,7 +74,7 @@ export async function run(options: StatusOptions): Promise<number> {
   const suite = suiteFor(settingsOf(options));
   const live = await openLive(options);
   const namespace = options.allNamespaces ? undefined : live.namespace;
-  const lists = await Promise.allSettled(suite.subjects.map((kind) => itemsOf(live, kind, namespace)));
+  const lists = await Promise.allSettled(suite.subjects.map((resource) => itemsOf(live, resource, namespace)));
   const failures = lists.flatMap((list, i) =>
     list.status === "rejected" ? `cannot list ${suite.subjects[i] ?? ""}: ${messageOf(list.reason)}` : [],
   );

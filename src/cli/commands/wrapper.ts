@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "../../kube/client.ts";
 import { inCluster } from "../../kube/connection.ts";
-import { encode } from "../../rules/base64.ts";
-import { SECRETS } from "../../rules/kinds.ts";
-import { MAX_OUTPUT_BYTES, type Parcel } from "../../rules/parcel.ts";
-import { messageOf } from "../../rules/text.ts";
+import { encode } from "../../api/base64.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { MAX_OUTPUT_BYTES, type StageResult } from "../../api/stage-result.ts";
+import { messageOf } from "../../api/text.ts";
 import { stopRequested } from "../signals.ts";
 
 interface WrapperOptions {
@@ -23,7 +23,7 @@ interface WrapperOptions {
 const RETRY_MS = 500;
 
 /** The stage chose what is at that path, so it follows no link, waits on no pipe and reads no more than the limit. */
-async function parcelFrom(dir: string): Promise<Parcel> {
+async function resultFrom(dir: string): Promise<StageResult> {
   const unreadable = { problem: encode("unreadable") };
   try {
     const file = await open(join(dir, "output.json"), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
@@ -51,10 +51,10 @@ export async function run({ namespace, secret, dir, port, kubeconfig }: WrapperO
   const client = new Client(connection);
 
   // The kubelet sets the limit, by killing it. A refusal may only mean that its rights have yet to reach this API server.
-  async function send(data: Parcel, isWanted: () => boolean): Promise<void> {
+  async function send(data: StageResult, isWanted: () => boolean): Promise<void> {
     while (isWanted()) {
       try {
-        await client.write({ do: "merge", ref: { kind: SECRETS, namespace, name: secret }, patch: { data } });
+        await client.write({ do: "merge", ref: { resource: SECRETS, namespace, name: secret }, patch: { data } });
         return;
       } catch (error) {
         console.error(`cannot write Secret ${secret}: ${messageOf(error)}`);
@@ -68,8 +68,8 @@ export async function run({ namespace, secret, dir, port, kubeconfig }: WrapperO
   // The kubelet probes the pod's own address.
   await once(server.listen(port, kubeconfig ? "127.0.0.1" : undefined), "listening");
   await stopped;
-  const parcel = await parcelFrom(dir);
-  if (Object.keys(parcel).length > 0) await send(parcel, () => true);
+  const result = await resultFrom(dir);
+  if (Object.keys(result).length > 0) await send(result, () => true);
   server.close();
   client.close();
   return 0;

@@ -1,4 +1,4 @@
-import { MAX_DEPTH } from "../../rules/json.ts";
+import { MAX_DEPTH } from "../../api/json.ts";
 import { decimal } from "./scalars.ts";
 import { type Placed, type Source, tooDeep, Unreadable } from "./source.ts";
 

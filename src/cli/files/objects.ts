@@ -1,4 +1,4 @@
-import { isRecord } from "../../rules/json.ts";
+import { isRecord } from "../../api/json.ts";
 import { type Path, type Placed, type Source, Unreadable } from "./source.ts";
 
 const CONTENT_MAPS = new Map([
@@ -17,7 +17,7 @@ function isList(value: unknown): value is { kind: string; apiVersion?: unknown; 
   return isRecord(value) && typeof value.kind === "string" && value.kind.endsWith("List") && "items" in value;
 }
 
-/** The objects that a document stands for: itself, or the items of a list. Each has the shape of a `Resource`. */
+/** The objects that a document stands for: itself, or the items of a list. Each has the shape of a `KubeObject`. */
 export function* objectsIn(source: Source, document: Placed): Generator<Placed | Unreadable> {
   const list = document.value;
   if (!isList(list)) {

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { isRecord } from "../../rules/json.ts";
-import type { Resource } from "../../rules/resource.ts";
+import { isRecord } from "../../api/json.ts";
+import type { KubeObject } from "../../api/object.ts";
 import { documentsIn } from "./documents.ts";
 import { inputsAt, type Text } from "./inputs.ts";
 import { objectsIn } from "./objects.ts";
@@ -14,7 +14,7 @@ interface FileProblem {
 }
 
 export interface Located {
-  object: Resource;
+  object: KubeObject;
   file: string;
   /** The line, from 1, of a field's key, or of its nearest ancestor that exists. */
   lineOf(path: (string | number)[]): number;
@@ -59,7 +59,7 @@ function* readFile(file: string, isFound: boolean, { text, isDamaged }: Text): G
 }
 
 function locate(file: string, source: Source, placed: Placed): Located {
-  return { object: placed.value as Resource, file, lineOf: (path) => source.at(placed, path).line };
+  return { object: placed.value as KubeObject, file, lineOf: (path) => source.at(placed, path).line };
 }
 
 function isKustomization(file: string, value: unknown): boolean {

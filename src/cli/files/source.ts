@@ -1,5 +1,5 @@
 import { LineCounter } from "yaml";
-import { MAX_DEPTH } from "../../rules/json.ts";
+import { MAX_DEPTH } from "../../api/json.ts";
 
 /** Bounds memory where the size of a file does not, as with aliases. A Deployment has about twenty. */
 const MAX_COLLECTIONS = 1_000_000;

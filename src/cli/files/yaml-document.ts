@@ -1,5 +1,5 @@
 import { Composer, type CST, type ErrorCode, type ParsedNode, Parser, type YAMLError } from "yaml";
-import { MAX_DEPTH } from "../../rules/json.ts";
+import { MAX_DEPTH } from "../../api/json.ts";
 import { type Placed, type Source, tooDeep, Unreadable } from "./source.ts";
 import { LenientLexer } from "./yaml-lexer.ts";
 import { NO_BREAK_SPACE, YamlValues } from "./yaml-values.ts";

@@ -1,5 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar as ScalarNode, type YAMLMap } from "yaml";
-import { isRecord, MAX_DEPTH } from "../../rules/json.ts";
+import { isRecord, MAX_DEPTH } from "../../api/json.ts";
 import { floatKey, plainScalar, type Scalar } from "./scalars.ts";
 import { type Source, tooDeep, Unreadable } from "./source.ts";
 

@@ -1,11 +1,11 @@
 import { structuredPatch } from "diff";
 import { stringify } from "yaml";
-import { contentOf } from "../../rules/content.ts";
-import { isRecord, sameJson, valueAt } from "../../rules/json.ts";
-import { SECRETS } from "../../rules/kinds.ts";
-import { withAnnotations, type Resource } from "../../rules/resource.ts";
-import { MESSAGE, STATE } from "../../rules/state.ts";
-import { LAST_APPLIED } from "../../seam/annotation-size.ts";
+import { contentOf } from "../../api/content.ts";
+import { isRecord, sameJson, valueAt } from "../../api/json.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { withAnnotations, type KubeObject } from "../../api/object.ts";
+import { MESSAGE, STATE } from "../../api/health.ts";
+import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import type { Altered } from "./world.ts";
 
 const CONTEXT_LINES = 3;
@@ -16,7 +16,7 @@ const unlessEmpty = (map: object | undefined): object | undefined =>
   map && Object.keys(map).length > 0 ? map : undefined;
 
 /** A Secret's content with only the keys of its data. Those whose values differ from `other`'s say so. */
-function hidden(secret: Resource, other: Resource | undefined): object {
+function hidden(secret: KubeObject, other: KubeObject | undefined): object {
   const { data, stringData, ...rest } = contentOf(SECRETS, secret);
   const earlier = other && contentOf(SECRETS, other).data;
   const isChanged = (key: string, value: unknown): boolean => !sameJson(valueAt(earlier, key) ?? value, value);
@@ -26,7 +26,7 @@ function hidden(secret: Resource, other: Resource | undefined): object {
 }
 
 /** What is worth reading of an object: not its name, which heads the diff, nor what the cluster keeps for itself. */
-function textOf(kind: string, object: Resource | undefined, other?: Resource): string {
+function textOf(resource: string, object: KubeObject | undefined, other?: KubeObject): string {
   if (!object) return "";
   const bare = withAnnotations(object, { [LAST_APPLIED]: undefined, [STATE.key]: undefined, [MESSAGE.key]: undefined });
   const { apiVersion, kind: type, metadata, status, ...content } = bare;
@@ -38,13 +38,13 @@ function textOf(kind: string, object: Resource | undefined, other?: Resource): s
   };
   const head = sameJson(shown, {}) ? undefined : shown;
   const options = { sortMapEntries: true, lineWidth: 0, aliasDuplicateObjects: false };
-  const parts = [{ metadata: head }, kind === SECRETS ? hidden(object, other) : content];
+  const parts = [{ metadata: head }, resource === SECRETS ? hidden(object, other) : content];
   return parts.map((part) => (sameJson(part, {}) ? "" : stringify(part, options))).join("");
 }
 
 /** The lines of a unified diff of the object as YAML. None if nothing that is shown has changed. */
 export function diffOf({ ref, before, after }: Altered): string[] {
-  const [from, to] = [textOf(ref.kind, before), textOf(ref.kind, after, before)];
+  const [from, to] = [textOf(ref.resource, before), textOf(ref.resource, after, before)];
   const patch = structuredPatch("", "", from, to, "", "", { context: CONTEXT_LINES, maxEditLength: MAX_EDITS });
   const marked = (mark: string, text: string): string[] =>
     text

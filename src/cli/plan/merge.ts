@@ -1,7 +1,7 @@
-import { isRecord, parseJsonOrNothing, valueAt } from "../../rules/json.ts";
-import { isOwnKind } from "../../rules/kinds.ts";
-import type { ManagedFields, Resource } from "../../rules/resource.ts";
-import { LAST_APPLIED } from "../../seam/annotation-size.ts";
+import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
+import { isOwnResource } from "../../api/resources.ts";
+import type { ManagedFieldsEntry, KubeObject } from "../../api/object.ts";
+import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 
 /** RFC 7386. */
 export function mergePatched(target: unknown, patch: unknown): unknown {
@@ -26,14 +26,14 @@ function shapeOf(fields: unknown): unknown {
 }
 
 /** The fields that these managers have applied server-side. */
-export function appliedBy(live: Resource, isManager: (manager: string | undefined) => boolean): unknown {
-  const isTheirs = ({ manager, operation, subresource }: ManagedFields): boolean =>
+export function appliedBy(live: KubeObject, isManager: (manager: string | undefined) => boolean): unknown {
+  const isTheirs = ({ manager, operation, subresource }: ManagedFieldsEntry): boolean =>
     operation === "Apply" && !subresource && isManager(manager);
   const entries = (live.metadata.managedFields ?? []).filter(isTheirs);
   return shapeOf(entries.reduce<unknown>((all, { fieldsV1 }) => mergePatched(all, fieldsV1), {}));
 }
 
-export const lastApplied = (live: Resource): unknown => parseJsonOrNothing(live.metadata.annotations?.[LAST_APPLIED]);
+export const lastApplied = (live: KubeObject): unknown => parseJsonOrNothing(live.metadata.annotations?.[LAST_APPLIED]);
 
 /** What Kubernetes' own kinds tell the items of their lists apart by. */
 const ITEM_KEYS = ["mountPath", "containerPort", "port", "uid", "name"];
@@ -66,5 +66,5 @@ function merged(live: unknown, sent: unknown, last: unknown, mergesLists: boolea
  * An object as an apply would leave it: what was applied `last` and is not sent again goes, and defaults and others'
  * fields stay. Defaults for new fields are the API server's to add, so they are missing.
  */
-export const afterApply = (kind: string, live: Resource, sent: Resource, last: unknown): Resource =>
-  merged(live, sent, last, !isOwnKind(kind)) as Resource;
+export const afterApply = (resource: string, live: KubeObject, sent: KubeObject, last: unknown): KubeObject =>
+  merged(live, sent, last, !isOwnResource(resource)) as KubeObject;

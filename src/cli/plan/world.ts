@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { sameJson } from "../../rules/json.ts";
-import { FIELD_MANAGER, refKey, refTo, type Ref, type Resource } from "../../rules/resource.ts";
-import { answers, found, MISSING, type View } from "../../rules/view.ts";
-import type { Outcome, Write } from "../../seam/plan.ts";
+import { sameJson } from "../../api/json.ts";
+import { FIELD_MANAGER, refKey, refTo, type Ref, type KubeObject } from "../../api/object.ts";
+import { answers, found, MISSING, type View } from "../../api/view.ts";
+import type { Outcome, Write } from "../../framework/plan.ts";
 import { afterApply, appliedBy, mergePatched } from "./merge.ts";
 
 export interface Altered {
   ref: Ref;
-  before: Resource | undefined;
-  after: Resource | undefined;
+  before: KubeObject | undefined;
+  after: KubeObject | undefined;
 }
 
 /** The live cluster, with writes laid over it that are never sent. */
@@ -21,19 +21,19 @@ export class World {
   constructor(live: View) {
     this.view = {
       allows: live.allows,
-      get: async (ref) => {
+      get: async (ref: Ref) => {
         const altered = this.#altered.get(refKey(ref));
         return altered ? (altered.after ? found(altered.after) : MISSING) : live.get(ref);
       },
       list: async (query) => {
         const stored = await live.list(query);
         if (stored.is === "unknown") return stored;
-        const keyOf = (object: Resource | (typeof stored.value)[number]): string =>
-          refKey(refTo(query.kind, object, query.cluster));
+        const keyOf = (object: KubeObject | (typeof stored.value)[number]): string =>
+          refKey(refTo(query.resource, object, query.cluster));
         const laid = this.altered.flatMap(({ ref, after }) =>
           after && refKey(ref) === keyOf(after) && answers(query, after) ? after : [],
         );
-        return found([...stored.value.filter((head) => !this.#altered.has(keyOf(head))), ...laid]);
+        return found([...stored.value.filter((partial) => !this.#altered.has(keyOf(partial))), ...laid]);
       },
     };
   }
@@ -43,13 +43,13 @@ export class World {
     return [...this.#altered.values()];
   }
 
-  async current(ref: Ref): Promise<Resource | undefined> {
+  async current(ref: Ref): Promise<KubeObject | undefined> {
     const read = await this.view.get(ref);
     return read.is === "found" ? read.value : undefined;
   }
 
   /** Stores an object, with the metadata that the API server would give it, or deletes it. */
-  async put(ref: Ref, object: Resource | undefined): Promise<Resource | undefined> {
+  async put(ref: Ref, object: KubeObject | undefined): Promise<KubeObject | undefined> {
     const now = await this.current(ref);
     const { uid = randomUUID(), resourceVersion, generation = 0 } = now?.metadata ?? {};
     const metadata = {
@@ -76,12 +76,12 @@ export class World {
   }
 }
 
-function resultOf(write: Write, now: Resource | undefined): Resource | undefined {
+function resultOf(write: Write, now: KubeObject | undefined): KubeObject | undefined {
   if (write.do === "delete") return undefined;
-  if (write.do === "merge") return now && (mergePatched(now, write.patch) as Resource);
+  if (write.do === "merge") return now && (mergePatched(now, write.patch) as KubeObject);
   if (write.do !== "apply" || !now) return write.object;
   return afterApply(
-    write.ref.kind,
+    write.ref.resource,
     now,
     write.object,
     appliedBy(now, (manager) => manager === FIELD_MANAGER),

@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
 import type { Cluster } from "../../admission/reviewer.ts";
-import { TOO_BUSY } from "../../admission/turns.ts";
+import { TOO_BUSY } from "../../admission/concurrency.ts";
 import { isAllowed } from "../../kube/access.ts";
 import { Client } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
 import { dryRun } from "../../kube/dry-run.ts";
 import { liveView } from "../../kube/live-view.ts";
-import { OWN_KINDS } from "../features.ts";
+import { OWN_RESOURCES } from "../features.ts";
 
 /** Without a limit, a burst of reviews spends its time on hundreds of TLS handshakes. */
 const CONNECTIONS = 16;
@@ -15,18 +15,18 @@ const CONNECTIONS = 16;
 export function liveCluster(connection: Connection, timeoutMs: number): Cluster {
   // Each has connections of its own, so that a review whose turn has come does not wait behind dry runs.
   const pooled = (): Client => new Client({ ...connection, maxSockets: CONNECTIONS }, timeoutMs);
-  const [reads, reviews, trials] = [pooled(), pooled(), pooled()];
+  const [reads, reviews, dryRuns] = [pooled(), pooled(), pooled()];
   // Discovery would not keep to a review's deadline.
-  for (const { discovery } of [reads, trials]) discovery.assume(OWN_KINDS);
+  for (const { discovery } of [reads, dryRuns]) discovery.assume(OWN_RESOURCES);
   const inOrder = pLimit(CONNECTIONS);
   /** Objects that are applied together mostly ask the same. No answer is kept once it has come. */
   const asking = new Map<string, Promise<boolean>>();
   return {
     view: (deadline) => liveView(() => reads, deadline),
-    dryRun(trial, deadline) {
+    dryRun(request, deadline) {
       // One that starts late is likely to be cut off, which wastes the API server's work and a connection.
       const startBy = deadline - (deadline - performance.now()) / 3;
-      return inOrder(() => (performance.now() > startBy ? { why: TOO_BUSY.why } : dryRun(trials, trial, deadline)));
+      return inOrder(() => (performance.now() > startBy ? { why: TOO_BUSY.why } : dryRun(dryRuns, request, deadline)));
     },
     isAllowed(user, access, deadline) {
       const question = JSON.stringify([user, access]);

@@ -1,4 +1,4 @@
-import { LOCAL } from "../../rules/resource.ts";
+import { LOCAL } from "../../api/object.ts";
 import type { SuiteOptions } from "../options.ts";
 
 export interface ServeOptions extends SuiteOptions {

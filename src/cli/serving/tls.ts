@@ -7,7 +7,7 @@ import { CertificateKeeper } from "../../install/certificate-keeper.ts";
 import type { KeyPair } from "../../install/certificates.ts";
 import type { Client } from "../../kube/client.ts";
 import type { ServeOptions } from "./options.ts";
-import { patiently } from "./patience.ts";
+import { withRetries } from "./retry.ts";
 
 /** The server's own pair, unless it makes one, and the authority of its callers. */
 type TlsFiles = Partial<KeyPair> & { ca?: string };
@@ -62,7 +62,7 @@ export async function secure(server: Server, { options, files, client, log, regi
       log,
       use: ({ cert, key }) => use({ cert, key }),
     });
-    await patiently("a certificate", () => keeper.sync(), log);
+    await withRetries("a certificate", () => keeper.sync(), log);
     stoppers.push(keeper.follow());
   }
   if (Object.keys(files).length > 0) stoppers.push(followFiles(files, () => readTlsFiles(options), use, log));

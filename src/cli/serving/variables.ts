@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { didYouMean } from "../../rules/nearest.ts";
-import { quote } from "../../rules/text.ts";
+import { didYouMean } from "../../api/nearest.ts";
+import { quote } from "../../api/text.ts";
 
 /** What Kubernetes tells a pod about a Service whose name starts with "pratique". */
 const isServiceLink = (name: string, value = ""): boolean =>

@@ -1,4 +1,4 @@
-import { timeSliced } from "../../rules/event-loop.ts";
+import { timeSliced } from "../../api/event-loop.ts";
 
 // Work is counted in JSON values and never in time, so that admission and the controller come to the same answer.
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Resource } from "../../rules/resource.ts";
-import { STATES } from "../../rules/state.ts";
-import { crdOf } from "../../seam/crd.ts";
-import { APP } from "./kinds.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { STATES } from "../../api/health.ts";
+import { crdOf } from "../../framework/crd.ts";
+import { APP } from "./resources.ts";
 import { Rule, Spec } from "./schema.ts";
 
 const identity = {
@@ -51,7 +51,7 @@ export type Owned = z.infer<typeof Owned>;
 export type Used = z.infer<typeof Used>;
 export type ServiceStatus = z.infer<typeof ServiceStatus>;
 
-export const appDefinition = (): Resource =>
+export const appDefinition = (): KubeObject =>
   crdOf({
     served: APP,
     description: "A workload with its Service, routes, cron jobs and the services that it uses, checked at apply.",

@@ -1,17 +1,17 @@
-import { ADOPT } from "../../rules/annotation.ts";
-import { CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS } from "../../rules/kinds.ts";
-import { READINESS_WATCHES } from "../../rules/readiness.ts";
-import { controllerOf, isLocal, isTerminating, type Ref } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import { REVIEWING_ACCESS, type Feature, type Permission } from "../../seam/feature.ts";
-import { error, lineOf, type Finding } from "../../seam/finding.ts";
-import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
-import { APP, APPS, AUTOSCALERS, CLAIMS, RENDERED } from "./kinds.ts";
+import { ADOPT } from "../../api/annotation.ts";
+import { CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS } from "../../api/resources.ts";
+import { READINESS_WATCHES } from "../../api/readiness.ts";
+import { controllerOf, isLocal, isTerminating, type Ref } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { REVIEWING_ACCESS, type Feature, type Permission } from "../../framework/feature.ts";
+import { error, lineOf, type Finding } from "../../framework/finding.ts";
+import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
+import { APP, APPS, AUTOSCALERS, CLAIMS, RENDERED } from "./resources.ts";
 import { isApp } from "./ownership.ts";
 
-const WRITES: Permission[] = RENDERED.map((kind) => ({
-  kind,
-  verbs: kind === CLAIMS ? ["create", "patch"] : ["create", "patch", "delete"],
+const WRITES: Permission[] = RENDERED.map((resource) => ({
+  resource,
+  verbs: resource === CLAIMS ? ["create", "patch"] : ["create", "patch", "delete"],
 }));
 
 const wrongNamespace = ({ namespace = "" }: Ref): Finding =>
@@ -25,14 +25,14 @@ export function apps(settings: Settings): Feature {
   const { clusterDomain } = settings;
   return {
     name: "apps",
-    annotations: [{ annotation: ADOPT, kinds: [APPS] }],
-    admits: [{ kind: APPS, writerNeeds: WRITES }],
-    kinds: [APP],
+    annotations: [{ annotation: ADOPT, resources: [APPS] }],
+    admits: [{ resource: APPS, writerNeeds: WRITES }],
+    resources: [APP],
     crds: async () => [(await import("./crd.ts")).appDefinition()],
     watches: [
-      ...[...RENDERED, CONFIG_MAPS, SECRETS, PODS].map((kind) => ({ kind })),
-      ...[DEPLOYMENTS, APPS].map((kind) => ({ kind, managedFields: true })),
-      { kind: AUTOSCALERS, all: true },
+      ...[...RENDERED, CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),
+      ...[DEPLOYMENTS, APPS].map((resource) => ({ resource, managedFields: true })),
+      { resource: AUTOSCALERS, all: true },
       ...READINESS_WATCHES,
     ],
     permissions: [...WRITES, REVIEWING_ACCESS],
@@ -47,10 +47,10 @@ export function apps(settings: Settings): Feature {
       return planApp({ view, key, clusterDomain }, object);
     },
     branches: async ({ view, object }) => (await import("./branches.ts")).branchesOf(view, object),
-    belongsTo(ref, head) {
-      const owner = controllerOf(head);
+    belongsTo(ref, partial) {
+      const owner = controllerOf(partial);
       return owner && isApp(owner) && isLocal(ref)
-        ? { kind: APPS, namespace: ref.namespace, name: owner.name }
+        ? { resource: APPS, namespace: ref.namespace, name: owner.name }
         : undefined;
     },
   };

@@ -1,5 +1,5 @@
-import { isRecord } from "../../rules/json.ts";
-import type { Path } from "../../seam/finding.ts";
+import { isRecord } from "../../api/json.ts";
+import type { Path } from "../../framework/finding.ts";
 
 /** Says that a part of a rendered object comes from a field of the App. */
 export interface Origin {

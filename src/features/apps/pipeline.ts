@@ -1,4 +1,4 @@
-import type { Resource } from "../../rules/resource.ts";
+import type { KubeObject } from "../../api/object.ts";
 import { Request, type Setting, type Step } from "./request.ts";
 import { readSpec } from "./spec.ts";
 import { autoscaler } from "./steps/autoscaler.ts";
@@ -33,7 +33,7 @@ const STEPS: Step[] = [
 ];
 
 /** Turns an App, which must carry its namespace, into the objects that it should have. Call it `within` a budget. */
-export async function render(setting: Setting, app: Resource): Promise<Request> {
+export async function render(setting: Setting, app: KubeObject): Promise<Request> {
   const { spec, problems = [] } = await readSpec(setting.budget, app.spec);
   const request = new Request(setting, app, spec ?? {});
   for (const { path, message } of problems) request.refuse(["spec", ...path], message);

@@ -1,24 +1,24 @@
-import { DEPLOYMENTS, shortName } from "../../rules/kinds.ts";
-import type { Resource } from "../../rules/resource.ts";
-import type { Condition, State } from "../../rules/state.ts";
-import { lineOf } from "../../seam/finding.ts";
-import type { Plan, Report } from "../../seam/plan.ts";
+import { DEPLOYMENTS, shortName } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Health, State } from "../../api/health.ts";
+import { lineOf } from "../../framework/finding.ts";
+import type { Plan, Report } from "../../framework/plan.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
 import { appliedGenerationOf } from "./generation.ts";
 import { render } from "./pipeline.ts";
 import type { Request, Setting } from "./request.ts";
 import { rolloutOf } from "./rollout.ts";
-import { conditionOf } from "./services/status.ts";
+import { healthOf } from "./services/status.ts";
 import { unlessEmpty } from "./unless-empty.ts";
 
 const MAX_ERRORS = 20;
 
-const all = (state: State, messages: string[]): Condition[] => messages.map((message) => ({ state, message }));
+const all = (state: State, messages: string[]): Health[] => messages.map((message) => ({ state, message }));
 
-function serviceConditions({ services }: Request): Condition[] {
+function serviceConditions({ services }: Request): Health[] {
   return [...services].flatMap(([name, service]) => {
-    const { state, message } = conditionOf(service);
+    const { state, message } = healthOf(service);
     return state === "ready" ? [] : { state, message: `service ${name}: ${message || state}` };
   });
 }
@@ -27,10 +27,10 @@ function reportOf(request: Request, { changes, writes }: Commit, result: Result)
   const { app, services } = request;
   const { ownedResources, errors, waits, isComplete } = result;
   const applied = appliedGenerationOf(app);
-  const workload = changes.find(({ desired, action }) => desired.ref.kind === DEPLOYMENTS && action !== "blocked");
+  const workload = changes.find(({ desired, action }) => desired.ref.resource === DEPLOYMENTS && action !== "blocked");
   const rollout = workload?.live && rolloutOf(workload.live);
   const written = errors.length > 0 ? [] : writes.map(({ ref }) => shortName(ref));
-  const conditions: Condition[] = [
+  const conditions: Health[] = [
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),
     ...all(applied > 0 ? "updating" : "pending", waits),
     // What was read is from before these writes, so it cannot show that the App is ready.
@@ -51,14 +51,14 @@ function reportOf(request: Request, { changes, writes }: Commit, result: Result)
 }
 
 /** The plan for an App that cannot be rendered. What runs keeps running. */
-export const haltedFor = (app: Resource, error: string): Plan => ({
+export const haltedFor = (app: KubeObject, error: string): Plan => ({
   report: () => ({
     conditions: all("error", [error]),
     status: { appliedGeneration: appliedGenerationOf(app), errors: [error] },
   }),
 });
 
-export async function planApp(setting: Omit<Setting, "budget">, app: Resource): Promise<Plan> {
+export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject): Promise<Plan> {
   const request = await within(FULL_BUDGET, (budget) => render({ ...setting, budget }, app));
   if (!request) return haltedFor(app, `spec: ${TOO_MUCH_WORK}`);
   const commit = await commitOf(request);

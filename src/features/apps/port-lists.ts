@@ -1,8 +1,8 @@
-import { MAX_PORTS, portList } from "../../rules/port-list.ts";
-import { openingsOf, servicePorts, type Opening, type ServicePort } from "../../rules/service-ports.ts";
-import { quote } from "../../rules/text.ts";
-import { MAX_ITEMS, refuse, type Parsed } from "../../rules/values.ts";
-import type { Path, Remark } from "../../seam/finding.ts";
+import { MAX_PORTS, portList } from "../../api/port-list.ts";
+import { openingsOf, servicePorts, type Opening, type ServicePort } from "../../api/service-ports.ts";
+import { quote } from "../../api/text.ts";
+import { MAX_ITEMS, refuse, type Parsed } from "../../api/values.ts";
+import type { Path, Problem } from "../../framework/finding.ts";
 import type { Budget } from "./budget.ts";
 import type { Spec } from "./schema.ts";
 
@@ -41,9 +41,9 @@ export function readPorts(
   budget: Budget,
   list: PortList = [],
   at: Path = [],
-): { listed: Listed[]; problems: Remark[] } {
+): { listed: Listed[]; problems: Problem[] } {
   const listed: Listed[] = [];
-  const problems: Remark[] = [];
+  const problems: Problem[] = [];
   let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];

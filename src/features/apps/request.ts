@@ -1,13 +1,13 @@
-import { parseJson, stringifyJson } from "../../rules/json.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { nameOf, type Labels, type Ref, type Resource } from "../../rules/resource.ts";
-import type { ServicePort } from "../../rules/service-ports.ts";
-import type { Read } from "../../rules/view.ts";
-import type { Context } from "../../seam/feature.ts";
-import { MAX_SHOWN, type Path, type Remark } from "../../seam/finding.ts";
+import { parseJson, stringifyJson } from "../../api/json.ts";
+import { shortName } from "../../api/resources.ts";
+import { nameOf, type Labels, type Ref, type KubeObject } from "../../api/object.ts";
+import type { ServicePort } from "../../api/service-ports.ts";
+import type { Read } from "../../api/view.ts";
+import type { Context } from "../../framework/feature.ts";
+import { MAX_SHOWN, type Path, type Problem } from "../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
-import { servedAs } from "./kinds.ts";
+import { servedAs } from "./resources.ts";
 import type { Origin } from "./origins.ts";
 import { labelsOf } from "./ownership.ts";
 import type { Spec } from "./schema.ts";
@@ -23,7 +23,7 @@ const COST_OF_AN_OBJECT = 2;
 /** An object that the App should have. */
 export interface Desired {
   ref: Ref;
-  object: Resource;
+  object: KubeObject;
   /** The App's field that asks for it. */
   path: Path;
   origins: Origin[];
@@ -33,7 +33,7 @@ export interface Desired {
 
 /** A reference to an object that the App does not make. */
 export interface Use {
-  kind: string;
+  resource: string;
   name: string;
   key?: string;
   path: Path;
@@ -46,7 +46,7 @@ export interface Use {
 /** One run of the pipeline: what each step reads from, and adds to. */
 export class Request {
   readonly setting: Setting;
-  readonly app: Resource;
+  readonly app: KubeObject;
   readonly name: string;
   readonly namespace: string;
   readonly spec: Spec;
@@ -61,15 +61,15 @@ export class Request {
   selector: Labels = {};
 
   /** They deny the App, and keep a stored one from being carried out. */
-  readonly errors: Remark[] = [];
+  readonly errors: Problem[] = [];
   /** What is missing but may come. They warn the writer, and hold the commit. */
-  readonly waits: Remark[] = [];
+  readonly waits: Problem[] = [];
   /** What is wrong outside the App. They warn the writer and show in its state, but hold nothing. */
-  readonly troubles: Remark[] = [];
+  readonly troubles: Problem[] = [];
   /** For the writer alone. */
-  readonly warnings: Remark[] = [];
+  readonly warnings: Problem[] = [];
 
-  constructor(setting: Setting, app: Resource, spec: Spec) {
+  constructor(setting: Setting, app: KubeObject, spec: Spec) {
     this.setting = setting;
     this.app = app;
     this.name = nameOf(app);
@@ -91,28 +91,28 @@ export class Request {
   }
 
   /** An existing object in the App's namespace. */
-  read(kind: string, name = this.name): Promise<Read<Resource>> {
-    return this.setting.view.get({ kind, namespace: this.namespace, name });
+  read(resource: string, name = this.name): Promise<Read<KubeObject>> {
+    return this.setting.view.get({ resource, namespace: this.namespace, name });
   }
 
   /** Adds an object. It takes the App's namespace and labels and, unless it has one, its name. */
   add(
-    kind: string,
+    resource: string,
     { name = this.name, annotations, spec }: { name?: string; annotations?: Labels; spec?: object },
     source: Pick<Desired, "path" | "initialReplicas"> & { origins?: Origin[] },
   ): void {
     const { namespace } = this;
-    const { apiVersion, kind: type } = servedAs(kind);
+    const { apiVersion, kind: type } = servedAs(resource);
     const metadata = { name, namespace, labels: labelsOf(this.name), annotations };
     const size = sizeOf(spec);
     this.setting.budget.spend(COST_OF_AN_OBJECT * size);
     if (size > MAX_VALUES)
-      this.refuse(source.path, `${shortName({ kind, name })} would have ${TOO_LARGE}; move some into a ConfigMap`);
+      this.refuse(source.path, `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`);
     // It stays in the list, since its writer needs the rights for it: a provider may shorten what made it too large.
     const body = size > MAX_VALUES ? {} : spec;
     // As plain JSON, so that a patch does not find members that are merely `undefined`.
-    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec: body })) as Resource;
-    this.desired.push({ ref: { kind, namespace, name }, object, origins: [], ...source });
+    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec: body })) as KubeObject;
+    this.desired.push({ ref: { resource, namespace, name }, object, origins: [], ...source });
   }
 }
 

@@ -1,35 +1,35 @@
-import { isRecord, valueAt } from "../../rules/json.ts";
-import type { Labels, Resource } from "../../rules/resource.ts";
-import type { Condition } from "../../rules/state.ts";
-import { count, shellWord } from "../../rules/text.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import type { Labels, KubeObject } from "../../api/object.ts";
+import type { Health } from "../../api/health.ts";
+import { count, shellWord } from "../../api/text.ts";
 
 const isFailure = ({ type, status }: Record<string, unknown>): boolean =>
   (type === "ReplicaFailure" && status === "True") || (type === "Progressing" && status === "False");
 
 const countIn = (status: unknown, field: string): number => Number(valueAt(status, field) ?? 0);
 
-const isObserved = ({ metadata, status }: Resource): boolean =>
+const isObserved = ({ metadata, status }: KubeObject): boolean =>
   countIn(status, "observedGeneration") >= (metadata.generation ?? 1);
 
 /** Pods that are shutting down count too, where the cluster reports them. */
-export function hasOnlyNewPods(deployment: Resource): boolean {
+export function hasOnlyNewPods(deployment: KubeObject): boolean {
   const field = (name: string): number => countIn(deployment.status, name);
   return isObserved(deployment) && field("replicas") + field("terminatingReplicas") <= field("updatedReplicas");
 }
 
-function describePods({ metadata, spec }: Resource): string {
+function describePods({ metadata, spec }: KubeObject): string {
   const labels = Object.entries((valueAt(spec, "selector", "matchLabels") ?? {}) as Labels);
   const selector = labels.length > 0 ? ` -l ${shellWord(labels.map((pair) => pair.join("=")).join())}` : "";
   return `kubectl describe pods -n ${metadata.namespace ?? ""}${selector}`;
 }
 
 /** How a Deployment stands, by the rules of `kubectl rollout status`, and its pods as `AVAILABLE/WANTED`. */
-export function rolloutOf(deployment: Resource): { condition: Condition; pods: string } {
+export function rolloutOf(deployment: KubeObject): { condition: Health; pods: string } {
   const { spec, status } = deployment;
   const field = (name: string): number => countIn(status, name);
   const wanted = Number(valueAt(spec, "replicas") ?? 1);
   const [updated, available] = [field("updatedReplicas"), field("availableReplicas")];
-  const says = (state: Condition["state"], message: string): ReturnType<typeof rolloutOf> => ({
+  const says = (state: Health["state"], message: string): ReturnType<typeof rolloutOf> => ({
     condition: { state, message },
     pods: `${available}/${wanted}`,
   });

@@ -1,7 +1,7 @@
-import { isRecord } from "../../rules/json.ts";
-import { quote } from "../../rules/text.ts";
-import { isDnsLabel } from "../../rules/values.ts";
-import { fieldOf, type Path } from "../../seam/finding.ts";
+import { isRecord } from "../../api/json.ts";
+import { quote } from "../../api/text.ts";
+import { isDnsLabel } from "../../api/values.ts";
+import { fieldOf, type Path } from "../../framework/finding.ts";
 import type { Request } from "./request.ts";
 
 export type Entry = [value: string, path: Path];

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { APPS, RENDERED, servedAs } from "./kinds.ts";
+import { APPS, RENDERED, servedAs } from "./resources.ts";
 
 /** Kubernetes checks these itself, in the dry run, so fields of any version of it can be used. */
 const asInKubernetes = (description: string): z.ZodOptional<z.ZodRecord<z.ZodString, z.ZodUnknown>> =>

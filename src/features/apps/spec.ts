@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { isRecord, valueAt } from "../../rules/json.ts";
-import { MAX_SHOWN, type Path, type Remark } from "../../seam/finding.ts";
-import { misshapen } from "../../seam/shape.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import { MAX_SHOWN, type Path, type Problem } from "../../framework/finding.ts";
+import { misshapen } from "../../framework/shape.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import { Spec } from "./schema.ts";
 
@@ -18,9 +18,9 @@ function withoutNulls(value: unknown): unknown {
 }
 
 /** A Deployment's field that an App has under another name. */
-const isReplicas = ({ path, message }: Remark): boolean => path.at(-1) === "replicas" && message.startsWith("unknown");
+const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "replicas" && message.startsWith("unknown");
 
-function remarksOn(issue: z.core.$ZodIssue): Remark[] {
+function remarksOn(issue: z.core.$ZodIssue): Problem[] {
   const message = issue.code === "invalid_union" ? "must be a whole number or a string" : issue.message;
   return (misshapen(Spec, issue) ?? [{ path: issue.path as Path, message }]).map((remark) =>
     isReplicas(remark) ? { ...remark, message: "unknown field; the number of pods is scale.min" } : remark,
@@ -51,7 +51,7 @@ function excess(spec: unknown): string | undefined {
 export async function readSpec(
   budget: Budget,
   raw: unknown,
-): Promise<{ spec: Spec; problems?: undefined } | { spec?: undefined; problems: Remark[] }> {
+): Promise<{ spec: Spec; problems?: undefined } | { spec?: undefined; problems: Problem[] }> {
   await budget.yield();
   const size = sizeOf(raw);
   budget.spend(Math.min(size, MAX_VALUES));
@@ -64,7 +64,7 @@ export async function readSpec(
   const { data, error } = Spec.safeParse(given, { reportInput: true });
   if (!error) return { spec: data };
   await budget.yield();
-  const problems: Remark[] = [];
+  const problems: Problem[] = [];
   for (const issue of error.issues) if (problems.length <= MAX_SHOWN) problems.push(...remarksOn(issue));
   return { problems };
 }

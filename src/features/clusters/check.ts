@@ -1,11 +1,11 @@
-import { has, pathOf, textOf, valueOf } from "../../rules/annotation.ts";
-import { isRecord, sameJson } from "../../rules/json.ts";
-import { SECRETS } from "../../rules/kinds.ts";
-import { isTerminating, type Ref, type Resource } from "../../rules/resource.ts";
-import { count, quote } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, only, requirement, warning, type Finding } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { has, pathOf, textOf, valueOf } from "../../api/annotation.ts";
+import { isRecord, sameJson } from "../../api/json.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { isTerminating, type Ref, type KubeObject } from "../../api/object.ts";
+import { count, quote } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { hostFindings } from "./host-conflicts.ts";
 import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
@@ -15,18 +15,11 @@ import { begun } from "./progress.ts";
 import { type ClusterRecord } from "./record.ts";
 import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
-import {
-  alreadyRegistered,
-  credentialsFor,
-  isMadeFor,
-  readCluster,
-  recipeFor,
-  registrationsOf,
-} from "./surroundings.ts";
+import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
 import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
 import { accepting } from "./workflow.ts";
 
-const specIn = (object: Resource | undefined): Spec | undefined => parsedSpec(object?.spec);
+const specIn = (object: KubeObject | undefined): Spec | undefined => parsedSpec(object?.spec);
 
 /** Whether the write can start a stage, or decide the machines' fate. */
 const setsGoing = ({ object, old }: Input): boolean =>
@@ -42,7 +35,7 @@ const rightToReclaim = ({ name }: Ref): Finding =>
   requirement(pathOf(RECORD), { ...RECLAIM, name }, "leave it out for a new cluster; taking one back");
 
 function rightsToRun({ namespace }: Ref, { recipe, credentials }: Spec): Finding[] {
-  const reading = { verb: "get", kind: SECRETS, namespace, name: credentials?.secretName };
+  const reading = { verb: "get", resource: SECRETS, namespace, name: credentials?.secretName };
   return [
     requirement(["spec", "recipe"], { ...USE, name: recipe }, "running a recipe"),
     ...(credentials ? [requirement(["spec", "credentials", "secretName"], reading, "giving it to the stages")] : []),
@@ -51,7 +44,7 @@ function rightsToRun({ namespace }: Ref, { recipe, credentials }: Spec): Finding
 
 function rightsToPublish(ref: Ref, { register }: Spec): Finding[] {
   const { namespace, name } = ref;
-  const creating = { verb: "create", kind: SECRETS, namespace };
+  const creating = { verb: "create", resource: SECRETS, namespace };
   return [
     requirement(["metadata", "name"], creating, `keeping the kubeconfig in ${quote(kubeconfigRef(ref).name)}`),
     ...(register ? [requirement(["spec", "register"], { ...REGISTER, name }, "registering a cluster")] : []),
@@ -72,7 +65,7 @@ function baseOf(record: ClusterRecord | undefined, before: Spec | undefined): Cu
 async function nameFindings(settings: Settings, { view, ref }: Input, spec: Spec, before?: Spec): Promise<Finding[]> {
   if (!spec.register || before?.register) return [];
   const namesakes = await registrationsOf(view, settings, ref);
-  return namesakes.is === "found" && namesakes.value.some((head) => !isMadeFor(ref, head))
+  return namesakes.is === "found" && namesakes.value.some((partial) => !isMadeFor(ref, partial))
     ? [alreadyRegistered(ref)]
     : [];
 }

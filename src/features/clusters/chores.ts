@@ -1,12 +1,12 @@
-import { refTo, type Head } from "../../rules/resource.ts";
-import type { Condition } from "../../rules/state.ts";
-import type { Unknown } from "../../rules/view.ts";
-import type { Write } from "../../seam/plan.ts";
+import { refTo, type PartialObjectMetadata } from "../../api/object.ts";
+import type { Health } from "../../api/health.ts";
+import type { Unknown } from "../../api/view.ts";
+import type { Write } from "../../framework/plan.ts";
 
 /** Writes that are due, and what stands in the way of others. With neither, all is as it should be. */
 export interface Chores {
   writes: Write[];
-  conditions: Condition[];
+  conditions: Health[];
 }
 
 export const due = (write?: Write): Chores => ({ writes: write ? [write] : [], conditions: [] });
@@ -20,8 +20,8 @@ export const together = (all: Chores[]): Chores => ({
   conditions: all.flatMap(({ conditions }) => conditions),
 });
 
-export const deleting = (kind: string, head: Head): Write => ({
+export const deleting = (resource: string, partial: PartialObjectMetadata): Write => ({
   do: "delete",
-  ref: refTo(kind, head),
-  uid: head.metadata.uid,
+  ref: refTo(resource, partial),
+  uid: partial.metadata.uid,
 });

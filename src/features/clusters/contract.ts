@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { z } from "zod";
-import { isDnsName } from "../../rules/values.ts";
+import { isDnsName } from "../../api/values.ts";
 
 export const CONTRACT = "stage.pratique.dev/v1";
 

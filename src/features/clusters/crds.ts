@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Resource } from "../../rules/resource.ts";
-import { crdOf } from "../../seam/crd.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { crdOf } from "../../framework/crd.ts";
 import { KUBE_CLUSTER, RECIPE } from "./names.ts";
 import { recipeSpec } from "./recipe.ts";
 import { clusterSpec } from "./schema.ts";
@@ -36,7 +36,7 @@ export type ClusterStatus = z.infer<z.ZodObject<typeof clusterStatus>>;
 /** Every field, so that one which no longer applies is removed. */
 export const NO_STATUS = Object.fromEntries(Object.keys(clusterStatus).map((field) => [field, undefined]));
 
-export const crds = (): Resource[] => [
+export const crds = (): KubeObject[] => [
   crdOf({
     served: KUBE_CLUSTER,
     description: "A Kubernetes cluster that Pratique builds, changes and destroys by running a recipe's stages.",

@@ -1,11 +1,11 @@
-import { timeSliced } from "../../rules/event-loop.ts";
-import { JOBS, SECRETS } from "../../rules/kinds.ts";
-import { nameOf, refTo, type Ref } from "../../rules/resource.ts";
-import { anError, type Condition } from "../../rules/state.ts";
-import { quote } from "../../rules/text.ts";
-import { found, getAll, unknown, type Found, type Unknown, type View } from "../../rules/view.ts";
-import { error, lineOf, warning, type Finding } from "../../seam/finding.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { timeSliced } from "../../api/event-loop.ts";
+import { JOBS, SECRETS } from "../../api/resources.ts";
+import { nameOf, refTo, type Ref } from "../../api/object.ts";
+import { anError, type Health } from "../../api/health.ts";
+import { quote } from "../../api/text.ts";
+import { found, getAll, unknown, type Found, type Unknown, type View } from "../../api/view.ts";
+import { error, lineOf, warning, type Finding } from "../../framework/finding.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 import { contest, holdsOf, hostsIn, type Hold } from "./hosts.ts";
 import { isJobOver } from "./job-state.ts";
 import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText } from "./names.ts";
@@ -27,11 +27,11 @@ async function rivalsFor(
   hosts: Set<string>,
 ): Promise<Found<Rival[]> | Unknown> {
   const labels = [{ key: CLUSTER_ID, operator: "Exists" as const }];
-  const heads = await view.list({ kind: SECRETS, namespace: jobsNamespace(settings), labels });
-  if (heads.is === "unknown") return heads;
+  const items = await view.list({ resource: SECRETS, namespace: jobsNamespace(settings), labels });
+  if (items.is === "unknown") return items;
   const pause = timeSliced();
-  const reads = heads.value.map(async (head): Promise<Rival[] | undefined> => {
-    const [owner, index] = [ownerOf(head), head.metadata.annotations?.[HOSTS]];
+  const reads = items.value.map(async (partial): Promise<Rival[] | undefined> => {
+    const [owner, index] = [ownerOf(partial), partial.metadata.annotations?.[HOSTS]];
     if (!owner || !index || ownerText(owner) === ownerText(ref)) return [];
     await pause();
     if (!index.split(",").some((host) => hosts.has(host))) return [];
@@ -77,7 +77,7 @@ export async function hostFindings(
   if (added.size === 0) return [];
   const [rivals, neighbours] = await Promise.all([
     rivalsFor(view, settings, ref, added),
-    getAll(view, { kind: KUBE_CLUSTERS, namespace: ref.namespace }, (head) => nameOf(head) !== ref.name),
+    getAll(view, { resource: KUBE_CLUSTERS, namespace: ref.namespace }, (partial) => nameOf(partial) !== ref.name),
   ]);
   const owners = new Map<string, Ref>();
   function claim(owner: Ref, hosts: Iterable<string>): void {
@@ -99,9 +99,9 @@ export interface HostStanding {
   /** Hosts among its nodes that it has shown no access to, and that another cluster holds. */
   lost: string[];
   /** Hosts of its spec that another cluster holds. No step begins. */
-  conflicts: Condition[];
+  conflicts: Health[];
   /** Not even the Job of a step that has begun may be made. */
-  waits: Condition[];
+  waits: Health[];
 }
 
 /** Whether a Job that was made before this cluster held a host may still be resetting it. */
@@ -109,11 +109,11 @@ async function isResetting(view: View, settings: Settings, rival: Rival, hosts: 
   const { run, current } = rival.record;
   if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
   if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
-  const job = await view.get({ kind: JOBS, namespace: jobsNamespace(settings), name: run.job }, { live: true });
+  const job = await view.get({ resource: JOBS, namespace: jobsNamespace(settings), name: run.job }, { live: true });
   return job.is === "unknown" || (job.is === "found" && !isJobOver(job.value));
 }
 
-const WAITING: Condition = { state: "updating", message: "waiting for another cluster to let go of one of the hosts" };
+const WAITING: Health = { state: "updating", message: "waiting for another cluster to let go of one of the hosts" };
 
 export async function hostStandingOf(
   view: View,
@@ -132,7 +132,7 @@ export async function hostStandingOf(
 
   const owners = new Map<string, Ref>();
   const held = new Set([...open].filter((host) => own.has(host)));
-  const waits = new Set<Condition>();
+  const waits = new Set<Health>();
   for (const rival of rivals.value) {
     const comesFirst = ownerText(ref) < ownerText(rival.owner);
     for (const [host, theirs] of rival.holds) {

@@ -1,20 +1,21 @@
-import { atOnce } from "../../rules/event-loop.ts";
-import { isRecord, valueAt } from "../../rules/json.ts";
-import type { Parcel } from "../../rules/parcel.ts";
-import type { Resource } from "../../rules/resource.ts";
-import { hasEnded } from "../../rules/resource.ts";
-import { clip, printable, quote } from "../../rules/text.ts";
+import { atOnce } from "../../api/event-loop.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import type { StageResult } from "../../api/stage-result.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Pod } from "../../api/types.ts";
+import { hasEnded } from "../../api/object.ts";
+import { clip, printable, quote } from "../../api/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
 import type { ClusterRecord, Files, Run } from "./record.ts";
 import { paramsIn, redactingAll } from "./redact.ts";
 import type { Result } from "./workflow.ts";
 
-/** What the API server has of one run. The parcel must have been read last, so that it is no older than the rest. */
+/** What the API server has of one run. The result must have been read last, so that it is no older than the rest. */
 export interface Evidence {
-  job?: Resource;
-  pods: Resource[];
-  parcel?: Parcel;
+  job?: KubeObject;
+  pods: Pod[];
+  result?: StageResult;
   /** It must be given if the recipe has Secrets, which the record does not know. */
   said?: Said | "withheld";
 }
@@ -31,24 +32,24 @@ const textAt = (root: unknown, ...path: string[]): string => {
   return typeof value === "string" ? value : "";
 };
 
-const endOf = (job: Resource | undefined): Record<string, unknown> | undefined =>
+const endOf = (job: KubeObject | undefined): Record<string, unknown> | undefined =>
   itemsAt(job?.status, "conditions").find(
     ({ type, status }) => (type === "Complete" || type === "Failed") && status === "True",
   );
 
-export const isJobOver = (job: Resource): boolean => endOf(job) !== undefined;
+export const isJobOver = (job: KubeObject): boolean => endOf(job) !== undefined;
 
-const stageIn = (pod: Resource | undefined): unknown =>
+const stageIn = (pod: KubeObject | undefined): unknown =>
   itemsAt(pod?.status, "containerStatuses").find(({ name }) => name === STAGE_CONTAINER)?.state;
 
-function hasStarted(pod: Resource | undefined): boolean {
+function hasStarted(pod: KubeObject | undefined): boolean {
   const state = stageIn(pod);
   if (textAt(state, "terminated", "reason") === "StartError") return false;
   return valueAt(state, "running") !== undefined || textAt(state, "terminated", "startedAt") !== "";
 }
 
 /** Why a pod is getting nowhere. The kubelet's own words for a failed pull vary from one moment to the next. */
-function troubleOf(pod: Resource | undefined): string | undefined {
+function troubleOf(pod: KubeObject | undefined): string | undefined {
   const containers = [...itemsAt(pod?.status, "initContainerStatuses"), ...itemsAt(pod?.status, "containerStatuses")];
   for (const { name, image, state, restartCount } of containers) {
     const reason = textAt(state, "waiting", "reason");
@@ -80,10 +81,10 @@ export interface Said {
 /** Works out what the stage said, hiding the recipe's Secrets too. It can be paused at each `yield`. */
 export function* saidIn(
   record: ClusterRecord,
-  { pods: [pod], parcel }: Evidence,
+  { pods: [pod], result }: Evidence,
   ofRecipe: Files[],
 ): Generator<void, Said> {
-  const { read, declared } = readingOf(parcel);
+  const { read, declared } = readingOf(result);
   const whole = textAt(stageIn(pod), "terminated", "message");
   const texts = [
     clip(typeof read === "string" || read.outcome !== "failed" ? "" : (read.message ?? ""), 10_000),
@@ -105,9 +106,9 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
   const {
     job,
     pods: [pod],
-    parcel,
+    result,
   } = evidence;
-  const { read, salvaged } = readingOf(parcel);
+  const { read, salvaged } = readingOf(result);
   const output = typeof read === "string" ? undefined : read;
   const [end, terminated] = [endOf(job), valueAt(stageIn(pod), "terminated")];
   const code = valueAt(terminated, "exitCode");
@@ -122,9 +123,9 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
   const log = (!isWithheld && words.log) || undefined;
   const withheld = `its message and log are withheld, since a Secret of the recipe may have changed while it ran; an administrator can read the log of Job ${run.job}`;
   const cannotRun = textAt(terminated, "reason") === "StartError";
-  const hasWritten = parcel?.output !== undefined || parcel?.problem !== undefined;
+  const hasWritten = result?.output !== undefined || result?.problem !== undefined;
   const wasSeenStuck = run.trouble !== undefined && (pod !== undefined || run.cancelled === true);
-  const wasStuck = wasSeenStuck || (parcel !== undefined && parcel.began === undefined);
+  const wasStuck = wasSeenStuck || (result !== undefined && result.began === undefined);
   if (!hasWritten && !hasStarted(pod) && (cannotRun || wasStuck)) {
     const why = cannotRun
       ? "its command cannot be run; check it in the recipe"
@@ -156,13 +157,13 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
 const POD_DUE_MS = 30_000;
 
 /** A run has ended only when no pod of it can still be at work. */
-export const hasRunEnded = ({ job, pods, parcel }: Evidence): boolean =>
-  pods.every(hasEnded) && (job ? isJobOver(job) : parcel?.began !== undefined);
+export const hasRunEnded = ({ job, pods, result }: Evidence): boolean =>
+  pods.every(hasEnded) && (job ? isJobOver(job) : result?.began !== undefined);
 
 /** How a run stands. */
 export function jobStateOf(record: ClusterRecord, run: Run, evidence: Evidence, now: number): JobState {
-  const { job, pods, parcel } = evidence;
-  const began = parcel?.began !== undefined;
+  const { job, pods, result } = evidence;
+  const began = result?.began !== undefined;
   const live = pods.find((pod) => !hasEnded(pod));
   if (!live && !job && !began) return { is: "absent" };
   if (hasRunEnded(evidence)) return { is: "ended", result: resultOf(record, run, evidence) };
@@ -176,5 +177,5 @@ export function jobStateOf(record: ClusterRecord, run: Run, evidence: Evidence, 
   return { is: "waiting", trouble, canCancel: job !== undefined && (!began || trouble !== undefined) };
 }
 
-export const belongsToJob = (pod: Resource, job: string): boolean =>
+export const belongsToJob = (pod: KubeObject, job: string): boolean =>
   pod.metadata.labels?.["batch.kubernetes.io/job-name"] === job;

@@ -1,10 +1,10 @@
-import { encode } from "../../rules/base64.ts";
-import { stringifyJson } from "../../rules/json.ts";
-import { JOBS, SECRETS, SERVICE_ACCOUNTS } from "../../rules/kinds.ts";
-import { STAGE_DIR, WRAPPER_PORT } from "../../rules/parcel.ts";
-import { nameOf, type Metadata, type Ref, type Resource } from "../../rules/resource.ts";
-import type { Write } from "../../seam/plan.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { encode } from "../../api/base64.ts";
+import { stringifyJson } from "../../api/json.ts";
+import { JOBS, SECRETS, SERVICE_ACCOUNTS } from "../../api/resources.ts";
+import { STAGE_DIR, WRAPPER_PORT } from "../../api/stage-result.ts";
+import { nameOf, type ObjectMeta, type Ref, type KubeObject } from "../../api/object.ts";
+import type { Write } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 import { CONTRACT, type StageInput } from "./contract.ts";
 import { STAGE_CONTAINER } from "./job-state.ts";
 import { idOf, marksFor, ROLE_BINDINGS, ROLES } from "./names.ts";
@@ -21,16 +21,16 @@ export interface Launch {
 
 const RBAC = "rbac.authorization.k8s.io";
 
-export const parcelName = ({ job }: Run): string => `${job}-output`;
+export const resultName = ({ job }: Run): string => `${job}-output`;
 
-const metadataOf = ({ settings, owner }: Launch, name: string): Metadata => ({
+const metadataOf = ({ settings, owner }: Launch, name: string): ObjectMeta => ({
   namespace: jobsNamespace(settings),
   name,
   ...marksFor(owner),
 });
 
-function creating(kind: string, object: Resource): Write {
-  return { do: "create", ref: { kind, namespace: object.metadata.namespace, name: nameOf(object) }, object };
+function creating(resource: string, object: KubeObject): Write {
+  return { do: "create", ref: { resource, namespace: object.metadata.namespace, name: nameOf(object) }, object };
 }
 
 function inputOf({ owner, record, run }: Launch): StageInput {
@@ -52,11 +52,11 @@ function inputOf({ owner, record, run }: Launch): StageInput {
  * The wrapper's identity, which can patch the Secret for this run's output and do nothing else. A pod has only one
  * service account, and that is the stage's, so the token is in that same Secret. It all goes with the input.
  */
-function wrapperRights(launch: Launch, input: Resource): Write | undefined {
+function wrapperRights(launch: Launch, input: KubeObject): Write | undefined {
   const { job: name } = launch.run;
   const ownerReferences = [{ apiVersion: "v1", kind: "Secret", name, uid: input.metadata.uid ?? "" }];
   const metadata = { ...metadataOf(launch, name), ownerReferences };
-  const rules = [{ apiGroups: [""], resources: [SECRETS], resourceNames: [parcelName(launch.run)], verbs: ["patch"] }];
+  const rules = [{ apiGroups: [""], resources: [SECRETS], resourceNames: [resultName(launch.run)], verbs: ["patch"] }];
   const binding = {
     roleRef: { apiGroup: RBAC, kind: "Role", name },
     subjects: [{ kind: "ServiceAccount", name, namespace: metadata.namespace }],
@@ -69,7 +69,7 @@ function wrapperRights(launch: Launch, input: Resource): Write | undefined {
     creating(SECRETS, {
       apiVersion: "v1",
       kind: "Secret",
-      metadata: { ...metadata, name: parcelName(launch.run), annotations },
+      metadata: { ...metadata, name: resultName(launch.run), annotations },
       type: "kubernetes.io/service-account-token",
     }),
   ];
@@ -83,7 +83,7 @@ function wrapperRights(launch: Launch, input: Resource): Write | undefined {
 }
 
 /** Makes what the Job will mount, or the rest of it. The Secret for the output comes last, and so stands for all. */
-export function prepare(launch: Launch, input: Resource | undefined): Write | undefined {
+export function prepare(launch: Launch, input: KubeObject | undefined): Write | undefined {
   if (input) return wrapperRights(launch, input);
   const { secrets, credentials } = launch.record;
   const data = {
@@ -109,7 +109,7 @@ const secondsOf = (span: string): number => millisecondsOf(span) / 1000;
 const wrapperOf = ({ settings, run }: Launch, image: string): object => ({
   name: "wrapper",
   image,
-  args: ["wrapper", "--namespace", jobsNamespace(settings), "--secret", parcelName(run)],
+  args: ["wrapper", "--namespace", jobsNamespace(settings), "--secret", resultName(run)],
   restartPolicy: "Always",
   startupProbe: { tcpSocket: { port: WRAPPER_PORT }, periodSeconds: 1, failureThreshold: 60 },
   // On a busy node its share of the CPU is its request, and the stage waits for it to start.
@@ -162,7 +162,7 @@ function podSpecOf(launch: Launch, wrapperImage: string): object {
     containers: [stage],
     volumes: [
       { name: SHARED.name, emptyDir: { medium: "Memory", sizeLimit: "16Mi" } },
-      volume("token", parcelName(run), ["token", "ca.crt"]),
+      volume("token", resultName(run), ["token", "ca.crt"]),
       volume("input", run.job, ["input.json"]),
       ...folders.map(([name, files]) => volume(name, run.job, Object.keys(files), `${name}.`)),
       ...volumes,

@@ -1,5 +1,5 @@
-import { sameJson } from "../../rules/json.ts";
-import type { Condition } from "../../rules/state.ts";
+import { sameJson } from "../../api/json.ts";
+import type { Health } from "../../api/health.ts";
 import type { Operation, Stage } from "./contract.ts";
 import { forgetting, withNeverJoined } from "./hosts.ts";
 import { digest } from "./names.ts";
@@ -21,19 +21,19 @@ export type JobState =
   | { is: "ended"; result: Result };
 
 /** All that a decision rests on, besides the record. */
-export interface World {
+export interface Observed {
   now: number;
   id: string;
   uid?: string;
   /** What is asked for: a spec, or one of the two endings. Absent while the spec is unsafe. */
-  wish?: Spec | "Destroy" | "Keep";
+  desired?: Spec | "Destroy" | "Keep";
   approve?: string;
   retry?: string;
   recipe?: Recipe;
   secretVersions?: SecretVersions;
   credentials?: Files;
   /** What keeps any further step from starting, such as a missing recipe. */
-  obstacles: Condition[];
+  obstacles: Health[];
   /** Hosts among the nodes that are another cluster's. No stage may start while the record has them. */
   lostHosts?: string[];
   /** Another cluster has one of the hosts for now, or may. */
@@ -61,73 +61,81 @@ function isOvertaken(
   record: ClusterRecord,
   workflow: Workflow,
   run: Run,
-  { wish, retry, recipe, lostHosts }: World,
+  { desired, retry, recipe, lostHosts }: Observed,
 ): boolean {
   if (lostHosts?.length) return true;
   if (retry !== undefined && retry !== record.retry) return true;
   if (recipe && !sameJson(recipe[run.step.stage], run.settings)) return true;
-  if (wish === "Destroy") return workflow.operation !== "destroy";
-  return wish !== undefined && !sameJson(wish, record.spec);
+  if (desired === "Destroy") return workflow.operation !== "destroy";
+  return desired !== undefined && !sameJson(desired, record.spec);
 }
 
 /** A stage that has started is never interrupted, except by its deadline. */
-async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, world: World): Promise<Action> {
-  const { job } = world;
+async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, observed: Observed): Promise<Action> {
+  const { job } = observed;
   const noting = (news: Partial<Run>): Action => recording({ ...record, run: { ...run, ...news } });
   switch (job?.is) {
     case undefined:
       return WAIT;
     case "absent": {
-      if (!isOvertaken(record, workflow, run, world)) return world.isHostBusy ? WAIT : { do: "launch", run };
-      if (run.uid === world.uid) return recording({ ...record, run: undefined });
+      if (!isOvertaken(record, workflow, run, observed)) return observed.isHostBusy ? WAIT : { do: "launch", run };
+      if (run.uid === observed.uid) return recording({ ...record, run: undefined });
       const result = { failure: "its Job was lost in a restore", started: true };
-      return recording(await concluded(record, workflow, run, result, world.now));
+      return recording(await concluded(record, workflow, run, result, observed.now));
     }
     case "waiting":
       if (job.trouble !== undefined && job.trouble !== run.trouble) return noting({ trouble: job.trouble });
-      if (!job.canCancel || !isOvertaken(record, workflow, run, world)) return { do: "wait", until: job.recheckAt };
+      if (!job.canCancel || !isOvertaken(record, workflow, run, observed)) return { do: "wait", until: job.recheckAt };
       return run.cancelled ? { do: "cancel" } : noting({ cancelled: true });
     case "running":
       return run.trouble === undefined && !run.cancelled ? WAIT : noting({ trouble: undefined, cancelled: undefined });
     case "ended": {
-      const result = { ...job.result, started: job.result.started || run.uid !== world.uid };
-      const next = await concluded(record, workflow, run, result, world.now);
+      const result = { ...job.result, started: job.result.started || run.uid !== observed.uid };
+      const next = await concluded(record, workflow, run, result, observed.now);
       const failed = result.failure !== undefined || next.workflow?.setback ? run.step.stage : undefined;
       return { do: "record", record: next, failed, finished: next.workflow ? undefined : workflow.operation };
     }
   }
 }
 
-async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, world: World): Promise<Action> {
-  const settings = world.recipe?.[step.stage];
-  if (!settings || world.obstacles.length > 0) return WAIT;
+async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, observed: Observed): Promise<Action> {
+  const settings = observed.recipe?.[step.stage];
+  if (!settings || observed.obstacles.length > 0) return WAIT;
   if (settings.skip) {
     const next = await advanced(record, workflow, step);
     return { do: "record", record: next, finished: next.workflow ? undefined : workflow.operation };
   }
   const serial = record.serial + 1;
-  const idempotencyKey = `${world.id}-${workflow.id}-${workflow.done + 1}`;
+  const idempotencyKey = `${observed.id}-${workflow.id}-${workflow.done + 1}`;
   // The digest keeps a record from an old backup from adopting a Job that did other work under the same number.
-  const job = `${world.id}-${serial}-${step.stage}-${digest(idempotencyKey, 4)}`;
+  const job = `${observed.id}-${serial}-${step.stage}-${digest(idempotencyKey, 4)}`;
   const attempt = (workflow.setback?.attempt ?? 0) + 1;
-  const run = { job, idempotencyKey, attempt, step, settings, secretVersions: world.secretVersions, uid: world.uid };
+  const run = {
+    job,
+    idempotencyKey,
+    attempt,
+    step,
+    settings,
+    secretVersions: observed.secretVersions,
+    uid: observed.uid,
+  };
   return recording({ ...record, serial, run });
 }
 
-async function nextAction(record: ClusterRecord, world: World): Promise<Action> {
+async function nextAction(record: ClusterRecord, observed: Observed): Promise<Action> {
   const { workflow, run } = record;
-  const { wish, retry, credentials, lostHosts = [] } = world;
-  if (workflow && run) return duringRun(record, workflow, run, world);
+  const { desired, retry, credentials, lostHosts = [] } = observed;
+  if (workflow && run) return duringRun(record, workflow, run, observed);
   if (record.destroyed) return { do: "release" };
   if (lostHosts.length > 0)
     return recording(await planned(forgetting(record, lostHosts), workflow?.operation === "destroy"));
-  if (wish === undefined) return WAIT;
-  if (wish === "Keep" && record.current) {
+  if (desired === undefined) return WAIT;
+  if (desired === "Keep" && record.current) {
     const kept = { ...record, workflow: undefined, credentials: {} };
     return sameJson(kept, record) ? { do: "release" } : recording(kept);
   }
 
-  let next = await (typeof wish === "string" ? planned(record, true) : accepting(record, wish));
+  let next = await (typeof desired === "string" ? planned(record, true) : accepting(record, desired));
   if (retry !== undefined && retry !== record.retry) next = withoutSetback({ ...next, retry });
   if (credentials && !next.destroyed) next = { ...next, credentials };
   if (!sameJson(next, record)) return recording(next);
@@ -135,13 +143,17 @@ async function nextAction(record: ClusterRecord, world: World): Promise<Action> 
   const step = workflow && stepsOf(record, workflow)[workflow.done];
   if (!step) return WAIT;
   if (awaitsApproval(record, workflow))
-    return world.approve === workflow.id ? recording({ ...record, workflow: { ...workflow, approved: true } }) : WAIT;
+    return observed.approve === workflow.id
+      ? recording({ ...record, workflow: { ...workflow, approved: true } })
+      : WAIT;
   const until = workflow.setback ? workflow.setback.retryAt : 0;
-  return until === undefined || until > world.now ? { do: "wait", until } : beginning(record, workflow, step, world);
+  return until === undefined || until > observed.now
+    ? { do: "wait", until }
+    : beginning(record, workflow, step, observed);
 }
 
 /** The one thing to do next. It has no memory but the record, so it says the same after any crash. */
-export async function decide(record: ClusterRecord, world: World): Promise<Action> {
-  const action = await nextAction(record, world);
+export async function decide(record: ClusterRecord, observed: Observed): Promise<Action> {
+  const action = await nextAction(record, observed);
   return action.do === "record" ? { ...action, record: withNeverJoined(record, action.record) } : action;
 }

@@ -1,8 +1,8 @@
-import { textOf } from "../../rules/annotation.ts";
-import { sameJson } from "../../rules/json.ts";
-import { isTerminating, withAnnotations, type Resource } from "../../rules/resource.ts";
-import type { Input } from "../../seam/feature.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { textOf } from "../../api/annotation.ts";
+import { sameJson } from "../../api/json.ts";
+import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
+import type { Input } from "../../framework/feature.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD } from "./names.ts";
 import { claimOf } from "./ownership.ts";
 import { parsedSpec } from "./schema.ts";
@@ -16,7 +16,7 @@ async function markOf(settings: Settings, { view, ref, object, old }: Input): Pr
   return read.is === "found" && !read.value.record.destroyed ? idOf(ref) : undefined;
 }
 
-export async function mutateCluster(settings: Settings, input: Input): Promise<Resource> {
+export async function mutateCluster(settings: Settings, input: Input): Promise<KubeObject> {
   let object = withAnnotations(input.object, { [RECORD.key]: await markOf(settings, input) });
   const { finalizers = [] } = object.metadata;
   if (!finalizers.includes(FINALIZER) && !isTerminating(input.old ?? object))

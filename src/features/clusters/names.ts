@@ -1,22 +1,22 @@
 import { hash } from "node:crypto";
-import { instruction, PREFIX, record } from "../../rules/annotation.ts";
-import { kindOf, ownKind, SECRETS } from "../../rules/kinds.ts";
-import type { Head, Ref } from "../../rules/resource.ts";
-import type { Selector } from "../../rules/selector.ts";
-import { quote } from "../../rules/text.ts";
-import { refuse } from "../../rules/values.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { instruction, PREFIX, record } from "../../api/annotation.ts";
+import { resourceOf, ownResource, SECRETS } from "../../api/resources.ts";
+import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
+import type { Selector } from "../../api/selector.ts";
+import { quote } from "../../api/text.ts";
+import { refuse } from "../../api/values.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 
-export const KUBE_CLUSTER = ownKind("KubeCluster");
-export const RECIPE = ownKind("ClusterRecipe", { namespaced: false });
-export const KUBE_CLUSTERS = kindOf(KUBE_CLUSTER);
-export const RECIPES = kindOf(RECIPE);
+export const KUBE_CLUSTER = ownResource("KubeCluster");
+export const RECIPE = ownResource("ClusterRecipe", { namespaced: false });
+export const KUBE_CLUSTERS = resourceOf(KUBE_CLUSTER);
+export const RECIPES = resourceOf(RECIPE);
 export const ROLES = "roles.rbac.authorization.k8s.io";
 export const ROLE_BINDINGS = "rolebindings.rbac.authorization.k8s.io";
 
-export const USE = { verb: "use", kind: RECIPES, role: "pratique-use-recipes" };
-export const REGISTER = { verb: "register", kind: KUBE_CLUSTERS, role: "pratique-register-clusters" };
-export const RECLAIM = { verb: "reclaim", kind: KUBE_CLUSTERS, role: "pratique-reclaim-clusters" };
+export const USE = { verb: "use", resource: RECIPES, role: "pratique-use-recipes" };
+export const REGISTER = { verb: "register", resource: KUBE_CLUSTERS, role: "pratique-register-clusters" };
+export const RECLAIM = { verb: "reclaim", resource: KUBE_CLUSTERS, role: "pratique-reclaim-clusters" };
 
 export const FINALIZER = `${PREFIX}machines`;
 
@@ -44,9 +44,9 @@ export const digest = (text: string, length: number): string => hash("sha256", t
 
 export const ownerText = ({ namespace = "", name }: Ref): string => `${namespace}/${name}`;
 
-export function ownerOf({ metadata }: Head): Ref | undefined {
+export function ownerOf({ metadata }: PartialObjectMetadata): Ref | undefined {
   const [namespace, name] = metadata.annotations?.[OWNER]?.split("/") ?? [];
-  return name ? { kind: KUBE_CLUSTERS, namespace, name } : undefined;
+  return name ? { resource: KUBE_CLUSTERS, namespace, name } : undefined;
 }
 
 /** It follows from the name and not the UID, which a restore changes, and leaves room for the rest of a Job's name. */
@@ -55,19 +55,19 @@ export const idOf = (ref: Ref): string =>
 
 export const madeFor = (ref: Ref): Selector => [{ key: CLUSTER_ID, operator: "In", values: [idOf(ref)] }];
 
-export const marksFor = (ref: Ref): Pick<Head["metadata"], "labels" | "annotations"> => ({
+export const marksFor = (ref: Ref): Pick<PartialObjectMetadata["metadata"], "labels" | "annotations"> => ({
   labels: { [CLUSTER_ID]: idOf(ref) },
   annotations: { [OWNER]: ownerText(ref) },
 });
 
 export const recordRef = (settings: Settings, ref: Ref): Ref => ({
-  kind: SECRETS,
+  resource: SECRETS,
   namespace: jobsNamespace(settings),
   name: idOf(ref),
 });
 
 export const kubeconfigRef = ({ namespace, name }: Ref): Ref => ({
-  kind: SECRETS,
+  resource: SECRETS,
   namespace,
   name: `${name}-kubeconfig`,
 });

@@ -1,7 +1,7 @@
-import { decode } from "../../rules/base64.ts";
-import { isRecord, parseJsonOrNothing, valueAt } from "../../rules/json.ts";
-import { MAX_OUTPUT_BYTES, type Parcel } from "../../rules/parcel.ts";
-import { fieldOf, type Path } from "../../seam/finding.ts";
+import { decode } from "../../api/base64.ts";
+import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
+import { MAX_OUTPUT_BYTES, type StageResult } from "../../api/stage-result.ts";
+import { fieldOf, type Path } from "../../framework/finding.ts";
 import { SECRET_NAME, stageOutput, type StageOutput } from "./contract.ts";
 
 /** What a stage hands on to later ones. */
@@ -43,7 +43,7 @@ function upToFirstFault(json: unknown): unknown {
   return short;
 }
 
-function checked({ output, problem }: Parcel, json: unknown): StageOutput | string {
+function checked({ output, problem }: StageResult, json: unknown): StageOutput | string {
   if (problem !== undefined && decode(problem) === "oversized")
     return `its output.json is over ${MAX_OUTPUT_BYTES / 1024} KiB`;
   if (problem !== undefined) return "its output.json is not a file that can be read";
@@ -67,18 +67,18 @@ function parseAtAnyDepth(text: string): unknown {
 }
 
 /** An output is read once for its secrets and again for its result. */
-const readings = new WeakMap<Parcel, Reading>();
+const readings = new WeakMap<StageResult, Reading>();
 
-export function readingOf(parcel: Parcel = {}): Reading {
-  const earlier = readings.get(parcel);
+export function readingOf(result: StageResult = {}): Reading {
+  const earlier = readings.get(result);
   if (earlier) return earlier;
-  const text = decode(parcel.output ?? "");
+  const text = decode(result.output ?? "");
   const json = parseJsonOrNothing(text);
   const [outputs, given] = [valueAt(json, "outputs"), valueAt(json ?? parseAtAnyDepth(text), "secrets")];
   const secrets = Object.entries(isRecord(given) ? given : {}).filter(
     (entry): entry is [string, string] => typeof entry[1] === "string",
   );
-  const read = checked(parcel, json);
+  const read = checked(result, json);
   const salvage = (): Legacy => ({
     outputs: isRecord(outputs) ? outputs : undefined,
     secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
@@ -88,6 +88,6 @@ export function readingOf(parcel: Parcel = {}): Reading {
     declared: secrets.map(([, secret]) => secret),
     salvaged: typeof read === "string" ? salvage() : {},
   };
-  readings.set(parcel, reading);
+  readings.set(result, reading);
   return reading;
 }

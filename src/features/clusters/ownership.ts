@@ -1,17 +1,21 @@
-import { isReplica, textOf } from "../../rules/annotation.ts";
-import { NAMESPACES } from "../../rules/kinds.ts";
-import { isTerminating, type Head, type Ref } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import type { Read, View } from "../../rules/view.ts";
-import { error, type Finding } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { isReplica, textOf } from "../../api/annotation.ts";
+import { NAMESPACES } from "../../api/resources.ts";
+import { isTerminating, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import type { Read, View } from "../../api/view.ts";
+import { error, type Finding } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { idOf, NAMESPACE_UID, NO_RECORD, RECORD } from "./names.ts";
 import { readRecord, type Stored } from "./record.ts";
 
-export const isMarked = (object: Head | undefined): boolean => (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
+export const isMarked = (object: PartialObjectMetadata | undefined): boolean =>
+  (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
 
 /** Whether a record was made in this namespace, and not in an earlier one of its name. */
-export function belongsIn({ metadata: secret }: Head, { metadata: namespace }: Head): boolean {
+export function belongsIn(
+  { metadata: secret }: PartialObjectMetadata,
+  { metadata: namespace }: PartialObjectMetadata,
+): boolean {
   const uid = secret.annotations?.[NAMESPACE_UID];
   if (uid !== undefined) return uid === namespace.uid;
   return Date.parse(namespace.creationTimestamp ?? "") <= Date.parse(secret.creationTimestamp ?? "");
@@ -21,7 +25,7 @@ export function belongsIn({ metadata: secret }: Head, { metadata: namespace }: H
  * Whether a stored KubeCluster has a right to the record, whatever its namespace. The mark of a terminating object
  * does not count, so that deleting one never destroys machines whose record it has not taken over.
  */
-export function isEntitled(object: Head, { record: { born, run } }: Stored): boolean {
+export function isEntitled(object: PartialObjectMetadata, { record: { born, run } }: Stored): boolean {
   const { uid } = object.metadata;
   if (uid !== undefined && (uid === born || uid === run?.uid)) return true;
   return isMarked(object) && !isTerminating(object) && !isReplica(object);
@@ -31,11 +35,16 @@ export function isEntitled(object: Head, { record: { born, run } }: Stored): boo
 export type Claim = (Read<Stored> | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
-export async function claimOf(view: View, settings: Settings, ref: Ref, object: Head | undefined): Promise<Claim> {
+export async function claimOf(
+  view: View,
+  settings: Settings,
+  ref: Ref,
+  object: PartialObjectMetadata | undefined,
+): Promise<Claim> {
   // A cache could still hold the earlier namespace when the new one's first KubeCluster arrives.
   const [read, namespace] = await Promise.all([
     readRecord(view, settings, ref, true),
-    view.get({ kind: NAMESPACES, name: ref.namespace ?? "" }, { live: true }),
+    view.get({ resource: NAMESPACES, name: ref.namespace ?? "" }, { live: true }),
   ]);
   const namespaceUid = namespace.is === "found" ? namespace.value.metadata.uid : undefined;
   if (read.is !== "found" || (object && isEntitled(object, read.value))) return { ...read, namespaceUid };

@@ -1,6 +1,6 @@
 import { createHash, hash } from "node:crypto";
-import { timeSliced } from "../../rules/event-loop.ts";
-import { canonicalJson } from "../../rules/json.ts";
+import { timeSliced } from "../../api/event-loop.ts";
+import { canonicalJson } from "../../api/json.ts";
 import type { Topology } from "./contract.ts";
 import { stepsTo, stepsToDestroy, type Step } from "./planner.ts";
 import type { ClusterRecord, Workflow } from "./record.ts";

@@ -1,13 +1,13 @@
-import { has, valueOf } from "../../rules/annotation.ts";
-import { nextIteration } from "../../rules/event-loop.ts";
-import { JOBS, shortName } from "../../rules/kinds.ts";
-import { isTerminating, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
-import { anError, type Condition } from "../../rules/state.ts";
-import { quote } from "../../rules/text.ts";
-import type { View } from "../../rules/view.ts";
-import type { PlanInput } from "../../seam/feature.ts";
-import type { Failure, Plan, Report, Write } from "../../seam/plan.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { has, valueOf } from "../../api/annotation.ts";
+import { nextIteration } from "../../api/event-loop.ts";
+import { JOBS, shortName } from "../../api/resources.ts";
+import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { anError, type Health } from "../../api/health.ts";
+import { quote } from "../../api/text.ts";
+import type { View } from "../../api/view.ts";
+import type { PlanInput } from "../../framework/feature.ts";
+import type { Failure, Plan, Report, Write } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 import { deleting, due, together } from "./chores.ts";
 import { NO_STATUS } from "./crds.ts";
 import { decide, type Action } from "./machine.ts";
@@ -17,24 +17,24 @@ import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { samplesOf, standingOf } from "./report.ts";
-import { launching, pruning, survey } from "./runner.ts";
-import { readCluster } from "./surroundings.ts";
+import { launching, pruning, readJobObjects } from "./runner.ts";
+import { readCluster } from "./references.ts";
 import { accepting, newRecord } from "./workflow.ts";
-import { errorFor, isKept, worldOf, type Subject } from "./world.ts";
+import { errorFor, isKept, observe, type Subject } from "./observed.ts";
 
 /** The refusal of a Job can quote any of it, such as the values of the recipe's variables. */
 const reasonFor = ({ ref }: Write, { code, message }: Failure): string =>
-  ref.kind === JOBS && code !== 0
+  ref.resource === JOBS && code !== 0
     ? `it was refused with ${code}; an administrator can see why in Pratique's log`
     : message;
 
-const refusals = (failures: ReadonlyMap<Write, Failure>): Condition[] =>
+const refusals = (failures: ReadonlyMap<Write, Failure>): Health[] =>
   [...failures].map(([write, failure]) =>
     anError(`could not write ${shortName(write.ref)}: ${reasonFor(write, failure)}`),
   );
 
 /** Nothing can be done, and whatever status said of the machines is still the best that is known. */
-const halted = (conditions: Condition[], provisional?: boolean): Plan => ({
+const halted = (conditions: Health[], provisional?: boolean): Plan => ({
   report: () => ({ conditions, provisional }),
 });
 
@@ -49,28 +49,28 @@ const released = (subject: Subject): Plan => ({
 });
 
 /** The record's Secret, as that of the KubeCluster's namespace. The same object if it says so already. */
-const inNamespace = ({ namespaceUid }: Subject, secret: Resource): Resource =>
+const inNamespace = ({ namespaceUid }: Subject, secret: KubeObject): KubeObject =>
   namespaceUid === undefined ? secret : withAnnotations(secret, { [NAMESPACE_UID]: namespaceUid });
 
-function storing(subject: Subject, record: ClusterRecord, before: Resource | undefined): Write {
+function storing(subject: Subject, record: ClusterRecord, before: KubeObject | undefined): Write {
   const { settings, ref } = subject;
   const object = inNamespace(subject, secretOf(settings, ref, record, before));
   return { do: before ? "replace" : "create", ref: recordRef(settings, ref), object };
 }
 
-function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: Condition[]): Report {
+function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: Health[]): Report {
   const { condition, status } = standingOf(ref, record, isTerminating(object));
   const phase = status.phase === "Building" && record.serial === 0 ? "Pending" : status.phase;
   return {
     conditions: [...conditions, condition],
     status: { ...NO_STATUS, ...status, phase },
     samples: samplesOf(record),
-    notices: record.notes.map((message) => ({ about: ref, object, type: "Warning", reason: "StageFailed", message })),
+    events: record.notes.map((message) => ({ about: ref, object, type: "Warning", reason: "StageFailed", message })),
   };
 }
 
 /** A stored record is planned from again at once, and it is that pass which reports. */
-const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, conditions: Condition[] = []): Plan => ({
+const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, conditions: Health[] = []): Plan => ({
   writes: [write],
   report: (failures) =>
     failures.has(write)
@@ -79,7 +79,7 @@ const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, cond
 });
 
 /** A cluster with no record: a new one, unless the object says that it had one. */
-async function planUnrecorded(subject: Subject, former: Resource | undefined): Promise<Plan> {
+async function planUnrecorded(subject: Subject, former: KubeObject | undefined): Promise<Plan> {
   const { settings, ref, object } = subject;
   if (has(RECORD, object) && !isKept(object)) {
     const where = `Secret ${quote(idOf(ref))} in ${jobsNamespace(settings)}`;
@@ -105,25 +105,25 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   const moved = inNamespace(subject, secret);
   if (moved !== secret)
     return recordingPlan(subject, { do: "replace", ref: recordRef(settings, ref), object: moved }, record);
-  const read = await survey(view, settings, ref, record.run);
+  const read = await readJobObjects(view, settings, ref, record.run);
   if (read.is === "unknown") return halted([anError(`could not read its Jobs: ${read.why}`)], read.soon);
-  const workshop = read.value;
-  const world = await worldOf(subject, record, workshop);
+  const objects = read.value;
+  const observed = await observe(subject, record, objects);
   // With a record near its limit, each of reading, deciding and writing takes tens of milliseconds.
   await nextIteration();
-  const action = await decide(record, world);
+  const action = await decide(record, observed);
   await nextIteration();
   if (action.do === "record") {
     const write = { ...storing(subject, action.record, secret), counts: countsOf(action) };
-    return recordingPlan(subject, write, action.record, world.obstacles);
+    return recordingPlan(subject, write, action.record, observed.obstacles);
   }
 
   const { writes, conditions } = together([
     await publish(view, settings, ref, record, isTerminating(object)),
-    { writes: pruning(ref, workshop, action.do === "release"), conditions: world.obstacles },
-    action.do === "launch" ? await launching(view, { settings, owner: ref, record, run: action.run }, workshop) : due(),
+    { writes: pruning(ref, objects, action.do === "release"), conditions: observed.obstacles },
+    action.do === "launch" ? await launching(view, { settings, owner: ref, record, run: action.run }, objects) : due(),
   ]);
-  if (action.do === "cancel" && workshop.job) writes.push(deleting(JOBS, workshop.job));
+  if (action.do === "cancel" && objects.job) writes.push(deleting(JOBS, objects.job));
   if (action.do === "release" && writes.length + conditions.length === 0) writes.push(lettingGo(subject));
   return {
     writes,

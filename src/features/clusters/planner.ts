@@ -1,5 +1,5 @@
-import { sameJson } from "../../rules/json.ts";
-import { firstFew } from "../../rules/text.ts";
+import { sameJson } from "../../api/json.ts";
+import { firstFew } from "../../api/text.ts";
 import type { Endpoint, LoadBalancer, Node, Stage, Topology } from "./contract.ts";
 import {
   API,
@@ -64,8 +64,8 @@ function release(target: Topology, nodes: Node[]): Step[] {
 function lingering(balancer: LoadBalancer, current: Current, desired: Topology): LoadBalancer {
   const roles = balancer.roles.map((role) => {
     const own = role.targets.filter((name) => named(desired.nodes, name));
-    const kind = role.name === API ? "control" : named(current.nodes, role.targets[0] ?? "")?.role;
-    const alike = desired.nodes.filter((node) => node.role === kind);
+    const nodeRole = role.name === API ? "control" : named(current.nodes, role.targets[0] ?? "")?.role;
+    const alike = desired.nodes.filter((node) => node.role === nodeRole);
     return { ...role, targets: own.length > 0 ? own : namesOf(alike.length > 0 ? alike : desired.nodes) };
   });
   return { ...balancer, roles };

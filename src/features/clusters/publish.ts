@@ -1,15 +1,15 @@
-import { isReplica } from "../../rules/annotation.ts";
-import { SECRETS } from "../../rules/kinds.ts";
-import { CLUSTER_LABEL } from "../../rules/registration.ts";
-import type { Labels, Ref } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import type { View } from "../../rules/view.ts";
-import { lineOf } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { isReplica } from "../../api/annotation.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { CLUSTER_LABEL } from "../../api/registration.ts";
+import type { Labels, Ref } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import type { View } from "../../api/view.ts";
+import { lineOf } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { deleting, due, hindered, together, unread, type Chores } from "./chores.ts";
 import { idOf, kubeconfigRef, marksFor } from "./names.ts";
 import { dataOf, type ClusterRecord } from "./record.ts";
-import { alreadyRegistered, isMadeFor, registrationsOf } from "./surroundings.ts";
+import { alreadyRegistered, isMadeFor, registrationsOf } from "./references.ts";
 import { isBuilt } from "./topology.ts";
 
 /** Keeps a kubeconfig in a Secret, or with none, deletes that Secret. Someone else's is never touched. */
@@ -43,16 +43,16 @@ export async function register(
   owner: Ref,
   record: ClusterRecord | undefined,
 ): Promise<Chores> {
-  const ref = { kind: SECRETS, namespace: settings.namespace, name: idOf(owner) };
+  const ref = { resource: SECRETS, namespace: settings.namespace, name: idOf(owner) };
   if (!record?.built || !record.spec.register) return keep(view, owner, ref, undefined);
   const { kubeconfig } = record.secrets;
   if (kubeconfig === undefined)
     return hindered(
-      'it cannot be registered: no stage gave the secret "kubeconfig"; mend the recipe, or unset register',
+      'it cannot be registered: no stage gave the secret "kubeconfig"; fix the recipe, or unset register',
     );
   const namesakes = await registrationsOf(view, settings, owner);
   if (namesakes.is === "unknown") return unread("the registrations", namesakes);
-  if (namesakes.value.every((head) => isMadeFor(owner, head)))
+  if (namesakes.value.every((partial) => isMadeFor(owner, partial)))
     return keep(view, owner, ref, kubeconfig, { [CLUSTER_LABEL]: owner.name });
   // Two registrations of one name would put both out of use.
   return together([hindered(lineOf(alreadyRegistered(owner))), await keep(view, owner, ref, undefined)]);

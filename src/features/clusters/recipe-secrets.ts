@@ -1,8 +1,8 @@
-import { inSlices } from "../../rules/event-loop.ts";
-import { isRecord, valueAt } from "../../rules/json.ts";
-import { SECRETS } from "../../rules/kinds.ts";
-import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { inSlices } from "../../api/event-loop.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { found, type Found, type Unknown, type View } from "../../api/view.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";
 import type { Recipe, StageSettings } from "./recipe.ts";
 import { dataOf, type ClusterRecord, type Files, type Run, type SecretVersions } from "./record.ts";
@@ -30,7 +30,9 @@ interface RecipeSecrets {
 
 async function read(view: View, settings: Settings, names: string[]): Promise<Found<RecipeSecrets> | Unknown> {
   const namespace = jobsNamespace(settings);
-  const reads = await Promise.all(names.map((name) => view.get({ kind: SECRETS, namespace, name }, { live: true })));
+  const reads = await Promise.all(
+    names.map((name) => view.get({ resource: SECRETS, namespace, name }, { live: true })),
+  );
   const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
   const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
   const data = secrets.flatMap((secret) => (secret ? [dataOf(secret)] : []));

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Resource } from "../../rules/resource.ts";
-import { firstFew } from "../../rules/text.ts";
-import { duration } from "../../rules/values.ts";
-import { error } from "../../seam/finding.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { firstFew } from "../../api/text.ts";
+import { duration } from "../../api/values.ts";
+import { error } from "../../framework/finding.ts";
 import { STAGES, type Stage } from "./contract.ts";
 import { objectName, parseSpec, type Checked } from "./schema.ts";
 
@@ -57,7 +57,7 @@ function over(defaults: Given, own: Given = {}): StageSettings {
 }
 
 /** Every stage's settings. A recipe must have them all, or a cluster could be built that cannot be destroyed. */
-export function recipeIn({ spec }: Resource): Checked<Recipe> {
+export function recipeIn({ spec }: KubeObject): Checked<Recipe> {
   const { value, errors } = parseSpec(recipeSpec, spec);
   if (errors) return { errors };
   const defaults = over({}, value.defaults);

@@ -1,9 +1,9 @@
-import { decode, encode } from "../../rules/base64.ts";
-import { isRecord, MAX_DEPTH, parseJson, stringifyJson } from "../../rules/json.ts";
-import type { Ref, Resource } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import { found, unknown, type Read, type View } from "../../rules/view.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { decode, encode } from "../../api/base64.ts";
+import { isRecord, MAX_DEPTH, parseJson, stringifyJson } from "../../api/json.ts";
+import type { Ref, KubeObject } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { found, unknown, type Read, type View } from "../../api/view.ts";
+import type { Settings } from "../../framework/settings.ts";
 import type { Operation, StageInput } from "./contract.ts";
 import { HOSTS, marksFor, OWNER, ownerText, recordRef } from "./names.ts";
 import type { Step } from "./planner.ts";
@@ -33,7 +33,7 @@ export interface Run {
   cancelled?: boolean;
 }
 
-interface Setback {
+interface Failure {
   job: string;
   attempt: number;
   message: string;
@@ -51,7 +51,7 @@ export interface Workflow {
   serial: number;
   done: number;
   approved?: boolean;
-  setback?: Setback;
+  setback?: Failure;
 }
 
 /** Files by name, in base64. */
@@ -85,10 +85,10 @@ export interface ClusterRecord {
 
 export interface Stored {
   record: ClusterRecord;
-  secret: Resource;
+  secret: KubeObject;
 }
 
-export const dataOf = ({ data }: Resource): Files => (isRecord(data) ? (data as Files) : {});
+export const dataOf = ({ data }: KubeObject): Files => (isRecord(data) ? (data as Files) : {});
 
 export const prefixed = (prefix: string, files: Files): Files =>
   Object.fromEntries(Object.entries(files).map(([name, data]) => [`${prefix}.${name}`, data]));
@@ -105,7 +105,7 @@ function hostIndexOf({ spec, current, destroyed }: ClusterRecord): string {
 }
 
 /** The Secret that holds a record, over the one that held it before. */
-export function secretOf(settings: Settings, owner: Ref, record: ClusterRecord, before?: Resource): Resource {
+export function secretOf(settings: Settings, owner: Ref, record: ClusterRecord, before?: KubeObject): KubeObject {
   const { secrets, credentials, ...rest } = record;
   const { namespace, name } = recordRef(settings, owner);
   const { labels, annotations } = marksFor(owner);

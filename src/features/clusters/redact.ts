@@ -1,6 +1,6 @@
-import { decode, encode } from "../../rules/base64.ts";
-import { isRecord } from "../../rules/json.ts";
-import { redacting, secretsOf } from "../../rules/redact.ts";
+import { decode, encode } from "../../api/base64.ts";
+import { isRecord } from "../../api/json.ts";
+import { redacting, secretsOf } from "../../api/redact.ts";
 import type { Files } from "./record.ts";
 import type { Spec } from "./schema.ts";
 

@@ -1,9 +1,9 @@
-import { valueAt } from "../../rules/json.ts";
-import type { Ref, Resource } from "../../rules/resource.ts";
-import type { Condition, State } from "../../rules/state.ts";
-import { count } from "../../rules/text.ts";
-import type { Branch } from "../../seam/feature.ts";
-import type { Sample } from "../../seam/plan.ts";
+import { valueAt } from "../../api/json.ts";
+import type { Ref, KubeObject } from "../../api/object.ts";
+import type { Health, State } from "../../api/health.ts";
+import { count } from "../../api/text.ts";
+import type { Branch } from "../../framework/feature.ts";
+import type { Sample } from "../../framework/plan.ts";
 import type { ClusterStatus } from "./crds.ts";
 import { awaitsApproval } from "./machine.ts";
 import { GAUGES } from "./metrics.ts";
@@ -16,7 +16,7 @@ import { desiredOf, isBuilt, named, without } from "./topology.ts";
 import { lossesIn } from "./workflow.ts";
 
 interface Standing {
-  condition: Condition;
+  condition: Health;
   status: ClusterStatus;
 }
 
@@ -58,7 +58,7 @@ function underWay(owner: Ref, record: ClusterRecord, workflow: Workflow): Standi
 }
 
 function atRest({ current, notes }: ClusterRecord, isEnding: boolean): Standing {
-  const said = (state: State, message: string): Condition => ({ state, message: [message, ...notes].join("; ") });
+  const said = (state: State, message: string): Health => ({ state, message: [message, ...notes].join("; ") });
   if (isEnding || !current) return { condition: said("updating", "tidying up"), status: { phase: PHASES.destroy } };
   const condition = said("ready", `${count(current.nodes.length, "node")} at ${current.version}`);
   return { condition, status: { phase: "Ready" } };
@@ -102,7 +102,7 @@ export function samplesOf({ spec, current, workflow }: ClusterRecord): Sample[] 
 const STEP_STATES: Record<string, State> = { done: "ready", running: "updating", failed: "error" };
 
 /** The steps under way, or else the nodes. They come from status, since few may read the record. */
-export function branchesOf(object: Resource): Branch[] {
+export function branchesOf(object: KubeObject): Branch[] {
   const { steps, nodes = [] } = (valueAt(object, "status") ?? {}) as ClusterStatus;
   return (
     steps?.map(({ stage, description, state }, i) => ({

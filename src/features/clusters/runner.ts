@@ -1,53 +1,57 @@
-import { NAME } from "../../rules/installed.ts";
-import { valueAt } from "../../rules/json.ts";
-import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../rules/kinds.ts";
-import { hasEnded, nameOf, type Head, type Ref, type Resource } from "../../rules/resource.ts";
-import type { Condition } from "../../rules/state.ts";
-import { found, getAll, MISSING, type Found, type Read, type Unknown, type View } from "../../rules/view.ts";
-import type { Write } from "../../seam/plan.ts";
-import { jobsNamespace, type Settings } from "../../seam/settings.ts";
+import { NAME } from "../../api/installed.ts";
+import { valueAt } from "../../api/json.ts";
+import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../api/resources.ts";
+import { hasEnded, nameOf, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import type { Health } from "../../api/health.ts";
+import { found, getAll, MISSING, type Found, type Read, type Unknown, type View } from "../../api/view.ts";
+import type { Write } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../framework/settings.ts";
 import { deleting, due, hindered, unread, type Chores } from "./chores.ts";
 import { belongsToJob, isJobOver, type Evidence } from "./job-state.ts";
-import { createJob, parcelName, prepare, type Launch } from "./job.ts";
+import { createJob, resultName, prepare, type Launch } from "./job.ts";
 import { idOf, madeFor } from "./names.ts";
 import { dataOf, type Run } from "./record.ts";
 import { named } from "./topology.ts";
 
 /** What a cluster has in the namespace for Jobs. */
-export interface Workshop extends Evidence {
-  input?: Resource;
+export interface JobObjects extends Evidence {
+  input?: KubeObject;
   hasToken: boolean;
   /** Jobs and pods of other runs that may still be at work. */
-  strays: Condition[];
-  otherJobs: Resource[];
-  otherSecrets: Head[];
+  strays: Health[];
+  otherJobs: KubeObject[];
+  otherSecrets: PartialObjectMetadata[];
 }
 
 /** Finished Jobs that stay, for their logs. */
 const JOBS_KEPT = 3;
 
-const valueIn = (read: Read<Resource> | undefined): Resource | undefined =>
+const valueIn = (read: Read<KubeObject> | undefined): KubeObject | undefined =>
   read?.is === "found" ? read.value : undefined;
 
-export async function survey(
+export async function readJobObjects(
   view: View,
   settings: Settings,
   owner: Ref,
   run?: Run,
-): Promise<Found<Workshop> | Unknown> {
+): Promise<Found<JobObjects> | Unknown> {
   const namespace = jobsNamespace(settings);
   const where = { namespace, labels: madeFor(owner) };
-  const get = async (kind: string, name: string | undefined, live: boolean): Promise<Read<Resource> | undefined> =>
-    name === undefined ? undefined : view.get({ kind, namespace, name }, { live });
+  const get = async (
+    resource: string,
+    name: string | undefined,
+    live: boolean,
+  ): Promise<Read<KubeObject> | undefined> =>
+    name === undefined ? undefined : view.get({ resource, namespace, name }, { live });
   const [job, input, jobs, pods, secrets] = await Promise.all([
     get(JOBS, run?.job, true),
     get(SECRETS, run?.job, false),
-    getAll(view, { kind: JOBS, ...where }),
-    getAll(view, { kind: PODS, ...where }),
-    view.list({ kind: SECRETS, ...where }),
+    getAll(view, { resource: JOBS, ...where }),
+    getAll(view, { resource: PODS, ...where }),
+    view.list({ resource: SECRETS, ...where }),
   ]);
-  const parcel = await get(SECRETS, run && parcelName(run), true);
-  for (const read of [job, input, parcel]) if (read?.is === "unknown") return read;
+  const result = await get(SECRETS, run && resultName(run), true);
+  for (const read of [job, input, result]) if (read?.is === "unknown") return read;
   if (jobs.is === "unknown") return jobs;
   if (pods.is === "unknown") return pods;
   if (secrets.is === "unknown") return secrets;
@@ -58,24 +62,24 @@ export async function survey(
     ...otherJobs.filter((one) => !isJobOver(one)),
     ...pods.value.filter((pod) => !own.includes(pod) && !hasEnded(pod)),
   ];
-  const inUse = [idOf(owner), run?.job, run && parcelName(run)];
-  const data = parcel?.is === "found" ? dataOf(parcel.value) : undefined;
+  const inUse = [idOf(owner), run?.job, run && resultName(run)];
+  const data = result?.is === "found" ? dataOf(result.value) : undefined;
   return found({
     job: valueIn(job),
     input: valueIn(input),
     pods: own,
-    parcel: data,
+    result: data,
     hasToken: data?.token !== undefined,
     strays: strays.map((one) => ({ state: "updating", message: `waiting for ${one.kind} ${nameOf(one)} to end` })),
     otherJobs,
-    otherSecrets: secrets.value.filter((head) => !inUse.includes(nameOf(head))),
+    otherSecrets: secrets.value.filter((partial) => !inUse.includes(nameOf(partial))),
   });
 }
 
 /** It is read from the Deployment, since kustomize and `kubectl set image` would leave a flag behind. */
 async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings): Promise<Read<string>> {
   if (wrapperImage !== "") return found(wrapperImage);
-  const read = await view.get({ kind: DEPLOYMENTS, namespace, name: NAME });
+  const read = await view.get({ resource: DEPLOYMENTS, namespace, name: NAME });
   if (read.is === "unknown") return read;
   const containers = valueAt(valueIn(read), "spec", "template", "spec", "containers");
   const image = named(containers as { name: string; image?: string }[] | undefined, NAME)?.image;
@@ -87,9 +91,9 @@ async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings)
 export async function launching(
   view: View,
   launch: Launch,
-  { input, parcel, hasToken, strays }: Workshop,
+  { input, result, hasToken, strays }: JobObjects,
 ): Promise<Chores> {
-  if (!input || !parcel) return due(prepare(launch, input));
+  if (!input || !result) return due(prepare(launch, input));
   if (strays.length > 0) return due();
   if (!hasToken)
     return {
@@ -104,9 +108,9 @@ export async function launching(
 }
 
 /** Deletes what finished runs have left: their Secrets at once, and all but the last few Jobs. */
-export function pruning(owner: Ref, { otherJobs, otherSecrets, strays }: Workshop, keepsNone: boolean): Write[] {
+export function pruning(owner: Ref, { otherJobs, otherSecrets, strays }: JobObjects, keepsNone: boolean): Write[] {
   if (strays.length > 0) return [];
-  const serialOf = (job: Head): number => parseInt(nameOf(job).slice(idOf(owner).length + 1));
+  const serialOf = (job: PartialObjectMetadata): number => parseInt(nameOf(job).slice(idOf(owner).length + 1));
   const old = otherJobs.toSorted((a, b) => serialOf(b) - serialOf(a)).slice(keepsNone ? 0 : JOBS_KEPT);
   return [...old.map((job) => deleting(JOBS, job)), ...otherSecrets.map((secret) => deleting(SECRETS, secret))];
 }

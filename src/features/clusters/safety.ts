@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
-import { sameJson } from "../../rules/json.ts";
-import { either, firstFew, quote } from "../../rules/text.ts";
-import { error, MAX_SHOWN, warning, type Finding, type Path } from "../../seam/finding.ts";
+import { sameJson } from "../../api/json.ts";
+import { either, firstFew, quote } from "../../api/text.ts";
+import { error, MAX_SHOWN, warning, type Finding, type Path } from "../../framework/finding.ts";
 import { isAddress, type Topology } from "./contract.ts";
 import { endpointText } from "./planner.ts";
 import { bytesOf, MAX_NODES, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { stringifyJson } from "../../rules/json.ts";
-import { either, quote } from "../../rules/text.ts";
-import { error, MAX_SHOWN, type Finding, type Path, type Remark } from "../../seam/finding.ts";
-import { misshapen } from "../../seam/shape.ts";
+import { stringifyJson } from "../../api/json.ts";
+import { either, quote } from "../../api/text.ts";
+import { error, MAX_SHOWN, type Finding, type Path, type Problem } from "../../framework/finding.ts";
+import { misshapen } from "../../framework/shape.ts";
 
 export const MAX_NODES = 500;
 
@@ -71,7 +71,7 @@ export type Pool = Spec["pools"][number];
 
 export type Checked<T> = { value: T; errors?: undefined } | { value?: undefined; errors: Finding[] };
 
-function remarkOn(issue: z.core.$ZodIssue): Remark {
+function remarkOn(issue: z.core.$ZodIssue): Problem {
   const [path, given] = [issue.path as Path, issue.input];
   const advice =
     issue.code === "invalid_value" ? `write ${either(issue.values.map((one) => quote(String(one))))}` : issue.message;

@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { canonicalJson } from "../../rules/json.ts";
+import { canonicalJson } from "../../api/json.ts";
 import type { Endpoint, LoadBalancer, Node, Topology } from "./contract.ts";
 import type { Pool, Spec } from "./schema.ts";
 

@@ -1,6 +1,6 @@
-import { encode } from "../../rules/base64.ts";
-import { sameJson, stringifyJson } from "../../rules/json.ts";
-import type { Finding } from "../../seam/finding.ts";
+import { encode } from "../../api/base64.ts";
+import { sameJson, stringifyJson } from "../../api/json.ts";
+import type { Finding } from "../../framework/finding.ts";
 import type { Legacy } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
 import type { Step } from "./planner.ts";

@@ -1,9 +1,9 @@
-import { instruction, OWNED_BY, record, textOf, valueOf } from "../../rules/annotation.ts";
-import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../rules/kinds.ts";
-import { portList } from "../../rules/port-list.ts";
-import type { Head, Ref } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import { isDnsName, refuse } from "../../rules/values.ts";
+import { instruction, OWNED_BY, record, textOf, valueOf } from "../../api/annotation.ts";
+import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../api/resources.ts";
+import { portList } from "../../api/port-list.ts";
+import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { isDnsName, refuse } from "../../api/values.ts";
 
 const WORKLOAD_WORDS: [RegExp, string][] = [
   [/^(deploy|deployments?)(\.apps)?$/, DEPLOYMENTS],
@@ -11,12 +11,12 @@ const WORKLOAD_WORDS: [RegExp, string][] = [
   [/^(ds|daemonsets?)(\.apps)?$/, DAEMON_SETS],
 ];
 
-export { EXPOSE } from "../../rules/service-ports.ts";
+export { EXPOSE } from "../../api/service-ports.ts";
 export const OPEN_PORTS = instruction("open-ports", portList);
 export const PORTS_FROM = instruction("ports-from", (text) => {
   const [word = "", name = "", ...rest] = text.trim().toLowerCase().split("/");
-  const kind = WORKLOAD_WORDS.find(([pattern]) => pattern.test(word))?.[1];
-  if (kind && isDnsName(name) && rest.length === 0) return { value: { kind, name } };
+  const resource = WORKLOAD_WORDS.find(([pattern]) => pattern.test(word))?.[1];
+  if (resource && isDnsName(name) && rest.length === 0) return { value: { resource, name } };
   return refuse(`${quote(text)} does not name a workload; write deployment/NAME, statefulset/NAME or daemonset/NAME`);
 });
 
@@ -30,16 +30,16 @@ export const SERVICE_SELECTOR = record("service-selector");
 export const ADOPTED = record("adopted");
 
 /** Whether this is the Service that `expose` made for that workload. It needs no UID, so it outlasts a restore. */
-export const exposes = (service: Head, workload: Ref): boolean =>
+export const exposes = (service: PartialObjectMetadata, workload: Ref): boolean =>
   service.metadata.labels?.[OWNED_BY] === workload.name && textOf(PORTS_FROM, service) === shortName(workload);
 
-export function workloadOf(ref: Ref, service: Head): Ref | undefined {
+export function workloadOf(ref: Ref, service: PartialObjectMetadata): Ref | undefined {
   const workload = valueOf(PORTS_FROM, service);
   return workload && { ...workload, namespace: ref.namespace };
 }
 
 /** The workload whose `expose` this Service answers, while it still owns it. */
-export function exposerOf(ref: Ref, service: Head): Ref | undefined {
+export function exposerOf(ref: Ref, service: PartialObjectMetadata): Ref | undefined {
   const workload = workloadOf(ref, service);
   const isOwned = service.metadata.ownerReferences?.some((owner) => owner.controller && owner.name === workload?.name);
   return workload && isOwned && exposes(service, workload) ? workload : undefined;

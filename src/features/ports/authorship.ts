@@ -1,10 +1,10 @@
-import { has, textOf } from "../../rules/annotation.ts";
-import { isRecord, parseJsonOrNothing, sameJson, valueAt } from "../../rules/json.ts";
-import type { Labels, Resource } from "../../rules/resource.ts";
-import { portKey, type ServicePort } from "../../rules/service-ports.ts";
-import { STATE } from "../../rules/state.ts";
-import { LAST_APPLIED } from "../../seam/annotation-size.ts";
-import type { Input } from "../../seam/feature.ts";
+import { has, textOf } from "../../api/annotation.ts";
+import { isRecord, parseJsonOrNothing, sameJson, valueAt } from "../../api/json.ts";
+import type { Labels, KubeObject } from "../../api/object.ts";
+import { portKey, type ServicePort } from "../../api/service-ports.ts";
+import { STATE } from "../../api/health.ts";
+import { LAST_APPLIED } from "../../framework/annotation-size.ts";
+import type { Input } from "../../framework/feature.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 
 // Pratique shares a Service with its author. This file tells whose each port is, and whose the selector.
@@ -46,13 +46,13 @@ const isReplace = (write: ServiceWrite): boolean =>
   !has(SERVICE_PORTS, write.object) && !has(STATE, write.object) && appliedFile(write) === undefined;
 
 /** What those who apply on the server claim at this path of the spec. */
-const appliedAt = ({ metadata }: Resource, ...path: string[]): unknown[] =>
+const appliedAt = ({ metadata }: KubeObject, ...path: string[]): unknown[] =>
   (metadata.managedFields ?? [])
     .filter(({ operation }) => operation === "Apply")
     .flatMap(({ fieldsV1 }) => valueAt(fieldsV1, "f:spec", ...path) ?? []);
 
 /** Tells which fields of a port they claim. */
-function appliedFieldsIn(service: Resource): (port: ServicePort) => string[] {
+function appliedFieldsIn(service: KubeObject): (port: ServicePort) => string[] {
   const claims = new Map<string, string[]>();
   for (const [key, fields] of appliedAt(service, "f:ports").flatMap((ports) => Object.entries(ports as object)))
     claims.set(key, [...new Set([...(claims.get(key) ?? []), ...Object.keys(fields as object)])]);
@@ -73,11 +73,11 @@ export function authorsPorts(write: ServiceWrite): ServicePort[] {
   const fromFile = specPorts(file)
     .filter((port) => numbers.has(port.port) && !isAsIn(exported, port))
     .map((port): ServicePort => ({ protocol: "TCP", targetPort: port.port, ...port }));
-  const mended = new Set(fromFile.map(({ port }) => port));
+  const repaired = new Set(fromFile.map(({ port }) => port));
 
   const [stored, appliedFields] = [byKey(specPorts(old)), appliedFieldsIn(object)];
   const others = new Map<string | ServicePort, ServicePort>();
-  for (const port of sent.filter((one) => !mended.has(one.port))) {
+  for (const port of sent.filter((one) => !repaired.has(one.port))) {
     const key = portKey(port);
     const fields = record.has(key) ? appliedFields(port) : [];
     if (isAsIn(record, port) && fields.length === 0) continue;

@@ -1,19 +1,19 @@
-import { ADOPT, has, isMalformed, pathOf, textOf, valueOf } from "../../rules/annotation.ts";
-import { sameJson } from "../../rules/json.ts";
-import { SERVICES } from "../../rules/kinds.ts";
-import { type Resource } from "../../rules/resource.ts";
-import { isHeadless } from "../../rules/service-ports.ts";
-import { quote } from "../../rules/text.ts";
-import { isServiceName } from "../../rules/values.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
-import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
+import { ADOPT, has, isMalformed, pathOf, textOf, valueOf } from "../../api/annotation.ts";
+import { sameJson } from "../../api/json.ts";
+import { SERVICES } from "../../api/resources.ts";
+import { type KubeObject } from "../../api/object.ts";
+import { isHeadless } from "../../api/service-ports.ts";
+import { quote } from "../../api/text.ts";
+import { isServiceName } from "../../api/values.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, requirement, warning, type Finding } from "../../framework/finding.ts";
+import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
 import { EXPOSE, exposes, PORTS_FROM } from "./annotations.ts";
 import { hasAuthor, obstacle, serviceOf } from "./expose-ownership.ts";
 import { ADD_A_PORT, podSpecOf, portsOf, serviceSelectorOf, templatePortsOf } from "./workload-ports.ts";
 
 /** Anything in the workload that the Service is made from. */
-const inputsOf = (workload: Resource): unknown[] => [
+const inputsOf = (workload: KubeObject): unknown[] => [
   ...[EXPOSE, ADOPT].map((annotation) => textOf(annotation, workload)),
   portsOf(workload, podSpecOf(workload)),
   templatePortsOf(workload),
@@ -27,7 +27,7 @@ export async function checkExposure(settings: Settings, { ref, object, old, view
   const needs = (verb: string, what: string): Finding =>
     requirement(
       path,
-      { verb, kind: SERVICES, namespace: ref.namespace, name: verb === "create" ? undefined : ref.name },
+      { verb, resource: SERVICES, namespace: ref.namespace, name: verb === "create" ? undefined : ref.name },
       `${what} the Service`,
     );
   if (!isAdmittedIn(settings, ref)) {

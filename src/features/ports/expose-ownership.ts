@@ -1,28 +1,28 @@
-import { ADOPT, has, valueOf } from "../../rules/annotation.ts";
-import { sameJson, valueAt } from "../../rules/json.ts";
-import { SERVICES, shortName } from "../../rules/kinds.ts";
-import { controllerOf, type Ref, type Resource } from "../../rules/resource.ts";
-import { isHeadless, portKey, type ServicePort } from "../../rules/service-ports.ts";
-import { quote } from "../../rules/text.ts";
-import { LAST_APPLIED } from "../../seam/annotation-size.ts";
+import { ADOPT, has, valueOf } from "../../api/annotation.ts";
+import { sameJson, valueAt } from "../../api/json.ts";
+import { SERVICES, shortName } from "../../api/resources.ts";
+import { controllerOf, type Ref, type KubeObject } from "../../api/object.ts";
+import { isHeadless, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { quote } from "../../api/text.ts";
+import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
 import { podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
-export const serviceOf = ({ namespace, name }: Ref): Ref => ({ kind: SERVICES, namespace, name });
+export const serviceOf = ({ namespace, name }: Ref): Ref => ({ resource: SERVICES, namespace, name });
 
-export const owns = (workload: Resource, service: Resource): boolean =>
+export const owns = (workload: KubeObject, service: KubeObject): boolean =>
   service.metadata.ownerReferences?.some(({ uid }) => uid === workload.metadata.uid) === true;
 
 /** Whether someone wrote this Service, before it was taken over or since. */
-export const hasAuthor = (service: Resource): boolean =>
+export const hasAuthor = (service: KubeObject): boolean =>
   has(ADOPTED, service) ||
   service.metadata.annotations?.[LAST_APPLIED] !== undefined ||
   service.metadata.managedFields?.some(
     ({ operation, fieldsV1 }) => operation === "Apply" && fieldsV1?.["f:spec"] !== undefined,
   ) === true;
 
-function isIdentical(workload: Resource, service: Resource): boolean {
+function isIdentical(workload: KubeObject, service: KubeObject): boolean {
   const routes = (ports: ServicePort[]): string[] =>
     ports.map((port) => `${portKey(port)} ${port.targetPort ?? port.port}`).sort();
   const type = isHeadless(service) ? "Headless" : (valueAt(service.spec, "type") ?? "ClusterIP");
@@ -34,7 +34,7 @@ function isIdentical(workload: Resource, service: Resource): boolean {
 }
 
 /** Why this Service cannot be the workload's, if it cannot. */
-export function obstacle(ref: Ref, workload: Resource, service: Resource): string | undefined {
+export function obstacle(ref: Ref, workload: KubeObject, service: KubeObject): string | undefined {
   if (exposes(service, ref)) return undefined;
   const owner = controllerOf(service);
   const taken = `a Service named ${quote(ref.name)} exists`;

@@ -1,27 +1,27 @@
-import { has, isMalformed, OWNED_BY, textOf, valueOf, withAsOn } from "../../rules/annotation.ts";
-import { valueAt } from "../../rules/json.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { isTerminating, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
-import { isHeadless } from "../../rules/service-ports.ts";
-import { anError, MESSAGE, STATE, type Condition } from "../../rules/state.ts";
-import { isServiceName } from "../../rules/values.ts";
-import type { PlanInput } from "../../seam/feature.ts";
-import type { Plan, Write } from "../../seam/plan.ts";
-import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
-import { merging, remaking } from "../../seam/writes.ts";
+import { has, isMalformed, OWNED_BY, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
+import { valueAt } from "../../api/json.ts";
+import { shortName } from "../../api/resources.ts";
+import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { isHeadless } from "../../api/service-ports.ts";
+import { anError, MESSAGE, STATE, type Health } from "../../api/health.ts";
+import { isServiceName } from "../../api/values.ts";
+import type { PlanInput } from "../../framework/feature.ts";
+import type { Plan, Write } from "../../framework/plan.ts";
+import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
+import { merging, remaking } from "../../framework/writes.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
 import { hasAuthor, obstacle, owns, serviceOf } from "./expose-ownership.ts";
-import { conditionOf, mutateService } from "./service.ts";
+import { healthOf, mutateService } from "./service.ts";
 
 // The Service of `expose` is a `ports-from` Service that the workload owns. Its ports follow as any other's do, so
 // this file only makes it, changes its type and removes it.
 
 /** A workload that is being reconciled. */
-type Exposing = PlanInput & { object: Resource };
+type Exposing = PlanInput & { object: KubeObject };
 
 /** The Service with the workload as its owner, and of the type that it asks for. */
-function claimed(ref: Ref, workload: Resource, service: Resource): Resource {
+function claimed(ref: Ref, workload: KubeObject, service: KubeObject): KubeObject {
   const { apiVersion, kind, metadata } = workload;
   const type = valueOf(EXPOSE, workload);
   const owner = { apiVersion, kind, name: ref.name, uid: metadata.uid ?? "", controller: true };
@@ -44,7 +44,7 @@ function claimed(ref: Ref, workload: Resource, service: Resource): Resource {
 }
 
 /** The Service as a plain `ports-from` Service, which belongs to nobody. */
-function released(service: Resource): Resource {
+function released(service: KubeObject): KubeObject {
   const { [OWNED_BY]: owner, ...labels } = service.metadata.labels ?? {};
   const ownerReferences = service.metadata.ownerReferences?.filter(({ controller }) => !controller);
   return withAsOn({ ...service, metadata: { ...service.metadata, labels, ownerReferences } }, undefined, [ADOPTED]);
@@ -54,7 +54,7 @@ function released(service: Resource): Resource {
 async function writeFor(
   settings: Settings,
   input: Exposing,
-  service: Resource | undefined,
+  service: KubeObject | undefined,
 ): Promise<Write | undefined> {
   const { ref, object: workload } = input;
   const target = serviceOf(ref);
@@ -68,9 +68,9 @@ async function writeFor(
 }
 
 /** The Service's condition is the workload's. A refused update of its ports is known only from what it reports. */
-async function conditionFor(settings: Settings, input: Exposing, service: Resource): Promise<Condition> {
+async function healthFor(settings: Settings, input: Exposing, service: KubeObject): Promise<Health> {
   const { ref } = input;
-  const { state, message } = (await conditionOf(settings, { ...input, ref: serviceOf(ref), object: service })) ?? {
+  const { state, message } = (await healthOf(settings, { ...input, ref: serviceOf(ref), object: service })) ?? {
     state: "updating",
     message: "",
   };
@@ -81,7 +81,7 @@ async function conditionFor(settings: Settings, input: Exposing, service: Resour
   };
 }
 
-const says = (condition: Condition): Plan => ({ report: () => ({ conditions: [condition] }) });
+const says = (condition: Health): Plan => ({ report: () => ({ conditions: [condition] }) });
 
 /** A plan of one write. If that works, the next plan has the news. */
 const writing = (write: Write | undefined, what: string): Plan => ({
@@ -93,7 +93,7 @@ const writing = (write: Write | undefined, what: string): Plan => ({
 });
 
 /** Removes the Service of a workload that has opted out. Until that is done it may be open, so the workload says so. */
-function planOptOut({ ref, object: workload }: Exposing, service: Resource | undefined): Plan | undefined {
+function planOptOut({ ref, object: workload }: Exposing, service: KubeObject | undefined): Plan | undefined {
   if (!service || !exposes(service, ref) || !owns(workload, service)) return undefined;
   const [target, name] = [serviceOf(ref), `service/${ref.name}`];
   if (isTerminating(service))
@@ -119,5 +119,5 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
       message: `${name} is being deleted, and will be made again; if it stays, look at its finalizers`,
     });
   const write = await writeFor(settings, input, service);
-  return service && !write ? says(await conditionFor(settings, input, service)) : writing(write, name);
+  return service && !write ? says(await healthFor(settings, input, service)) : writing(write, name);
 }

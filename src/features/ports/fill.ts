@@ -1,6 +1,6 @@
-import { withAsOn } from "../../rules/annotation.ts";
-import { canonicalJson, valueAt } from "../../rules/json.ts";
-import { withAnnotations, type Labels, type Resource } from "../../rules/resource.ts";
+import { withAsOn } from "../../api/annotation.ts";
+import { canonicalJson, valueAt } from "../../api/json.ts";
+import { withAnnotations, type Labels, type KubeObject } from "../../api/object.ts";
 import {
   byProtocolThenPort,
   defaultName,
@@ -8,7 +8,7 @@ import {
   PLACEHOLDER,
   portKey,
   type ServicePort,
-} from "../../rules/service-ports.ts";
+} from "../../api/service-ports.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { authorsPorts, authorsSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 
@@ -40,7 +40,7 @@ function withNodePorts({ object, old }: ServiceWrite, ports: ServicePort[]): Ser
   });
 }
 
-const withSpec = (service: Resource, fields: object): Resource => ({
+const withSpec = (service: KubeObject, fields: object): KubeObject => ({
   ...service,
   spec: Object.fromEntries(
     Object.entries({ ...(service.spec as object), ...fields }).filter(([, value]) => value !== undefined),
@@ -48,7 +48,7 @@ const withSpec = (service: Resource, fields: object): Resource => ({
 });
 
 /** The Service with computed ports beside its author's, which win, and with a selector if its author gave none. */
-export function fill(write: ServiceWrite, computed: ServicePort[], selector: Labels | undefined): Resource {
+export function fill(write: ServiceWrite, computed: ServicePort[], selector: Labels | undefined): KubeObject {
   const authors = authorsPorts(write);
   const authored = new Set(authors.map(portKey));
   const wanted = computed.filter((port) => !authored.has(portKey(port)));
@@ -71,7 +71,7 @@ export function fill(write: ServiceWrite, computed: ServicePort[], selector: Lab
 }
 
 /** The Service without what `fill` added. If that would leave no port, which is not valid, it all becomes the author's. */
-export function empty(write: ServiceWrite): Resource {
+export function empty(write: ServiceWrite): KubeObject {
   const ports = authorsPorts(write);
   const mayHaveNone = valueAt(write.object.spec, "type") === "ExternalName";
   const fields = {

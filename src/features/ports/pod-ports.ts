@@ -1,42 +1,47 @@
-import { has, textOf } from "../../rules/annotation.ts";
-import { timeSliced } from "../../rules/event-loop.ts";
-import { DEPLOYMENTS, kindOf, PODS, REPLICA_SETS, shortName } from "../../rules/kinds.ts";
+import { has, textOf } from "../../api/annotation.ts";
+import { timeSliced } from "../../api/event-loop.ts";
+import { DEPLOYMENTS, resourceOf, PODS, REPLICA_SETS, shortName } from "../../api/resources.ts";
 import {
   controllerOf,
   hasEnded,
   isTerminating,
   nameOf,
-  type Head,
+  type PartialObjectMetadata,
   type Ref,
-  type Resource,
-} from "../../rules/resource.ts";
-import { selects, type Selector } from "../../rules/selector.ts";
-import { defaultName, portKey, servicePorts, type ServicePort } from "../../rules/service-ports.ts";
-import { compareText } from "../../rules/text.ts";
-import type { Parsed } from "../../rules/values.ts";
-import { found, getAll, type Found, type Unknown, type View } from "../../rules/view.ts";
-import type { Context } from "../../seam/feature.ts";
+  type KubeObject,
+} from "../../api/object.ts";
+import { selects, type Selector } from "../../api/selector.ts";
+import { defaultName, portKey, servicePorts, type ServicePort } from "../../api/service-ports.ts";
+import { compareText } from "../../api/text.ts";
+import type { Parsed } from "../../api/values.ts";
+import { found, getAll, type Found, type Unknown, type View } from "../../api/view.ts";
+import type { Context } from "../../framework/feature.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 import { isSealedFor } from "./pod-seal.ts";
 import { openings, podSpecOf, podsOf, templateOf } from "./workload-ports.ts";
 
 /** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
-function mayBePodOf(workload: Ref, pod: Head): boolean {
+function mayBePodOf(workload: Ref, pod: PartialObjectMetadata): boolean {
   const owner = controllerOf(pod);
   if (!owner) return true;
-  if (workload.kind !== DEPLOYMENTS) return kindOf(owner) === workload.kind && owner.name === workload.name;
+  if (workload.resource !== DEPLOYMENTS) return resourceOf(owner) === workload.resource && owner.name === workload.name;
   const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
   return owner.kind === "ReplicaSet" && owner.name === `${workload.name}-${hash}`;
 }
 
 /** Whether the workload made and controls the pod, or someone created the pod by name and so passed admission. */
-async function mayKeepOpen(view: View, ref: Ref, workload: Resource, pod: Head): Promise<Found<boolean> | Unknown> {
+async function mayKeepOpen(
+  view: View,
+  ref: Ref,
+  workload: KubeObject,
+  pod: PartialObjectMetadata,
+): Promise<Found<boolean> | Unknown> {
   const owner = controllerOf(pod);
   if (!owner) return found(pod.metadata.generateName === undefined);
   // One that was adopted has another controller's prefix.
   if (pod.metadata.generateName !== `${owner.name}-`) return found(false);
-  if (ref.kind !== DEPLOYMENTS) return found(owner.uid === workload.metadata.uid);
-  const read = await view.get({ kind: REPLICA_SETS, namespace: ref.namespace, name: owner.name });
+  if (ref.resource !== DEPLOYMENTS) return found(owner.uid === workload.metadata.uid);
+  const read = await view.get({ resource: REPLICA_SETS, namespace: ref.namespace, name: owner.name });
   if (read.is !== "found") return read.is === "missing" ? found(false) : read;
   return found(read.value.metadata.uid === owner.uid && controllerOf(read.value)?.uid === workload.metadata.uid);
 }
@@ -73,7 +78,7 @@ export interface AllPorts {
 export async function allPortsOf(
   { view, key }: Pick<Context, "view" | "key">,
   ref: Ref,
-  workload: Resource,
+  workload: KubeObject,
   open: ServicePort[],
 ): Promise<AllPorts | Unknown> {
   const blame = (who: string, problems: string[]): AllPorts => ({
@@ -88,7 +93,7 @@ export async function allPortsOf(
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
   const pods = await getAll(
     view,
-    { kind: PODS, namespace: ref.namespace, labels: abridged(labels) },
+    { resource: PODS, namespace: ref.namespace, labels: abridged(labels) },
     (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod),
   );
   if (pods.is === "unknown") return pods;

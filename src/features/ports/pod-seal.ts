@@ -1,6 +1,6 @@
-import { textOf } from "../../rules/annotation.ts";
-import type { InstallationKey } from "../../rules/installation-key.ts";
-import type { Head } from "../../rules/resource.ts";
+import { textOf } from "../../api/annotation.ts";
+import type { InstallationKey } from "../../api/installation-key.ts";
+import type { PartialObjectMetadata } from "../../api/object.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL } from "./annotations.ts";
 
 // Kubernetes' controllers copy `open-ports` from any pod template without asking admission, and adopt any pod that has
@@ -13,26 +13,42 @@ export const ANY_WORKLOAD = "*";
  * What a seal can be tied to, so that a pod template cannot carry it to another pod. A new pod has no UID yet. Its name
  * serves if it was given one, since the pods of Kubernetes' controllers all have a `generateName`.
  */
-const identitiesOf = ({ metadata: { uid, name, generateName } }: Head): string[] => [
+const identitiesOf = ({ metadata: { uid, name, generateName } }: PartialObjectMetadata): string[] => [
   ...(uid ? [`uid ${uid}`] : []),
   ...(name && !generateName ? [`name ${name}`] : []),
 ];
 
-const sealAs = (key: InstallationKey, namespace: string, pod: Head, identity: string, workloads: string[]): string =>
+const sealAs = (
+  key: InstallationKey,
+  namespace: string,
+  pod: PartialObjectMetadata,
+  identity: string,
+  workloads: string[],
+): string =>
   `${workloads.join()}:${key.sign(JSON.stringify(["open-ports", namespace, identity, workloads, textOf(OPEN_PORTS, pod)])).slice(0, 32)}`;
 
 /** `WORKLOADS:MAC`, or nothing for a new pod that has no name yet. */
-export function sealFor(key: InstallationKey, namespace: string, pod: Head, workloads: string[]): string | undefined {
+export function sealFor(
+  key: InstallationKey,
+  namespace: string,
+  pod: PartialObjectMetadata,
+  workloads: string[],
+): string | undefined {
   const [identity] = identitiesOf(pod);
   return identity && sealAs(key, namespace, pod, identity, workloads);
 }
 
 /** The workloads that a pod's seal names, as `deployment/web`, whether or not it is genuine. */
-export const workloadsOnSeal = (pod: Head): string[] | undefined =>
+export const workloadsOnSeal = (pod: PartialObjectMetadata): string[] | undefined =>
   textOf(OPEN_PORTS_SEAL, pod)?.split(":")[0]?.split(",");
 
 /** Whether the writer of this pod's `open-ports` was allowed to change the Services that follow this workload. */
-export function isSealedFor(key: InstallationKey, namespace: string, pod: Head, workload: string): boolean {
+export function isSealedFor(
+  key: InstallationKey,
+  namespace: string,
+  pod: PartialObjectMetadata,
+  workload: string,
+): boolean {
   const workloads = workloadsOnSeal(pod) ?? [];
   if (!workloads.includes(workload) && !workloads.includes(ANY_WORKLOAD)) return false;
   const seal = textOf(OPEN_PORTS_SEAL, pod);

@@ -1,11 +1,11 @@
-import { has, pathOf, textOf, withAsOn } from "../../rules/annotation.ts";
-import { timeSliced } from "../../rules/event-loop.ts";
-import { SERVICES, shortName } from "../../rules/kinds.ts";
-import { nameOf, withAnnotations, type Ref, type Resource } from "../../rules/resource.ts";
-import { selects } from "../../rules/selector.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, requirement, warning, type Finding } from "../../seam/finding.ts";
-import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
+import { has, pathOf, textOf, withAsOn } from "../../api/annotation.ts";
+import { timeSliced } from "../../api/event-loop.ts";
+import { SERVICES, shortName } from "../../api/resources.ts";
+import { nameOf, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { selects } from "../../api/selector.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, requirement, warning, type Finding } from "../../framework/finding.ts";
+import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf } from "./annotations.ts";
 import { ANY_WORKLOAD, sealFor, workloadsOnSeal } from "./pod-seal.ts";
 import { podsOf } from "./workload-ports.ts";
@@ -13,7 +13,7 @@ import { checkPorts } from "./workload.ts";
 
 /** The namespace's Services that follow a workload. None, if that cannot be told. */
 async function followersIn({ ref, view }: Input): Promise<{ service: string; workload: Ref }[]> {
-  const services = await view.list({ kind: SERVICES, namespace: ref.namespace });
+  const services = await view.list({ resource: SERVICES, namespace: ref.namespace });
   return (services.is === "found" ? services.value : []).flatMap((service) => {
     const workload = workloadOf(ref, service);
     return workload ? { service: nameOf(service), workload } : [];
@@ -40,7 +40,7 @@ async function workloadsOf(input: Input): Promise<string[]> {
 const changesList = ({ object, old }: Input): boolean => textOf(OPEN_PORTS, object) !== textOf(OPEN_PORTS, old);
 
 /** Seals a new list. `checkPod` then requires the rights that the seal stands for. */
-export async function mutatePod(settings: Settings, input: Input): Promise<Resource> {
+export async function mutatePod(settings: Settings, input: Input): Promise<KubeObject> {
   const { ref, object, old, key } = input;
   if (!has(OPEN_PORTS, object) || !isAdmittedIn(settings, ref)) return withAsOn(object, undefined, [OPEN_PORTS_SEAL]);
   if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
@@ -77,7 +77,7 @@ export async function checkPod(input: Input): Promise<Finding[]> {
     ...services.map((name) =>
       requirement(
         path,
-        { verb: "patch", kind: SERVICES, namespace: ref.namespace, name },
+        { verb: "patch", resource: SERVICES, namespace: ref.namespace, name },
         "opening ports on a Service",
       ),
     ),

@@ -1,15 +1,15 @@
-import { has, isReplica, pathOf, withAsOn } from "../../rules/annotation.ts";
-import { sameJson, valueAt } from "../../rules/json.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { MAX_PORTS } from "../../rules/port-list.ts";
-import { readinessOf } from "../../rules/readiness.ts";
-import type { Resource } from "../../rules/resource.ts";
-import { isHeadless, PLACEHOLDER } from "../../rules/service-ports.ts";
-import { stateFrom, type Condition } from "../../rules/state.ts";
-import { count, firstFew } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, warning, type Finding } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { has, isReplica, pathOf, withAsOn } from "../../api/annotation.ts";
+import { sameJson, valueAt } from "../../api/json.ts";
+import { shortName } from "../../api/resources.ts";
+import { MAX_PORTS } from "../../api/port-list.ts";
+import { readinessOf } from "../../api/readiness.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { isHeadless, PLACEHOLDER } from "../../api/service-ports.ts";
+import { stateFrom, type Health } from "../../api/health.ts";
+import { count, firstFew } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { exposerOf, OPEN_PORTS, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, workloadOf } from "./annotations.ts";
 import { recordedPorts, recordedSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 import { empty, fill } from "./fill.ts";
@@ -17,16 +17,16 @@ import { publishingWarnings } from "./publishing.ts";
 import { supplyFor, type ServiceInput, type Supply } from "./supply.ts";
 import { ADD_A_PORT, isScaledToZero, podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
-function filled(write: ServiceWrite, { workload, ports }: Supply): Resource {
+function filled(write: ServiceWrite, { workload, ports }: Supply): KubeObject {
   const lastGood = recordedPorts(write).filter((port) => !sameJson(port, PLACEHOLDER));
   const toStart = !write.old && workload ? portsOf(workload, podSpecOf(workload)).value : undefined;
   const selector = workload ? serviceSelectorOf(workload) : recordedSelector(write);
   return fill(write, ports ?? toStart ?? lastGood, selector);
 }
 
-const isExternalName = (service: Resource): boolean => valueAt(service.spec, "type") === "ExternalName";
+const isExternalName = (service: KubeObject): boolean => valueAt(service.spec, "type") === "ExternalName";
 
-export async function mutateService(settings: Settings, input: ServiceInput): Promise<Resource> {
+export async function mutateService(settings: Settings, input: ServiceInput): Promise<KubeObject> {
   const { ref, old } = input;
   // Even its author's ports are past the limit, which `check` says.
   if (specPorts(input.object).length > 2 * MAX_PORTS) return input.object;
@@ -59,14 +59,14 @@ export async function checkService(settings: Settings, input: Input): Promise<Fi
   const { workload, ports, problems = [], waiting } = await supplyFor(settings, input);
   return [
     ...(waiting === undefined ? [] : [warning(path, waiting)]),
-    // They are another object's to mend, so they do not hold this one up.
+    // They are another object's to fix, so they do not hold this one up.
     ...problems.map((problem) => warning(path, problem)),
     ...(workload && ports ? publishingWarnings(path, valueAt(object.spec, "type"), workload, ports) : []),
   ];
 }
 
 /** How a `ports-from` Service stands: whether its ports are in step, and whether anything answers on them. */
-export async function conditionOf(settings: Settings, input: ServiceInput): Promise<Condition | undefined> {
+export async function healthOf(settings: Settings, input: ServiceInput): Promise<Health | undefined> {
   const { ref, object: service, view } = input;
   const from = workloadOf(ref, service);
   if (!from || isExternalName(service)) return undefined;

@@ -1,10 +1,10 @@
-import { OWNED_BY, valueOf } from "../../rules/annotation.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { MAX_PORTS } from "../../rules/port-list.ts";
-import { isTerminating, type Ref, type Resource } from "../../rules/resource.ts";
-import { portKey, type ServicePort } from "../../rules/service-ports.ts";
-import type { Input } from "../../seam/feature.ts";
-import { isAdmittedIn, type Settings } from "../../seam/settings.ts";
+import { OWNED_BY, valueOf } from "../../api/annotation.ts";
+import { shortName } from "../../api/resources.ts";
+import { MAX_PORTS } from "../../api/port-list.ts";
+import { isTerminating, type Ref, type KubeObject } from "../../api/object.ts";
+import { portKey, type ServicePort } from "../../api/service-ports.ts";
+import type { Input } from "../../framework/feature.ts";
+import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
 import { EXPOSE, exposes, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
 import { owns } from "./expose-ownership.ts";
@@ -14,7 +14,7 @@ export type ServiceInput = Pick<Input, "ref" | "view" | "key" | "nextSlice"> & S
 
 /** What a `ports-from` Service should hold. Without `ports`, the last good ones stay, and the rest says why. */
 export interface Supply {
-  workload?: Resource;
+  workload?: KubeObject;
   ports?: ServicePort[];
   problems?: string[];
   waiting?: string;
@@ -26,7 +26,7 @@ export interface Supply {
  * Why a Service does not follow this workload, if it does not. The author of a `ports-from` Service leaves it to whoever
  * can write the workload. That of `expose` has no such author, so it follows only writes whose rights were checked.
  */
-function objection(settings: Settings, from: Ref, workload: Resource, service: Resource): Supply | undefined {
+function objection(settings: Settings, from: Ref, workload: KubeObject, service: KubeObject): Supply | undefined {
   if (!exposes(service, from)) return undefined;
   const name = shortName(from);
   if (isTerminating(workload)) return { waiting: `${name} is being deleted` };

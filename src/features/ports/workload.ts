@@ -1,19 +1,19 @@
-import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../rules/annotation.ts";
-import { sameJson, valueAt } from "../../rules/json.ts";
-import { DEPLOYMENTS } from "../../rules/kinds.ts";
-import { withAnnotations, type Resource } from "../../rules/resource.ts";
-import { containerPorts } from "../../rules/service-ports.ts";
-import { quote } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, warning, type Finding } from "../../seam/finding.ts";
+import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotation.ts";
+import { sameJson, valueAt } from "../../api/json.ts";
+import { DEPLOYMENTS } from "../../api/resources.ts";
+import { withAnnotations, type KubeObject } from "../../api/object.ts";
+import { containerPorts } from "../../api/service-ports.ts";
+import { quote } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
 import { publishingWarnings } from "./publishing.ts";
 import { podSpecOf, portsOf, templatePortsOf } from "./workload-ports.ts";
 
-export const usesPorts = (workload: Resource): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
+export const usesPorts = (workload: KubeObject): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
 
 /** When kubectl last wrote under its bare name, which of its commands only `rollout undo` does. */
-const undoneAt = (workload: Resource | undefined): string | undefined =>
+const undoneAt = (workload: KubeObject | undefined): string | undefined =>
   workload?.metadata.managedFields?.find(
     ({ manager = "", operation, subresource }) =>
       /^kubectl(\.exe)?$/.test(manager) && operation === "Update" && !subresource,
@@ -25,24 +25,24 @@ const isRollback = ({ object, old, fieldManager }: Input): boolean =>
   (undoneAt(object) ?? "") > (undoneAt(old) ?? "") &&
   !sameJson(valueAt(object.spec, "template"), valueAt(old?.spec, "template"));
 
-export function mutateWorkload(input: Input): Resource {
+export function mutateWorkload(input: Input): KubeObject {
   const { object, old } = input;
   // Going back to older pods must not take their load balancer away.
   const workload =
-    old && input.ref.kind === DEPLOYMENTS && isRollback(input) ? withAsOn(object, old, [EXPOSE]) : object;
+    old && input.ref.resource === DEPLOYMENTS && isRollback(input) ? withAsOn(object, old, [EXPOSE]) : object;
   const ports = usesPorts(workload) ? portsOf(workload, podSpecOf(workload)).value : undefined;
   return withAnnotations(workload, { [SERVICE_PORTS.key]: ports && JSON.stringify(ports) });
 }
 
 /** Each pod gets the template's `open-ports`, and is created without waiting for admission. */
-export function checkTemplate(workload: Resource): Finding[] {
+export function checkTemplate(workload: KubeObject): Finding[] {
   return (templatePortsOf(workload)?.problems ?? []).map((problem) =>
     error(["spec", "template", ...pathOf(OPEN_PORTS)], problem),
   );
 }
 
 /** What is wrong with the ports of a workload or a pod, beyond the list's syntax. */
-export function checkPorts(object: Resource, podSpec: unknown): Finding[] {
+export function checkPorts(object: KubeObject, podSpec: unknown): Finding[] {
   if (isMalformed(OPEN_PORTS, object)) return [];
   const path = pathOf(OPEN_PORTS);
   const { value: ports = [], problems = [] } = portsOf(object, podSpec);

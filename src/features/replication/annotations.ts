@@ -1,7 +1,7 @@
-import { instruction, record } from "../../rules/annotation.ts";
-import { nameList } from "../../rules/name-list.ts";
-import { quote } from "../../rules/text.ts";
-import { boolean, duration, oneOf, refuse, type Parsed } from "../../rules/values.ts";
+import { instruction, record } from "../../api/annotation.ts";
+import { nameList } from "../../api/name-list.ts";
+import { quote } from "../../api/text.ts";
+import { boolean, duration, oneOf, refuse, type Parsed } from "../../api/values.ts";
 
 /** `false` pauses a source, and detaches a replica. */
 export const REPLICATE = instruction("replicate", boolean);

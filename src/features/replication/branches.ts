@@ -1,7 +1,7 @@
-import { isSource } from "../../rules/source.ts";
-import type { State } from "../../rules/state.ts";
-import type { Branch, PlanInput } from "../../seam/feature.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { isSource } from "../../api/source.ts";
+import type { State } from "../../api/health.ts";
+import type { Branch, PlanInput } from "../../framework/feature.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
 import { standstillOf } from "./standstill.ts";

@@ -1,13 +1,13 @@
-import { has, pathOf } from "../../rules/annotation.ts";
-import { sameContent } from "../../rules/content.ts";
-import { NAMESPACES, SECRETS } from "../../rules/kinds.ts";
-import { registrationsFrom, registrationsIn } from "../../rules/registration.ts";
-import { isTerminating, LOCAL, type Ref, type Resource } from "../../rules/resource.ts";
-import { isSource, NAMESPACE_SELECTOR, REPLICATE_TO, REPLICATE_TO_CLUSTERS, TARGETING } from "../../rules/source.ts";
-import { firstFew, quote } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, warning, type Finding } from "../../seam/finding.ts";
-import { ownNamespaces, type Settings } from "../../seam/settings.ts";
+import { has, pathOf } from "../../api/annotation.ts";
+import { sameContent } from "../../api/content.ts";
+import { NAMESPACES, SECRETS } from "../../api/resources.ts";
+import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
+import { isTerminating, LOCAL, type Ref, type KubeObject } from "../../api/object.ts";
+import { isSource, NAMESPACE_SELECTOR, REPLICATE_TO, REPLICATE_TO_CLUSTERS, TARGETING } from "../../api/source.ts";
+import { firstFew, quote } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { ownNamespaces, type Settings } from "../../framework/settings.ts";
 import { AXES, checkGrant, needsGrantRight } from "./grant.ts";
 import {
   askedBy,
@@ -27,13 +27,13 @@ const MAX_LOOK_UPS = 16;
 const MAX_METADATA = 1000;
 
 /** What keeps an object from being a source at all. */
-export function bars(settings: Settings, ref: Ref, source: Resource, asked: Scope | undefined): Finding[] {
+export function bars(settings: Settings, ref: Ref, source: KubeObject, asked: Scope | undefined): Finding[] {
   const own = ownNamespaces(settings);
   const anchor = pathOf(TARGETING.find((annotation) => has(annotation, source)) ?? REPLICATE_TO);
   const findings: Finding[] = [];
   if (own.includes(ref.namespace ?? ""))
     findings.push(error(anchor, "nothing is replicated out of Pratique's own namespaces; put the source in another"));
-  if (ref.kind === SECRETS && source.type === "kubernetes.io/service-account-token") {
+  if (ref.resource === SECRETS && source.type === "kubernetes.io/service-account-token") {
     findings.push(
       error(["type"], "a service account token cannot be replicated; give each namespace its own service account"),
     );
@@ -42,7 +42,7 @@ export function bars(settings: Settings, ref: Ref, source: Resource, asked: Scop
     const misplaced = [REPLICATE_TO, NAMESPACE_SELECTOR].filter((annotation) => has(annotation, source));
     findings.push(
       ...misplaced.map((annotation) =>
-        error(pathOf(annotation), `${ref.kind} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`),
+        error(pathOf(annotation), `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`),
       ),
     );
   }
@@ -64,7 +64,7 @@ async function notYetThere(settings: Settings, { ref, view }: Input, asked: Scop
   const clusters = namesIn(asked.clusters).filter((name) => name !== LOCAL);
   const [secrets, ...reads] = await Promise.all([
     clusters.length > 0 ? view.list(registrationsIn(settings.namespace)) : undefined,
-    ...names.slice(0, MAX_LOOK_UPS).map((name) => view.get({ kind: NAMESPACES, name })),
+    ...names.slice(0, MAX_LOOK_UPS).map((name) => view.get({ resource: NAMESPACES, name })),
   ]);
   const missing = names.filter((_, i) => reads[i]?.is === "missing").map(quote);
   if (missing.length > 0)
@@ -101,7 +101,7 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
   const { ref, object, old } = input;
   const asked = askedBy(ref, object);
   const findings = bars(settings, ref, object, asked);
-  if (old && isTerminating(old) && !sameContent(ref.kind, old, object)) {
+  if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
     findings.push(
       error(
         ["metadata", "deletionTimestamp"],

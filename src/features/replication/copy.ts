@@ -1,11 +1,11 @@
-import { PREFIX, REPLICA_OF, textOf, valueOf } from "../../rules/annotation.ts";
-import { ALLOCATED, contentOf, edit, MANAGED_FIELD, type Content } from "../../rules/content.ts";
-import { HASH, STAMPED_AT } from "../../rules/hash.ts";
-import { isRecord, parseJsonOrNothing, valueAt } from "../../rules/json.ts";
-import { JOBS, SERVICES } from "../../rules/kinds.ts";
-import { matchesGlob } from "../../rules/name-list.ts";
-import type { Head, Labels, Metadata, Resource } from "../../rules/resource.ts";
-import { hasNodePorts, portKey, type ServicePort } from "../../rules/service-ports.ts";
+import { PREFIX, REPLICA_OF, textOf, valueOf } from "../../api/annotation.ts";
+import { ALLOCATED, contentOf, edit, MANAGED_FIELD, type Content } from "../../api/content.ts";
+import { HASH, STAMPED_AT } from "../../api/hash.ts";
+import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
+import { JOBS, SERVICES } from "../../api/resources.ts";
+import { matchesGlob } from "../../api/name-list.ts";
+import type { PartialObjectMetadata, Labels, ObjectMeta, KubeObject } from "../../api/object.ts";
+import { hasNodePorts, portKey, type ServicePort } from "../../api/service-ports.ts";
 import {
   COPIED,
   COPY_FINALIZERS,
@@ -44,7 +44,7 @@ export function isCopied(key: string, excludeKeys: string[]): boolean {
 
 /** All that replicas take from a source. */
 export interface Original {
-  source: Resource;
+  source: KubeObject;
   content: Content;
   /** The source's hash, as the replicas record it. */
   hash: string;
@@ -53,7 +53,7 @@ export interface Original {
   finalizers: string[];
 }
 
-export function originalOf(kind: string, source: Resource, hash: string, excludeKeys: string[]): Original {
+export function originalOf(resource: string, source: KubeObject, hash: string, excludeKeys: string[]): Original {
   const copied = (map: Labels = {}): Labels =>
     Object.fromEntries(Object.entries(map).filter(([key]) => isCopied(key, excludeKeys)));
   const labels = copied(source.metadata.labels);
@@ -70,13 +70,15 @@ export function originalOf(kind: string, source: Resource, hash: string, exclude
     [COPIED.key]: listed.length > 0 ? JSON.stringify(Object.fromEntries(listed)) : undefined,
   };
   for (const [key, value] of Object.entries(marks)) if (value !== undefined) annotations[key] = value;
-  return { source, content: contentOf(kind, source), hash, labels, annotations, finalizers };
+  return { source, content: contentOf(resource, source), hash, labels, annotations, finalizers };
 }
 
 const REWRITTEN = [HASH, STAMPED_AT, COPIED, ORPHANED_AT].map(({ key }) => key);
 
 /** The keys and finalizers that a replica has from its source. */
-export function copiedTo(replica: Head): Record<"labels" | "annotations" | "finalizers", Set<unknown>> {
+export function copiedTo(
+  replica: PartialObjectMetadata,
+): Record<"labels" | "annotations" | "finalizers", Set<unknown>> {
   const record = parseJsonOrNothing(textOf(COPIED, replica));
   const listed = (what: string): Set<unknown> => new Set([valueAt(record, what)].flat());
   return { labels: listed("labels"), annotations: listed("annotations"), finalizers: listed("finalizers") };
@@ -85,9 +87,9 @@ export function copiedTo(replica: Head): Record<"labels" | "annotations" | "fina
 /** A replica's metadata: the source's, over whatever others have added, less what the source has dropped. */
 export function metadataFor(
   original: Original,
-  before: Metadata,
+  before: ObjectMeta,
   marks: { origin: string; seal: string; hash: string | undefined },
-): Metadata {
+): ObjectMeta {
   const earlier = copiedTo({ metadata: before });
   const others = (map: Labels = {}, copied: Set<unknown>): Labels =>
     Object.fromEntries(Object.entries(map).filter(([key]) => !copied.has(key) && !REWRITTEN.includes(key)));
@@ -137,8 +139,8 @@ function serviceSpec(spec: Record<string, unknown>, stored: unknown): object {
 }
 
 /** The source's content, with what the target's cluster manages left as it is there. */
-export function bodyFor(kind: string, { source, content }: Original, stored: Resource | undefined): Content {
-  const managed = MANAGED_FIELD[kind];
+export function bodyFor(resource: string, { source, content }: Original, stored: KubeObject | undefined): Content {
+  const managed = MANAGED_FIELD[resource];
   if (managed) {
     const { within, key } = managed;
     // A new workload starts with as many pods as its source.
@@ -147,6 +149,6 @@ export function bodyFor(kind: string, { source, content }: Original, stored: Res
   }
   const { spec } = content;
   if (!isRecord(spec)) return content;
-  if (kind === SERVICES) return { ...content, spec: serviceSpec(spec, stored?.spec) };
-  return kind === JOBS ? { ...content, spec: { ...pick(stored?.spec, ["selector"]), ...spec } } : content;
+  if (resource === SERVICES) return { ...content, spec: serviceSpec(spec, stored?.spec) };
+  return resource === JOBS ? { ...content, spec: { ...pick(stored?.spec, ["selector"]), ...spec } } : content;
 }

@@ -1,11 +1,11 @@
-import { has, isReplica, REPLICA_OF, textOf } from "../../rules/annotation.ts";
-import { NAMESPACES, shortName } from "../../rules/kinds.ts";
-import { CLUSTER_LABEL } from "../../rules/registration.ts";
-import { LOCAL } from "../../rules/resource.ts";
-import { isSource, REPLICATE_TO } from "../../rules/source.ts";
-import { compareText, firstFew, quote } from "../../rules/text.ts";
-import type { PlanInput } from "../../seam/feature.ts";
-import { DEFAULTS, ownNamespaces, type Settings } from "../../seam/settings.ts";
+import { has, isReplica, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { NAMESPACES, shortName } from "../../api/resources.ts";
+import { CLUSTER_LABEL } from "../../api/registration.ts";
+import { LOCAL } from "../../api/object.ts";
+import { isSource, REPLICATE_TO } from "../../api/source.ts";
+import { compareText, firstFew, quote } from "../../api/text.ts";
+import type { PlanInput } from "../../framework/feature.ts";
+import { DEFAULTS, ownNamespaces, type Settings } from "../../framework/settings.ts";
 import { AXES, grantCommand, namedTargets } from "./grant.ts";
 import type { Intent } from "./intent.ts";
 import { withRemedy } from "./remedy.ts";
@@ -101,12 +101,12 @@ async function whyNot(
   if (outage)
     return {
       why: `the cluster cannot be read: ${withRemedy(sites, cluster, outage.read.why)}`,
-      fix: "Mend its registration, or the way to it.",
+      fix: "Fix its registration, or the way to it.",
     };
   if (namespace === undefined || (cluster === LOCAL && namespace === ref.namespace))
     return { why: "that is the source's own place" };
   if (ownNamespaces(settings).includes(namespace)) return { why: "Pratique's own namespaces are never targets" };
-  const read = await view.get({ cluster, kind: NAMESPACES, name: namespace });
+  const read = await view.get({ cluster, resource: NAMESPACES, name: namespace });
   const labels = read.is === "found" ? (read.value.metadata.labels ?? {}) : undefined;
   return (
     (intent && leftOut(intent, namespaces, namespace, labels)) ?? {
@@ -178,7 +178,9 @@ export async function explain(
   if (!object)
     return [...whole(`does not exist${ref.namespace ? ` in namespace ${ref.namespace}` : ""}`), ...explanations];
   if (!isSource(object)) {
-    const needs = DEFAULTS.replicateKinds.includes(ref.kind) ? "" : ` That takes ${ref.kind} in --replicate-kinds.`;
+    const needs = DEFAULTS.replicateKinds.includes(ref.resource)
+      ? ""
+      : ` That takes ${ref.resource} in --replicate-kinds.`;
     const fix = `To replicate it, annotate it with ${REPLICATE_TO.key}.${needs} For all else, see pratique status.`;
     return [...whole("is not a source", fix), ...explanations];
   }

@@ -1,8 +1,8 @@
-import { NAMESPACES } from "../../rules/kinds.ts";
-import { matchesGlob } from "../../rules/name-list.ts";
-import { isTerminating, type Head } from "../../rules/resource.ts";
-import { timeOf } from "../../rules/time.ts";
-import type { View } from "../../rules/view.ts";
+import { NAMESPACES } from "../../api/resources.ts";
+import { matchesGlob } from "../../api/name-list.ts";
+import { isTerminating, type PartialObjectMetadata } from "../../api/object.ts";
+import { timeOf } from "../../api/time.ts";
+import type { View } from "../../api/view.ts";
 import { copiedTo } from "./copy.ts";
 import type { Place } from "./seal.ts";
 import { isCopyOf, type Fanout } from "./sync.ts";
@@ -24,9 +24,9 @@ export type Release = Pick<Verdict, "write" | "wakeAt">;
 export async function releaseOf(
   walk: Fanout & { view: View; now: Date },
   place: Place,
-  replica: Head,
+  replica: PartialObjectMetadata,
 ): Promise<Release | undefined> {
-  const { cluster, kind, namespace } = place.ref;
+  const { cluster, resource, namespace } = place.ref;
   const { finalizers = [], resourceVersion } = replica.metadata;
   if (namespace === undefined || !isCopyOf(walk, place, replica)) return undefined;
   await walk.nextSlice();
@@ -34,12 +34,12 @@ export async function releaseOf(
   const kept = finalizers.filter(
     (name) =>
       !copied.has(name) ||
-      (name === PROTECTS_A_CLAIM && kind === "persistentvolumeclaims") ||
+      (name === PROTECTS_A_CLAIM && resource === "persistentvolumeclaims") ||
       walk.settings.waitForFinalizers.some((glob) => matchesGlob(glob, name)),
   );
   if (kept.length === finalizers.length) return undefined;
 
-  const home = await walk.view.get({ cluster, kind: NAMESPACES, name: namespace });
+  const home = await walk.view.get({ cluster, resource: NAMESPACES, name: namespace });
   if (home.is !== "found" || !isTerminating(home.value)) return {};
   const dueAt =
     Math.max(...[replica, home.value].map(({ metadata }) => timeOf(metadata.deletionTimestamp) ?? 0)) + GRACE_MS;

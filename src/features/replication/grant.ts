@@ -1,7 +1,7 @@
-import { has, pathOf, textOf, type Annotation } from "../../rules/annotation.ts";
-import { NAMESPACES } from "../../rules/kinds.ts";
-import type { NameList } from "../../rules/name-list.ts";
-import { nameOf, type Head } from "../../rules/resource.ts";
+import { has, pathOf, textOf, type Annotation } from "../../api/annotation.ts";
+import { NAMESPACES } from "../../api/resources.ts";
+import type { NameList } from "../../api/name-list.ts";
+import { nameOf, type PartialObjectMetadata } from "../../api/object.ts";
 import {
   CLUSTER_SELECTOR,
   isSource,
@@ -9,10 +9,10 @@ import {
   REPLICATE_TO,
   REPLICATE_TO_CLUSTERS,
   TARGETING,
-} from "../../rules/source.ts";
-import { firstFew, quote, shellWord } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, requirement, warning, type Access, type Finding } from "../../seam/finding.ts";
+} from "../../api/source.ts";
+import { firstFew, quote, shellWord } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, requirement, warning, type Access, type Finding } from "../../framework/finding.ts";
 import { ALLOW_CLUSTERS, ALLOW_NAMESPACES } from "./annotations.ts";
 import {
   askedBy,
@@ -29,7 +29,7 @@ import {
 /** Names no object: it exists for RBAC to speak of. */
 export const GRANT: Access & { role: string } = {
   verb: "grant",
-  kind: "replications.pratique.dev",
+  resource: "replications.pratique.dev",
   role: "pratique-grant",
 };
 
@@ -46,7 +46,7 @@ export function checkNamespace(input: Input): Finding[] {
 }
 
 /** The command that adds these items to a namespace's grant. */
-export function grantCommand(namespace: Head, grant: Annotation, items: string[]): string {
+export function grantCommand(namespace: PartialObjectMetadata, grant: Annotation, items: string[]): string {
   const granted =
     textOf(grant, namespace)
       ?.split(/[\s,]+/)
@@ -75,11 +75,11 @@ export const AXES = [
 type Axis = (typeof AXES)[number];
 
 /** A source's own namespace is no target unless it goes to another cluster. */
-export function namedTargets({ axis }: Axis, asked: Scope, namespace: Head): string[] {
+export function namedTargets({ axis }: Axis, asked: Scope, namespace: PartialObjectMetadata): string[] {
   return namesIn(asked[axis]).filter((name) => axis === "clusters" || reachesOut(asked) || name !== nameOf(namespace));
 }
 
-function outsideGrant(axis: Axis, names: string[], granted: NameList, namespace: Head): string {
+function outsideGrant(axis: Axis, names: string[], granted: NameList, namespace: PartialObjectMetadata): string {
   const what = `namespace ${quote(nameOf(namespace))} does not grant ${firstFew(names.map(quote), 10)}`;
   const exception = names.map((name) => exceptionFor(granted, name)).find(Boolean);
   if (!exception) return `${what}; an administrator can run: ${grantCommand(namespace, axis.grant, names)}`;
@@ -87,7 +87,13 @@ function outsideGrant(axis: Axis, names: string[], granted: NameList, namespace:
 }
 
 /** What a source asks for by name that its namespace does not grant, or that there is no grant at all. */
-export function gapsIn(namespace: Head, granted: Scope, asked: Scope, axis: Axis, skip?: Scope): string | undefined {
+export function gapsIn(
+  namespace: PartialObjectMetadata,
+  granted: Scope,
+  asked: Scope,
+  axis: Axis,
+  skip?: Scope,
+): string | undefined {
   const wanted = asked[axis.axis];
   const named = namedTargets(axis, asked, namespace);
   const outside = named.filter((name) => !axis.includes(granted, name) && !skip?.[axis.axis].names.has(name));
@@ -108,7 +114,7 @@ export async function checkGrant(input: Input, asked: Scope): Promise<Finding[]>
   const { ref, object, old, view } = input;
   const anchor = (axis: Axis): string[] =>
     pathOf([axis.list, axis.selector, ...TARGETING].find((one) => has(one, object)) ?? axis.list);
-  const read = await view.get({ kind: NAMESPACES, name: ref.namespace ?? "" });
+  const read = await view.get({ resource: NAMESPACES, name: ref.namespace ?? "" });
   const granted = read.is === "found" ? grantedBy(read.value) : undefined;
   if (read.is !== "found" || !granted) {
     const why = read.is === "unknown" ? read.why : read.is === "missing" ? "it does not exist yet" : "it is malformed";

@@ -1,19 +1,19 @@
-import { has, isReplica, pathOf, REPLICA_OF, textOf, valueOf, withAsOn } from "../../rules/annotation.ts";
-import { contentOf } from "../../rules/content.ts";
-import { HASH, STAMPED_AT } from "../../rules/hash.ts";
-import { mergePatch } from "../../rules/json.ts";
-import { shortName } from "../../rules/kinds.ts";
-import { FIELD_MANAGER, type Head, type Ref, type Resource } from "../../rules/resource.ts";
-import { TARGETING } from "../../rules/source.ts";
-import { quote, shellWord } from "../../rules/text.ts";
-import type { Input } from "../../seam/feature.ts";
-import { error, type Finding } from "../../seam/finding.ts";
+import { has, isReplica, pathOf, REPLICA_OF, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
+import { contentOf } from "../../api/content.ts";
+import { HASH, STAMPED_AT } from "../../api/hash.ts";
+import { mergePatch } from "../../api/json.ts";
+import { shortName } from "../../api/resources.ts";
+import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { TARGETING } from "../../api/source.ts";
+import { quote, shellWord } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, type Finding } from "../../framework/finding.ts";
 import { COPIED, ON_DELETE, ORPHANED_AT, REPLICATE, SEAL, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 
 /** What only a replica carries, besides `replica-of`. */
 export const REPLICA_RECORDS = [SOURCE_HASH, SOURCE_UID, SEAL, COPIED, ORPHANED_AT];
 
-export const isSwitchedOff = (object: Head): boolean => valueOf(REPLICATE, object) === false;
+export const isSwitchedOff = (object: PartialObjectMetadata): boolean => valueOf(REPLICATE, object) === false;
 
 const detachCommand = (ref: Ref): string =>
   `kubectl annotate ${shellWord(shortName(ref))}${ref.namespace ? ` -n ${ref.namespace}` : ""} ${REPLICATE.key}=false`;
@@ -23,7 +23,7 @@ const isGuarded = ({ object, old, fieldManager }: Input): boolean =>
   isReplica(old) && !isSwitchedOff(object) && fieldManager !== FIELD_MANAGER;
 
 /** Keeps a replica's marks through a write that drops them. Once detached, removing `replica-of` takes them all off. */
-export function keepMarks(input: Input): Resource {
+export function keepMarks(input: Input): KubeObject {
   const { object, old } = input;
   const isLeaving = old && isSwitchedOff(old) && !isReplica(object);
   if (isGuarded(input) && !isLeaving) {
@@ -41,7 +41,9 @@ export function checkReplica(input: Input): Finding[] {
     error(pathOf(annotation), `${what}, and a replica is never a source; add the targets to that source instead`),
   );
   const [field] =
-    old && isGuarded(input) ? Object.keys(mergePatch(contentOf(ref.kind, old), contentOf(ref.kind, object))) : [];
+    old && isGuarded(input)
+      ? Object.keys(mergePatch(contentOf(ref.resource, old), contentOf(ref.resource, object)))
+      : [];
   if (field !== undefined)
     findings.push(error([field], `${what}; edit that source, or detach this copy first: ${detachCommand(ref)}`));
   return findings;

@@ -1,9 +1,15 @@
-import { ADOPT, has, isReplica, pathOf, PREFIX, REPLICA_OF } from "../../rules/annotation.ts";
-import { NAMESPACES, SECRETS } from "../../rules/kinds.ts";
-import { isSource, REPLICATE_TO, TARGETING } from "../../rules/source.ts";
-import { awaitingController, REVIEWING_ACCESS, type Feature, type Input, type Watched } from "../../seam/feature.ts";
-import { warning, type Finding } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { ADOPT, has, isReplica, pathOf, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
+import { NAMESPACES, SECRETS } from "../../api/resources.ts";
+import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
+import {
+  awaitingController,
+  REVIEWING_ACCESS,
+  type Feature,
+  type Input,
+  type Watched,
+} from "../../framework/feature.ts";
+import { warning, type Finding } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 
 import { REPLICATE } from "./annotations.ts";
 import { branchesOf } from "./branches.ts";
@@ -18,11 +24,11 @@ import { GRANTS } from "./targeting.ts";
 
 /** Copies objects to other namespaces and clusters. */
 export function replication(settings: Settings): Feature {
-  const { replicateKinds: kinds, pullNamespaces, namespace } = settings;
+  const { replicateKinds: resources, pullNamespaces, namespace } = settings;
 
   function check(input: Input): Finding[] | Promise<Finding[]> {
     const { ref, object } = input;
-    if (ref.kind === NAMESPACES) return checkNamespace(input);
+    if (ref.resource === NAMESPACES) return checkNamespace(input);
     if (isReplica(object)) return checkReplica(input);
     if (isSource(object)) return checkSource(settings, input);
     // On opting out, `on-delete` is for the replicas that are left. And `replicate` keeps any object from being adopted.
@@ -30,36 +36,41 @@ export function replication(settings: Settings): Feature {
     return idle.map((policy) => warning(pathOf(policy), `does nothing without ${REPLICATE_TO.key}`));
   }
 
-  const targets: Watched[] = [{ kind: NAMESPACES, all: true }, ...kinds.map((kind) => ({ kind }))];
+  const targets: Watched[] = [{ resource: NAMESPACES, all: true }, ...resources.map((resource) => ({ resource }))];
   return {
     name: "replication",
     requires: ["stamps"],
     annotations: [
       ...[...TARGETING, ...POLICIES, ADOPT, REPLICA_OF, ...REPLICA_RECORDS].map((annotation) => ({
         annotation,
-        kinds,
+        resources,
       })),
-      ...GRANTS.map((annotation) => ({ annotation, kinds: [NAMESPACES] })),
+      ...GRANTS.map((annotation) => ({ annotation, resources: [NAMESPACES] })),
     ],
     admits: [
-      ...kinds.map((kind) => ({ kind })),
-      { kind: NAMESPACES, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
+      ...resources.map((resource) => ({ resource })),
+      { resource: NAMESPACES, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
     ],
     watches: [
       ...targets,
-      { kind: SECRETS, namespace },
+      { resource: SECRETS, namespace },
       ...targets.map((watched): Watched => ({ ...watched, in: "registered" })),
-      ...pullNamespaces.flatMap((pulled) => kinds.map((kind): Watched => ({ kind, namespace: pulled, in: "hub" }))),
+      ...pullNamespaces.flatMap((pulled) =>
+        resources.map((resource): Watched => ({ resource, namespace: pulled, in: "hub" })),
+      ),
     ],
-    permissions: [...kinds.map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })), REVIEWING_ACCESS],
-    roles: [{ name: GRANT.role, permissions: [{ kind: GRANT.kind, verbs: [GRANT.verb] }] }],
+    permissions: [
+      ...resources.map((resource) => ({ resource, verbs: ["create", "update", "patch", "delete"] })),
+      REVIEWING_ACCESS,
+    ],
+    roles: [{ name: GRANT.role, permissions: [{ resource: GRANT.resource, verbs: [GRANT.verb] }] }],
     gauges: [TARGETS_GAUGE],
-    mutate: (input) => (input.ref.kind === NAMESPACES ? input.object : keepMarks(input)),
+    mutate: (input) => (input.ref.resource === NAMESPACES ? input.object : keepMarks(input)),
     check,
-    forecast: (input) =>
+    initialHealth: (input) =>
       isSource(input.object) ? [isSwitchedOff(input.object) ? PAUSED : awaitingController(input, isSource)] : [],
     plan: (input) => planReplication(settings, input),
     branches: (input) => branchesOf(settings, input),
-    belongsTo: (ref, head) => (kinds.includes(ref.kind) ? sourceOf(settings, ref, head) : undefined),
+    belongsTo: (ref, partial) => (resources.includes(ref.resource) ? sourceOf(settings, ref, partial) : undefined),
   };
 }

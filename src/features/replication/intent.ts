@@ -1,10 +1,10 @@
-import { ADOPT, isMalformed, textOf } from "../../rules/annotation.ts";
-import { HASH } from "../../rules/hash.ts";
-import { NAMESPACES, SECRETS } from "../../rules/kinds.ts";
-import { HUB } from "../../rules/registration.ts";
-import type { Head, Resource } from "../../rules/resource.ts";
-import { quote } from "../../rules/text.ts";
-import type { View } from "../../rules/view.ts";
+import { ADOPT, isMalformed, textOf } from "../../api/annotation.ts";
+import { HASH } from "../../api/hash.ts";
+import { NAMESPACES, SECRETS } from "../../api/resources.ts";
+import { HUB } from "../../api/registration.ts";
+import type { PartialObjectMetadata, KubeObject } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import type { View } from "../../api/view.ts";
 import { COPY_FINALIZERS, ON_DELETE, ON_DRIFT, REPLICATE } from "./annotations.ts";
 import { bars } from "./check-source.ts";
 import { originalOf, type Original } from "./copy.ts";
@@ -19,13 +19,13 @@ export interface Intent {
   asked: Scope;
   granted: Scope;
   /** The Namespace that holds the grant. A cluster-scoped source has none, and needs none. */
-  home?: Head;
+  home?: PartialObjectMetadata;
 }
 
 /** A source's intent, or why it cannot be told. In doubt, nothing is written and nothing is deleted. */
 export async function intentOf(
   { settings, ref, hash }: Fanout,
-  source: Resource,
+  source: KubeObject,
   view: View,
 ): Promise<Intent | { doubt: string }> {
   const asked = askedBy(ref, source);
@@ -37,8 +37,9 @@ export async function intentOf(
     return { doubt: "nothing is copied or deleted until the source is valid" };
   }
   // A hub's Secrets are hashed under the hub's key.
-  const sourceHash = (ref.cluster === HUB && ref.kind === SECRETS ? textOf(HASH, source) : undefined) ?? hash(source);
-  const original = originalOf(ref.kind, source, sourceHash, settings.excludeKeys);
+  const sourceHash =
+    (ref.cluster === HUB && ref.resource === SECRETS ? textOf(HASH, source) : undefined) ?? hash(source);
+  const original = originalOf(ref.resource, source, sourceHash, settings.excludeKeys);
   if (ref.namespace === undefined) return { original, asked, granted: asked };
   const grant = await grantOf(view, { ...ref, namespace: ref.namespace });
   return "doubt" in grant ? grant : { original, asked, ...grant };
@@ -49,8 +50,8 @@ export async function grantOf(
   view: View,
   { cluster, namespace }: { cluster?: string; namespace: string },
   options?: { live: boolean },
-): Promise<{ granted: Scope; home: Head } | { doubt: string }> {
-  const home = await view.get({ cluster, kind: NAMESPACES, name: namespace }, options);
+): Promise<{ granted: Scope; home: PartialObjectMetadata } | { doubt: string }> {
+  const home = await view.get({ cluster, resource: NAMESPACES, name: namespace }, options);
   const granted = home.is === "found" ? grantedBy(home.value) : undefined;
   if (home.is === "found" && granted) return { granted, home: home.value };
   const why =

@@ -1,7 +1,7 @@
-import { has, isMalformed, isReplica, textOf } from "../../rules/annotation.ts";
-import { carriedHash } from "../../rules/hash.ts";
-import { isTerminating, withAnnotations, type Head, type Resource } from "../../rules/resource.ts";
-import { timeOf } from "../../rules/time.ts";
+import { has, isMalformed, isReplica, textOf } from "../../api/annotation.ts";
+import { carriedHash } from "../../api/hash.ts";
+import { isTerminating, withAnnotations, type PartialObjectMetadata, type KubeObject } from "../../api/object.ts";
+import { timeOf } from "../../api/time.ts";
 import { DEFAULT_ON_DELETE, ON_DELETE, ORPHANED_AT, SOURCE_UID } from "./annotations.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { isSealed, type Place } from "./seal.ts";
@@ -11,7 +11,7 @@ import type { Verdict } from "./verdict.ts";
 export interface Orphaning {
   now: Date;
   /** The object that has the source's name, if there is one. It may have opted out, or be another altogether. */
-  namesake: Resource | undefined;
+  namesake: KubeObject | undefined;
   /** Whether the source's namespace grants this place, if that can be told. */
   isGranted(place: Place): Promise<boolean | undefined>;
   /** Asks the API server itself whether the source is still as the plan saw it, or the place is not granted. */
@@ -21,13 +21,17 @@ export interface Orphaning {
 const delayOf = (policy: string): number => ON_DELETE.parse(policy).value ?? Infinity;
 
 /** Whether the replica was copied from this very object. If it does not say, an object that came after its orphaning is another. */
-function isSourceOf({ metadata: { uid, creationTimestamp } }: Resource, replica: Head): boolean {
+function isSourceOf({ metadata: { uid, creationTimestamp } }: KubeObject, replica: PartialObjectMetadata): boolean {
   if (has(SOURCE_UID, replica)) return textOf(SOURCE_UID, replica) === uid;
   return (timeOf(creationTimestamp) ?? Infinity) < (timeOf(textOf(ORPHANED_AT, replica)) ?? Infinity);
 }
 
 /** Whether a source at a standstill holds this replica too. Not if an earlier object left it, or it is not granted. */
-export async function standsStill(orphaning: Orphaning, place: Place, replica: Head): Promise<boolean> {
+export async function standsStill(
+  orphaning: Orphaning,
+  place: Place,
+  replica: PartialObjectMetadata,
+): Promise<boolean> {
   const { namesake } = orphaning;
   const isLeftOver = has(ORPHANED_AT, replica) && !(namesake && isSourceOf(namesake, replica));
   return !isLeftOver && (await orphaning.isGranted(place)) !== false;
@@ -37,7 +41,7 @@ export async function standsStill(orphaning: Orphaning, place: Place, replica: H
  * The `on-delete` that holds for a replica, or nothing if it must be left as it is. Its source has a say, since one edit
  * may both narrow the targets and keep the rest, but only within the grant.
  */
-async function policyFor(orphaning: Orphaning, place: Place, replica: Resource): Promise<string | undefined> {
+async function policyFor(orphaning: Orphaning, place: Place, replica: KubeObject): Promise<string | undefined> {
   const { namesake } = orphaning;
   const own = textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE;
   const asked = textOf(ON_DELETE, namesake) ?? own;
@@ -54,7 +58,7 @@ export async function orphanVerdict(
   fanout: Fanout,
   orphaning: Orphaning,
   place: Place,
-  replica: Resource,
+  replica: KubeObject,
 ): Promise<Verdict | undefined> {
   const { key } = fanout;
   const { ref } = place;
@@ -81,7 +85,7 @@ export async function orphanVerdict(
 
   if (dueAt === Infinity)
     return { ...verdict, why: "no longer replicated, and kept", fix: "Delete it when it is no longer needed." };
-  if (carriedHash(ref.kind, replica, key) !== fanout.hash(replica)) {
+  if (carriedHash(ref.resource, replica, key) !== fanout.hash(replica)) {
     return {
       ...verdict,
       why: "no longer replicated, but kept because it may have been edited",

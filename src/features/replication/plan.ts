@@ -1,12 +1,12 @@
-import { NAMESPACES, shortName } from "../../rules/kinds.ts";
-import { HUB } from "../../rules/registration.ts";
-import type { Ref } from "../../rules/resource.ts";
-import { isSource } from "../../rules/source.ts";
-import { anError, MAX_MESSAGE, stateFrom, type Condition } from "../../rules/state.ts";
-import { clip, compareText, firstFew, shellWord } from "../../rules/text.ts";
-import type { PlanInput } from "../../seam/feature.ts";
-import type { Failure, Notice, Plan, Report, Write } from "../../seam/plan.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { NAMESPACES, shortName } from "../../api/resources.ts";
+import { HUB } from "../../api/registration.ts";
+import type { Ref } from "../../api/object.ts";
+import { isSource } from "../../api/source.ts";
+import { anError, MAX_MESSAGE, stateFrom, type Health } from "../../api/health.ts";
+import { clip, compareText, firstFew, shellWord } from "../../api/text.ts";
+import type { PlanInput } from "../../framework/feature.ts";
+import type { Failure, Event, Plan, Report, Write } from "../../framework/plan.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { AXES, gapsIn } from "./grant.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
@@ -27,7 +27,7 @@ const NAMED = 3;
 const explainCommand = (ref: Ref): string =>
   `pratique explain ${shellWord(shortName(ref))}${ref.namespace ? ` -n ${ref.namespace}` : ""}`;
 
-function conditionOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[]): Condition[] {
+function healthOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[]): Health[] {
   const { intent, doubt, sites, unread, ungranted } = survey;
   const that = (...outcomes: Verdict["outcome"][]): Verdict[] =>
     verdicts.filter(({ outcome }) => outcomes.includes(outcome));
@@ -88,11 +88,7 @@ const REASONS: Partial<Record<Verdict["outcome"], string>> = {
 };
 
 /** Tenants cannot read a source in another namespace, so they are told where they can see it. */
-function noticeOf(
-  ref: Ref,
-  like: PlanInput["object"],
-  { place, outcome, why = "", fix = "", tell }: Verdict,
-): Notice[] {
+function eventOf(ref: Ref, like: PlanInput["object"], { place, outcome, why = "", fix = "", tell }: Verdict): Event[] {
   const reason = REASONS[outcome];
   const object =
     tell ?? (outcome === "failed" && like ? { apiVersion: like.apiVersion, kind: like.kind, metadata: {} } : undefined);
@@ -129,9 +125,9 @@ function reportOf(input: PlanInput, survey: Survey, failures: ReadonlyMap<Write,
   for (const { place, outcome } of verdicts)
     counts.set(`${place.site} ${outcome}`, (counts.get(`${place.site} ${outcome}`) ?? 0) + 1);
   return {
-    conditions: conditionOf(input, survey, verdicts),
+    conditions: healthOf(input, survey, verdicts),
     provisional: survey.unread.some(({ read }) => read.soon),
-    notices: verdicts.flatMap((verdict) => noticeOf(ref, object, verdict)),
+    events: verdicts.flatMap((verdict) => eventOf(ref, object, verdict)),
     samples: [...counts].map(([key, value]) => {
       const [cluster = "", outcome = ""] = key.split(" ");
       return { gauge: TARGETS_GAUGE.name, labels: { cluster, outcome }, value };
@@ -140,9 +136,9 @@ function reportOf(input: PlanInput, survey: Survey, failures: ReadonlyMap<Write,
 }
 
 export async function planReplication(settings: Settings, input: PlanInput): Promise<Plan | undefined> {
-  const { kind, cluster, namespace } = input.ref;
+  const { resource, cluster, namespace } = input.ref;
   // Only namespaces are pulled from.
-  if (kind === NAMESPACES || (cluster === HUB && namespace === undefined)) return undefined;
+  if (resource === NAMESPACES || (cluster === HUB && namespace === undefined)) return undefined;
   const survey = await surveyOf(settings, input);
   const work = [...survey.verdicts, ...survey.releases];
   if (!isSource(input.object) && work.length === 0) return undefined;

@@ -1,4 +1,4 @@
-import { quote } from "../../rules/text.ts";
+import { quote } from "../../api/text.ts";
 import type { Site } from "./survey.ts";
 
 /** A cluster's reason for refusing Pratique, with what to do if that is about the credentials of its registration. */

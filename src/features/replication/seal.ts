@@ -1,8 +1,8 @@
-import { REPLICA_OF, textOf } from "../../rules/annotation.ts";
-import type { InstallationKey } from "../../rules/installation-key.ts";
-import { HUB } from "../../rules/registration.ts";
-import { isLocal, LOCAL, type Head, type Ref } from "../../rules/resource.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { REPLICA_OF, textOf } from "../../api/annotation.ts";
+import type { InstallationKey } from "../../api/installation-key.ts";
+import { HUB } from "../../api/registration.ts";
+import { isLocal, LOCAL, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { SEAL } from "./annotations.ts";
 
 /** What `replica-of` calls the cluster that an edge pulls from. */
@@ -26,24 +26,24 @@ export function originOf({ clusterName }: Settings, source: Ref, replica: Ref): 
 
 /** `KEY-ID:PLACE:MAC`. Nobody else can make one, and a copy of a replica in another place does not fit its seal. */
 export const sealFor = (key: InstallationKey, origin: string, place: Place): string =>
-  `${key.id}:${labelOf(place)}:${key.sign(`seal ${place.ref.kind} ${origin} ${labelOf(place)}`).slice(0, 32)}`;
+  `${key.id}:${labelOf(place)}:${key.sign(`seal ${place.ref.resource} ${origin} ${labelOf(place)}`).slice(0, 32)}`;
 
 /** Whether this installation wrote this replica, for this place. */
-export const isSealed = (key: InstallationKey, replica: Head, place: Place): boolean =>
+export const isSealed = (key: InstallationKey, replica: PartialObjectMetadata, place: Place): boolean =>
   textOf(SEAL, replica) === sealFor(key, textOf(REPLICA_OF, replica) ?? "", place);
 
 /** The key and the place that a seal names, whether or not it is genuine. */
-export function claimsOf(replica: Head): { keyId?: string; site?: string; namespace?: string } {
+export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site?: string; namespace?: string } {
   const [keyId, place] = textOf(SEAL, replica)?.split(":") ?? [];
   const [site, namespace] = place?.split("/") ?? [];
   return { keyId, site, namespace };
 }
 
 /** The source that a replica says it has, if that is one which this installation looks after. */
-export function sourceOf({ pullNamespaces }: Settings, ref: Ref, replica: Head): Ref | undefined {
+export function sourceOf({ pullNamespaces }: Settings, ref: Ref, replica: PartialObjectMetadata): Ref | undefined {
   const [cluster, namespace = "", name] = textOf(REPLICA_OF, replica)?.split("/") ?? [];
   if (name !== ref.name || ref.cluster === HUB) return undefined;
-  const source = { kind: ref.kind, namespace: namespace || undefined, name };
+  const source = { resource: ref.resource, namespace: namespace || undefined, name };
   if (!isLocal(ref) || cluster === LOCAL) return source;
   return cluster === PULLED && pullNamespaces.includes(namespace) ? { ...source, cluster: HUB } : undefined;
 }

@@ -1,12 +1,12 @@
-import { isReplica } from "../../rules/annotation.ts";
-import { timeSliced } from "../../rules/event-loop.ts";
-import { NAMESPACES } from "../../rules/kinds.ts";
-import { HUB, registrationsFrom, registrationsIn } from "../../rules/registration.ts";
-import { isTerminating, LOCAL, nameOf, type Head, type Labels, type Ref } from "../../rules/resource.ts";
-import { isSource } from "../../rules/source.ts";
-import { found, type Found, type Unknown, type View } from "../../rules/view.ts";
-import type { PlanInput } from "../../seam/feature.ts";
-import { ownNamespaces, type Settings } from "../../seam/settings.ts";
+import { isReplica } from "../../api/annotation.ts";
+import { timeSliced } from "../../api/event-loop.ts";
+import { NAMESPACES } from "../../api/resources.ts";
+import { HUB, registrationsFrom, registrationsIn } from "../../api/registration.ts";
+import { isTerminating, LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
+import { isSource } from "../../api/source.ts";
+import { found, type Found, type Unknown, type View } from "../../api/view.ts";
+import type { PlanInput } from "../../framework/feature.ts";
+import { ownNamespaces, type Settings } from "../../framework/settings.ts";
 import { releaseOf, type Release } from "./finalizers.ts";
 import { grantOf, intentOf, type Intent } from "./intent.ts";
 import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
@@ -72,7 +72,7 @@ const NAMESPACES_AT_ONCE = 32;
 
 const placeAt = ({ ref }: Fanout, site: Site, namespace: string | undefined): Place => ({
   site: site.name,
-  ref: { cluster: site.cluster, kind: ref.kind, namespace, name: ref.name },
+  ref: { cluster: site.cluster, resource: ref.resource, namespace, name: ref.name },
 });
 
 /** The targets in one cluster, by namespace. Those that cannot take a replica now have their verdict already. */
@@ -80,7 +80,7 @@ async function targetsIn(
   walk: Walk,
   { asked, granted }: Intent,
   site: Site,
-  namespaces: Head[],
+  namespaces: PartialObjectMetadata[],
 ): Promise<Map<string | undefined, Verdict | undefined>> {
   const { ref, settings, survey } = walk;
   if (ref.namespace === undefined) return new Map(site.name === LOCAL ? [] : [[undefined, undefined]]);
@@ -114,8 +114,8 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
   const isTarget = isAsked && includesCluster(intent.granted, site.name, site.labels);
   if (isAsked && !isTarget && !intent.asked.clusters.names.has(site.name)) survey.ungranted.push(site.name);
   const [namesakes, namespaces] = await Promise.all([
-    view.list({ cluster, kind: ref.kind, name: ref.name }),
-    isTarget && ref.namespace !== undefined ? view.list({ cluster, kind: NAMESPACES }) : found([]),
+    view.list({ cluster, resource: ref.resource, name: ref.name }),
+    isTarget && ref.namespace !== undefined ? view.list({ cluster, resource: NAMESPACES }) : found([]),
   ]);
   if (namesakes.is === "unknown" || namespaces.is === "unknown") {
     if (isTarget)
@@ -135,19 +135,19 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
 
   // A namespace that has not been seen yet may well be a target, for all that is known of its labels.
   const known = new Set(namespaces.value.map(nameOf));
-  const isUnwanted = ({ metadata: { namespace } }: Head): boolean =>
+  const isUnwanted = ({ metadata: { namespace } }: PartialObjectMetadata): boolean =>
     !(targets as Map<unknown, unknown>).has(namespace) &&
     (!isTarget || namespace === undefined || known.has(namespace));
   const orphaned = namesakes.value
-    .filter((head) => isUnwanted(head) && isReplica(head) && claimsOf(head).keyId === key.id)
-    .map(async (head) => {
-      const place = placeAt(walk, site, head.metadata.namespace);
-      if (walk.isAtStandstill && (await standsStill(walk, place, head))) return undefined;
+    .filter((partial) => isUnwanted(partial) && isReplica(partial) && claimsOf(partial).keyId === key.id)
+    .map(async (partial) => {
+      const place = placeAt(walk, site, partial.metadata.namespace);
+      if (walk.isAtStandstill && (await standsStill(walk, place, partial))) return undefined;
       const read = await view.get(place.ref);
       return read.is === "found" ? orphanVerdict(walk, walk, place, read.value) : undefined;
     });
-  const releases = namesakes.value.filter(isTerminating).map(async (head) => {
-    const release = await releaseOf(walk, placeAt(walk, site, head.metadata.namespace), head);
+  const releases = namesakes.value.filter(isTerminating).map(async (partial) => {
+    const release = await releaseOf(walk, placeAt(walk, site, partial.metadata.namespace), partial);
     if (release) survey.releases.push(release);
   });
   const [verdicts] = await Promise.all([Promise.all([...synced, ...orphaned]), Promise.all(releases)]);
@@ -181,7 +181,7 @@ export async function surveyOf(settings: Settings, input: PlanInput): Promise<Su
   if (sites.is === "unknown") return { ...survey, doubt: `the registered clusters cannot be read: ${sites.why}` };
   survey.sites = sites.value;
   const pushed = sites.value.filter((site) => !site.pulls);
-  const hash = rememberingHash(ref.kind, key);
+  const hash = rememberingHash(ref.resource, key);
   const fanout = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
 
   if (object && isSource(object) && !standstillOf(object)) {

@@ -1,14 +1,21 @@
-import { ADOPT, has, isReplica, REPLICA_OF, textOf, valueOf, withAsOn } from "../../rules/annotation.ts";
-import { contentOf, type Content } from "../../rules/content.ts";
-import { carriedHash, hashOf, stampedAt } from "../../rules/hash.ts";
-import type { InstallationKey } from "../../rules/installation-key.ts";
-import { sameJson } from "../../rules/json.ts";
-import { CONFIG_MAPS, SECRETS } from "../../rules/kinds.ts";
-import { covers } from "../../rules/projection.ts";
-import { isLocal, isTerminating, type Head, type Metadata, type Ref, type Resource } from "../../rules/resource.ts";
-import { isSource } from "../../rules/source.ts";
-import { quote } from "../../rules/text.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { ADOPT, has, isReplica, REPLICA_OF, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
+import { contentOf, type Content } from "../../api/content.ts";
+import { carriedHash, hashOf, stampedAt } from "../../api/hash.ts";
+import type { InstallationKey } from "../../api/installation-key.ts";
+import { sameJson } from "../../api/json.ts";
+import { CONFIG_MAPS, SECRETS } from "../../api/resources.ts";
+import { covers } from "../../api/projection.ts";
+import {
+  isLocal,
+  isTerminating,
+  type PartialObjectMetadata,
+  type ObjectMeta,
+  type Ref,
+  type KubeObject,
+} from "../../api/object.ts";
+import { isSource } from "../../api/source.ts";
+import { quote } from "../../api/text.ts";
+import type { Settings } from "../../framework/settings.ts";
 import { ON_DRIFT, ORPHANED_AT, REPLICATE, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 import { bodyFor, metadataFor, type Original } from "./copy.ts";
 import { isSwitchedOff } from "./guard.ts";
@@ -23,26 +30,26 @@ export interface Fanout {
   ref: Ref;
   /** The names of the clusters that this installation writes to. */
   sites: string[];
-  hash: (object: Resource) => string;
+  hash: (object: KubeObject) => string;
   /** To await before the work for each target. */
   nextSlice: () => Promise<void>;
 }
 
 /** `hashOf`, which remembers its last answers: a thousand replicas hold only one or two contents between them. */
-export function rememberingHash(kind: string, key: InstallationKey): Fanout["hash"] {
+export function rememberingHash(resource: string, key: InstallationKey): Fanout["hash"] {
   const recent: { content: Content; hash: string }[] = [];
   return (object) => {
-    const content = contentOf(kind, object);
+    const content = contentOf(resource, object);
     const known = recent.find((one) => sameJson(one.content, content));
     if (known) return known.hash;
-    const hash = hashOf(kind, object, key);
+    const hash = hashOf(resource, object, key);
     if (recent.unshift({ content, hash }) > 4) recent.pop();
     return hash;
   };
 }
 
 /** Whether the object is a replica of this source, by its own account. */
-export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: Head): boolean {
+export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: PartialObjectMetadata): boolean {
   const origin = textOf(REPLICA_OF, object);
   // What this hub pushed under an earlier --cluster-name is still its own.
   const isRenamed = (): boolean =>
@@ -51,7 +58,7 @@ export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: H
 }
 
 /** Whose the object at a target is. */
-function standing(fanout: Fanout, place: Place, object: Resource): "ours" | "inherited" | "another's" | "foreign" {
+function standing(fanout: Fanout, place: Place, object: KubeObject): "ours" | "inherited" | "another's" | "foreign" {
   if (!isReplica(object)) return isSource(object) ? "another's" : "foreign";
   const { keyId, site = place.site, namespace = place.ref.namespace } = claimsOf(object);
   // Someone copied a replica here by hand, or its source has let it go.
@@ -69,7 +76,7 @@ function objection(
   fanout: Fanout,
   { source, hash }: Original,
   place: Place,
-  stored: Resource,
+  stored: KubeObject,
 ): Omit<Verdict, "place"> | undefined {
   const whose = standing(fanout, place, stored);
   const isIdentical = (): boolean => fanout.hash(stored) === fanout.hash(source);
@@ -99,7 +106,7 @@ function objection(
     };
   }
 
-  const carried = carriedHash(place.ref.kind, stored, fanout.key);
+  const carried = carriedHash(place.ref.resource, stored, fanout.key);
   const isEdited = carried !== undefined && carried !== fanout.hash(stored) && !isIdentical();
   if (isEdited && valueOf(ON_DRIFT, source) !== "overwrite") {
     const fix = `Delete it to get a fresh copy, keep it with ${REPLICATE.key}=false, or set ${ON_DRIFT.key}=overwrite on the source.`;
@@ -118,7 +125,7 @@ function objection(
 }
 
 /** What to do about one target, given what is there. */
-export function syncVerdict(fanout: Fanout, original: Original, place: Place, stored: Resource | undefined): Verdict {
+export function syncVerdict(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Verdict {
   const { settings, key } = fanout;
   const { ref } = place;
   const { source } = original;
@@ -131,18 +138,18 @@ export function syncVerdict(fanout: Fanout, original: Original, place: Place, st
     };
   }
   const objected = stored && objection(fanout, original, place, stored);
-  const getsDefaults = ref.kind !== CONFIG_MAPS && ref.kind !== SECRETS;
+  const getsDefaults = ref.resource !== CONFIG_MAPS && ref.resource !== SECRETS;
   // A new default only adds to what was copied.
   const mayBeDefault = objected?.why === EDITED && getsDefaults && covers(stored, original.content);
   if (objected && !mayBeDefault) return { place, ...objected };
 
   const origin = originOf(settings, fanout.ref, ref);
   const marks = { origin, seal: sealFor(key, origin, place) };
-  const carried = stored && carriedHash(ref.kind, stored, key);
+  const carried = stored && carriedHash(ref.resource, stored, key);
   if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === fanout.hash(stored)) {
     const metadata = metadataFor(original, stored.metadata, { ...marks, hash: carried });
     // The source's UID waits for the next write. A hub and its restored copy would otherwise take turns at it.
-    const compared = withAsOn<Head>({ metadata }, stored, [SOURCE_UID]).metadata;
+    const compared = withAsOn<PartialObjectMetadata>({ metadata }, stored, [SOURCE_UID]).metadata;
     const write = sameJson(compared, stored.metadata)
       ? undefined
       : { do: "replace" as const, ref, object: { ...stored, metadata } };
@@ -151,16 +158,16 @@ export function syncVerdict(fanout: Fanout, original: Original, place: Place, st
 
   // With defaults, the hash is written afterwards, since a wrong one left by a crash would look like an edit.
   const hash = getsDefaults ? undefined : fanout.hash(source);
-  const replica = (before: Metadata, over?: Resource): Resource => ({
+  const replica = (before: ObjectMeta, over?: KubeObject): KubeObject => ({
     apiVersion: source.apiVersion,
     kind: source.kind,
     metadata: metadataFor(original, { ...before, name: ref.name, namespace: ref.namespace }, { ...marks, hash }),
-    ...bodyFor(ref.kind, original, over),
+    ...bodyFor(ref.resource, original, over),
     status: over?.status,
   });
   if (!stored) return { place, outcome: "in-sync", write: creating(key, ref, replica({})) };
   if (objected) return { place, ...objected, ...retrial(key, ref, stored, replica(stored.metadata, stored)) };
   const { labels, annotations, ownerReferences } = stored.metadata;
-  const afresh = (): Resource => replica({ labels, annotations, ownerReferences });
+  const afresh = (): KubeObject => replica({ labels, annotations, ownerReferences });
   return { place, outcome: "in-sync", write: updating(key, ref, stored, replica(stored.metadata, stored), afresh) };
 }

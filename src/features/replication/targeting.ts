@@ -1,14 +1,14 @@
-import { has, isMalformed, valueOf } from "../../rules/annotation.ts";
-import { matchesGlob, type NameList } from "../../rules/name-list.ts";
-import { LOCAL, type Head, type Labels, type Ref } from "../../rules/resource.ts";
-import { selects, type Selector } from "../../rules/selector.ts";
+import { has, isMalformed, valueOf } from "../../api/annotation.ts";
+import { matchesGlob, type NameList } from "../../api/name-list.ts";
+import { LOCAL, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
+import { selects, type Selector } from "../../api/selector.ts";
 import {
   CLUSTER_SELECTOR,
   NAMESPACE_SELECTOR,
   REPLICATE_TO,
   REPLICATE_TO_CLUSTERS,
   TARGETING,
-} from "../../rules/source.ts";
+} from "../../api/source.ts";
 import { ALLOW_CLUSTERS, ALLOW_NAMESPACES } from "./annotations.ts";
 
 /** Some namespaces, or some clusters. */
@@ -51,7 +51,7 @@ export const includesCluster = ({ clusters }: Scope, name: string, labels?: Labe
   includes(clusters, name, labels, name === LOCAL);
 
 /** Where a source asks to go, or `undefined` if any of that is malformed. */
-export function askedBy({ namespace }: Ref, source: Head): Scope | undefined {
+export function askedBy({ namespace }: Ref, source: PartialObjectMetadata): Scope | undefined {
   if (TARGETING.some((annotation) => isMalformed(annotation, source))) return undefined;
   const own = namespace === undefined || has(NAMESPACE_SELECTOR, source) ? only() : only(namespace);
   return {
@@ -66,7 +66,7 @@ export function askedBy({ namespace }: Ref, source: Head): Scope | undefined {
 export const GRANTS = [ALLOW_NAMESPACES, ALLOW_CLUSTERS];
 
 /** Where a namespace's sources may go, or `undefined` if its grant is malformed. Its own cluster needs no mention. */
-export function grantedBy(namespace: Head): Scope | undefined {
+export function grantedBy(namespace: PartialObjectMetadata): Scope | undefined {
   if (GRANTS.some((annotation) => isMalformed(annotation, namespace))) return undefined;
   const clusters = valueOf(ALLOW_CLUSTERS, namespace) ?? only();
   return {

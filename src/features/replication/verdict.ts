@@ -1,5 +1,5 @@
-import type { Resource } from "../../rules/resource.ts";
-import type { Write } from "../../seam/plan.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Write } from "../../framework/plan.ts";
 import type { Place } from "./seal.ts";
 
 export const OUTCOMES = ["in-sync", "waiting", "held", "blocked", "failed", "detached", "orphaned"] as const;
@@ -13,7 +13,7 @@ export interface Verdict {
   /** What a person can do about it. */
   fix?: string;
   /** What is there now, if its namespace's tenants should hear of this. */
-  tell?: Resource;
+  tell?: KubeObject;
   write?: Write;
   /** Present if `write` only puts a hold to the test. Once that has been tried, it tells whether the hold is lifted. */
   isCleared?: () => boolean;

@@ -1,11 +1,11 @@
-import { has, instruction, pathOf, valueOf } from "../../rules/annotation.ts";
-import { WORKLOADS } from "../../rules/kinds.ts";
-import { READINESS_WATCHES, readinessOf, serviceName } from "../../rules/readiness.ts";
-import { stateFrom, type Condition } from "../../rules/state.ts";
-import { listOf, refuse } from "../../rules/values.ts";
-import type { Branch, Feature, Input } from "../../seam/feature.ts";
-import { warning } from "../../seam/finding.ts";
-import type { Settings } from "../../seam/settings.ts";
+import { has, instruction, pathOf, valueOf } from "../../api/annotation.ts";
+import { WORKLOADS } from "../../api/resources.ts";
+import { READINESS_WATCHES, readinessOf, serviceName } from "../../api/readiness.ts";
+import { stateFrom, type Health } from "../../api/health.ts";
+import { listOf, refuse } from "../../api/values.ts";
+import type { Branch, Feature, Input } from "../../framework/feature.ts";
+import { warning } from "../../framework/finding.ts";
+import type { Settings } from "../../framework/settings.ts";
 
 /** Each costs a few look-ups while the writer waits. */
 const MAX_NEEDS = 50;
@@ -32,7 +32,7 @@ export function status({ clusterDomain }: Settings): Feature {
     );
   }
 
-  const conditionsOf = async (input: Pick<Input, "ref" | "object" | "view">): Promise<Condition[]> =>
+  const healthOf = async (input: Pick<Input, "ref" | "object" | "view">): Promise<Health[]> =>
     (await branches(input)).map(({ name, state, message }) => ({
       state,
       message: `${name}: ${state === "ready" ? state : message}`,
@@ -40,10 +40,10 @@ export function status({ clusterDomain }: Settings): Feature {
 
   return {
     name: "status",
-    annotations: [{ annotation: NEEDS, kinds: WORKLOADS }],
-    admits: WORKLOADS.map((kind) => ({ kind })),
+    annotations: [{ annotation: NEEDS, resources: WORKLOADS }],
+    admits: WORKLOADS.map((resource) => ({ resource })),
     watches: READINESS_WATCHES,
-    forecast: conditionsOf,
+    initialHealth: healthOf,
     branches,
     async check(input) {
       const unmet = (await branches(input)).filter(({ state }) => state !== "ready");
@@ -53,7 +53,7 @@ export function status({ clusterDomain }: Settings): Feature {
     },
     async plan({ ref, object, view }) {
       if (!object || !has(NEEDS, object)) return undefined;
-      const conditions = await conditionsOf({ ref, object, view });
+      const conditions = await healthOf({ ref, object, view });
       return { report: () => ({ conditions }) };
     },
   };

@@ -5,7 +5,7 @@ import { configMap } from "../../support/objects.js";
 
 export const NAMESPACE = "pratique-system";
 
-export const PATIENCE = { timeout: 120_000, interval: 250 };
+export const WAIT = { timeout: 120_000, interval: 250 };
 
 /** What `pratique manifests` prints. */
 export const manifests = async (kube, ...flags) => (await ok(kube.pratique(["manifests", ...flags]))).stdout;
@@ -28,14 +28,14 @@ export async function replacementOf(kube, namespace = NAMESPACE) {
   const names = async () => (await podsOf(kube, namespace)).map(({ metadata }) => metadata.name);
   const before = await names();
   return async () => {
-    await vi.waitFor(async () => expect((await names()).filter((name) => before.includes(name))).toEqual([]), PATIENCE);
+    await vi.waitFor(async () => expect((await names()).filter((name) => before.includes(name))).toEqual([]), WAIT);
     await untilReady(kube, namespace);
   };
 }
 
 /** The name of the pod that reconciles, if any does. */
 export async function leaderOf(kube, namespace = NAMESPACE) {
-  const lease = await kube.client.get({ kind: "leases.coordination.k8s.io", namespace, name: "pratique" });
+  const lease = await kube.client.get({ resource: "leases.coordination.k8s.io", namespace, name: "pratique" });
   return lease?.spec.holderIdentity?.split("_")[0] || undefined;
 }
 
@@ -52,7 +52,7 @@ export async function untilReady(kube, namespace = NAMESPACE) {
     expect(marksOf(await kube.create(probe, { dryRun: true }))).toHaveProperty("hash");
     const staying = (await podsOf(kube, namespace)).filter(({ metadata }) => !metadata.deletionTimestamp);
     expect(staying.map(({ metadata }) => metadata.name)).toContain(await leaderOf(kube, namespace));
-  }, PATIENCE);
+  }, WAIT);
 }
 
 /** Installs with kubectl, or brings an installation back to what `pratique manifests` prints with these flags. */
@@ -71,7 +71,7 @@ export async function uninstall(kube, printed, namespace = NAMESPACE) {
 }
 
 export const untilNoPods = (kube, namespace = NAMESPACE) =>
-  vi.waitFor(async () => expect(await podsOf(kube, namespace)).toHaveLength(0), PATIENCE);
+  vi.waitFor(async () => expect(await podsOf(kube, namespace)).toHaveLength(0), WAIT);
 
 /** When the certificate that each pod serves expires, in seconds. */
 export async function expiriesOf(kube, namespace) {

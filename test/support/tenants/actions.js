@@ -10,7 +10,7 @@ const CRON_JOBS = [{ name: "tidy", schedule: "0 3 * * *", image: IMAGE }];
 const POD = { containers: [{ name: "c", image: IMAGE }] };
 
 async function podsIn({ admin, ns }, prefix) {
-  const pods = await admin.client.list({ kind: "pods", namespace: ns });
+  const pods = await admin.client.list({ resource: "pods", namespace: ns });
   return pods
     .filter(({ metadata }) => metadata.name.startsWith(prefix))
     .map((head) => ({ ...head, apiVersion: "v1", kind: "Pod" }));

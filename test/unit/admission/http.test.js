@@ -8,7 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { MAX_BODY_BYTES } from "../../../dist/admission/body.js";
 import { admissionApp, admissionServer } from "../../../dist/admission/server.js";
 import { makeAuthority, makeLeaf } from "../../../dist/install/certificates.js";
-import { suiteOf } from "../../../dist/seam/suite.js";
+import { suiteOf } from "../../../dist/framework/suite.js";
 import { configMap, secret } from "../../support/objects.js";
 import { reviewerOf, reviewOf } from "../../support/reviews.js";
 
@@ -149,7 +149,7 @@ test("a fault in a feature denies that write with a plain message, and is logged
   const buggy = {
     name: "buggy",
     annotations: [],
-    admits: [{ kind: "secrets" }],
+    admits: [{ resource: "secrets" }],
     mutate: ({ object }) => JSON.parse(Buffer.from(object.data.password, "base64")),
   };
   const { post, logged } = await serve(reviewerOf([], suiteOf([buggy])));

@@ -3,7 +3,7 @@ import jsonpatch from "jsonpatch";
 import { expect, test } from "vitest";
 import { reviewIn } from "../../../dist/admission/review.js";
 import { mutate } from "../../../dist/admission/reviewer.js";
-import { mutateOnWrite } from "../../../dist/seam/mutate.js";
+import { mutateOnWrite } from "../../../dist/framework/mutate.js";
 import { marksOf } from "../../support/kube.js";
 import { configMap, secret, service, workload } from "../../support/objects.js";
 import { reviewerOf, reviewOf } from "../../support/reviews.js";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { checkApp } from "../../../dist/features/apps/admission/check.js";
-import { installationKey } from "../../../dist/rules/installation-key.js";
-import { found, MISSING, overlay } from "../../../dist/rules/view.js";
-import { lineOf } from "../../../dist/seam/finding.js";
+import { installationKey } from "../../../dist/api/installation-key.js";
+import { found, MISSING, overlay } from "../../../dist/api/view.js";
+import { lineOf } from "../../../dist/framework/finding.js";
 import { app, bundle, IMAGE } from "../../support/apps.js";
 import { refOf } from "../../support/kube.js";
 import { configMap } from "../../support/objects.js";
@@ -89,7 +89,7 @@ test.for([
 test("an object that is too large still takes its rights, since a provider can shrink it", async () => {
   const findings = await findingsFor({ ...EXPANDED, env: variables(40, "@{services.p.data.k}") });
   expect(findings).toContainEqual(
-    expect.objectContaining({ access: expect.objectContaining({ kind: "deployments.apps" }) }),
+    expect.objectContaining({ access: expect.objectContaining({ resource: "deployments.apps" }) }),
   );
 });
 

@@ -4,9 +4,9 @@ import { checkApp } from "../../../dist/features/apps/admission/check.js";
 import { locate } from "../../../dist/features/apps/origins.js";
 import { Budget } from "../../../dist/features/apps/budget.js";
 import { render } from "../../../dist/features/apps/pipeline.js";
-import { installationKey } from "../../../dist/rules/installation-key.js";
-import { found, MISSING, overlay } from "../../../dist/rules/view.js";
-import { fieldOf, lineOf } from "../../../dist/seam/finding.js";
+import { installationKey } from "../../../dist/api/installation-key.js";
+import { found, MISSING, overlay } from "../../../dist/api/view.js";
+import { fieldOf, lineOf } from "../../../dist/framework/finding.js";
 import { app, bundle, IMAGE, podOf } from "../../support/apps.js";
 import { refOf } from "../../support/kube.js";
 import { secret, service } from "../../support/objects.js";
@@ -88,7 +88,7 @@ test.for([
     { services: { db: { app: { image: IMAGE, scale: { min: 2, max: 1 } } } } },
     "spec.services.db.app.scale.max: 1 is less",
   ],
-  [{ image: undefined, services: { me: { ref: "web" } } }, "references form a circle: web.shop -> web.shop"],
+  [{ image: undefined, services: { me: { ref: "web" } } }, "references form a cycle: web.shop -> web.shop"],
   [nested(4), "nests child Apps more than 3 deep"],
   [
     { cronJobs: [job("a-b")], services: { a: { app: { image: IMAGE, cronJobs: [job("b")] } } } },

@@ -129,7 +129,7 @@ test.for([
     { metadata: { annotations: { "example.com/expose": "" }, labels: { "pratique.dev/cluster": "a" } } },
     "^1 object, 0 errors, 0 warnings",
   ],
-])("a slip that admission would never see is named: %j", async ([fields, said]) => {
+])("a typo that admission would never see is named: %j", async ([fields, said]) => {
   const object = { apiVersion: "apps/v1", kind: "Deployment", ...fields, metadata: { name: "a", ...fields.metadata } };
   expect((await check(object)).stdout).toMatch(new RegExp(said));
 });

@@ -7,17 +7,17 @@ export const [OK, FAILED] = [{ started: true }, { started: true, failure: "no" }
 
 /** Follows decisions until one is to wait for good or to release. The record is all that lasts from one to the next. */
 export async function drive(start, asked, resultOf = () => OK) {
-  const world = { ...WORLD, ...asked };
+  const observed = { ...WORLD, ...asked };
   const [runs, records] = [[], []];
   for (let record = start; ; record = JSON.parse(JSON.stringify(record))) {
     const isLaunched = runs.some(({ job }) => job === record.run?.job);
     const job = isLaunched ? { is: "ended", result: resultOf(record.run) } : { is: "absent" };
     const lostHosts = asked.othersHosts?.filter((other) => record.current?.nodes.some(({ host }) => host === other));
     records.push(record);
-    const action = await decide(record, { ...world, job, lostHosts });
+    const action = await decide(record, { ...observed, job, lostHosts });
     if (action.do === "record") record = action.record;
-    else if (action.do === "launch") runs.push({ ...action.run, at: world.now });
-    else if (action.until) world.now = action.until;
+    else if (action.do === "launch") runs.push({ ...action.run, at: observed.now });
+    else if (action.until) observed.now = action.until;
     else return { record, records, runs, stages: runs.map(({ step }) => step.stage), last: action.do };
   }
 }

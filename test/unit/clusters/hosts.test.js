@@ -12,14 +12,14 @@ const NEW = newRecord(WITH, "born");
 /** Asks for each in turn, and makes the stage beside it fail. */
 async function after(...wishes) {
   let record = NEW;
-  for (const [wish, stage, failure = FAILED] of wishes)
-    ({ record } = await drive(record, { wish }, ({ step }) => (step.stage === stage ? failure : OK)));
+  for (const [desired, stage, failure = FAILED] of wishes)
+    ({ record } = await drive(record, { desired }, ({ step }) => (step.stage === stage ? failure : OK)));
   return record;
 }
 
 /** The record when a stage has been recorded, and its Job is yet to be made. */
-async function during(start, wish, stage) {
-  const { records } = await drive(start, { wish });
+async function during(start, desired, stage) {
+  const { records } = await drive(start, { desired });
   return records.find(({ run }) => run?.step.stage === stage);
 }
 
@@ -46,7 +46,7 @@ test.each([
   expect(cleaning.current.nodes.find(({ host }) => host).state).toBe("drained");
   for (const record of [cleaning, { ...cleaning, neverJoined: undefined }]) {
     expect(holdsOf(record).get(HOST)).toBe(hold);
-    expect(holdsOf((await drive(record, { wish: "Keep" })).record).get(HOST)).toBe(hold);
+    expect(holdsOf((await drive(record, { desired: "Keep" })).record).get(HOST)).toBe(hold);
   }
 });
 
@@ -65,10 +65,10 @@ test.each([
 test.each([
   ["an edit", WITHOUT, ["infrastructure", "configure", "kubernetes", "addons"]],
   ["a deletion", "Destroy", ["destroy"]],
-])("after %s, no stage hears of a host that was lost, even one that was recorded", async (_, wish, stages) => {
+])("after %s, no stage hears of a host that was lost, even one that was recorded", async (_, desired, stages) => {
   const named = await after([{ ...WITH, loadBalancers: [balancer("web", ["metal"])] }, "configure"]);
-  for (const start of [named, await during(named, wish, "reset")]) {
-    const { runs } = await drive(start, { wish, othersHosts: [HOST] });
+  for (const start of [named, await during(named, desired, "reset")]) {
+    const { runs } = await drive(start, { desired, othersHosts: [HOST] });
     expect(runs.map(({ step }) => step.stage)).toEqual(stages);
     expect(JSON.stringify(runs)).not.toContain(HOST);
   }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { contractSchemas } from "../../../dist/features/clusters/contract.js";
 import { jobStateOf } from "../../../dist/features/clusters/job-state.js";
 import { redactingAll } from "../../../dist/features/clusters/redact.js";
-import { atOnce } from "../../../dist/rules/event-loop.js";
+import { atOnce } from "../../../dist/api/event-loop.js";
 import { base64 } from "../../support/objects.js";
 
 const KEY = "-----BEGIN PRIVATE KEY-----\nZmlyc3QgbGluZQ\nc2Vjb25kIGxpbmU\n-----END PRIVATE KEY-----\n";
@@ -27,22 +27,22 @@ const carrying = (output) => ({
   output: base64(typeof output === "string" ? output : JSON.stringify(output)),
 });
 
-function resultOf(parcel, { exitCode = 0, reason, message, podReason } = {}) {
+function resultOf(result, { exitCode = 0, reason, message, podReason } = {}) {
   const terminated = { exitCode, reason, message, startedAt: "2026-01-01T00:00:00Z" };
   const pods = [pod(exitCode ? "Failed" : "Succeeded", { terminated }, { reason: podReason })];
-  return jobStateOf(RECORD, RUN, { job: job(exitCode ? "Failed" : "Complete"), pods, parcel }).result;
+  return jobStateOf(RECORD, RUN, { job: job(exitCode ? "Failed" : "Complete"), pods, result }).result;
 }
 
 test.each([
-  ["no Job and no sign of one", { pods: [], parcel: {} }, { is: "absent" }],
+  ["no Job and no sign of one", { pods: [], result: {} }, { is: "absent" }],
   [
     "a Job with no pod yet",
-    { job: job(), pods: [], parcel: {} },
+    { job: job(), pods: [], result: {} },
     { is: "waiting", canCancel: true, recheckAt: 30_000 },
   ],
   [
     "a stage about to start",
-    { job: job(), pods: [pod("Pending")], parcel: began },
+    { job: job(), pods: [pod("Pending")], result: began },
     { is: "waiting", canCancel: false },
   ],
   [
@@ -52,17 +52,17 @@ test.each([
   ],
   [
     "a deleted Job whose pod is still stopping",
-    { pods: [pod("Running", { running: {} })], parcel: began },
+    { pods: [pod("Running", { running: {} })], result: began },
     { is: "running" },
   ],
   [
     "a Job that was deleted after its stage succeeded",
-    { pods: [], parcel: carrying(SUCCESS) },
+    { pods: [], result: carrying(SUCCESS) },
     { is: "ended", result: expect.not.objectContaining({ failure: expect.anything() }) },
   ],
   [
     "a Job that never got a pod",
-    { job: job("Failed", "DeadlineExceeded"), pods: [], parcel: {} },
+    { job: job("Failed", "DeadlineExceeded"), pods: [], result: {} },
     {
       is: "ended",
       result: { failure: "its pod did not start in time; see its Events, and the recipe's volumes", started: false },
@@ -72,19 +72,19 @@ test.each([
 ])("%s", (_, evidence, state) => expect(jobStateOf(RECORD, RUN, evidence, 0)).toMatchObject(state));
 
 test("a Job that goes on having no pod is in trouble", () => {
-  expect(jobStateOf(RECORD, RUN, { job: job(), pods: [], parcel: {} }, 30_000).trouble).toContain("gets no pod");
+  expect(jobStateOf(RECORD, RUN, { job: job(), pods: [], result: {} }, 30_000).trouble).toContain("gets no pod");
 });
 
 test("why a container cannot be made is not quoted", () => {
   const waiting = { reason: "CreateContainerConfigError", message: "couldn't find key root in Secret vault" };
-  const { trouble } = jobStateOf(RECORD, RUN, { job: job(), pods: [pod("Pending", { waiting })], parcel: began }, 0);
+  const { trouble } = jobStateOf(RECORD, RUN, { job: job(), pods: [pod("Pending", { waiting })], result: began }, 0);
   expect(trouble).toContain("its container cannot be made");
   expect(trouble).not.toContain("vault");
 });
 
 test("a stuck pod that has vanished may have started after all, unless Pratique cancelled it", () => {
   const started = (run) =>
-    jobStateOf(RECORD, { ...RUN, trouble: "stuck", ...run }, { pods: [], parcel: began }, 0).result.started;
+    jobStateOf(RECORD, { ...RUN, trouble: "stuck", ...run }, { pods: [], result: began }, 0).result.started;
   expect([started({}), started({ cancelled: true })]).toEqual([true, false]);
 });
 
@@ -103,8 +103,8 @@ test.each([
   [began, { exitCode: 137, reason: "OOMKilled" }, "it ran out of memory"],
   [began, { exitCode: 143, podReason: "DeadlineExceeded" }, "it did not finish in 5m"],
   [began, { exitCode: 128, reason: "StartError" }, "its command cannot be run"],
-])("a stage's failure is put into words (%#)", (parcel, end, words) => {
-  expect(resultOf(parcel, end).failure).toContain(words);
+])("a stage's failure is put into words (%#)", (result, end, words) => {
+  expect(resultOf(result, end).failure).toContain(words);
 });
 
 const LEGACY = { outputs: { vpc: "v-1" }, secrets: { key: "private" } };
@@ -127,9 +127,9 @@ test.each([
 });
 
 test("what a stage says exists is believed only if it was not killed afterwards", () => {
-  const parcel = carrying({ outcome: "failed", nodes: [] });
-  expect(resultOf(parcel, { exitCode: 1 }).observed.nodes).toEqual([]);
-  expect(resultOf(parcel, { exitCode: 137 }).observed).toBeUndefined();
+  const result = carrying({ outcome: "failed", nodes: [] });
+  expect(resultOf(result, { exitCode: 1 }).observed.nodes).toEqual([]);
+  expect(resultOf(result, { exitCode: 137 }).observed).toBeUndefined();
 });
 
 test.each([

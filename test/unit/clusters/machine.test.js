@@ -3,57 +3,62 @@ import { decide } from "../../../dist/features/clusters/machine.js";
 import { readRecord, secretOf } from "../../../dist/features/clusters/record.js";
 import { problemsOfChange } from "../../../dist/features/clusters/safety.js";
 import { newRecord } from "../../../dist/features/clusters/workflow.js";
-import { found } from "../../../dist/rules/view.js";
+import { found } from "../../../dist/api/view.js";
 import { control, specOf } from "../../support/clusters.js";
 import { drive, FAILED, OK, WORLD } from "./drive.js";
 
 const NEW = newRecord(specOf(), "born");
-const builtAs = async (spec) => (await drive(NEW, { wish: specOf(spec) })).record;
+const builtAs = async (spec) => (await drive(NEW, { desired: specOf(spec) })).record;
 
 test("attempts at one step share a key, have Jobs of their own, and wait longer each time", async () => {
-  const { runs, record } = await drive(NEW, { wish: specOf() }, () => FAILED);
+  const { runs, record } = await drive(NEW, { desired: specOf() }, () => FAILED);
   expect(runs.map(({ attempt, at }) => `${attempt} at ${at}`)).toEqual(["1 at 0", "2 at 10000", "3 at 30000"]);
   expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
   expect(new Set(runs.map(({ job }) => job)).size).toBe(3);
-  expect((await drive(record, { wish: specOf() })).runs).toEqual([]);
-  expect((await drive(NEW, { wish: specOf() }, () => FAILED)).runs, "the names follow from the record").toEqual(runs);
+  expect((await drive(record, { desired: specOf() })).runs).toEqual([]);
+  expect((await drive(NEW, { desired: specOf() }, () => FAILED)).runs, "the names follow from the record").toEqual(
+    runs,
+  );
 });
 
 test("a permanent failure is not tried again until the spec is edited", async () => {
-  const { stages, record } = await drive(NEW, { wish: specOf() }, () => ({ ...FAILED, permanent: true }));
+  const { stages, record } = await drive(NEW, { desired: specOf() }, () => ({ ...FAILED, permanent: true }));
   expect(stages).toEqual(["infrastructure"]);
-  expect((await drive(record, { wish: specOf({ credentials: { secretName: "right" } }) })).record.built).toBe(true);
+  expect((await drive(record, { desired: specOf({ credentials: { secretName: "right" } }) })).record.built).toBe(true);
 });
 
 test("an edit that changes no step does not start the workflow over", async () => {
   const failsLate = ({ step }) => (step.stage === "addons" ? FAILED : OK);
-  const { record } = await drive(NEW, { wish: specOf() }, failsLate);
-  expect((await drive(record, { wish: specOf({ register: true }) })).stages).toEqual(["addons"]);
+  const { record } = await drive(NEW, { desired: specOf() }, failsLate);
+  expect((await drive(record, { desired: specOf({ register: true }) })).stages).toEqual(["addons"]);
 });
 
 test("a version that fails in configure can be taken back", async () => {
   const failsEarly = ({ step }) => (step.stage === "configure" ? FAILED : OK);
-  const { record } = await drive(await builtAs({}), { wish: specOf({ version: "v1.34.33" }) }, failsEarly);
+  const { record } = await drive(await builtAs({}), { desired: specOf({ version: "v1.34.33" }) }, failsEarly);
   expect(record.workflow.setback).toBeDefined();
   expect([...problemsOfChange(specOf(), record.current, record.spec.recipe)]).toEqual([]);
-  expect((await drive(record, { wish: specOf() })).record.current).toMatchObject({ version: "v1.34.3", settled: true });
+  expect((await drive(record, { desired: specOf() })).record.current).toMatchObject({
+    version: "v1.34.3",
+    settled: true,
+  });
 });
 
 test("an approval does not fit a later plan with the same steps", async () => {
   const [small, large] = [1, 2].map((n) => specOf({ approval: "Manual", pools: [control(n)] }));
-  const waiting = (await drive(await builtAs(large), { wish: small })).record;
+  const waiting = (await drive(await builtAs(large), { desired: small })).record;
   const approve = waiting.workflow.id;
-  const shrunk = await drive(waiting, { wish: small, approve });
+  const shrunk = await drive(waiting, { desired: small, approve });
   expect(shrunk.stages[0]).toBe("drain");
   expect(
-    (await drive((await drive(shrunk.record, { wish: large, approve })).record, { wish: small, approve })).runs,
+    (await drive((await drive(shrunk.record, { desired: large, approve })).record, { desired: small, approve })).runs,
   ).toEqual([]);
 });
 
 test("a drain that failed and is called off is followed by a build, to bring the node back", async () => {
   const large = specOf({ pools: [control(2)] });
-  const { record } = await drive(await builtAs(large), { wish: specOf() }, () => FAILED);
-  expect((await drive(record, { wish: large })).runs[2].step).toMatchObject({
+  const { record } = await drive(await builtAs(large), { desired: specOf() }, () => FAILED);
+  expect((await drive(record, { desired: large })).runs[2].step).toMatchObject({
     stage: "kubernetes",
     nodes: ["control-2"],
   });
@@ -64,28 +69,28 @@ test.each([
   ["a stage said that nothing exists", { ...FAILED, observed: { nodes: [] } }, { last: "release" }],
   ["machines may exist", FAILED, { stages: ["destroy", "destroy", "destroy"], last: "wait" }],
 ])("a destroy that fails, where %s", async (_, result, outcome) => {
-  const { record } = await drive(NEW, { wish: specOf() }, () => result);
-  expect(await drive(record, { wish: "Destroy" }, () => FAILED)).toMatchObject(outcome);
+  const { record } = await drive(NEW, { desired: specOf() }, () => result);
+  expect(await drive(record, { desired: "Destroy" }, () => FAILED)).toMatchObject(outcome);
 });
 
 test("a destroy that fails holds the object even if it says that no machine is left", async () => {
   const emptied = { ...FAILED, observed: { nodes: [], loadBalancers: [] } };
-  const { record, ...outcome } = await drive(await builtAs({}), { wish: "Destroy" }, () => emptied);
+  const { record, ...outcome } = await drive(await builtAs({}), { desired: "Destroy" }, () => emptied);
   expect(outcome).toMatchObject({ stages: ["destroy", "destroy", "destroy"], last: "wait" });
   expect(record.current.nodes).toEqual([]);
-  expect((await drive(record, { wish: "Destroy", retry: "1" }, () => emptied)).last).toBe("wait");
+  expect((await drive(record, { desired: "Destroy", retry: "1" }, () => emptied)).last).toBe("wait");
 });
 
 test("a run whose Job a restore may have lost is taken to have made machines", async () => {
-  const planned = (await decide(NEW, { ...WORLD, wish: specOf() })).record;
-  const begun = (await decide(planned, { ...WORLD, wish: specOf() })).record;
-  expect((await drive(begun, { wish: "Destroy" })).stages).toEqual([]);
-  expect((await drive(begun, { wish: "Destroy", uid: "restored" })).stages).toEqual(["destroy"]);
+  const planned = (await decide(NEW, { ...WORLD, desired: specOf() })).record;
+  const begun = (await decide(planned, { ...WORLD, desired: specOf() })).record;
+  expect((await drive(begun, { desired: "Destroy" })).stages).toEqual([]);
+  expect((await drive(begun, { desired: "Destroy", uid: "restored" })).stages).toEqual(["destroy"]);
 });
 
 test("outputs that would outgrow the record fail the step, and what was kept before stays", async () => {
   const large = ({ step }) => ({ ...OK, output: { secrets: { [step.stage]: "x".repeat(200_000) } } });
-  const { record, stages } = await drive(NEW, { wish: specOf() }, large);
+  const { record, stages } = await drive(NEW, { desired: specOf() }, large);
   expect(stages).toEqual(["infrastructure", "configure"]);
   expect(record.workflow.setback.message).toContain("over 384 KiB");
   expect(Object.keys(record.secrets)).toEqual(["infrastructure"]);
@@ -101,7 +106,7 @@ test.each([
     { secrets: [], outputs: ["infrastructure"] },
   ],
 ])("of outputs and secrets that do not fit together, those that fit alone are kept (%#)", async (output, kept) => {
-  const { secrets, outputs, workflow } = (await drive(NEW, { wish: specOf() }, () => ({ ...OK, output }))).record;
+  const { secrets, outputs, workflow } = (await drive(NEW, { desired: specOf() }, () => ({ ...OK, output }))).record;
   expect({ secrets: Object.keys(secrets), outputs: Object.keys(outputs) }).toEqual(kept);
   expect(workflow.setback.message).toContain("over 384 KiB");
 });

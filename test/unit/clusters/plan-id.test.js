@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { expect, test } from "vitest";
 import { planIdOf, stepsOf } from "../../../dist/features/clusters/plan-id.js";
 import { asBuilt, desiredOf } from "../../../dist/features/clusters/topology.js";
-import { canonicalJson } from "../../../dist/rules/json.js";
+import { canonicalJson } from "../../../dist/api/json.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
 const params = { text: 'é\ud800"', large: 2n ** 60n };

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isUnchanged, saidBy, secretNamesIn } from "../../../dist/features/clusters/recipe-secrets.js";
-import { atOnce } from "../../../dist/rules/event-loop.js";
-import { redacting } from "../../../dist/rules/redact.js";
-import { unknown } from "../../../dist/rules/view.js";
+import { atOnce } from "../../../dist/api/event-loop.js";
+import { redacting } from "../../../dist/api/redact.js";
+import { unknown } from "../../../dist/api/view.js";
 
 const redact = (message, secrets) => atOnce(redacting([message], secrets))[0];
 

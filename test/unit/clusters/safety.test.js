@@ -3,7 +3,7 @@ import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
 import { lossesOf, problemsIn, problemsOfChange } from "../../../dist/features/clusters/safety.js";
 import { clusterSpec, parseSpec } from "../../../dist/features/clusters/schema.js";
 import { asBuilt, desiredOf } from "../../../dist/features/clusters/topology.js";
-import { lineOf } from "../../../dist/seam/finding.js";
+import { lineOf } from "../../../dist/framework/finding.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
 const API = balancer("api", ["control"]);

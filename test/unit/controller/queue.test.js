@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { conditionsFor } from "../../../dist/controller/conditions.js";
-import { Pacer } from "../../../dist/controller/pacer.js";
+import { RateLimiter } from "../../../dist/controller/rate-limiter.js";
 import { backoffMs, Queue } from "../../../dist/controller/queue.js";
 
 /** A queue whose runs last until the test ends them. */
@@ -53,8 +53,8 @@ test("the backoff doubles up to half a minute", () =>
   expect([0, 1, 2, 9, 5000].map(backoffMs)).toEqual([100, 200, 400, 30_000, 30_000]));
 
 test("status writes come five at once, then one every five seconds", () => {
-  const pacer = new Pacer();
-  expect([0, 0, 0, 0, 0, 0, 1000, 5000, 5000].map((now) => pacer.take(now))).toEqual([
+  const limiter = new RateLimiter();
+  expect([0, 0, 0, 0, 0, 0, 1000, 5000, 5000].map((now) => limiter.take(now))).toEqual([
     0, 0, 0, 0, 0, 5000, 4000, 0, 5000,
   ]);
 });

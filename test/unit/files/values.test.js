@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { execFileSync } from "node:child_process";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { parseJson } from "../../../dist/rules/json.js";
+import { parseJson } from "../../../dist/api/json.js";
 import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { head, readText, thing } from "./text.js";
 

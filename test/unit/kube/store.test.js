@@ -17,8 +17,8 @@ function reader() {
   return it;
 }
 
-const newStore = () => new Store({ kind: "secrets" }, () => {});
-const names = (store) => store.list({ kind: "secrets" }, reader()).heads.map(({ metadata }) => metadata.name);
+const newStore = () => new Store({ resource: "secrets" }, () => {});
+const names = (store) => store.list({ resource: "secrets" }, reader()).items.map(({ metadata }) => metadata.name);
 
 test("only what is opted in is listed, and only what is being read keeps its body", () => {
   const [store, it] = [newStore(), reader()];
@@ -57,7 +57,7 @@ test("whoever was told that an object is absent is woken when another's write ma
 
 test("a query is woken by what enters or leaves its answer, and by nothing else", () => {
   const [store, it] = [newStore(), reader()];
-  const { release } = store.list({ kind: "secrets", name: "x" }, it);
+  const { release } = store.list({ resource: "secrets", name: "x" }, it);
   store.seen(object("y", "1"));
   store.seen(object("x", "2"));
   store.seen(object("x", "2"));

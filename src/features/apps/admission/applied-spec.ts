@@ -1,7 +1,8 @@
-import { isRecord, valueAt } from "../../../rules/json.ts";
-import { FIELD_MANAGER, type ManagedFields, type Resource } from "../../../rules/resource.ts";
+import { isRecord, valueAt } from "../../../api/json.ts";
+import { FIELD_MANAGER, type ManagedFieldsEntry, type KubeObject } from "../../../api/object.ts";
 
-const isOurs = ({ manager, operation }: ManagedFields): boolean => manager === FIELD_MANAGER && operation === "Apply";
+const isOurs = ({ manager, operation }: ManagedFieldsEntry): boolean =>
+  manager === FIELD_MANAGER && operation === "Apply";
 
 /** `ours` and `theirs` are the sets of fields that Pratique and each other manager own here. */
 function merged(stored: unknown, applied: unknown, ours: unknown, theirs: unknown[]): unknown {
@@ -21,8 +22,8 @@ function merged(stored: unknown, applied: unknown, ours: unknown, theirs: unknow
  * A stored App's spec once Pratique has applied another to it. What someone else has set stays, unless it is applied
  * too. An App's lists are atomic, so only its maps are merged.
  */
-export function specAfterApply({ spec, metadata: { managedFields = [] } }: Resource, applied: unknown): unknown {
-  const fieldsOf = (entries: ManagedFields[]): unknown[] =>
+export function specAfterApply({ spec, metadata: { managedFields = [] } }: KubeObject, applied: unknown): unknown {
+  const fieldsOf = (entries: ManagedFieldsEntry[]): unknown[] =>
     entries.flatMap(({ fieldsV1 }) => fieldsV1?.["f:spec"] ?? []);
   const [ours] = fieldsOf(managedFields.filter(isOurs));
   return merged(spec, applied, ours, fieldsOf(managedFields.filter((entry) => !isOurs(entry))));

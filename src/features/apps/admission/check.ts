@@ -1,30 +1,39 @@
-import { sameJson } from "../../../rules/json.ts";
-import { shortName } from "../../../rules/kinds.ts";
-import { nameOrStandIn, withoutVersion, type Ref, type Resource } from "../../../rules/resource.ts";
-import { firstFew } from "../../../rules/text.ts";
-import type { Input } from "../../../seam/feature.ts";
-import { error, fieldOf, lineOf, note, warning, type Finding, type Path, type Remark } from "../../../seam/finding.ts";
+import { sameJson } from "../../../api/json.ts";
+import { shortName } from "../../../api/resources.ts";
+import { nameOrStandIn, withoutVersion, type Ref, type KubeObject } from "../../../api/object.ts";
+import { firstFew } from "../../../api/text.ts";
+import type { Input } from "../../../framework/feature.ts";
+import {
+  error,
+  fieldOf,
+  lineOf,
+  note,
+  warning,
+  type Finding,
+  type Path,
+  type Problem,
+} from "../../../framework/finding.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, UNAUTHORIZED_BUDGET, within } from "../budget.ts";
 import { remarksOn } from "../commit/commit.ts";
 import { isWrite } from "../commit/compare.ts";
 import { keyOf } from "../commit/inventory.ts";
 import { manifestOf, withOwner } from "../commit/manifest.ts";
 import { hasStaleOwner } from "../commit/tasks.ts";
-import { CLAIMS } from "../kinds.ts";
+import { CLAIMS } from "../resources.ts";
 import { locate } from "../origins.ts";
 import { wasMadeFor } from "../ownership.ts";
 import type { Desired } from "../request.ts";
-import { conditionOf } from "../services/status.ts";
+import { healthOf } from "../services/status.ts";
 import { droppedFrom, isEdit, lackOfAnyWorkload, rightsFor } from "./rights.ts";
 import { treeOf, type Member } from "./tree.ts";
 
 function remarksOf({ request, changes, place }: Member): Finding[] {
   const { errors, waits, troubles, warnings, services } = request;
   // A child is never ready when it is first written.
-  const unready = [...services].flatMap(([name, service]): Remark[] =>
+  const unready = [...services].flatMap(([name, service]): Problem[] =>
     service.ready || service.child !== undefined || errors.length > 0
       ? []
-      : [{ path: ["spec", "services", name], message: `not ready: ${conditionOf(service).message}` }],
+      : [{ path: ["spec", "services", name], message: `not ready: ${healthOf(service).message}` }],
   );
   const remade = changes
     .filter(({ action }) => action === "remake")
@@ -58,9 +67,9 @@ function dryRunsOf({ request: { app }, changes, place }: Member, earlier: Map<st
     const was = earlier.get(keyOf(desired.ref));
     if (!(isWrite(change) || action === "unknown") || sameJson(was?.object, desired.object)) return [];
     const isReplacement = action === "remake";
-    // The commit mends a stale owner in a write of its own.
+    // The commit fixes a stale owner in a write of its own.
     const owner = hasStaleOwner(app, live) ? { ...app, metadata: {} } : app;
-    const manifest = (one: Desired): Resource =>
+    const manifest = (one: Desired): KubeObject =>
       action === "unknown"
         ? withOwner(owner, one)
         : withoutVersion(manifestOf(owner, one, isReplacement ? undefined : live));
@@ -101,7 +110,7 @@ async function findingsWithin(limit: number, clusterDomain: string, input: Input
   const { ref, object, old, view, key } = input;
   const name = nameOrStandIn(object);
   // Only stored status is to be believed.
-  const treeFor = (app: Resource): Promise<Member[] | undefined> =>
+  const treeFor = (app: KubeObject): Promise<Member[] | undefined> =>
     within(limit, (budget) =>
       treeOf(
         { view, key, clusterDomain, budget },
@@ -115,7 +124,7 @@ async function findingsWithin(limit: number, clusterDomain: string, input: Input
   const before = old && !isEdit(input) ? tree : (edited ?? []);
 
   const dropped = droppedFrom(before, tree);
-  const claims = dropped.filter((one) => one.ref.kind === CLAIMS);
+  const claims = dropped.filter((one) => one.ref.resource === CLAIMS);
   const remarks = [
     ...tree.flatMap(remarksOf),
     ...clashesIn(tree),

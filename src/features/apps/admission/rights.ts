@@ -1,13 +1,13 @@
-import { ADOPT, has, textOf, valueOf } from "../../../rules/annotation.ts";
-import { sameJson, valueAt } from "../../../rules/json.ts";
-import { DEPLOYMENTS, SERVICES, shortName } from "../../../rules/kinds.ts";
-import { controllerOf, type Ref, type Resource } from "../../../rules/resource.ts";
-import { containerPorts, EXPOSE } from "../../../rules/service-ports.ts";
-import type { Input } from "../../../seam/feature.ts";
-import { requirement, type Access, type Finding, type Path } from "../../../seam/finding.ts";
+import { ADOPT, has, textOf, valueOf } from "../../../api/annotation.ts";
+import { sameJson, valueAt } from "../../../api/json.ts";
+import { DEPLOYMENTS, SERVICES, shortName } from "../../../api/resources.ts";
+import { controllerOf, type Ref, type KubeObject } from "../../../api/object.ts";
+import { containerPorts, EXPOSE } from "../../../api/service-ports.ts";
+import type { Input } from "../../../framework/feature.ts";
+import { requirement, type Access, type Finding, type Path } from "../../../framework/finding.ts";
 import type { Change } from "../commit/compare.ts";
 import { inventoryOf, keyOf } from "../commit/inventory.ts";
-import { APPS, CLAIMS, CRON_JOBS } from "../kinds.ts";
+import { APPS, CLAIMS, CRON_JOBS } from "../resources.ts";
 import { isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Request } from "../request.ts";
 import type { Spec } from "../schema.ts";
@@ -17,7 +17,7 @@ const PURPOSES = { create: "creating", patch: "changing", delete: "deleting" };
 type Verb = keyof typeof PURPOSES;
 
 /** What decides whose objects the App may take over, and which other App may take it over. */
-const ownership = (app: Resource): unknown => [textOf(ADOPT, app), controllerOf(app), labelledFor(app)];
+const ownership = (app: KubeObject): unknown => [textOf(ADOPT, app), controllerOf(app), labelledFor(app)];
 
 /** Whether the write can lead to any write by Pratique. */
 export const isEdit = ({ object, old }: Input): boolean =>
@@ -28,22 +28,24 @@ export async function lackOfAnyWorkload(
   { ref: { namespace }, object, old }: Input,
   writerMay: NonNullable<Input["writerMay"]>,
 ): Promise<Finding | undefined> {
-  const kind = valueAt(object.spec, "image") === undefined ? CRON_JOBS : DEPLOYMENTS;
-  const likeliest = { verb: old ? "patch" : "create", kind, namespace };
+  const resource = valueAt(object.spec, "image") === undefined ? CRON_JOBS : DEPLOYMENTS;
+  const likeliest = { verb: old ? "patch" : "create", resource, namespace };
   if (await writerMay(likeliest)) return undefined;
   const others: Access[] = [
-    ...[DEPLOYMENTS, CRON_JOBS].flatMap((one) => ["create", "patch"].map((verb) => ({ verb, kind: one, namespace }))),
-    ...(old ? ownedBy(old) : []).filter(({ kind: one }) => one !== APPS).map((one) => ({ verb: "patch", ...one })),
+    ...[DEPLOYMENTS, CRON_JOBS].flatMap((one) =>
+      ["create", "patch"].map((verb) => ({ verb, resource: one, namespace })),
+    ),
+    ...(old ? ownedBy(old) : []).filter(({ resource: one }) => one !== APPS).map((one) => ({ verb: "patch", ...one })),
   ];
   const answers = await Promise.all(others.map(writerMay));
   return answers.includes(true) ? undefined : requirement(["spec"], likeliest, "writing an App of this size");
 }
 
 /** What an App has made, by its inventory. */
-const ownedBy = (app: Resource): Ref[] =>
+const ownedBy = (app: KubeObject): Ref[] =>
   [...inventoryOf(app).values()]
     .filter(({ state }) => state !== "deleted" && state !== "alreadyExists")
-    .map(({ kind, name }) => ({ kind, namespace: app.metadata.namespace, name }));
+    .map(({ kind, name }) => ({ resource: kind, namespace: app.metadata.namespace, name }));
 
 /** The fields whose effect may show only later, when what they refer to changes. */
 function latent({ app, spec: { services = {}, links, patches, provides } }: Request): unknown {
@@ -77,7 +79,7 @@ function causedBy({ request, changes }: Member, before: Request | undefined): Ch
 }
 
 function verbsFor({ app, name }: Request, { desired, live, action }: Change): Verb[] {
-  const isClaim = desired.ref.kind === CLAIMS;
+  const isClaim = desired.ref.resource === CLAIMS;
   const isOurs = live !== undefined && (isClaim ? wasMadeFor(name, live) : isControlledBy(app, live));
   if (isOurs && (action === "update" || action === "none")) return ["patch"];
   if (isOurs && action === "remake") return ["create", "delete"];
@@ -89,7 +91,7 @@ function verbsFor({ app, name }: Request, { desired, live, action }: Change): Ve
 
 /** Whether the change reaches the Service that someone's `expose` made for the Deployment. */
 function changesExposure({ desired: { ref, object }, live }: Change): boolean {
-  if (ref.kind !== DEPLOYMENTS || !live || !has(EXPOSE, live)) return false;
+  if (ref.resource !== DEPLOYMENTS || !live || !has(EXPOSE, live)) return false;
   const [now, next] = [live, object].map(({ spec }) => valueAt(spec, "template"));
   const [ports, nextPorts] = [now, next].map((template) => containerPorts(valueAt(template, "spec")));
   return (
@@ -123,7 +125,12 @@ export function rightsFor(before: Member[], after: Member[]): Finding[] {
   }
   function need(verb: Verb, ref: Ref, path: Path): void {
     // RBAC knows no name for what is not yet created.
-    const access = { verb, kind: ref.kind, namespace: ref.namespace, name: verb === "create" ? undefined : ref.name };
+    const access = {
+      verb,
+      resource: ref.resource,
+      namespace: ref.namespace,
+      name: verb === "create" ? undefined : ref.name,
+    };
     needAccess(access, path, `${PURPOSES[verb]} ${shortName(ref)}`);
   }
   for (const member of after) {
@@ -132,7 +139,7 @@ export function rightsFor(before: Member[], after: Member[]): Finding[] {
     for (const change of causedBy(member, earlier)) {
       const { ref, path } = change.desired;
       for (const verb of verbsFor(request, change)) need(verb, ref, place(path));
-      if (changesExposure(change)) need("patch", { ...ref, kind: SERVICES }, place(path));
+      if (changesExposure(change)) need("patch", { ...ref, resource: SERVICES }, place(path));
     }
 
     // Any App of the namespace may be a consumer, or be waiting to become one.
@@ -140,11 +147,11 @@ export function rightsFor(before: Member[], after: Member[]): Finding[] {
     const [was, is] = [offerIn(earlierSpec), offerIn(request.spec)];
     const field = Object.keys(is).find((one) => !sameJson(was[one], is[one]));
     if (field === undefined) continue;
-    for (const kind of [DEPLOYMENTS, CRON_JOBS]) {
-      const access = { verb: "patch", kind, namespace: request.namespace };
+    for (const resource of [DEPLOYMENTS, CRON_JOBS]) {
+      const access = { verb: "patch", resource, namespace: request.namespace };
       needAccess(access, place(["spec", field]), "changing what other Apps' pods are given");
     }
   }
-  for (const { ref, path } of droppedFrom(before, after)) if (ref.kind !== CLAIMS) need("delete", ref, path);
+  for (const { ref, path } of droppedFrom(before, after)) if (ref.resource !== CLAIMS) need("delete", ref, path);
   return [...needs.values()];
 }

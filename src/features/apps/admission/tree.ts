@@ -1,9 +1,9 @@
-import { refTo, type Resource } from "../../../rules/resource.ts";
-import { overlay } from "../../../rules/view.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { refTo, type KubeObject } from "../../../api/object.ts";
+import { overlay } from "../../../api/view.ts";
+import type { Path } from "../../../framework/finding.ts";
 import { sizeOf } from "../budget.ts";
 import { compare, type Change } from "../commit/compare.ts";
-import { APPS } from "../kinds.ts";
+import { APPS } from "../resources.ts";
 import { render } from "../pipeline.ts";
 import type { Request, Setting } from "../request.ts";
 import { specAfterApply } from "./applied-spec.ts";
@@ -13,15 +13,15 @@ export interface Member {
   request: Request;
   changes: Change[];
   /** The App of that name as it is now. */
-  stored: Resource | undefined;
+  stored: KubeObject | undefined;
   /** A field of this App as a field of the one that is being written. */
   place: (path: Path) => Path;
 }
 
-const storedOf = ({ live, action }: Change): Resource | undefined => (action === "blocked" ? undefined : live);
+const storedOf = ({ live, action }: Change): KubeObject | undefined => (action === "blocked" ? undefined : live);
 
 /** A child as it will be stored, so far as its own rendering depends on that. Others may have added to its spec. */
-function asApplied({ budget }: Setting, child: Change): Resource {
+function asApplied({ budget }: Setting, child: Change): KubeObject {
   const [{ object }, live] = [child.desired, storedOf(child)];
   if (!live) return object;
   const { uid, generation, managedFields } = live.metadata;
@@ -34,11 +34,11 @@ function asApplied({ budget }: Setting, child: Change): Resource {
  * An App and its descendants. Pratique's own writes are not admitted, so a child is checked here or never. References
  * among them resolve as they will once all are stored.
  */
-export function treeOf(setting: Setting, root: Resource, storedRoot: Resource | undefined): Promise<Member[]> {
+export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObject | undefined): Promise<Member[]> {
   async function walk(
-    app: Resource,
-    stored: Resource | undefined,
-    unstored: Resource[],
+    app: KubeObject,
+    stored: KubeObject | undefined,
+    unstored: KubeObject[],
     place: Member["place"],
   ): Promise<Member[]> {
     const laid = unstored.map((object) => ({ ref: refTo(APPS, object), object }));
@@ -46,7 +46,7 @@ export function treeOf(setting: Setting, root: Resource, storedRoot: Resource | 
     const changes = await compare(setting.view, request);
     const children = await Promise.all(
       changes
-        .filter(({ desired }) => desired.ref.kind === APPS)
+        .filter(({ desired }) => desired.ref.resource === APPS)
         .map((change) => setting.budget.yield().then(() => ({ change, child: asApplied(setting, change) }))),
     );
     const family = [...unstored, ...children.map(({ child }) => child)];

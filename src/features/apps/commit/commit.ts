@@ -1,10 +1,10 @@
-import { shortName } from "../../../rules/kinds.ts";
-import { refTo } from "../../../rules/resource.ts";
-import { lineOf, type Remark } from "../../../seam/finding.ts";
-import type { Failure, Write } from "../../../seam/plan.ts";
+import { shortName } from "../../../api/resources.ts";
+import { refTo } from "../../../api/object.ts";
+import { lineOf, type Problem } from "../../../framework/finding.ts";
+import type { Failure, Write } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
 import { isApplied } from "../generation.ts";
-import { APPS } from "../kinds.ts";
+import { APPS } from "../resources.ts";
 import type { Request } from "../request.ts";
 import { compare, isWrite, type Change } from "./compare.ts";
 import { afresh, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
@@ -29,7 +29,7 @@ export interface Commit {
 
 const unique = (lines: string[]): string[] => [...new Set(lines)];
 
-export const remarksOn = (changes: Change[], ...actions: Change["action"][]): Remark[] =>
+export const remarksOn = (changes: Change[], ...actions: Change["action"][]): Problem[] =>
   changes.flatMap((change) =>
     "why" in change && actions.includes(change.action) ? { path: change.desired.path, message: change.why } : [],
   );
@@ -41,9 +41,9 @@ const ownOnly = (inventory: Inventory): Inventory =>
 /** Nothing is touched while there is an error. An Ingress or an autoscaler would act on whatever is in the way. */
 function halted(changes: Change[], inventory: Inventory, errors: string[], waits: string[]): Commit {
   for (const change of changes) {
-    const { kind, name } = change.desired.ref;
+    const { resource, name } = change.desired.ref;
     if (change.action === "blocked")
-      inventory.set(keyOf({ kind, name }), { kind, name, state: "alreadyExists", message: change.why });
+      inventory.set(keyOf({ resource, name }), { kind: resource, name, state: "alreadyExists", message: change.why });
   }
   return {
     changes,
@@ -88,7 +88,7 @@ export async function commitOf(request: Request): Promise<Commit> {
 
   // While something is waited for, what runs stays as it is. Only children go ahead, as they may be what brings it.
   const isHeld = waits.length > 0;
-  const due = changes.filter((change) => isWrite(change) && (!isHeld || change.desired.ref.kind === APPS));
+  const due = changes.filter((change) => isWrite(change) && (!isHeld || change.desired.ref.resource === APPS));
   const applies = due.map((change) => applying(app, change, stored.get(keyOf(change.desired.ref))));
   const leftovers = isHeld ? [] : await leftoversOf(request, changes, stored);
   const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? pruning(leftover) : []));
@@ -127,7 +127,9 @@ export async function commitOf(request: Request): Promise<Commit> {
         new Map([...inventory, ...outcomes.map((entry) => [keyOf(entry), entry] as const)]),
       );
       const failed = outcomes.flatMap((entry) =>
-        entry.state === "failed" ? `${shortName(entry)}: ${entry.message ?? ""}` : [],
+        entry.state === "failed"
+          ? `${shortName({ resource: entry.kind, name: entry.name })}: ${entry.message ?? ""}`
+          : [],
       );
       return { ownedResources, errors: failed, waits, isComplete: waits.length === 0 && !ownedResources.some(isOpen) };
     },

@@ -1,14 +1,14 @@
-import { SERVICES, shortName } from "../../../rules/kinds.ts";
-import { isTerminating, type Resource } from "../../../rules/resource.ts";
-import { isHeadless } from "../../../rules/service-ports.ts";
-import type { View } from "../../../rules/view.ts";
+import { SERVICES, shortName } from "../../../api/resources.ts";
+import { isTerminating, type KubeObject } from "../../../api/object.ts";
+import { isHeadless } from "../../../api/service-ports.ts";
+import type { View } from "../../../api/view.ts";
 import type { Desired, Request } from "../request.ts";
 import { inventoryOf, keyOf, type Inventory } from "./inventory.ts";
 import { digestOf } from "./manifest.ts";
 import { obstacle } from "./obstacle.ts";
 
 /** What it takes to turn what exists into one desired object. */
-export type Change = { desired: Desired; live?: Resource } & (
+export type Change = { desired: Desired; live?: KubeObject } & (
   | { action: "create" | "update" | "remake" | "none" }
   /** Someone else's object is in the way; it is being deleted; it could not be read. */
   | { action: "blocked" | "wait" | "unknown"; why: string }
@@ -33,7 +33,7 @@ async function changeFor(view: View, request: Request, inventory: Inventory, des
     };
   const inTheWay = await obstacle(view, request, desired, live, inventory);
   if (inTheWay) return { desired, live, ...inTheWay };
-  if (ref.kind === SERVICES && isHeadless(live) !== isHeadless(object)) return { desired, live, action: "remake" };
+  if (ref.resource === SERVICES && isHeadless(live) !== isHeadless(object)) return { desired, live, action: "remake" };
   const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
   await request.setting.budget.yield();
   const isSame = uid === live.metadata.uid && digest === digestOf(request.app, desired, live);

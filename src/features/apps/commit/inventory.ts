@@ -1,14 +1,15 @@
-import { valueAt } from "../../../rules/json.ts";
-import type { Resource } from "../../../rules/resource.ts";
-import { compareText } from "../../../rules/text.ts";
+import { valueAt } from "../../../api/json.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { compareText } from "../../../api/text.ts";
 import type { Owned } from "../crd.ts";
-import { RENDERED } from "../kinds.ts";
+import { RENDERED } from "../resources.ts";
 
 export type Inventory = Map<string, Owned>;
 
-export const keyOf = ({ kind, name }: { kind: string; name: string }): string => `${kind}/${name}`;
+export const keyOf = (it: { name: string } & ({ resource: string } | { kind: string })): string =>
+  `${"kind" in it ? it.kind : it.resource}/${it.name}`;
 
-export function inventoryOf(app: Resource): Inventory {
+export function inventoryOf(app: KubeObject): Inventory {
   const entries = valueAt(app.status, "ownedResources");
   const known = (Array.isArray(entries) ? (entries as Owned[]) : []).filter(({ kind }) => RENDERED.includes(kind));
   return new Map(known.map((entry) => [keyOf(entry), entry]));

@@ -1,7 +1,7 @@
-import { SERVICE_ACCOUNTS, shortName } from "../../../rules/kinds.ts";
-import { isTerminating, type Ref } from "../../../rules/resource.ts";
+import { SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
+import { isTerminating, type Ref } from "../../../api/object.ts";
 import type { Owned } from "../crd.ts";
-import { CLAIMS } from "../kinds.ts";
+import { CLAIMS } from "../resources.ts";
 import { isControlledBy } from "../ownership.ts";
 import type { Request } from "../request.ts";
 import { isAccountInUse } from "./account-use.ts";
@@ -24,7 +24,8 @@ async function fateOf(request: Request, changes: Change[], entry: Owned): Promis
   if (kind === CLAIMS) return { entry, is: "released" };
   if (entry.state === "deleted") return { entry, is: "gone" };
   const read = await request.read(kind, name);
-  if (read.is === "unknown") return { entry, is: "unknown", why: `could not read ${shortName(entry)}: ${read.why}` };
+  if (read.is === "unknown")
+    return { entry, is: "unknown", why: `could not read ${shortName({ resource: kind, name })}: ${read.why}` };
   if (read.is === "missing" || isTerminating(read.value)) return { entry, is: "gone" };
   const { uid, resourceVersion } = read.value.metadata;
   // An entry has no UID if the controller stopped just after creating the object. The owner's UID proves it then.
@@ -32,9 +33,13 @@ async function fateOf(request: Request, changes: Change[], entry: Owned): Promis
   if (!isOurs) return { entry, is: "released" };
   const use = kind === SERVICE_ACCOUNTS ? await isAccountInUse(request, changes, name) : undefined;
   if (use?.is === "unknown")
-    return { entry, is: "unknown", why: `could not look for pods that run as ${shortName(entry)}: ${use.why}` };
+    return {
+      entry,
+      is: "unknown",
+      why: `could not look for pods that run as ${shortName({ resource: kind, name })}: ${use.why}`,
+    };
   if (use?.value) return { entry, is: "in use", uid };
-  return { entry, is: "prunable", ref: { kind, namespace: request.namespace, name }, uid, resourceVersion };
+  return { entry, is: "prunable", ref: { resource: kind, namespace: request.namespace, name }, uid, resourceVersion };
 }
 
 export function leftoversOf(request: Request, changes: Change[], inventory: Inventory): Promise<Leftover[]> {

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
-import { canonicalJson, valueAt } from "../../../rules/json.ts";
-import { project } from "../../../rules/projection.ts";
-import { FIELD_MANAGER, nameOf, type Resource } from "../../../rules/resource.ts";
-import { CLAIMS } from "../kinds.ts";
+import { canonicalJson, valueAt } from "../../../api/json.ts";
+import { project } from "../../../api/projection.ts";
+import { FIELD_MANAGER, nameOf, type KubeObject } from "../../../api/object.ts";
+import { CLAIMS } from "../resources.ts";
 import type { Desired } from "../request.ts";
 
 /** The object with the App as its controller. A claim has no owner, so that its data outlasts the App. */
-export function withOwner(app: Resource, { ref, object }: Desired): Resource {
+export function withOwner(app: KubeObject, { ref, object }: Desired): KubeObject {
   const { apiVersion, kind, metadata } = app;
-  if (metadata.uid === undefined || ref.kind === CLAIMS) return object;
+  if (metadata.uid === undefined || ref.resource === CLAIMS) return object;
   const owner = { apiVersion, kind, name: nameOf(app), uid: metadata.uid, controller: true };
   return { ...object, metadata: { ...object.metadata, ownerReferences: [owner] } };
 }
@@ -17,7 +17,7 @@ export function withOwner(app: Resource, { ref, object }: Desired): Resource {
  * Stands for what was applied and how it was stored, so it changes when either the App or someone else changes those
  * fields. Comparing the two directly would not do: the API server and other webhooks rewrite values.
  */
-export function digestOf(app: Resource, desired: Desired, stored: Resource): string {
+export function digestOf(app: KubeObject, desired: Desired, stored: KubeObject): string {
   const applied = withOwner(app, desired);
   return hash("sha256", canonicalJson([applied, project(stored, applied)])).slice(0, 16);
 }
@@ -25,11 +25,11 @@ export function digestOf(app: Resource, desired: Desired, stored: Resource): str
 /** No stored object has this version, so an apply that carries it can only create. */
 const ONLY_IF_ABSENT = "1";
 
-const holdsReplicas = ({ metadata: { managedFields = [] } }: Resource): boolean =>
+const holdsReplicas = ({ metadata: { managedFields = [] } }: KubeObject): boolean =>
   managedFields.some(({ manager, fieldsV1 }) => manager === FIELD_MANAGER && valueAt(fieldsV1, "f:spec", "f:replicas"));
 
 /** What to apply. It fails, rather than take over an object that has come since `live` was read. */
-export function manifestOf(app: Resource, desired: Desired, live: Resource | undefined): Resource {
+export function manifestOf(app: KubeObject, desired: Desired, live: KubeObject | undefined): KubeObject {
   const object = withOwner(app, desired);
   // Dropping the number before someone else has taken it over would reset it to 1.
   const keepsReplicas =

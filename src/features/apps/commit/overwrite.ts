@@ -1,5 +1,5 @@
-import { isRecord, valueAt } from "../../../rules/json.ts";
-import type { Resource } from "../../../rules/resource.ts";
+import { isRecord, valueAt } from "../../../api/json.ts";
+import type { KubeObject } from "../../../api/object.ts";
 
 /** Each of these, or each item of it, takes one of several members: `value` or `valueFrom`, `httpGet` or `exec`. */
 const CHOICES = ["env", "volumes", "livenessProbe", "readinessProbe", "startupProbe"];
@@ -42,4 +42,4 @@ function over(live: unknown, applied: unknown, field: string): unknown {
  * The stored object as an apply would leave it, less what someone has put in the place of an applied part, such as a
  * port's name on another number. An apply keeps that beside the original, which makes the object invalid.
  */
-export const overwritten = (live: Resource, applied: Resource): Resource => over(live, applied, "") as Resource;
+export const overwritten = (live: KubeObject, applied: KubeObject): KubeObject => over(live, applied, "") as KubeObject;

@@ -1,6 +1,6 @@
-import { claimsSpec, controllerOf, type Ref, type Resource } from "../../../rules/resource.ts";
-import type { Write } from "../../../seam/plan.ts";
-import { merging, remaking } from "../../../seam/writes.ts";
+import { claimsSpec, controllerOf, type Ref, type KubeObject } from "../../../api/object.ts";
+import type { Write } from "../../../framework/plan.ts";
+import { merging, remaking } from "../../../framework/writes.ts";
 import type { Owned } from "../crd.ts";
 import { isControlledBy } from "../ownership.ts";
 import type { Desired } from "../request.ts";
@@ -20,11 +20,11 @@ export interface Task {
 }
 
 /** Whether it still names the App as that was before a restore from backup. */
-export const hasStaleOwner = (app: Resource, live: Resource | undefined): boolean =>
+export const hasStaleOwner = (app: KubeObject, live: KubeObject | undefined): boolean =>
   live !== undefined && controllerOf(live) !== undefined && !isControlledBy(app, live);
 
 /** An apply could not remove a reference that the restoring tool wrote, and there can be only one controller. */
-function withNewOwner(app: Resource, desired: Desired, live: Resource): Resource {
+function withNewOwner(app: KubeObject, desired: Desired, live: KubeObject): KubeObject {
   const ownerReferences = [
     ...(live.metadata.ownerReferences ?? []).filter(({ controller }) => !controller),
     ...(withOwner(app, desired).metadata.ownerReferences ?? []),
@@ -33,21 +33,21 @@ function withNewOwner(app: Resource, desired: Desired, live: Resource): Resource
 }
 
 /** Leaves to the apply alone what a patch wrote before it, so that a later apply can remove that. */
-function disowning(ref: Ref, stored: Resource): Write | undefined {
+function disowning(ref: Ref, stored: KubeObject): Write | undefined {
   const managedFields = stored.metadata.managedFields?.filter((entry) => !claimsSpec(entry));
   return merging(ref, stored, { ...stored, metadata: { ...stored.metadata, managedFields } });
 }
 
-export function applying(app: Resource, { desired, live, action }: Change, entry: Owned | undefined): Task {
+export function applying(app: KubeObject, { desired, live, action }: Change, entry: Owned | undefined): Task {
   const { ref } = desired;
-  const { kind, name } = ref;
+  const { resource, name } = ref;
   const base = action === "update" ? live : undefined;
   // An open entry with no UID is a creation, even if it turns out to have happened already.
   const isNew = !base || (isOpen(entry) && entry?.uid === undefined);
-  const intent: Owned = { kind, name, state: "changePending", uid: isNew ? undefined : base.metadata.uid };
+  const intent: Owned = { kind: resource, name, state: "changePending", uid: isNew ? undefined : base.metadata.uid };
   let done = intent;
 
-  const apply = (onto?: Resource, ifInvalid?: () => Write | undefined): Write & { do: "apply" } => ({
+  const apply = (onto?: KubeObject, ifInvalid?: () => Write | undefined): Write & { do: "apply" } => ({
     do: "apply",
     ref,
     object: manifestOf(app, desired, onto),
@@ -56,12 +56,12 @@ export function applying(app: Resource, { desired, live, action }: Change, entry
       const { stored } = outcome;
       if (!stored) return undefined;
       const digest = digestOf(app, desired, stored);
-      done = { kind, name, state: isNew ? "created" : "updated", uid: stored.metadata.uid, digest };
+      done = { kind: resource, name, state: isNew ? "created" : "updated", uid: stored.metadata.uid, digest };
       return disowning(ref, stored);
     },
   });
 
-  function patchThenApply(from: Resource, to: Resource): Write | undefined {
+  function patchThenApply(from: KubeObject, to: KubeObject): Write | undefined {
     const patch = merging(ref, from, to);
     return patch && { ...patch, next: (outcome) => (outcome.is === "done" ? apply(outcome.stored) : undefined) };
   }
@@ -76,10 +76,10 @@ export function applying(app: Resource, { desired, live, action }: Change, entry
 
 /** The version keeps it from deleting an object that has changed hands since it was read. */
 export function pruning({ ref, uid, resourceVersion }: Extract<Leftover, { is: "prunable" }>): Task {
-  const { kind, name } = ref;
+  const { resource, name } = ref;
   return {
-    intent: { kind, name, state: "changePending", uid },
+    intent: { kind: resource, name, state: "changePending", uid },
     write: { do: "delete", ref, uid, resourceVersion },
-    outcome: () => ({ kind, name, state: "deleted" }),
+    outcome: () => ({ kind: resource, name, state: "deleted" }),
   };
 }

@@ -1,4 +1,4 @@
-import type { Path } from "../../../seam/finding.ts";
+import type { Path } from "../../../framework/finding.ts";
 import { copied, derived, type Origin } from "../origins.ts";
 import { readPorts } from "../port-lists.ts";
 import type { Request, Use } from "../request.ts";

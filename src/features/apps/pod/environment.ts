@@ -1,13 +1,13 @@
-import { CONFIG_MAPS, SECRETS } from "../../../rules/kinds.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
+import type { Path } from "../../../framework/finding.ts";
 import type { Request, Use } from "../request.ts";
 import type { Container } from "../schema.ts";
 import { expand, secretKeyIn } from "./expressions.ts";
 
 export type Variable = NonNullable<Container["env"]>[number];
 
-const usesOf = (kind: string, reference: Omit<Use, "kind" | "path"> | undefined, path: Path): Use[] =>
-  reference ? [{ ...reference, kind, path }] : [];
+const usesOf = (resource: string, reference: Omit<Use, "resource" | "path"> | undefined, path: Path): Use[] =>
+  reference ? [{ ...reference, resource, path }] : [];
 
 /** A variable as a container takes it, and what it reads. */
 export function variableOf(request: Request, given: Variable, path: Path): { variable: Variable; uses: Use[] } {

@@ -1,6 +1,6 @@
-import { didYouMean } from "../../../rules/nearest.ts";
-import { quote } from "../../../rules/text.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { didYouMean } from "../../../api/nearest.ts";
+import { quote } from "../../../api/text.ts";
+import type { Path } from "../../../framework/finding.ts";
 import { FULL_BUDGET, sizeOf, sizeOfText, type Budget } from "../budget.ts";
 import type { ServiceStatus } from "../crd.ts";
 import type { Request } from "../request.ts";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { CONFIG_MAPS, SECRETS } from "../../../rules/kinds.ts";
-import { quote } from "../../../rules/text.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
+import { quote } from "../../../api/text.ts";
+import type { Path } from "../../../framework/finding.ts";
 import type { Request, Use } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";
 import type { Container } from "../schema.ts";
@@ -29,7 +29,7 @@ export function fileMounts(request: Request, { files = [] }: Container, at: Path
       path,
       volume: { name: `${prefix}-${i}`, ...source },
       mount: { mountPath, subPath: "file", readOnly: true },
-      use: name ? { kind: secret === undefined ? CONFIG_MAPS : SECRETS, name, key, path } : undefined,
+      use: name ? { resource: secret === undefined ? CONFIG_MAPS : SECRETS, name, key, path } : undefined,
     };
   });
 }

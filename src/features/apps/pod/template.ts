@@ -1,5 +1,5 @@
-import { SECRETS } from "../../../rules/kinds.ts";
-import type { Labels } from "../../../rules/resource.ts";
+import { SECRETS } from "../../../api/resources.ts";
+import type { Labels } from "../../../api/object.ts";
 import { copied, derived, under, type Origin } from "../origins.ts";
 import type { Request } from "../request.ts";
 import type { Rendered } from "./container.ts";
@@ -19,7 +19,7 @@ export function templateOf(request: Request, pod: Pod): { template: object; orig
   const mounts = [main, ...sidecars].flatMap((one) => one.mounts);
   for (const { uses } of [main, ...sidecars]) request.uses.push(...uses.map((use) => ({ ...use, rolls: !isJob })));
   for (const [i, { name }] of (imagePullSecrets ?? []).entries())
-    request.uses.push({ kind: SECRETS, name, path: ["spec", "imagePullSecrets", i], optional: true });
+    request.uses.push({ resource: SECRETS, name, path: ["spec", "imagePullSecrets", i], optional: true });
 
   const initContainers = sidecars.map(({ container }) => ({ ...container, restartPolicy: "Always" }));
   const spec = {

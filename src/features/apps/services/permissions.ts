@@ -1,6 +1,6 @@
-import { kindNamed } from "../../../rules/kinds.ts";
-import { firstFew } from "../../../rules/text.ts";
-import { found, unknown, type Found, type Inquiry, type Unknown } from "../../../rules/view.ts";
+import { resourceNamed } from "../../../api/resources.ts";
+import { firstFew } from "../../../api/text.ts";
+import { found, unknown, type Found, type AccessReview, type Unknown } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
 import type { Setting } from "../request.ts";
 import type { Rule } from "../schema.ts";
@@ -26,9 +26,14 @@ const singly = ({ apiGroups, resources, verbs, resourceNames = [] }: Rule): Rule
     ),
   );
 
-function accessOf({ apiGroups: [group = ""], resources, verbs: [verb = ""], resourceNames }: Rule): Inquiry["access"] {
-  const [resource = "", subresource] = resources.join().split("/");
-  return { verb, kind: kindNamed(resource, group), subresource, name: resourceNames?.[0] };
+function accessOf({
+  apiGroups: [group = ""],
+  resources,
+  verbs: [verb = ""],
+  resourceNames,
+}: Rule): AccessReview["access"] {
+  const [plural = "", subresource] = resources.join().split("/");
+  return { verb, resource: resourceNamed(plural, group), subresource, name: resourceNames?.[0] };
 }
 
 /** The rights among these that a ServiceAccount lacks in its own namespace. */
@@ -54,8 +59,8 @@ export async function lackedBy(
 export function lackIn(account: string, rights: Rule[]): string {
   const words = rights
     .map(accessOf)
-    .map(({ verb, kind, subresource, name }) =>
-      [verb, subresource ? `${kind}/${subresource}` : kind, name ?? []].flat().join(" "),
+    .map(({ verb, resource, subresource, name }) =>
+      [verb, subresource ? `${resource}/${subresource}` : resource, name ?? []].flat().join(" "),
     );
   return `serviceaccount/${account} lacks ${firstFew(words, 5)}`;
 }

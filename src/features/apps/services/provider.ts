@@ -1,14 +1,14 @@
-import { valueAt } from "../../../rules/json.ts";
-import { SERVICES } from "../../../rules/kinds.ts";
-import { covers } from "../../../rules/projection.ts";
-import { readinessOf, serviceAt, serviceName, type ServiceName } from "../../../rules/readiness.ts";
-import type { Resource } from "../../../rules/resource.ts";
-import type { ServicePort } from "../../../rules/service-ports.ts";
-import type { Facts } from "../../../rules/state.ts";
-import { quote } from "../../../rules/text.ts";
+import { valueAt } from "../../../api/json.ts";
+import { SERVICES } from "../../../api/resources.ts";
+import { covers } from "../../../api/projection.ts";
+import { readinessOf, serviceAt, serviceName, type ServiceName } from "../../../api/readiness.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import type { ServicePort } from "../../../api/service-ports.ts";
+import type { Facts } from "../../../api/health.ts";
+import { quote } from "../../../api/text.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { isApplied } from "../generation.ts";
-import { APPS } from "../kinds.ts";
+import { APPS } from "../resources.ts";
 import { labelledFor } from "../ownership.ts";
 import { asServicePorts, portListsOf, readPorts } from "../port-lists.ts";
 import type { Setting } from "../request.ts";
@@ -25,8 +25,8 @@ export interface Provider extends Facts {
   offer?: Provides & { account?: string };
   /** Unlike the offer, this is heeded across namespaces, since it only chooses among addresses. */
   isDefault?: boolean;
-  /** The Apps of a circle of references, as `NAME.NAMESPACE`. */
-  circle?: string[];
+  /** The Apps of a cycle of references, as `NAME.NAMESPACE`. */
+  cycle?: string[];
 }
 
 interface Walk extends Setting {
@@ -74,11 +74,11 @@ async function defaultOf(walk: Walk, at: ServiceName, spec: Spec): Promise<Provi
 }
 
 /** An App's address, ports and offer come from its spec, so Apps that use each other never wait on each other. */
-async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: Resource | undefined): Promise<Provider> {
+async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: KubeObject | undefined): Promise<Provider> {
   const trail = [...walk.trail, dotted(at)];
   if (walk.trail.includes(dotted(at))) {
-    const circle = trail.slice(trail.indexOf(dotted(at)));
-    return { ...broken(`references form a circle: ${circle.join(" -> ")}; make one of them lead elsewhere`), circle };
+    const cycle = trail.slice(trail.indexOf(dotted(at)));
+    return { ...broken(`references form a cycle: ${cycle.join(" -> ")}; make one of them lead elsewhere`), cycle };
   }
   if (--walk.left.apps < 0) return broken(`it leads through more than ${MAX_APPS} Apps; refer to the last directly`);
 
@@ -109,8 +109,8 @@ const hasAddress = ({ image, ports = [], sidecars = [], services = {} }: Spec): 
 
 async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
   const [service, app] = await Promise.all([
-    walk.view.get({ kind: SERVICES, ...at }),
-    walk.view.get({ kind: APPS, ...at }),
+    walk.view.get({ resource: SERVICES, ...at }),
+    walk.view.get({ resource: APPS, ...at }),
   ]);
   if (app.is === "unknown") return awaited(`could not read ${dotted(at)}: ${app.why}`);
   if (app.is === "missing")
@@ -128,7 +128,7 @@ async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
 
 /** A child must itself be ready, and what it has to say is passed on. */
 async function ofChild(walk: Walk, at: ServiceName, spec: Spec): Promise<Provider> {
-  const read = await walk.view.get({ kind: APPS, ...at });
+  const read = await walk.view.get({ resource: APPS, ...at });
   await walk.budget.yield();
   const child = read.is === "found" && covers(read.value.spec, spec) ? read.value : undefined;
   const provider = await ofApp(walk, at, spec, child);
@@ -144,13 +144,13 @@ async function ofChild(walk: Walk, at: ServiceName, spec: Spec): Promise<Provide
 
 /** What another namespace may know of a provider. Its messages can name or quote anything in its own. */
 function fromOutside(at: ServiceName, provider: Provider): Provider {
-  const { defined, upToDate, ready, address, ports, isDefault, circle } = provider;
-  const error = circle
-    ? `references form a circle by way of ${dotted(at)}; make one of them lead elsewhere`
+  const { defined, upToDate, ready, address, ports, isDefault, cycle } = provider;
+  const error = cycle
+    ? `references form a cycle by way of ${dotted(at)}; make one of them lead elsewhere`
     : `${dotted(at)} has an error; look for it in that namespace`;
   const wait = `${dotted(at)} ${defined ? "is not ready" : "does not exist, or leads to nothing yet"}`;
   const [errors, waits] = [provider.errors.length > 0 ? [error] : [], provider.waits.length > 0 ? [wait] : []];
-  return { defined, upToDate, ready, address, ports, isDefault, circle, errors, waits };
+  return { defined, upToDate, ready, address, ports, isDefault, cycle, errors, waits };
 }
 
 async function follow(

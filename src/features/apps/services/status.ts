@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { stateFrom, type Condition } from "../../../rules/state.ts";
+import { stateFrom, type Health } from "../../../api/health.ts";
 import type { ServiceStatus } from "../crd.ts";
 import type { Request } from "../request.ts";
 import type { Rule } from "../schema.ts";
@@ -57,7 +57,7 @@ export async function statusOf(request: Request, name: string, found: Provider):
   };
 }
 
-export const conditionOf = ({ state, errorMessages = [], transitioningMessages = [] }: ServiceStatus): Condition => ({
+export const healthOf = ({ state, errorMessages = [], transitioningMessages = [] }: ServiceStatus): Health => ({
   state,
   message: [...errorMessages, ...transitioningMessages].join("; "),
 });

@@ -1,4 +1,4 @@
-import { AUTOSCALERS } from "../kinds.ts";
+import { AUTOSCALERS } from "../resources.ts";
 import { derived } from "../origins.ts";
 import type { Step } from "../request.ts";
 import type { Spec } from "../schema.ts";

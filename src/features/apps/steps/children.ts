@@ -1,6 +1,6 @@
-import { ADOPT, textOf } from "../../../rules/annotation.ts";
-import { isDnsLabel } from "../../../rules/values.ts";
-import { APPS } from "../kinds.ts";
+import { ADOPT, textOf } from "../../../api/annotation.ts";
+import { isDnsLabel } from "../../../api/values.ts";
+import { APPS } from "../resources.ts";
 import type { Step } from "../request.ts";
 import { derivedName } from "../rules.ts";
 import { readSpec } from "../spec.ts";

@@ -1,4 +1,4 @@
-import { CLAIMS } from "../kinds.ts";
+import { CLAIMS } from "../resources.ts";
 import { copied, derived } from "../origins.ts";
 import type { Step } from "../request.ts";
 import { checkQuantity, derivedName, each, refuseRepeats } from "../rules.ts";

@@ -1,6 +1,6 @@
-import { OWNED_BY } from "../../../rules/annotation.ts";
-import { quote } from "../../../rules/text.ts";
-import { CRON_JOBS } from "../kinds.ts";
+import { OWNED_BY } from "../../../api/annotation.ts";
+import { quote } from "../../../api/text.ts";
+import { CRON_JOBS } from "../resources.ts";
 import { copied, under } from "../origins.ts";
 import { containerOf } from "../pod/container.ts";
 import { fileMounts } from "../pod/mounts.ts";

@@ -1,8 +1,8 @@
-import { valueAt } from "../../../rules/json.ts";
-import { DEPLOYMENTS } from "../../../rules/kinds.ts";
-import type { Labels, Resource } from "../../../rules/resource.ts";
-import { getAll } from "../../../rules/view.ts";
-import { AUTOSCALERS } from "../kinds.ts";
+import { valueAt } from "../../../api/json.ts";
+import { DEPLOYMENTS } from "../../../api/resources.ts";
+import type { Labels, KubeObject } from "../../../api/object.ts";
+import { getAll } from "../../../api/view.ts";
+import { AUTOSCALERS } from "../resources.ts";
 import { derived, under } from "../origins.ts";
 import { APP_LABEL, labelledFor } from "../ownership.ts";
 import { containerOf, type Rendered } from "../pod/container.ts";
@@ -28,13 +28,13 @@ function sidecarsOf(request: Request): Rendered[] {
 }
 
 /** Whether someone else's autoscaler has moved the Deployment off the App's fixed number. */
-async function isScaledByAnother(request: Request, live: Resource | undefined): Promise<boolean> {
+async function isScaledByAnother(request: Request, live: KubeObject | undefined): Promise<boolean> {
   const { name, namespace, spec, setting } = request;
   if (!live || !spec.scale || valueAt(live.spec, "replicas") === (spec.scale.min ?? 1)) return false;
   const others = await getAll(
     setting.view,
-    { kind: AUTOSCALERS, namespace },
-    (head) => labelledFor(head) === undefined,
+    { resource: AUTOSCALERS, namespace },
+    (partial) => labelledFor(partial) === undefined,
   );
   if (others.is === "unknown") {
     request.waits.push({ path: ["spec", "scale"], message: `could not look for autoscalers: ${others.why}` });

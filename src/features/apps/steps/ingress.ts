@@ -1,7 +1,7 @@
-import { SECRETS } from "../../../rules/kinds.ts";
-import { either, firstFew, quote } from "../../../rules/text.ts";
-import type { Path } from "../../../seam/finding.ts";
-import { INGRESSES } from "../kinds.ts";
+import { SECRETS } from "../../../api/resources.ts";
+import { either, firstFew, quote } from "../../../api/text.ts";
+import type { Path } from "../../../framework/finding.ts";
+import { INGRESSES } from "../resources.ts";
 import { copied, derived } from "../origins.ts";
 import type { Request, Step } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";
@@ -37,7 +37,7 @@ export const ingress: Step = (request) => {
   const secured = routes.flatMap(({ host, tls, at }) => (tls ? { host, ...tls, at } : []));
   // A certificate is often issued because of the Ingress, so the Ingress does not wait for it.
   for (const { secretName: name, at } of secured)
-    request.uses.push({ kind: SECRETS, name, path: [...at, "tls"], optional: true });
+    request.uses.push({ resource: SECRETS, name, path: [...at, "tls"], optional: true });
   const tls = secured.map(({ host, secretName }) => ({ hosts: host === undefined ? undefined : [host], secretName }));
 
   const origins = [

@@ -1,4 +1,4 @@
-import { quote } from "../../../rules/text.ts";
+import { quote } from "../../../api/text.ts";
 import type { Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
 

@@ -1,11 +1,11 @@
 import jsonpatch from "jsonpatch";
-import { GROUP } from "../../../rules/annotation.ts";
-import { isRecord, MAX_DEPTH, parseJson, sameJson, stringifyJson, valueAt } from "../../../rules/json.ts";
-import { shortName } from "../../../rules/kinds.ts";
-import { didYouMean } from "../../../rules/nearest.ts";
-import type { Resource } from "../../../rules/resource.ts";
-import { messageOf, quote } from "../../../rules/text.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { GROUP } from "../../../api/annotation.ts";
+import { isRecord, MAX_DEPTH, parseJson, sameJson, stringifyJson, valueAt } from "../../../api/json.ts";
+import { shortName } from "../../../api/resources.ts";
+import { didYouMean } from "../../../api/nearest.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { messageOf, quote } from "../../../api/text.ts";
+import type { Path } from "../../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE } from "../budget.ts";
 import type { Desired, Step } from "../request.ts";
 import type { Operation } from "../schema.ts";
@@ -28,7 +28,7 @@ const ownKeysOf = (metadata: unknown): unknown[] =>
  * What a patch must leave alone, by name. Pratique's own writes are not admitted, so an annotation of Pratique's that
  * came in this way would escape every check.
  */
-function guarded({ spec, metadata, ...rest }: Resource, { initialReplicas }: Desired): Record<string, unknown> {
+function guarded({ spec, metadata, ...rest }: KubeObject, { initialReplicas }: Desired): Record<string, unknown> {
   const { labels, annotations, ...identity } = metadata;
   const job = valueAt(spec, "jobTemplate");
   const templates = [valueAt(spec, "template"), job, valueAt(job, "spec", "template")];
@@ -53,7 +53,7 @@ function read(object: unknown, pointer: string): unknown {
 const parentOf = (pointer: string): string => pointer.slice(0, pointer.lastIndexOf("/"));
 
 /** The object after one operation. Throws if it does not apply. */
-function applied(object: Resource, operation: Operation): Resource {
+function applied(object: KubeObject, operation: Operation): KubeObject {
   const { op, path, from, value } = operation;
   if ([path, from ?? path].some((pointer) => !pointer.startsWith("/") || /\/__proto__(\/|$)/.test(pointer)))
     throw new Error('write a JSON Pointer, such as "/spec/minReadySeconds"');
@@ -70,13 +70,13 @@ function applied(object: Resource, operation: Operation): Resource {
   if (sizeOf(patched) > MAX_VALUES) throw new Error(`it gives the object ${TOO_LARGE}`);
   const text = stringifyJson(patched);
   if (text.length > MAX_BYTES) throw new Error(`it makes the object larger than ${MAX_BYTES / 1024} KiB`);
-  const result = parseJson(text, { depth: MAX_DEPTH / 2, values: Infinity }) as Resource;
+  const result = parseJson(text, { depth: MAX_DEPTH / 2, values: Infinity }) as KubeObject;
   if (!isRecord(result.metadata)) throw new Error("it leaves the object no metadata");
   return result;
 }
 
 /** Where an operation wrote, with `-` as the index that it came to. */
-function targetOf(object: Resource, pointer: string): Path {
+function targetOf(object: KubeObject, pointer: string): Path {
   const { path } = new jsonpatch.JSONPointer(pointer);
   const parent = read(object, parentOf(pointer));
   return Array.isArray(parent) && path.at(-1) === "-" ? [...path.slice(0, -1), parent.length - 1] : path;
@@ -85,7 +85,7 @@ function targetOf(object: Resource, pointer: string): Path {
 /** Applies one operation, or says why not. */
 function patch(desired: Desired, operation: Operation, from: Path): string | undefined {
   const what = `${operation.op} ${quote(operation.path)}`;
-  let object: Resource;
+  let object: KubeObject;
   try {
     object = applied(desired.object, operation);
   } catch (error) {

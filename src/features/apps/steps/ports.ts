@@ -1,6 +1,6 @@
-import { MAX_PORTS } from "../../../rules/port-list.ts";
-import { defaultName, portKey } from "../../../rules/service-ports.ts";
-import { fieldOf } from "../../../seam/finding.ts";
+import { MAX_PORTS } from "../../../api/port-list.ts";
+import { defaultName, portKey } from "../../../api/service-ports.ts";
+import { fieldOf } from "../../../framework/finding.ts";
 import { asServicePorts, portListsOf, type Listed } from "../port-lists.ts";
 import type { Step } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";

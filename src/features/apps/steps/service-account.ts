@@ -1,4 +1,4 @@
-import { SERVICE_ACCOUNTS } from "../../../rules/kinds.ts";
+import { SERVICE_ACCOUNTS } from "../../../api/resources.ts";
 import { wasMadeFor } from "../ownership.ts";
 import type { Request, Step } from "../request.ts";
 import type { Spec } from "../schema.ts";
@@ -18,5 +18,5 @@ export const serviceAccount: Step = async (request) => {
   if (name === undefined) return;
   if (request.spec.serviceAccountName === undefined || (await isOwn(request, name)))
     request.add(SERVICE_ACCOUNTS, {}, { path: ["metadata", "name"] });
-  else request.uses.push({ kind: SERVICE_ACCOUNTS, name, path: ["spec", "serviceAccountName"] });
+  else request.uses.push({ resource: SERVICE_ACCOUNTS, name, path: ["spec", "serviceAccountName"] });
 };

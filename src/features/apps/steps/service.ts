@@ -1,7 +1,7 @@
-import { SERVICES } from "../../../rules/kinds.ts";
-import { exposure, portKey } from "../../../rules/service-ports.ts";
-import { quote } from "../../../rules/text.ts";
-import { isDnsLabel, isServiceName } from "../../../rules/values.ts";
+import { SERVICES } from "../../../api/resources.ts";
+import { exposure, portKey } from "../../../api/service-ports.ts";
+import { quote } from "../../../api/text.ts";
+import { isDnsLabel, isServiceName } from "../../../api/values.ts";
 import { derived } from "../origins.ts";
 import { portListsOf } from "../port-lists.ts";
 import type { Step } from "../request.ts";

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
-import { didYouMean } from "../../../rules/nearest.ts";
-import { serviceName } from "../../../rules/readiness.ts";
-import { quote } from "../../../rules/text.ts";
-import { isDnsName } from "../../../rules/values.ts";
-import type { Path } from "../../../seam/finding.ts";
+import { didYouMean } from "../../../api/nearest.ts";
+import { serviceName } from "../../../api/readiness.ts";
+import { quote } from "../../../api/text.ts";
+import { isDnsName } from "../../../api/values.ts";
+import type { Path } from "../../../framework/finding.ts";
 import { sizeOf } from "../budget.ts";
 import { readPorts } from "../port-lists.ts";
 import type { Request, Step } from "../request.ts";
@@ -82,7 +82,7 @@ export const services: Step = async (request) => {
     setting.budget.spend(4 * sizeOf(status));
     request.services.set(name, status);
     const path = ["spec", status.linkOverride === undefined ? "services" : "links", name];
-    // A circle that this App is no part of is someone else's to mend.
-    if (provider.circle?.includes(dotted(self))) request.refuse(path, provider.errors.join("; "));
+    // A cycle that this App is no part of is someone else's to fix.
+    if (provider.cycle?.includes(dotted(self))) request.refuse(path, provider.errors.join("; "));
   }
 };

@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
-import { contentOf, type Content } from "../../../rules/content.ts";
-import { canonicalJson, valueAt } from "../../../rules/json.ts";
-import { DEPLOYMENTS, SECRETS, shortName } from "../../../rules/kinds.ts";
-import { didYouMean } from "../../../rules/nearest.ts";
-import type { Metadata, Resource } from "../../../rules/resource.ts";
-import { compareText, quote } from "../../../rules/text.ts";
-import type { Read } from "../../../rules/view.ts";
+import { contentOf, type Content } from "../../../api/content.ts";
+import { canonicalJson, valueAt } from "../../../api/json.ts";
+import { DEPLOYMENTS, SECRETS, shortName } from "../../../api/resources.ts";
+import { didYouMean } from "../../../api/nearest.ts";
+import type { ObjectMeta, KubeObject } from "../../../api/object.ts";
+import { compareText, quote } from "../../../api/text.ts";
+import type { Read } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { keyOf } from "../commit/inventory.ts";
 import type { Used } from "../crd.ts";
@@ -16,19 +16,19 @@ const CONTENT_HASH = "apps.pratique.dev/content-hash";
 
 /** An object that pods use, read once however many of its keys they take. */
 interface Source {
-  read: Read<Resource>;
+  read: Read<KubeObject>;
   data: Record<string, unknown>;
 }
 
 /** Hashing text is quick, beside building and comparing objects. */
 const BYTES_PER_VALUE = 1024;
 
-async function sourceOf(request: Request, { kind, name }: Use): Promise<Source> {
+async function sourceOf(request: Request, { resource, name }: Use): Promise<Source> {
   const { budget } = request.setting;
   budget.spend(REQUEST_COST);
-  const read = await request.read(kind, name);
+  const read = await request.read(resource, name);
   await budget.yield();
-  const { data = {}, binaryData } = read.is === "found" ? contentOf(kind, read.value) : ({} as Content);
+  const { data = {}, binaryData } = read.is === "found" ? contentOf(resource, read.value) : ({} as Content);
   const all = (binaryData ? { ...(data as object), ...binaryData } : (data ?? {})) as Source["data"];
   budget.spend(Object.keys(all).length);
   return { read, data: all };
@@ -39,13 +39,15 @@ function lackOf({ setting }: Request, use: Use, { read, data }: Source): string 
   if (read.is === "missing") return `${shortName(use)} does not exist`;
   if (use.key === undefined || Object.hasOwn(data, use.key)) return undefined;
   // Whoever reads the App's status may have no right to know a Secret's keys.
-  const keys = use.kind === SECRETS ? [] : Object.keys(data);
+  const keys = use.resource === SECRETS ? [] : Object.keys(data);
   setting.budget.spend(keys.length);
   return `${shortName(use)} has no key ${quote(use.key)}${didYouMean(use.key, keys)}`;
 }
 
-function usedFrom({ kind, name }: Use, read: Read<Resource>): Used {
-  return read.is === "unknown" ? { kind, name, state: "error", message: read.why } : { kind, name, state: read.is };
+function usedFrom({ resource, name }: Use, read: Read<KubeObject>): Used {
+  return read.is === "unknown"
+    ? { kind: resource, name, state: "error", message: read.why }
+    : { kind: resource, name, state: read.is };
 }
 
 /** A Secret's is keyed and bound to its place, so that nobody can test a guess against it, here or in a namespace of their own. */
@@ -53,14 +55,14 @@ function digestOf({ setting, namespace }: Request, use: Use, { data }: Source): 
   const content = use.key === undefined ? data : Object.hasOwn(data, use.key) ? data[use.key] : null;
   const values = use.key === undefined ? Object.values(data) : [content];
   setting.budget.spend(values.reduce<number>((sum, value) => sum + 1 + String(value).length / BYTES_PER_VALUE, 0));
-  const text = canonicalJson(["used", namespace, use.kind, use.name, use.key ?? null, content ?? null]);
-  return use.kind === SECRETS ? setting.key.sign(text) : hash("sha256", text);
+  const text = canonicalJson(["used", namespace, use.resource, use.name, use.key ?? null, content ?? null]);
+  return use.resource === SECRETS ? setting.key.sign(text) : hash("sha256", text);
 }
 
 /** Reads what the earlier steps marked as used, and ties the Deployment's pods to its content. */
 export const usedContent: Step = async (request) => {
   const uses = new Map(
-    request.uses.map((use) => [JSON.stringify([use.kind, use.name, use.key, use.optional, use.rolls]), use]),
+    request.uses.map((use) => [JSON.stringify([use.resource, use.name, use.key, use.optional, use.rolls]), use]),
   );
   const sources = new Map<string, Promise<Source>>();
   const reads = await Promise.all(
@@ -84,8 +86,8 @@ export const usedContent: Step = async (request) => {
     if (use.rolls) digests.add(digestOf(request, use, source));
   }
 
-  const workload = request.desired.find(({ ref }) => ref.kind === DEPLOYMENTS);
-  const metadata = valueAt(workload?.object.spec, "template", "metadata") as Metadata | undefined;
+  const workload = request.desired.find(({ ref }) => ref.resource === DEPLOYMENTS);
+  const metadata = valueAt(workload?.object.spec, "template", "metadata") as ObjectMeta | undefined;
   if (!metadata || digests.size === 0) return;
   metadata.annotations = { [CONTENT_HASH]: hash("sha256", [...digests].sort().join()).slice(0, 32) };
 };

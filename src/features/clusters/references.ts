@@ -1,0 +1,74 @@
+import { isReplica } from "../../api/annotation.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { CLUSTER_LABEL, registrationsIn } from "../../api/registration.ts";
+import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { isDnsLabel } from "../../api/values.ts";
+import { found, type View } from "../../api/view.ts";
+import { error, type Finding, type Problem } from "../../framework/finding.ts";
+import { unadmittedNamespaces, type Settings } from "../../framework/settings.ts";
+import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
+import { recipeIn, type Recipe } from "./recipe.ts";
+import { dataOf, type Files } from "./record.ts";
+import { problemsIn } from "./safety.ts";
+import { checkedSpec, type Spec } from "./schema.ts";
+
+const MAX_CREDENTIALS_BYTES = 64 * 1024;
+
+/** What a step needs, or why it cannot be had. With `isMissing`, it may only be late. */
+type Needed<T> = { value: T; lack?: undefined } | { value?: undefined; lack: Problem & { isMissing?: boolean } };
+
+/** The spec, if it can be read, and what is wrong with the object by itself. */
+export function readCluster(settings: Settings, ref: Ref, object: KubeObject): { spec?: Spec; problems: Finding[] } {
+  const { value: spec, errors } = checkedSpec(object.spec);
+  const problems = errors ?? problemsIn(spec);
+  // Admission sees neither of these writes, so nobody's right to the recipe and the credentials has been checked.
+  if (unadmittedNamespaces(settings).includes(ref.namespace ?? ""))
+    problems.push(error(["metadata", "namespace"], "writes here are not checked; use another namespace"));
+  if (isReplica(object)) problems.push(error(["metadata"], "a replica is not built; apply the KubeCluster itself"));
+  if (ref.name.length > 63) problems.push(error(["metadata", "name"], "it is over 63 characters; shorten it"));
+  else if (spec?.register && ref.name !== "" && (ref.name === LOCAL || !isDnsLabel(ref.name))) {
+    const message = `${quote(ref.name)} cannot be a registered cluster's name; use one with no dot, other than "local"`;
+    problems.push(error(["spec", "register"], message));
+  }
+  return { spec, problems };
+}
+
+export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Needed<Recipe>> {
+  const read = await view.get({ resource: RECIPES, name });
+  const [path, what] = [["spec", "recipe"], `ClusterRecipe ${quote(name)}`];
+  if (read.is === "unknown") return { lack: { path, message: `could not read ${what}: ${read.why}` } };
+  if (read.is === "missing")
+    return { lack: { path, message: `there is no ${what}; no step starts until there is`, isMissing: true } };
+  const { value, errors } = recipeIn(read.value);
+  // The errors quote the recipe, which its users may have no right to read.
+  return errors
+    ? { lack: { path, message: `${what} is invalid; an administrator can see why in its status` } }
+    : { value };
+}
+
+export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec): Promise<Needed<Files>> {
+  if (!spec.credentials) return { value: {} };
+  const name = spec.credentials.secretName;
+  const read = await view.get({ resource: SECRETS, namespace, name });
+  const [path, what] = [["spec", "credentials", "secretName"], `Secret ${quote(name)}`];
+  if (read.is === "unknown") return { lack: { path, message: `could not read ${what}: ${read.why}` } };
+  if (read.is === "missing")
+    return { lack: { path, message: `there is no ${what}; no step starts until there is`, isMissing: true } };
+  const files = Object.entries(dataOf(read.value));
+  const size = files.reduce((sum, [key, data]) => sum + key.length + Buffer.byteLength(data, "base64"), 0);
+  if (size <= MAX_CREDENTIALS_BYTES && files.every(([key]) => key.length <= 200)) return { value: dataOf(read.value) };
+  return { lack: { path, message: `${what} is over 64 KiB, or has a key of over 200 characters; trim it` } };
+}
+
+export const isMadeFor = (ref: Ref, { metadata }: PartialObjectMetadata): boolean =>
+  metadata.labels?.[CLUSTER_ID] === idOf(ref);
+
+/** The Secrets that register a cluster of this one's name, whoever made them. */
+export const registrationsOf = (view: View, { namespace }: Settings, { name }: Ref): ReturnType<View["list"]> =>
+  isDnsLabel(name)
+    ? view.list({ ...registrationsIn(namespace), labels: [{ key: CLUSTER_LABEL, operator: "In", values: [name] }] })
+    : Promise.resolve(found([]));
+
+export const alreadyRegistered = ({ name }: Ref): Finding =>
+  error(["spec", "register"], `a cluster named ${quote(name)} is registered already; use another name`);

@@ -1,0 +1,25 @@
+import type { KubeObject } from "../api/object.ts";
+import type { Problem } from "./finding.ts";
+
+const LIMIT = 256 * 1024;
+
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+function sizeOf({ metadata: { annotations = {} } }: KubeObject): number {
+  let size = 0;
+  for (const key in annotations) size += Buffer.byteLength(key) + Buffer.byteLength(annotations[key] ?? "");
+  return size;
+}
+
+/** The API server would refuse such an object too, but with no hint that Pratique's additions were the cause. */
+export function outgrowsAnnotations(sent: KubeObject, mutated: KubeObject): Problem | undefined {
+  const size = sizeOf(mutated);
+  if (size <= LIMIT || sizeOf(sent) > LIMIT) return undefined;
+  const fix = sent.metadata.annotations?.[LAST_APPLIED]
+    ? "use kubectl apply --server-side, which keeps no copy of the object there"
+    : "shorten the others";
+  return {
+    path: ["metadata", "annotations"],
+    message: `with Pratique's, they take ${size} bytes, and Kubernetes allows ${LIMIT}; ${fix}`,
+  };
+}

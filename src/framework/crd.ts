@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { GROUP } from "../api/annotation.ts";
+import { isRecord } from "../api/json.ts";
+import { resourceOf, partsOf, type ApiResource } from "../api/resources.ts";
+import type { KubeObject } from "../api/object.ts";
+import { STATES } from "../api/health.ts";
+
+interface Column {
+  name: string;
+  type: "string" | "integer" | "date";
+  jsonPath: string;
+  /** Above 0, it is shown only with `-o wide`. */
+  priority?: number;
+}
+
+interface Definition {
+  served: ApiResource;
+  description: string;
+  spec: z.ZodType;
+  /** The fields that its reports give. Without it, the kind has no status at all. */
+  status?: z.ZodRawShape;
+  columns?: Column[];
+}
+
+/** What the one status writer keeps on each of Pratique's kinds. The defaults show before the controller has been. */
+const COMMON_STATUS = {
+  state: z.enum(STATES).default("pending").describe("The worst of what there is to say."),
+  message: z.string().optional().describe("What the state comes from, worst first."),
+  observedGeneration: z.int().default(-1).describe("The generation that this status is about."),
+  conditions: z
+    .array(
+      z.object({
+        type: z.string(),
+        status: z.string(),
+        reason: z.string(),
+        message: z.string(),
+        lastTransitionTime: z.string(),
+        observedGeneration: z.int().optional(),
+      }),
+    )
+    .optional()
+    .describe("Ready, and Reconciling or Stalled while they hold."),
+};
+
+/** Rewrites one node of a JSON Schema into the structural form that a CRD must have. */
+function makeStructural(schema: Record<string, unknown>): void {
+  delete schema.propertyNames;
+  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+  const { additionalProperties: rest, anyOf } = schema;
+  const takesAnything =
+    rest === true || (isRecord(rest) && rest.type === undefined && !rest["x-kubernetes-int-or-string"]);
+  if (rest === false || takesAnything) delete schema.additionalProperties;
+  if (Array.isArray(anyOf)) {
+    // The only union that a CRD can express.
+    delete schema.anyOf;
+    schema["x-kubernetes-int-or-string"] = true;
+  } else if (takesAnything || (schema.type === undefined && !schema["x-kubernetes-int-or-string"])) {
+    schema["x-kubernetes-preserve-unknown-fields"] = true;
+  }
+}
+
+export function crdOf({ served, description, spec, status, columns = [] }: Definition): KubeObject {
+  const { apiVersion, kind: type, namespaced } = served;
+  const resource = resourceOf(served);
+  const statusSchema = status && {
+    status: z
+      .object({ ...COMMON_STATUS, ...status })
+      .prefault({})
+      .describe("What Pratique has observed."),
+  };
+  const root = z.object({ spec, ...statusSchema }).describe(description);
+  const openAPIV3Schema = z.toJSONSchema(root, {
+    target: "openapi-3.0",
+    io: "input",
+    override: ({ jsonSchema }) => makeStructural(jsonSchema),
+  });
+  const age: Column = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
+  const state: Column = { name: "State", type: "string", jsonPath: ".status.state" };
+  const message: Column = { name: "Message", type: "string", jsonPath: ".status.message" };
+  const version = {
+    name: apiVersion.slice(GROUP.length + 1),
+    served: true,
+    storage: true,
+    ...(status ? { subresources: { status: {} } } : {}),
+    additionalPrinterColumns: status ? [state, ...columns, age, message] : [...columns, age],
+    schema: { openAPIV3Schema: { ...openAPIV3Schema } },
+  };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: resource },
+    spec: {
+      group: GROUP,
+      scope: namespaced ? "Namespaced" : "Cluster",
+      names: { kind: type, plural: partsOf(resource).resource, singular: type.toLowerCase(), categories: ["pratique"] },
+      versions: [version],
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import type { Ref, KubeObject } from "../api/object.ts";
+
+export type Path = (string | number)[];
+
+/** Something that a writer may or may not do, as RBAC words it. */
+export interface Access {
+  verb: string;
+  resource: string;
+  subresource?: string;
+  /** Cluster-wide if absent. */
+  namespace?: string;
+  name?: string;
+  /** A ClusterRole of Pratique's that gives this access, for denials to suggest. */
+  role?: string;
+}
+
+/** A message about one field. It names the value and the way out. */
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+/** An object to try against the API server. */
+export interface DryRunRequest {
+  ref: Ref;
+  object: KubeObject;
+  /** The stored object of its name will be deleted first. */
+  isReplacement?: boolean;
+}
+
+/** An object that the write will lead to. The message is its name, and the path is where it comes from. */
+export interface DryRun extends Problem, DryRunRequest {
+  /** What the stored object led to. A fault that this has too is only a warning. */
+  before?: KubeObject;
+  /** The writer's field behind one of the object's, as the API server spells that. */
+  locate(field: string): Path | undefined;
+}
+
+export type Finding =
+  | ({ is: "error" } & Problem)
+  | ({ is: "warning" } & Problem)
+  /** The write is allowed only if its writer has this access. The message says what it is for. */
+  | ({ is: "requirement"; access: Access } & Problem)
+  /** The write is allowed only if the API server would take this object. Tried once all else has passed. */
+  | ({ is: "dry-run" } & DryRun)
+  /** What the write will bring about. Only the writer of a dry run is told. */
+  | ({ is: "note" } & Problem);
+
+/** How many problems a denial lists. The rest are only counted. */
+export const MAX_SHOWN = 100;
+
+export const error = (path: Path, message: string): Finding => ({ is: "error", path, message });
+export const warning = (path: Path, message: string): Finding => ({ is: "warning", path, message });
+export const note = (message: string): Finding => ({ is: "note", path: [], message });
+export const requirement = (path: Path, access: Access, message: string): Finding => ({
+  is: "requirement",
+  path,
+  access,
+  message,
+});
+
+export const only = <Is extends Finding["is"]>(is: Is, findings: Finding[]): Extract<Finding, { is: Is }>[] =>
+  findings.filter((finding): finding is Extract<Finding, { is: Is }> => finding.is === is);
+
+/** A path as Kubernetes writes it: `spec.ports[0].name`, `metadata.annotations[pratique.dev/stamp]`. */
+export function fieldOf(path: Path): string {
+  const steps = path.map((step) => (typeof step === "string" && /^[a-z]\w*$/i.test(step) ? `.${step}` : `[${step}]`));
+  return steps.join("").replace(/^\./, "");
+}
+
+/** A remark on one line. An annotation goes by its key alone, since warnings and status are short of room. */
+export function lineOf({ path, message }: Problem): string {
+  if (path.length === 0) return message;
+  return `${path.length === 3 && path[1] === "annotations" ? String(path[2]) : fieldOf(path)}: ${message}`;
+}
+
+/** Who is writing, as the API server authenticated them. */
+export interface User {
+  username?: string;
+  uid?: string;
+  groups?: string[];
+  extra?: Record<string, string[]>;
+}

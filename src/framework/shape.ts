@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { didYouMean } from "../api/nearest.ts";
+import { MAX_SHOWN, type Path, type Problem } from "./finding.ts";
+
+/** The fields that a schema has at a path. */
+function fieldsAt(schema: unknown, path: Path): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault)
+    return fieldsAt(schema.unwrap(), path);
+  if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
+  if (schema instanceof z.ZodRecord) return fieldsAt(schema.valueType, path.slice(1));
+  if (!(schema instanceof z.ZodObject)) return [];
+  const shape = schema.shape as Record<string, unknown>;
+  return path[0] === undefined ? Object.keys(shape) : fieldsAt(shape[path[0]], path.slice(1));
+}
+
+function shapeWanted(schema: z.ZodType, { expected, input, path, message }: z.core.$ZodIssueInvalidType): string {
+  if (expected === "string") return `must be a string${typeof input === "object" ? "" : "; put it in quotes"}`;
+  if (expected === "object" || expected === "record") return "must be a map";
+  if (expected !== "array") return message;
+  const fields = fieldsAt(schema, [...(path as Path), 0]).slice(0, 2);
+  return `must be a list${fields.length > 0 ? `, as in [{ ${fields.map((name) => `${name}: …`).join(", ")} }]` : ""}`;
+}
+
+/** What to say of a field that is unknown, missing or of the wrong type. The issue must come with `reportInput`. */
+export function misshapen(schema: z.ZodType, issue: z.core.$ZodIssue): Problem[] | undefined {
+  const path = issue.path as Path;
+  if (issue.code === "unrecognized_keys") {
+    const known = fieldsAt(schema, path);
+    return issue.keys
+      .slice(0, MAX_SHOWN)
+      .map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
+  }
+  if (issue.code !== "invalid_type") return undefined;
+  return [{ path, message: issue.input === undefined ? "is required" : shapeWanted(schema, issue) }];
+}
