@@ -52,6 +52,13 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     registers: [registry],
   });
 
+  const findings = new Counter({
+    name: "pratique_admission_findings_total",
+    help: "Errors and warnings that writers were given, by code and severity.",
+    labelNames: ["code", "severity"],
+    registers: [registry],
+  });
+
   async function answer(
     phase: PhaseName,
     review: Review,
@@ -98,6 +105,7 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         sendJson(response, 200, envelope(review.uid, answered));
         const outcome = outcomeOf(answered);
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);
+        for (const { code, is } of answered.findings ?? []) findings.inc({ code, severity: is });
         const { uid, operation, ref, user } = review;
         const { resource, namespace, name } = ref;
         log.info(

@@ -1,5 +1,5 @@
 import { quote, shellWord } from "../api/text.ts";
-import type { Access, Problem, User } from "../framework/finding.ts";
+import type { Access, FieldMessage, Problem, User } from "../framework/finding.ts";
 
 function subjectFlag({ username = "" }: User): string {
   const account = /^system:serviceaccount:(.+)$/.exec(username)?.[1];
@@ -23,10 +23,14 @@ function commandsFor(user: User, { verb, resource, namespace, name, role }: Acce
 }
 
 /** Says which access a user lacks, what it is for, and how to grant it. */
-export function lacking(user: User, { path, message, access }: Problem & { access: Access }): Problem {
+export function lacking(user: User, { path, message, access }: FieldMessage & { access: Access }): Problem {
   const { verb, resource, namespace, name } = access;
   const what = `${quote(verb)} on ${resource}${name ? ` ${quote(name)}` : ""}`;
   const where = namespace === undefined ? "cluster-wide" : `in namespace ${quote(namespace)}`;
   const lack = `${message} takes ${what} ${where}, which ${quote(user.username ?? "")} lacks`;
-  return { path, message: `${lack}; an administrator can allow it with: ${commandsFor(user, access)}` };
+  return {
+    code: "forbidden",
+    path,
+    message: `${lack}; an administrator can allow it with: ${commandsFor(user, access)}`,
+  };
 }

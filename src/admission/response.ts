@@ -1,6 +1,15 @@
 import { partsOf } from "../api/resources.ts";
 import { clip, printable } from "../api/text.ts";
-import { fieldOf, lineOf, MAX_SHOWN, type Problem } from "../framework/finding.ts";
+import {
+  asError,
+  fieldOf,
+  lineOf,
+  MAX_SHOWN,
+  only,
+  withCode,
+  type Finding,
+  type Problem,
+} from "../framework/finding.ts";
 import { API_VERSION, type Review } from "./review.ts";
 
 interface Status {
@@ -9,9 +18,11 @@ interface Status {
   reason: string;
   message: string;
   details?:
-    | { group: string; resource: string; name: string; causes: { reason: string; field: string; message: string }[] }
+    | { group: string; kind: string; name: string; causes: { reason: string; field: string; message: string }[] }
     | { retryAfterSeconds: number };
 }
+
+type Reported = Finding & Problem;
 
 export interface Response {
   allowed: boolean;
@@ -19,6 +30,8 @@ export interface Response {
   warnings?: string[];
   /** A JSON Patch in base64. An answer that has one has nothing else to say. */
   patch?: string;
+  /** What the status and the warnings tell of. They are counted, and not sent. */
+  findings?: Reported[];
 }
 
 export const ALLOWED: Response = { allowed: true };
@@ -39,19 +52,22 @@ export function invalid({ ref, object }: Review, problems: Problem[]): Response 
     problems.length > MAX_SHOWN
       ? [{ path: ["metadata"], message: `and ${problems.length - MAX_SHOWN} more problems` }]
       : [];
-  const causes = [...problems.slice(0, MAX_SHOWN), ...more].map(({ path, message }) => ({
+  const causes = [...problems.slice(0, MAX_SHOWN).map(withCode), ...more].map(({ path, message }) => ({
     reason: "FieldValueInvalid",
     field: printable(clip(fieldOf(path), 400)),
     message: printable(message),
   }));
-  const resource = object?.kind ?? ref.resource;
+  const kind = object?.kind ?? ref.resource;
   const list = causes.map(({ field, message }) => `${field}: ${message}`).join(", ");
-  const message = `${resource} ${JSON.stringify(ref.name)} is invalid: ${causes.length > 1 ? `[${list}]` : list}`;
-  return denied(422, "Invalid", message, { group: partsOf(ref.resource).group, resource, name: ref.name, causes });
+  const message = `${kind} ${JSON.stringify(ref.name)} is invalid: ${causes.length > 1 ? `[${list}]` : list}`;
+  const details = { group: partsOf(ref.resource).group, kind, name: ref.name, causes };
+  return { ...denied(422, "Invalid", message, details), findings: problems.slice(0, MAX_SHOWN).map(asError) };
 }
 
-export const forbidden = (problems: Problem[]): Response =>
-  denied(403, "Forbidden", problems.map((problem) => printable(lineOf(problem))).join("\n"));
+export const forbidden = (problems: Problem[]): Response => ({
+  ...denied(403, "Forbidden", problems.map((problem) => printable(lineOf(withCode(problem)))).join("\n")),
+  findings: problems.map(asError),
+});
 
 /** The API server passes the delay on as `Retry-After`, upon which kubectl and all that use client-go try again. */
 export const unavailable = (message: string): Response =>
@@ -62,9 +78,9 @@ export const faulted = (message: string): Response => denied(500, "InternalError
 // Past 4 KB in all, the API server cuts every warning short and drops the rest.
 const WARNING_BUDGET = 3900;
 
-export function withWarnings(response: Response, remarks: Problem[]): Response {
+export function withWarnings(response: Response, remarks: Finding[]): Response {
   if (remarks.length === 0) return response;
-  const lines = [...new Set(remarks.map(lineOf))];
+  const lines = [...new Set(remarks.map(withCode).map(lineOf))];
   const warnings: string[] = [];
   let used = 0;
   for (const line of lines) {
@@ -73,17 +89,20 @@ export function withWarnings(response: Response, remarks: Problem[]): Response {
     warnings.push(shown);
   }
   if (warnings.length < lines.length) warnings.push(`and ${lines.length - warnings.length} more warnings`);
-  return { ...response, warnings };
+  return {
+    ...response,
+    warnings,
+    findings: [...(response.findings ?? []), ...only("warning", remarks).slice(0, MAX_SHOWN)],
+  };
 }
 
 const HEAD = `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{"uid":`;
 
 /** Base64 needs no escaping, which spares the commonest answer a pass over its longest part. */
-export function envelope(uid: string, response: Response): string {
-  const { patch } = response;
+export function envelope(uid: string, { allowed, status, warnings, patch }: Response): string {
   const members =
     patch === undefined
-      ? JSON.stringify(response).slice(1, -1)
+      ? JSON.stringify({ allowed, status, warnings }).slice(1, -1)
       : `"allowed":true,"patchType":"JSONPatch","patch":"${patch}"`;
   return `${HEAD}${JSON.stringify(uid)},${members}}}`;
 }

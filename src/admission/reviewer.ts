@@ -9,7 +9,15 @@ import { outgrowsAnnotations } from "../framework/annotation-size.ts";
 import { check } from "../framework/check.ts";
 import { dryRunAll, type DryRunResult } from "../framework/dry-run.ts";
 import type { Input } from "../framework/feature.ts";
-import { only, type Access, type Finding, type Problem, type DryRunRequest, type User } from "../framework/finding.ts";
+import {
+  error,
+  only,
+  type Access,
+  type Finding,
+  type Problem,
+  type DryRunRequest,
+  type User,
+} from "../framework/finding.ts";
 import { mutateOnWrite } from "../framework/mutate.ts";
 import type { Suite } from "../framework/suite.ts";
 import { lacking } from "./permission.ts";
@@ -116,7 +124,7 @@ function throughStatus(review: Stored): Problem[] {
   const [before = {}, after = {}] = [review.old?.metadata.annotations, review.object.metadata.annotations];
   return Object.keys({ ...before, ...after })
     .filter((key) => key.startsWith(PREFIX) && before[key] !== after[key])
-    .map((key) => ({ path: pathOf({ key }), message: "cannot be changed through /status; write the object itself" }));
+    .map((key) => error("immutable", pathOf({ key }), "cannot be changed through /status; write the object itself"));
 }
 
 export const validate: Phase = async (reviewer, review, budgetMs) => {

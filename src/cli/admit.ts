@@ -3,7 +3,7 @@ import { outgrowsAnnotations } from "../framework/annotation-size.ts";
 import { check } from "../framework/check.ts";
 import { FeatureFault } from "../framework/fault.ts";
 import type { Input } from "../framework/feature.ts";
-import { error, type Finding } from "../framework/finding.ts";
+import { asError, error, type Finding } from "../framework/finding.ts";
 import { mutateOnWrite } from "../framework/mutate.ts";
 import type { Suite } from "../framework/suite.ts";
 import { typosInKeys, typosInType } from "./typos.ts";
@@ -11,7 +11,7 @@ import { typosInKeys, typosInType } from "./typos.ts";
 /** The API server would have refused a field of the wrong type before any feature saw it. In a file nothing has. */
 function faulted(fault: unknown): Finding[] {
   if (!(fault instanceof FeatureFault)) throw fault;
-  return [error(["kind"], `${fault.message}; look for a field of the wrong type`)];
+  return [error("invalid-value", ["kind"], `${fault.message}; look for a field of the wrong type`)];
 }
 
 /** What `/mutate` would make of an object in a file, if it can make anything of it, and why it would refuse it. */
@@ -21,7 +21,7 @@ export async function complete(suite: Suite, input: Input): Promise<{ mutated?: 
   try {
     const mutated = await mutateOnWrite(suite, input);
     const tooLarge = outgrowsAnnotations(input.object, mutated);
-    return { mutated, refusals: tooLarge ? [error(tooLarge.path, tooLarge.message)] : [] };
+    return { mutated, refusals: tooLarge ? [asError(tooLarge)] : [] };
   } catch (fault) {
     return { refusals: faulted(fault) };
   }

@@ -1,7 +1,8 @@
 import { valueAt } from "../api/json.ts";
+import { nameOf, type KubeObject, type Ref } from "../api/object.ts";
 import { resourceNamed, resourceOf } from "../api/resources.ts";
-import { nameOf, type Ref, type KubeObject } from "../api/object.ts";
 import { overlay, type View } from "../api/view.ts";
+import { error, fieldOf, withCode, type Finding } from "../framework/finding.ts";
 import { KNOWN_RESOURCES } from "./features.ts";
 import type { Located } from "./files/read.ts";
 
@@ -46,3 +47,13 @@ export function withFiles(placed: Placed[], beneath: View): View {
     beneath,
   );
 }
+
+/** A line of output about a file or an object in it. */
+export function lineFor(file: string, line: number | undefined, finding: Finding, object?: string): string {
+  const { path, message } = withCode(finding);
+  const place = line === undefined ? file : `${file}:${line}`;
+  return [place, finding.is, object, fieldOf(path), message].filter(Boolean).join(": ");
+}
+
+export const unreadable = ({ file, line, message }: { file: string; line?: number; message: string }): string =>
+  lineFor(file, line, error("unreadable", [], message));

@@ -19,11 +19,13 @@ export function typosInType({ ref, object }: Input): Finding[] {
   const [group = ""] = apiVersion.split("/");
   const own = OWN_RESOURCES.find((one) => one.kind === kind);
   if (own && own.apiVersion !== apiVersion && (group === GROUP || isNearMiss(group)))
-    return [error(["apiVersion"], `${quote(apiVersion)} has no ${kind}; write ${quote(own.apiVersion)}`)];
+    return [
+      error("unknown-kind", ["apiVersion"], `${quote(apiVersion)} has no ${kind}; write ${quote(own.apiVersion)}`),
+    ];
   const served = KNOWN_RESOURCES.get(ref.resource);
   if (served ? served.kind === kind : group !== GROUP) return [];
   const known = (served ? [served] : OWN_RESOURCES).map((one) => quote(one.kind));
-  return [error(["kind"], `${quote(kind)} is not a kind; write ${either(known)}`)];
+  return [error("unknown-kind", ["kind"], `${quote(kind)} is not a kind; write ${either(known)}`)];
 }
 
 const TEMPLATES = [
@@ -38,7 +40,7 @@ export function typosInKeys({ annotations }: Suite, object: KubeObject): Finding
     const map = valueAt(object, ...path);
     return Object.keys(isRecord(map) ? map : {}).flatMap((key) => {
       const problem = problemWith(key);
-      return problem ? warning([...path, key], problem) : [];
+      return problem ? warning("no-effect", [...path, key], problem) : [];
     });
   }
   return [

@@ -19,6 +19,7 @@ export function outgrowsAnnotations(sent: KubeObject, mutated: KubeObject): Prob
     ? "use kubectl apply --server-side, which keeps no copy of the object there"
     : "shorten the others";
   return {
+    code: "too-large",
     path: ["metadata", "annotations"],
     message: `with Pratique's, they take ${size} bytes, and Kubernetes allows ${LIMIT}; ${fix}`,
   };

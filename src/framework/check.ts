@@ -3,23 +3,25 @@ import { didYouMean } from "../api/nearest.ts";
 import { either, quote } from "../api/text.ts";
 import { FeatureFault } from "./fault.ts";
 import type { Input } from "./feature.ts";
-import { error, lineOf, MAX_SHOWN, only, warning, type Finding } from "./finding.ts";
+import { asWarning, error, lineOf, MAX_SHOWN, only, type Finding } from "./finding.ts";
 import type { Suite } from "./suite.ts";
 
-function problemsOf(suite: Suite, { ref, object }: Input, key: string, text: string, suggests: boolean): string[] {
-  const declared = suite.annotations.get(key);
-  if (declared?.resources.has(ref.resource)) return declared.annotation.parse(text).problems ?? [];
+function problemsOf(suite: Suite, { ref, object }: Input, key: string, text: string, suggests: boolean): Finding[] {
+  const [declared, path] = [suite.annotations.get(key), pathOf({ key })];
+  if (declared?.resources.has(ref.resource))
+    return (declared.annotation.parse(text).problems ?? []).map((problem) => error("invalid-value", path, problem));
   // A hub may be newer than this installation, or have other features switched on.
   if (isReplica(object)) return [];
   if (!declared) {
-    if (!suggests) return ["unknown"];
-    const known = [...suite.annotations.values()].filter(({ annotation }) => annotation.role === "instruction");
-    const keys = known.map(({ annotation }) => annotation.key);
-    return [`unknown${didYouMean(key.toLowerCase(), keys)}`];
+    const known = suggests ? [...suite.annotations.values()].map(({ annotation }) => annotation) : [];
+    const keys = known.filter(({ role }) => role === "instruction").map((annotation) => annotation.key);
+    return [error("unknown-annotation", path, `unknown${didYouMean(key.toLowerCase(), keys)}`)];
   }
   if (declared.resources.size === 0)
-    return [`needs the feature ${quote(declared.feature)}, which --features leaves out`];
-  return [`does nothing on ${ref.resource}; it belongs on ${either([...declared.resources])}`];
+    return [error("feature-off", path, `needs the feature ${quote(declared.feature)}, which --features leaves out`)];
+  return [
+    error("wrong-kind", path, `does nothing on ${ref.resource}; it belongs on ${either([...declared.resources])}`),
+  ];
 }
 
 /** Everything that the features find in an object, whether or not this write brought it. */
@@ -31,7 +33,7 @@ export async function findingsIn(suite: Suite, input: Input): Promise<Finding[]>
     if (!key.startsWith(PREFIX)) continue;
     const text = annotations[key] ?? "";
     const suggests = findings.length < MAX_SHOWN;
-    for (const problem of problemsOf(suite, input, key, text, suggests)) findings.push(error(pathOf({ key }), problem));
+    for (const problem of problemsOf(suite, input, key, text, suggests)) findings.push(problem);
   }
   for (const feature of suite.admitting(input.ref.resource)) {
     if (input.nextSlice) await input.nextSlice();
@@ -52,6 +54,6 @@ export async function check(suite: Suite, input: Input): Promise<Finding[]> {
   const before = await findingsIn(suite, { ...input, object: old });
   const stored = new Set(only("error", before).map(lineOf));
   return findings.map((finding) =>
-    finding.is === "error" && stored.has(lineOf(finding)) ? warning(finding.path, finding.message) : finding,
+    finding.is === "error" && stored.has(lineOf(finding)) ? asWarning(finding) : finding,
   );
 }

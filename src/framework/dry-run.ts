@@ -1,14 +1,15 @@
 import { clip } from "../api/text.ts";
 import {
-  error,
+  asError,
+  asWarning,
   lineOf,
   MAX_SHOWN,
   only,
   warning,
   type DryRun,
+  type DryRunRequest,
   type Finding,
   type Problem,
-  type DryRunRequest,
 } from "./finding.ts";
 
 /** Something that the API server said of an object, and of which field if it named one. */
@@ -27,13 +28,18 @@ function remarkOn(dryRun: DryRun, { field, message }: Cause, verdict: string): P
   const path = field === undefined ? undefined : dryRun.locate(field);
   const isSameField = path !== undefined && field?.replace(/\]$/, "").endsWith(String(path.at(-1)));
   const where = field === undefined || isSameField ? "" : `${field}: `;
-  return { path: path ?? dryRun.path, message: `${dryRun.message}${verdict}: ${where}${clip(message, 1000)}` };
+  return {
+    code: "rejected",
+    path: path ?? dryRun.path,
+    message: `${dryRun.message}${verdict}: ${where}${clip(message, 1000)}`,
+  };
 }
 
 async function judge(dryRun: DryRun, attempt: Try): Promise<Finding[]> {
   const { ref, before } = dryRun;
   const result = await attempt(dryRun);
-  if (result.why !== undefined) return [warning(dryRun.path, `${dryRun.message} was not checked: ${result.why}`)];
+  if (result.why !== undefined)
+    return [warning("unchecked", dryRun.path, `${dryRun.message} was not checked: ${result.why}`)];
   const faultsOf = (causes: Cause[]): Map<string, Problem> =>
     new Map(
       causes
@@ -44,10 +50,10 @@ async function judge(dryRun: DryRun, attempt: Try): Promise<Finding[]> {
   const earlier = before && result.faults.length > 0 ? await attempt({ ref, object: before }) : undefined;
   const stored = faultsOf(earlier && earlier.why === undefined ? earlier.faults : []);
   return [
-    ...[...faultsOf(result.faults)].map(([line, { path, message }]) =>
-      (stored.has(line) ? warning : error)(path, message),
-    ),
-    ...result.warnings.slice(0, MAX_SHOWN).map((cause): Finding => ({ is: "warning", ...remarkOn(dryRun, cause, "") })),
+    ...[...faultsOf(result.faults)].map(([line, problem]) => (stored.has(line) ? asWarning : asError)(problem)),
+    ...result.warnings
+      .slice(0, MAX_SHOWN)
+      .map((cause): Finding => ({ is: "warning", ...remarkOn(dryRun, cause, ""), code: "api-warning" })),
   ];
 }
 

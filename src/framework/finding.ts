@@ -14,10 +14,17 @@ export interface Access {
   role?: string;
 }
 
+/** What a finding is about. Programs match on it, so it never changes. docs/findings.md lists them all. */
+export type Code = Lowercase<string>;
+
 /** A message about one field. It names the value and the way out. */
-export interface Problem {
+export interface FieldMessage {
   path: Path;
   message: string;
+}
+
+export interface Problem extends FieldMessage {
+  code: Code;
 }
 
 /** An object to try against the API server. */
@@ -29,7 +36,7 @@ export interface DryRunRequest {
 }
 
 /** An object that the write will lead to. The message is its name, and the path is where it comes from. */
-export interface DryRun extends Problem, DryRunRequest {
+export interface DryRun extends FieldMessage, DryRunRequest {
   /** What the stored object led to. A fault that this has too is only a warning. */
   before?: KubeObject;
   /** The writer's field behind one of the object's, as the API server spells that. */
@@ -40,17 +47,20 @@ export type Finding =
   | ({ is: "error" } & Problem)
   | ({ is: "warning" } & Problem)
   /** The write is allowed only if its writer has this access. The message says what it is for. */
-  | ({ is: "requirement"; access: Access } & Problem)
+  | ({ is: "requirement"; access: Access } & FieldMessage)
   /** The write is allowed only if the API server would take this object. Tried once all else has passed. */
   | ({ is: "dry-run" } & DryRun)
   /** What the write will bring about. Only the writer of a dry run is told. */
-  | ({ is: "note" } & Problem);
+  | ({ is: "note" } & FieldMessage);
 
 /** How many problems a denial lists. The rest are only counted. */
 export const MAX_SHOWN = 100;
 
-export const error = (path: Path, message: string): Finding => ({ is: "error", path, message });
-export const warning = (path: Path, message: string): Finding => ({ is: "warning", path, message });
+export const asError = (problem: Problem): Finding & Problem => ({ ...problem, is: "error" });
+export const asWarning = (problem: Problem): Finding & Problem => ({ ...problem, is: "warning" });
+export const error = (code: Code, path: Path, message: string): Finding & Problem => asError({ code, path, message });
+export const warning = (code: Code, path: Path, message: string): Finding & Problem =>
+  asWarning({ code, path, message });
 export const note = (message: string): Finding => ({ is: "note", path: [], message });
 export const requirement = (path: Path, access: Access, message: string): Finding => ({
   is: "requirement",
@@ -68,10 +78,18 @@ export function fieldOf(path: Path): string {
   return steps.join("").replace(/^\./, "");
 }
 
-/** A remark on one line. An annotation goes by its key alone, since warnings and status are short of room. */
-export function lineOf({ path, message }: Problem): string {
+/** A message on one line. An annotation goes by its key alone, since warnings and status are short of room. */
+export function lineOf({ path, message }: FieldMessage): string {
   if (path.length === 0) return message;
   return `${path.length === 3 && path[1] === "annotations" ? String(path[2]) : fieldOf(path)}: ${message}`;
+}
+
+/** The message with its code at the end or, so that a command there can be pasted, before the clause that has that. */
+export function withCode({ code, path, message }: FieldMessage & { code?: Code }): FieldMessage {
+  const command = message.search(/(run|with|first): (kubectl|pratique) /);
+  const at = command === -1 ? -1 : message.lastIndexOf("; ", command);
+  const [head, rest] = at === -1 ? [message, ""] : [message.slice(0, at), message.slice(at)];
+  return { path, message: code === undefined ? message : `${head} [${code}]${rest}` };
 }
 
 /** Who is writing, as the API server authenticated them. */

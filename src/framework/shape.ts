@@ -26,10 +26,13 @@ export function misshapen(schema: z.ZodType, issue: z.core.$ZodIssue): Problem[]
   const path = issue.path as Path;
   if (issue.code === "unrecognized_keys") {
     const known = fieldsAt(schema, path);
-    return issue.keys
-      .slice(0, MAX_SHOWN)
-      .map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
+    return issue.keys.slice(0, MAX_SHOWN).map((key) => ({
+      code: "unknown-field",
+      path: [...path, key],
+      message: `unknown field${didYouMean(key, known)}`,
+    }));
   }
   if (issue.code !== "invalid_type") return undefined;
-  return [{ path, message: issue.input === undefined ? "is required" : shapeWanted(schema, issue) }];
+  if (issue.input === undefined) return [{ code: "required", path, message: "is required" }];
+  return [{ code: "invalid-value", path, message: shapeWanted(schema, issue) }];
 }

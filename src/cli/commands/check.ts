@@ -1,16 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { yamlOf } from "../../install/yaml.ts";
 import { installationKey, KEY_BYTES } from "../../api/installation-key.ts";
 import { stringifyJson } from "../../api/json.ts";
-import { PODS } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/object.ts";
+import { PODS } from "../../api/resources.ts";
 import { count, printable } from "../../api/text.ts";
 import { found, unknown, type View } from "../../api/view.ts";
-import { fieldOf } from "../../framework/finding.ts";
+import { yamlOf } from "../../install/yaml.ts";
 import { complete, judge } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readObjects } from "../files/read.ts";
-import { place, withFiles } from "../located.ts";
+import { lineFor, place, unreadable, withFiles } from "../located.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
 
 interface CheckOptions extends ClientOptions {
@@ -40,9 +39,7 @@ export async function run(options: CheckOptions): Promise<number> {
     key: installationKey(randomBytes(KEY_BYTES)),
   };
 
-  const lines = problems.map(
-    ({ file, line, message }) => `${file}${line === undefined ? "" : `:${line}`}: error: ${message}`,
-  );
+  const lines = problems.map(unreadable);
   const tally = { error: problems.length, warning: 0 };
   const results: KubeObject[] = [];
   for (const one of placed) {
@@ -52,11 +49,11 @@ export async function run(options: CheckOptions): Promise<number> {
     if (options.output && mutated) results.push(mutated);
     const remarks = findings
       .filter((finding) => finding.is === "error" || finding.is === "warning")
-      .map((finding) => ({ ...finding, line: one.lineOf(finding.path) }));
-    for (const { is, line, path, message } of remarks.sort((a, b) => a.line - b.line)) {
-      tally[is]++;
-      const name = one.ref.name || (one.object.metadata.generateName ?? "");
-      lines.push(`${one.file}:${line}: ${is}: ${one.object.kind}/${name}: ${fieldOf(path)}: ${message}`);
+      .map((finding) => ({ finding, line: one.lineOf(finding.path) }));
+    const name = `${one.object.kind}/${one.ref.name || (one.object.metadata.generateName ?? "")}`;
+    for (const { finding, line } of remarks.sort((a, b) => a.line - b.line)) {
+      tally[finding.is]++;
+      lines.push(lineFor(one.file, line, finding, name));
     }
   }
 

@@ -1,16 +1,16 @@
-import { dryRun } from "../../kube/dry-run.ts";
 import { contentOf } from "../../api/content.ts";
+import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
 import { isOwnResource, SECRETS, shortName } from "../../api/resources.ts";
-import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type Ref, type KubeObject } from "../../api/object.ts";
 import { count, printable } from "../../api/text.ts";
 import { dryRunAll } from "../../framework/dry-run.ts";
-import { fieldOf, warning, type Finding } from "../../framework/finding.ts";
+import { warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../framework/settings.ts";
+import { dryRun } from "../../kube/dry-run.ts";
 import { complete, judge } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readObjects } from "../files/read.ts";
 import { openLive, type Live, type LiveOptions } from "../live.ts";
-import { place, type Placed } from "../located.ts";
+import { lineFor, place, unreadable, type Placed } from "../located.ts";
 import { settingsOf } from "../options.ts";
 import { diffOf } from "../plan/diff.ts";
 import { follow, type Stage } from "../plan/follow.ts";
@@ -35,7 +35,7 @@ async function entryOf(live: Live, placed: Placed): Promise<Entry> {
 
   const read = await live.view.get(ref);
   const findings =
-    read.is === "unknown" ? [warning([], `is shown as new, since it could not be read: ${read.why}`)] : [];
+    read.is === "unknown" ? [warning("unchecked", [], `is shown as new, since it could not be read: ${read.why}`)] : [];
   if (read.is !== "found") return { ...placed, ref, old: undefined, sent: object, findings };
   const old = read.value;
   const last = lastApplied(old) ?? appliedBy(old, (manager) => manager !== FIELD_MANAGER);
@@ -71,10 +71,7 @@ function remarksOn(entry: Entry): string[] {
   // A note with no field sums up the object's writes, which the diff shows in full.
   return findings
     .filter(({ is, path }) => is === "error" || is === "warning" || (is === "note" && path.length > 0))
-    .map(({ is, path, message }) => {
-      const field = path.length > 0 ? `${fieldOf(path)}: ` : "";
-      return `${file}:${entry.lineOf(path)}: ${is}: ${object.kind}/${ref.name}: ${field}${message}`;
-    });
+    .map((finding) => lineFor(file, entry.lineOf(finding.path), finding, `${object.kind}/${ref.name}`));
 }
 
 function titleOf(ref: Ref): string {
@@ -128,7 +125,7 @@ export async function run(options: PlanOptions): Promise<number> {
     ...changes.map(({ lines }) => lines),
     outlook.length > 0 ? ["Right after these writes:", ...outlook] : [],
     [
-      ...problems.map(({ file, line, message }) => `${file}${line === undefined ? "" : `:${line}`}: error: ${message}`),
+      ...problems.map(unreadable),
       ...entries.flatMap(remarksOn),
       ...(live.hasKey
         ? []

@@ -16,6 +16,7 @@ const WRITES: Permission[] = RENDERED.map((resource) => ({
 
 const wrongNamespace = ({ namespace = "" }: Ref): Finding =>
   error(
+    "wrong-namespace",
     ["metadata", "namespace"],
     `writers' rights are not checked in ${quote(namespace)}, so no App runs there; use another namespace`,
   );

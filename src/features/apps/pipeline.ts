@@ -36,7 +36,7 @@ const STEPS: Step[] = [
 export async function render(setting: Setting, app: KubeObject): Promise<Request> {
   const { spec, problems = [] } = await readSpec(setting.budget, app.spec);
   const request = new Request(setting, app, spec ?? {});
-  for (const { path, message } of problems) request.refuse(["spec", ...path], message);
+  for (const { code, path, message } of problems) request.refuse(code, ["spec", ...path], message);
   for (const step of spec ? STEPS : []) {
     await setting.budget.yield();
     await step(request);

@@ -47,15 +47,15 @@ export function readPorts(
   let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];
-    const tooMany = {
+    const tooMany: ReturnType<typeof readPorts> = {
       listed: [],
-      problems: [{ path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }],
+      problems: [{ code: "too-large", path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }],
     };
     const more = extentOf(String(entry));
     if ((extent += more) > MAX_EXTENT) return tooMany;
     budget.spend(more);
     const parsed = openingsIn(String(entry));
-    problems.push(...(parsed.problems ?? []).map((message) => ({ path, message })));
+    problems.push(...(parsed.problems ?? []).map((message): Problem => ({ code: "invalid-value", path, message })));
     listed.push(...(parsed.value ?? []).map((opening) => ({ ...opening, path })));
     if (listed.length > MAX_PORTS) return tooMany;
   }

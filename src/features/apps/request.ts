@@ -1,15 +1,15 @@
 import { parseJson, stringifyJson } from "../../api/json.ts";
+import { nameOf, type KubeObject, type Labels, type Ref } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
-import { nameOf, type Labels, type Ref, type KubeObject } from "../../api/object.ts";
 import type { ServicePort } from "../../api/service-ports.ts";
 import type { Read } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
-import { MAX_SHOWN, type Path, type Problem } from "../../framework/finding.ts";
+import { MAX_SHOWN, type Code, type Path, type Problem } from "../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
-import { servedAs } from "./resources.ts";
 import type { Origin } from "./origins.ts";
 import { labelsOf } from "./ownership.ts";
+import { servedAs } from "./resources.ts";
 import type { Spec } from "./schema.ts";
 
 export interface Setting extends Pick<Context, "view" | "key"> {
@@ -82,12 +82,12 @@ export class Request {
     return this.errors.length > MAX_SHOWN;
   }
 
-  refuse(path: Path, message: string): void {
-    if (!this.hasEnoughErrors) this.errors.push({ path, message });
+  refuse(code: Code, path: Path, message: string): void {
+    if (!this.hasEnoughErrors) this.errors.push({ code, path, message });
   }
 
-  warn(path: Path, message: string): void {
-    this.warnings.push({ path, message });
+  warn(code: Code, path: Path, message: string): void {
+    this.warnings.push({ code, path, message });
   }
 
   /** An existing object in the App's namespace. */
@@ -107,7 +107,11 @@ export class Request {
     const size = sizeOf(spec);
     this.setting.budget.spend(COST_OF_AN_OBJECT * size);
     if (size > MAX_VALUES)
-      this.refuse(source.path, `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`);
+      this.refuse(
+        "too-large",
+        source.path,
+        `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`,
+      );
     // It stays in the list, since its writer needs the rights for it: a provider may shorten what made it too large.
     const body = size > MAX_VALUES ? {} : spec;
     // As plain JSON, so that a patch does not find members that are merely `undefined`.

@@ -14,14 +14,14 @@ export function refuseRepeats(request: Request, entries: Entry[]): void {
   const seen = new Map<string, Path>();
   for (const [value, path] of entries) {
     const first = seen.get(value);
-    if (first) request.refuse(path, `${quote(value)} is taken by ${fieldOf(first)}; change or remove one`);
+    if (first) request.refuse("duplicate", path, `${quote(value)} is taken by ${fieldOf(first)}; change or remove one`);
     else seen.set(value, path);
   }
 }
 
 export function checkLabel(request: Request, name: string, path: Path): boolean {
   const rule = 'use up to 63 small letters, digits and "-", with a letter or digit at each end';
-  if (!isDnsLabel(name)) request.refuse(path, `${quote(name)} is not a valid name; ${rule}`);
+  if (!isDnsLabel(name)) request.refuse("invalid-name", path, `${quote(name)} is not a valid name; ${rule}`);
   return isDnsLabel(name);
 }
 
@@ -30,7 +30,11 @@ export function derivedName(request: Request, part: string, path: Path, what: st
   const name = `${request.name}-${part}`;
   if (checkLabel(request, part, path) && name.length > limit) {
     const excess = `${name.length - limit} over the limit of ${limit} characters`;
-    request.refuse(path, `the ${what} would be named ${quote(name)}, ${excess}; shorten this name or the App's`);
+    request.refuse(
+      "invalid-name",
+      path,
+      `the ${what} would be named ${quote(name)}, ${excess}; shorten this name or the App's`,
+    );
   }
   return name;
 }
@@ -41,5 +45,9 @@ const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,
 export function checkQuantity(request: Request, value: unknown, path: Path): void {
   const text = isRecord(value) || Array.isArray(value) ? "{...}" : String(value);
   if (!request.hasEnoughErrors && !QUANTITY.test(text.trim()))
-    request.refuse(path, `${quote(text)} is not a quantity; write one like "500m", "2", "256Mi" or "10Gi"`);
+    request.refuse(
+      "invalid-value",
+      path,
+      `${quote(text)} is not a quantity; write one like "500m", "2", "256Mi" or "10Gi"`,
+    );
 }

@@ -22,7 +22,7 @@ const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "rep
 
 function remarksOn(issue: z.core.$ZodIssue): Problem[] {
   const message = issue.code === "invalid_union" ? "must be a whole number or a string" : issue.message;
-  return (misshapen(Spec, issue) ?? [{ path: issue.path as Path, message }]).map((remark) =>
+  return (misshapen(Spec, issue) ?? [{ code: "invalid-value", path: issue.path as Path, message }]).map((remark) =>
     isReplicas(remark) ? { ...remark, message: "unknown field; the number of pods is scale.min" } : remark,
   );
 }
@@ -55,9 +55,10 @@ export async function readSpec(
   await budget.yield();
   const size = sizeOf(raw);
   budget.spend(Math.min(size, MAX_VALUES));
-  if (size > MAX_VALUES) return { problems: [{ path: [], message: `has ${TOO_LARGE}; split the App` }] };
+  if (size > MAX_VALUES)
+    return { problems: [{ code: "too-large", path: [], message: `has ${TOO_LARGE}; split the App` }] };
   const tooMuch = excess(raw);
-  if (tooMuch) return { problems: [{ path: ["services"], message: tooMuch }] };
+  if (tooMuch) return { problems: [{ code: "too-large", path: ["services"], message: tooMuch }] };
   await budget.yield();
   const given = withoutNulls(raw);
   await budget.yield();

@@ -1,10 +1,10 @@
 import { has, pathOf, textOf, valueOf } from "../../api/annotation.ts";
 import { isRecord, sameJson } from "../../api/json.ts";
+import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import { SECRETS } from "../../api/resources.ts";
-import { isTerminating, type Ref, type KubeObject } from "../../api/object.ts";
 import { count, quote } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
-import { error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
+import { asWarning, error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
 import type { Settings } from "../../framework/settings.ts";
 import { hostFindings } from "./host-conflicts.ts";
 import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
@@ -12,10 +12,10 @@ import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
 import { begun } from "./progress.ts";
-import { type ClusterRecord } from "./record.ts";
+import type { ClusterRecord } from "./record.ts";
+import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
 import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
-import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
 import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
 import { accepting } from "./workflow.ts";
 
@@ -84,13 +84,13 @@ async function approvalFindings(
   const next = record && !record.run ? await accepting(record, spec) : undefined;
   if (approves && next && approved !== next.workflow?.id) {
     const waiting = next.workflow ? `the plan is ${quote(next.workflow.id)}` : "there is no plan";
-    return [warning(pathOf(APPROVE), `${quote(approved)} approves nothing; ${waiting}`)];
+    return [warning("no-effect", pathOf(APPROVE), `${quote(approved)} approves nothing; ${waiting}`)];
   }
   if (!needsApproval || (approved !== undefined && approved === next?.workflow?.id)) return [];
   const plan = next?.workflow
     ? `this plan of ${count(stepsOf(next, next.workflow).length, "step")} waits for the annotation ${APPROVE.key}=${next.workflow.id}`
     : `this plan will wait for the annotation ${APPROVE.key}, with the ID in status.plan`;
-  return [warning(["spec", "approval"], plan)];
+  return [warning("needs-approval", ["spec", "approval"], plan)];
 }
 
 /** Warnings share 4 KB. */
@@ -107,7 +107,13 @@ function endingFindings(input: Input, claim: Claim): Finding[] {
   const { ref, object, old } = input;
   const rest = (spec: unknown): unknown => (isRecord(spec) ? { ...spec, onDelete: undefined } : spec);
   if (!sameJson(rest(object.spec), rest(old?.spec)))
-    return [error(["spec"], "the cluster is being deleted, so only onDelete can change; wait until it has gone")];
+    return [
+      error(
+        "terminating",
+        ["spec"],
+        "the cluster is being deleted, so only onDelete can change; wait until it has gone",
+      ),
+    ];
   const spec = claim.is === "found" ? claim.value.record.spec : specIn(old);
   return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];
 }
@@ -142,12 +148,12 @@ async function changeFindings(settings: Settings, input: Input, claim: Claim): P
   return [
     ...problems,
     // These quote the record, and a writer who lacks the right to reclaim is shown errors, but no warnings.
-    ...(isForeign ? unsafe.map(({ path, message }) => warning(path, message)) : unsafe),
+    ...(isForeign ? only("error", unsafe).map(asWarning) : unsafe),
     ...hosts,
     ...names,
     ...losses,
     ...(isSafe ? await approvalFindings(input, spec, record, losses.length > 0) : []),
-    ...[recipe.lack, credentials.lack].flatMap((lack) => (lack ? warning(lack.path, lack.message) : [])),
+    ...[recipe.lack, credentials.lack].flatMap((lack) => (lack ? asWarning(lack) : [])),
     ...(isSafe && (isEdited || isForeign) ? stepNotes(spec, claim.is === "unknown" ? base : record?.current) : []),
     ...rights,
   ];

@@ -55,6 +55,7 @@ function conflictsIn(ref: Ref, spec: Spec, owners: Map<string, Ref>): Finding[] 
       const whose =
         rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
       return error(
+        "in-use",
         ["spec", "pools", i, "hosts", j],
         `${quote(host)} belongs to ${whose}; take it out of that one first`,
       );
@@ -91,7 +92,10 @@ export async function hostFindings(
     if (theirs) claim(refTo(KUBE_CLUSTERS, cluster), hostsOf(theirs));
   }
   const doubts = [rivals, neighbours].filter((read) => read.is === "unknown");
-  return [...conflictsIn(ref, spec, owners), ...doubts.map((read) => warning(["spec", "pools"], doubtOf(read)))];
+  return [
+    ...conflictsIn(ref, spec, owners),
+    ...doubts.map((read) => warning("unchecked", ["spec", "pools"], doubtOf(read))),
+  ];
 }
 
 /** What other clusters mean for one that has a plan under way. */

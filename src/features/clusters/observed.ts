@@ -1,9 +1,9 @@
 import { valueOf } from "../../api/annotation.ts";
-import { valueAt } from "../../api/json.ts";
-import { isTerminating, type Ref, type KubeObject } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
+import { valueAt } from "../../api/json.ts";
+import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import type { View } from "../../api/view.ts";
-import { lineOf, type Problem } from "../../framework/finding.ts";
+import { lineOf, type FieldMessage, type Finding } from "../../framework/finding.ts";
 import type { Settings } from "../../framework/settings.ts";
 import { hostStandingOf } from "./host-conflicts.ts";
 import { hasRunEnded, jobStateOf } from "./job-state.ts";
@@ -12,9 +12,9 @@ import { APPROVE, idOf, RETRY } from "./names.ts";
 import { saidBy, versionsFor } from "./recipe-secrets.ts";
 import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
+import { credentialsFor, readCluster, recipeFor } from "./references.ts";
 import type { JobObjects } from "./runner.ts";
 import { problemsOfChange } from "./safety.ts";
-import { credentialsFor, readCluster, recipeFor } from "./references.ts";
 
 export interface Subject {
   settings: Settings;
@@ -26,7 +26,7 @@ export interface Subject {
   namespaceUid?: string;
 }
 
-export const errorFor = (remark: Problem): Health => anError(lineOf(remark));
+export const errorFor = (remark: FieldMessage): Health => anError(lineOf(remark));
 
 export const isKept = (object: KubeObject): boolean =>
   isTerminating(object) && valueAt(object.spec, "onDelete") === "Keep";
@@ -35,7 +35,7 @@ export const isKept = (object: KubeObject): boolean =>
 function desiredBy(
   { settings, ref, object }: Subject,
   record: ClusterRecord,
-): { desired: Observed["desired"]; problems: Problem[] } {
+): { desired: Observed["desired"]; problems: Finding[] } {
   if (isTerminating(object)) return { desired: isKept(object) ? "Keep" : "Destroy", problems: [] };
   const { spec, problems } = readCluster(settings, ref, object);
   if (spec && record.current) problems.push(...problemsOfChange(spec, record.current, record.spec.recipe));

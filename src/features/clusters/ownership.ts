@@ -57,5 +57,5 @@ export async function claimOf(
 export function nameTaken(ref: Ref): Finding {
   const whose = `${quote(ref.name)} is a cluster that an earlier namespace of this name left behind`;
   const reclaim = `have an administrator take it back with the annotation ${RECORD.key}=${idOf(ref)}`;
-  return error(["metadata", "name"], `${whose}; use another name, or ${reclaim}`);
+  return error("already-exists", ["metadata", "name"], `${whose}; use another name, or ${reclaim}`);
 }

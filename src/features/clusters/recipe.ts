@@ -65,5 +65,5 @@ export function recipeIn({ spec }: KubeObject): Checked<Recipe> {
   const lacking = STAGES.filter((name) => recipe[name].image === undefined && !recipe[name].skip);
   if (lacking.length === 0) return { value: recipe };
   const message = `there is no image for ${firstFew(lacking, 10)}; give one here or in spec.stages, or "skip: true" there`;
-  return { errors: [error(["spec", "defaults", "image"], message)] };
+  return { errors: [error("required", ["spec", "defaults", "image"], message)] };
 }

@@ -24,12 +24,16 @@ export function readCluster(settings: Settings, ref: Ref, object: KubeObject): {
   const problems = errors ?? problemsIn(spec);
   // Admission sees neither of these writes, so nobody's right to the recipe and the credentials has been checked.
   if (unadmittedNamespaces(settings).includes(ref.namespace ?? ""))
-    problems.push(error(["metadata", "namespace"], "writes here are not checked; use another namespace"));
-  if (isReplica(object)) problems.push(error(["metadata"], "a replica is not built; apply the KubeCluster itself"));
-  if (ref.name.length > 63) problems.push(error(["metadata", "name"], "it is over 63 characters; shorten it"));
+    problems.push(
+      error("wrong-namespace", ["metadata", "namespace"], "writes here are not checked; use another namespace"),
+    );
+  if (isReplica(object))
+    problems.push(error("replica", ["metadata"], "a replica is not built; apply the KubeCluster itself"));
+  if (ref.name.length > 63)
+    problems.push(error("invalid-name", ["metadata", "name"], "it is over 63 characters; shorten it"));
   else if (spec?.register && ref.name !== "" && (ref.name === LOCAL || !isDnsLabel(ref.name))) {
     const message = `${quote(ref.name)} cannot be a registered cluster's name; use one with no dot, other than "local"`;
-    problems.push(error(["spec", "register"], message));
+    problems.push(error("invalid-name", ["spec", "register"], message));
   }
   return { spec, problems };
 }
@@ -37,13 +41,27 @@ export function readCluster(settings: Settings, ref: Ref, object: KubeObject): {
 export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Needed<Recipe>> {
   const read = await view.get({ resource: RECIPES, name });
   const [path, what] = [["spec", "recipe"], `ClusterRecipe ${quote(name)}`];
-  if (read.is === "unknown") return { lack: { path, message: `could not read ${what}: ${read.why}` } };
+  if (read.is === "unknown")
+    return { lack: { code: "unchecked", path, message: `could not read ${what}: ${read.why}` } };
   if (read.is === "missing")
-    return { lack: { path, message: `there is no ${what}; no step starts until there is`, isMissing: true } };
+    return {
+      lack: {
+        code: "missing-object",
+        path,
+        message: `there is no ${what}; no step starts until there is`,
+        isMissing: true,
+      },
+    };
   const { value, errors } = recipeIn(read.value);
   // The errors quote the recipe, which its users may have no right to read.
   return errors
-    ? { lack: { path, message: `${what} is invalid; an administrator can see why in its status` } }
+    ? {
+        lack: {
+          code: "bad-reference",
+          path,
+          message: `${what} is invalid; an administrator can see why in its status`,
+        },
+      }
     : { value };
 }
 
@@ -52,13 +70,23 @@ export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec)
   const name = spec.credentials.secretName;
   const read = await view.get({ resource: SECRETS, namespace, name });
   const [path, what] = [["spec", "credentials", "secretName"], `Secret ${quote(name)}`];
-  if (read.is === "unknown") return { lack: { path, message: `could not read ${what}: ${read.why}` } };
+  if (read.is === "unknown")
+    return { lack: { code: "unchecked", path, message: `could not read ${what}: ${read.why}` } };
   if (read.is === "missing")
-    return { lack: { path, message: `there is no ${what}; no step starts until there is`, isMissing: true } };
+    return {
+      lack: {
+        code: "missing-object",
+        path,
+        message: `there is no ${what}; no step starts until there is`,
+        isMissing: true,
+      },
+    };
   const files = Object.entries(dataOf(read.value));
   const size = files.reduce((sum, [key, data]) => sum + key.length + Buffer.byteLength(data, "base64"), 0);
   if (size <= MAX_CREDENTIALS_BYTES && files.every(([key]) => key.length <= 200)) return { value: dataOf(read.value) };
-  return { lack: { path, message: `${what} is over 64 KiB, or has a key of over 200 characters; trim it` } };
+  return {
+    lack: { code: "too-large", path, message: `${what} is over 64 KiB, or has a key of over 200 characters; trim it` },
+  };
 }
 
 export const isMadeFor = (ref: Ref, { metadata }: PartialObjectMetadata): boolean =>
@@ -71,4 +99,8 @@ export const registrationsOf = (view: View, { namespace }: Settings, { name }: R
     : Promise.resolve(found([]));
 
 export const alreadyRegistered = ({ name }: Ref): Finding =>
-  error(["spec", "register"], `a cluster named ${quote(name)} is registered already; use another name`);
+  error(
+    "already-exists",
+    ["spec", "register"],
+    `a cluster named ${quote(name)} is registered already; use another name`,
+  );

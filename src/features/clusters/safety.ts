@@ -22,7 +22,8 @@ const sizeOf = ({ count, hosts }: Pool): number => hosts?.length ?? count ?? 0;
 
 function* repeats(values: (string | number)[], pathOf: (index: number) => Path, advice: string): Generator<Finding> {
   for (const [i, value] of values.entries()) {
-    if (values.indexOf(value) < i) yield error(pathOf(i), `${quote(String(value))} is there twice; ${advice}`);
+    if (values.indexOf(value) < i)
+      yield error("duplicate", pathOf(i), `${quote(String(value))} is there twice; ${advice}`);
   }
 }
 
@@ -34,27 +35,49 @@ function isCidr(text: string): boolean {
 function* poolProblems({ pools }: Spec): Generator<Finding> {
   yield* repeats(namesOf(pools), (i) => ["spec", "pools", i, "name"], "give each pool its own name");
   if (!pools.some((pool) => pool.role === "control" && sizeOf(pool) > 0))
-    yield error(["spec", "pools"], 'there is no control node; add a pool with the role "control" and a node in it');
+    yield error(
+      "invalid-value",
+      ["spec", "pools"],
+      'there is no control node; add a pool with the role "control" and a node in it',
+    );
   const poolOf = new Map<string, string>();
   const made = pools.filter(({ hosts }) => !hosts);
   const machinePoolOf = (name: string): Pool | undefined => named(made, /^(.+)-\d+$/.exec(name)?.[1] ?? "");
   for (const [i, pool] of pools.entries()) {
     const path = ["spec", "pools", i];
     if ((pool.count === undefined) === (pool.hosts === undefined))
-      yield error(path, 'give either "count", for machines that the recipe makes, or "hosts", for those you have');
+      yield error(
+        "conflicting-fields",
+        path,
+        'give either "count", for machines that the recipe makes, or "hosts", for those you have',
+      );
     for (const [j, name] of (pool.remove ?? []).entries()) {
-      if (pool.hosts) yield error([...path, "remove", j], `to remove ${quote(name)}, take it out of "hosts"`);
+      if (pool.hosts)
+        yield error("conflicting-fields", [...path, "remove", j], `to remove ${quote(name)}, take it out of "hosts"`);
       else if (machinePoolOf(name)?.name !== pool.name)
-        yield error([...path, "remove", j], `${quote(name)} is not of this pool; write a name like "${pool.name}-1"`);
+        yield error(
+          "invalid-value",
+          [...path, "remove", j],
+          `${quote(name)} is not of this pool; write a name like "${pool.name}-1"`,
+        );
     }
     for (const [j, text] of (pool.hosts ?? []).entries()) {
       const [at, host] = [[...path, "hosts", j], canonicalHost(text)];
       const [other, namesake] = [poolOf.get(nameOfHost(host)), machinePoolOf(host)];
       if (!isAddress(host) || (/^[\d.]+$/.test(host) && !isIP(host)))
-        yield error(at, `${quote(text)} is not an IP address or a DNS name; write one, with no port or user`);
-      else if (other) yield error(at, `${quote(text)} is already in pool ${quote(other)}; list a host once`);
+        yield error(
+          "invalid-value",
+          at,
+          `${quote(text)} is not an IP address or a DNS name; write one, with no port or user`,
+        );
+      else if (other)
+        yield error("duplicate", at, `${quote(text)} is already in pool ${quote(other)}; list a host once`);
       else if (namesake)
-        yield error(at, `${quote(text)} is a name for a machine of pool ${quote(namesake.name)}; write its address`);
+        yield error(
+          "duplicate",
+          at,
+          `${quote(text)} is a name for a machine of pool ${quote(namesake.name)}; write its address`,
+        );
       poolOf.set(nameOfHost(host), pool.name);
     }
   }
@@ -70,16 +93,32 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
     yield* repeats(ports, (j) => at(j, "port"), "give each role its own port");
     for (const [j, role] of balancer.roles.entries()) {
       if (role.name === API && first && first !== balancer)
-        yield error(at(j, "name"), `load balancer ${quote(first.name)} has the role "api" too; keep one of them`);
+        yield error(
+          "duplicate",
+          at(j, "name"),
+          `load balancer ${quote(first.name)} has the role "api" too; keep one of them`,
+        );
       const targets = role.pools.map((name) => named(pools, name));
       for (const [k, name] of role.pools.entries()) {
         if (!targets[k])
-          yield error(at(j, "pools", k), `${quote(name)} is not a pool; write ${either(namesOf(pools).map(quote))}`);
+          yield error(
+            "bad-reference",
+            at(j, "pools", k),
+            `${quote(name)} is not a pool; write ${either(namesOf(pools).map(quote))}`,
+          );
         else if (role.name === API && targets[k].role !== "control")
-          yield error(at(j, "pools", k), `${quote(name)} has workers, which serve no API; name a control pool`);
+          yield error(
+            "invalid-value",
+            at(j, "pools", k),
+            `${quote(name)} has workers, which serve no API; name a control pool`,
+          );
       }
       if (targets.every((pool) => pool && sizeOf(pool) === 0))
-        yield error(at(j, "pools"), "these pools have no node to send to; add one, or remove the role");
+        yield error(
+          "invalid-value",
+          at(j, "pools"),
+          "these pools have no node to send to; add one, or remove the role",
+        );
     }
   }
 }
@@ -103,10 +142,17 @@ function isTooLarge(spec: Spec): boolean {
 /** What is wrong with a spec, whatever there is now. */
 export function problemsIn(spec: Spec): Finding[] {
   const nodes = spec.pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
-  if (nodes > MAX_NODES) return [error(["spec", "pools"], `they have ${nodes} nodes; the limit is ${MAX_NODES}`)];
+  if (nodes > MAX_NODES)
+    return [error("too-large", ["spec", "pools"], `they have ${nodes} nodes; the limit is ${MAX_NODES}`)];
   const problems = [...firstOf(poolProblems(spec)), ...firstOf(balancerProblems(spec))];
   if (!isCidr(spec.network))
-    problems.push(error(["spec", "network"], `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`));
+    problems.push(
+      error(
+        "invalid-value",
+        ["spec", "network"],
+        `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`,
+      ),
+    );
   if (isTooLarge(spec)) problems.push(TOO_LARGE);
   return problems;
 }
@@ -128,9 +174,17 @@ function* versionProblems(current: Current, to: string): Generator<Finding> {
   const path = ["spec", "version"];
   const doubt = current.upgrade === undefined ? "" : ", which some nodes may run already";
   if (isOlder(to, newest))
-    yield error(path, `${quote(to)} is a downgrade from ${quote(newest)}${doubt}; write that version or a later one`);
+    yield error(
+      "unsafe-change",
+      path,
+      `${quote(to)} is a downgrade from ${quote(newest)}${doubt}; write that version or a later one`,
+    );
   else if (newMajor > major || newMinor > minor + 1)
-    yield error(path, `${quote(to)} skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`);
+    yield error(
+      "unsafe-change",
+      path,
+      `${quote(to)} skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`,
+    );
 }
 
 /** Nodes are compared by name, so a host with the name of another machine would count as joined, and be held. */
@@ -142,7 +196,11 @@ function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding
       if (!node || node.host === canonicalHost(host)) continue;
       if (!isAnyTaken && (node.state === "may exist" || node.state === "exists")) continue;
       const advice = "remove it, and add it here once it has left";
-      yield error(["spec", "pools", i, "hosts", j], `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`);
+      yield error(
+        "unsafe-change",
+        ["spec", "pools", i, "hosts", j],
+        `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`,
+      );
     }
   }
 }
@@ -150,7 +208,11 @@ function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding
 /** What makes a change unsafe. `recipe` is the one that made what there is. */
 export function* problemsOfChange(spec: Spec, current: Current, recipe: string): Generator<Finding> {
   const fixed = (field: "recipe" | "network", was: string): Finding =>
-    error(["spec", field], `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`);
+    error(
+      "immutable",
+      ["spec", field],
+      `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`,
+    );
   if (spec.recipe !== recipe) yield fixed("recipe", recipe);
   yield* namesakeProblems(spec, current);
   if (!isBuilt(current)) return;
@@ -158,19 +220,28 @@ export function* problemsOfChange(spec: Spec, current: Current, recipe: string):
   yield* versionProblems(current, spec.version);
   for (const [i, pool] of spec.pools.entries()) {
     const was = current.nodes.find((node) => node.pool === pool.name && node.role !== pool.role);
-    if (was) yield error(["spec", "pools", i, "role"], `it cannot change from "${was.role}"; use a new pool name`);
+    if (was)
+      yield error(
+        "immutable",
+        ["spec", "pools", i, "role"],
+        `it cannot change from "${was.role}"; use a new pool name`,
+      );
     for (const [j, host] of (pool.hosts ?? []).entries()) {
       const node = named(current.nodes, nameOfHost(canonicalHost(host)));
       if (node?.host !== canonicalHost(host) || node.pool === pool.name || node.role === pool.role) continue;
       const advice = "remove it, and add it here once it has left";
-      yield error(["spec", "pools", i, "hosts", j], `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`);
+      yield error(
+        "unsafe-change",
+        ["spec", "pools", i, "hosts", j],
+        `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`,
+      );
     }
   }
   for (const [i, { name, roles }] of (spec.loadBalancers ?? []).entries()) {
     const [now, before] = [named(roles, API), named(named(current.loadBalancers, name)?.roles, API)];
     if (!now || !before || now.port === before.port) continue;
     const message = `the nodes reach the API on ${before.port}; to change that, give the load balancer a new name`;
-    yield error(["spec", "loadBalancers", i, "roles", roles.indexOf(now), "port"], message);
+    yield error("immutable", ["spec", "loadBalancers", i, "roles", roles.indexOf(now), "port"], message);
   }
 }
 
@@ -184,9 +255,13 @@ export function lossesOf(desired: Topology, current: Current | undefined): Findi
     return wanted && (wanted.count < count || !sameJson(wanted.params, params));
   });
   const loss = (field: string, verb: string, items: { name: string }[]): Finding[] =>
-    items.length > 0 ? [warning(["spec", field], `this ${verb} ${firstFew(namesOf(items), 20)}`)] : [];
+    items.length > 0 ? [warning("deletes", ["spec", field], `this ${verb} ${firstFew(namesOf(items), 20)}`)] : [];
   const [from, to] = [endpointText(current.endpoint), endpointText(desired.endpoint)];
-  const move = warning(["spec"], `this moves the API endpoint from ${from} to ${to}; kubeconfigs will change`);
+  const move = warning(
+    "endpoint-moves",
+    ["spec"],
+    `this moves the API endpoint from ${from} to ${to}; kubeconfigs will change`,
+  );
   return [
     ...loss("pools", "drains and deletes", without(going, hosts)),
     ...loss("pools", "drains and resets", hosts),

@@ -11,7 +11,11 @@ export const MAX_TOPOLOGY_BYTES = 80 * 1024;
 
 export const bytesOf = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(stringifyJson(value)));
 
-export const TOO_LARGE = error(["spec"], "with params counted for each node, it is over 80 KiB; shorten the params");
+export const TOO_LARGE = error(
+  "too-large",
+  ["spec"],
+  "with params counted for each node, it is over 80 KiB; shorten the params",
+);
 
 const matching = (pattern: RegExp, example: string): z.ZodString => z.string().regex(pattern, `write ${example}`);
 
@@ -75,8 +79,12 @@ function remarkOn(issue: z.core.$ZodIssue): Problem {
   const [path, given] = [issue.path as Path, issue.input];
   const advice =
     issue.code === "invalid_value" ? `write ${either(issue.values.map((one) => quote(String(one))))}` : issue.message;
-  if (given === undefined) return { path, message: `is required; ${advice}` };
-  return { path, message: typeof given === "string" ? `${quote(given)} will not do; ${advice}` : advice };
+  if (given === undefined) return { code: "required", path, message: `is required; ${advice}` };
+  return {
+    code: "invalid-value",
+    path,
+    message: typeof given === "string" ? `${quote(given)} will not do; ${advice}` : advice,
+  };
 }
 
 /** A spec with its defaults, or what the API server would refuse in it. Files reach `check` without passing there. */
@@ -84,7 +92,9 @@ export function parseSpec<T>(schema: z.ZodType<T>, spec: unknown): Checked<T> {
   const { data, error: failure } = schema.safeParse(spec, { reportInput: true });
   if (!failure) return { value: data };
   const remarks = failure.issues.slice(0, MAX_SHOWN).flatMap((issue) => misshapen(schema, issue) ?? remarkOn(issue));
-  return { errors: remarks.slice(0, MAX_SHOWN).map(({ path, message }) => error(["spec", ...path], message)) };
+  return {
+    errors: remarks.slice(0, MAX_SHOWN).map(({ code, path, message }) => error(code, ["spec", ...path], message)),
+  };
 }
 
 /** The size is looked at first, since the schema takes time for each fault, and a mutator is sent any number. */

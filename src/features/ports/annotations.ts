@@ -1,7 +1,8 @@
 import { instruction, OWNED_BY, record, textOf, valueOf } from "../../api/annotation.ts";
-import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../api/resources.ts";
-import { portList } from "../../api/port-list.ts";
 import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
+import { portList } from "../../api/port-list.ts";
+import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../api/resources.ts";
+import { EXPOSE } from "../../api/service-ports.ts";
 import { quote } from "../../api/text.ts";
 import { isDnsName, refuse } from "../../api/values.ts";
 

@@ -32,12 +32,13 @@ export async function checkExposure(settings: Settings, { ref, object, old, view
     );
   if (!isAdmittedIn(settings, ref)) {
     const why = `writers' rights are not checked in ${quote(ref.namespace ?? "")}, so it does nothing there`;
-    return type ? [error(path, `${why}; write a Service with ${PORTS_FROM.key}`)] : [];
+    return type ? [error("wrong-namespace", path, `${why}; write a Service with ${PORTS_FROM.key}`)] : [];
   }
   if (type && ref.name !== "" && !isServiceName(ref.name)) {
     const rule = 'up to 63 letters, digits and "-", starting with a letter';
     return [
       error(
+        "invalid-name",
         path,
         `${quote(ref.name)} is no name for a Service (${rule}); rename the workload, or write a Service with ${PORTS_FROM.key}`,
       ),
@@ -49,10 +50,13 @@ export async function checkExposure(settings: Settings, { ref, object, old, view
   if (!type) {
     if (read.is === "missing" || (service && !exposes(service, ref))) return [];
     if (service && hasAuthor(service)) return [needs("patch", "letting go of")];
-    return [warning(path, `it is gone, so service/${ref.name} will be deleted`), needs("delete", "removing")];
+    return [
+      warning("deletes", path, `it is gone, so service/${ref.name} will be deleted`),
+      needs("delete", "removing"),
+    ];
   }
   const problem = service && obstacle(ref, object, service);
-  const findings = problem ? [error(path, problem)] : [];
+  const findings = problem ? [error("already-exists", path, problem)] : [];
   if (old && sameJson(inputsOf(old), inputsOf(object))) return findings;
 
   const wasHeadless = service ? isHeadless(service) : valueOf(EXPOSE, old ?? object) === "Headless";
@@ -73,12 +77,18 @@ export async function checkExposure(settings: Settings, { ref, object, old, view
 
   // A headless Service gives its pods names, which takes no port.
   if (type !== "Headless" && portsOf(object, podSpecOf(object)).value?.length === 0)
-    findings.push(warning(path, `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`));
+    findings.push(
+      warning("no-ports", path, `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`),
+    );
   if (read.is === "unknown")
-    findings.push(warning(path, `could not check whether the Service's name is free: ${read.why}`));
+    findings.push(warning("unchecked", path, `could not check whether the Service's name is free: ${read.why}`));
   if (remakes)
     findings.push(
-      warning(path, "a Service cannot become or stop being headless in place, so it will be deleted and made again"),
+      warning(
+        "recreated",
+        path,
+        "a Service cannot become or stop being headless in place, so it will be deleted and made again",
+      ),
     );
   return [...findings, ...rights];
 }

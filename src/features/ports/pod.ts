@@ -60,7 +60,11 @@ export async function checkPod(input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
   if (has(OPEN_PORTS, object) && old?.metadata.generateName && !object.metadata.generateName)
     return [
-      error(["metadata", "generateName"], `cannot be removed while the pod has ${OPEN_PORTS.key}; remove that first`),
+      error(
+        "immutable",
+        ["metadata", "generateName"],
+        `cannot be removed while the pod has ${OPEN_PORTS.key}; remove that first`,
+      ),
     ];
   const isResealed = textOf(OPEN_PORTS_SEAL, object) !== textOf(OPEN_PORTS_SEAL, old);
   if (!has(OPEN_PORTS, object) || !(changesList(input) || isResealed)) return [];
@@ -73,7 +77,9 @@ export async function checkPod(input: Input): Promise<Finding[]> {
   const isUnnamed = !old && object.metadata.generateName !== undefined;
   return [
     ...checkPorts(object, object.spec),
-    ...(isUnnamed ? [warning(path, "opens nothing on a new pod with generateName; set it once the pod exists")] : []),
+    ...(isUnnamed
+      ? [warning("no-effect", path, "opens nothing on a new pod with generateName; set it once the pod exists")]
+      : []),
     ...services.map((name) =>
       requirement(
         path,

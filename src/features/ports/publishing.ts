@@ -15,10 +15,14 @@ export function publishingWarnings(path: Path, type: unknown, workload: KubeObje
   const findings: Finding[] = [];
   if (!items || impliesAuto(items)) {
     const list = firstFew(ports.map(portKey), 20);
-    findings.push(warning(path, `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`));
+    findings.push(
+      warning("published", path, `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`),
+    );
   }
   if (ports.length > MANY_NODE_PORTS) {
-    findings.push(warning(path, `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`));
+    findings.push(
+      warning("published", path, `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`),
+    );
   }
   return findings;
 }

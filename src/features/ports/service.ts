@@ -50,17 +50,29 @@ export async function checkService(settings: Settings, input: Input): Promise<Fi
     const isUnselected =
       has(SERVICE_SELECTOR, input.old) && !isExternalName(object) && valueAt(object.spec, "selector") === undefined;
     return isUnselected
-      ? [warning(["spec", "selector"], "it was Pratique's and is removed; write one, or no pod gets traffic")]
+      ? [
+          warning(
+            "selects-nothing",
+            ["spec", "selector"],
+            "it was Pratique's and is removed; write one, or no pod gets traffic",
+          ),
+        ]
       : [];
   }
   if (isExternalName(object))
-    return [error(path, "an ExternalName Service has no pods to send to; remove this, or change spec.type")];
-  if (isReplica(object)) return [error(path, "a replica's ports come from its source; remove this")];
+    return [
+      error(
+        "conflicting-fields",
+        path,
+        "an ExternalName Service has no pods to send to; remove this, or change spec.type",
+      ),
+    ];
+  if (isReplica(object)) return [error("replica", path, "a replica's ports come from its source; remove this")];
   const { workload, ports, problems = [], waiting } = await supplyFor(settings, input);
   return [
-    ...(waiting === undefined ? [] : [warning(path, waiting)]),
+    ...(waiting === undefined ? [] : [warning(waiting.code, path, waiting.message)]),
     // They are another object's to fix, so they do not hold this one up.
-    ...problems.map((problem) => warning(path, problem)),
+    ...problems.map((problem) => warning("bad-reference", path, problem)),
     ...(workload && ports ? publishingWarnings(path, valueAt(object.spec, "type"), workload, ports) : []),
   ];
 }
@@ -80,7 +92,8 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const ready = read?.is === "found" && read.value.ready;
   const state = stateFrom({ defined: workload !== undefined, upToDate, ready, errors });
   if (errors.length > 0) return { state, message: `${errors.join("; ")}; the last good ports stay` };
-  if (!read) return { state, message: supply.waiting ?? `the ports of ${shortName(from)} are not filled in yet` };
+  if (!read)
+    return { state, message: supply.waiting?.message ?? `the ports of ${shortName(from)} are not filled in yet` };
 
   const following = `${count(ports?.length ?? 0, "port")} from ${shortName(from)}`;
   // It is not ready, and has nothing to wait for.

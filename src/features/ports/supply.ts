@@ -1,9 +1,10 @@
 import { OWNED_BY, valueOf } from "../../api/annotation.ts";
-import { shortName } from "../../api/resources.ts";
+import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import { MAX_PORTS } from "../../api/port-list.ts";
-import { isTerminating, type Ref, type KubeObject } from "../../api/object.ts";
+import { shortName } from "../../api/resources.ts";
 import { portKey, type ServicePort } from "../../api/service-ports.ts";
 import type { Input } from "../../framework/feature.ts";
+import type { Code } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
 import { EXPOSE, exposes, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
@@ -17,7 +18,7 @@ export interface Supply {
   workload?: KubeObject;
   ports?: ServicePort[];
   problems?: string[];
-  waiting?: string;
+  waiting?: { code: Code; message: string };
   /** The pods whose `open-ports` nobody was checked for. */
   unchecked?: string[];
 }
@@ -29,9 +30,10 @@ export interface Supply {
 function objection(settings: Settings, from: Ref, workload: KubeObject, service: KubeObject): Supply | undefined {
   if (!exposes(service, from)) return undefined;
   const name = shortName(from);
-  if (isTerminating(workload)) return { waiting: `${name} is being deleted` };
+  if (isTerminating(workload)) return { waiting: { code: "terminating", message: `${name} is being deleted` } };
   if (valueOf(EXPOSE, workload) && isAdmittedIn(settings, from)) return undefined;
-  if (owns(workload, service) && isAdmittedIn(settings, from)) return { waiting: `${name} is no longer exposed` };
+  if (owns(workload, service) && isAdmittedIn(settings, from))
+    return { waiting: { code: "bad-reference", message: `${name} is no longer exposed` } };
   const why = isAdmittedIn(settings, from)
     ? `${name} has no ${EXPOSE.key}`
     : `${EXPOSE.key} does not work in this namespace`;
@@ -44,14 +46,24 @@ export async function supplyFor(settings: Settings, input: ServiceInput): Promis
   if (!from) return {};
   const read = await view.get(from);
   if (read.is === "missing")
-    return { waiting: `${shortName(from)} does not exist yet; its ports will be filled in when it does` };
-  if (read.is === "unknown") return { waiting: `could not read ${shortName(from)}: ${read.why}` };
+    return {
+      waiting: {
+        code: "missing-object",
+        message: `${shortName(from)} does not exist yet; its ports will be filled in when it does`,
+      },
+    };
+  if (read.is === "unknown")
+    return { waiting: { code: "unchecked", message: `could not read ${shortName(from)}: ${read.why}` } };
   await input.nextSlice?.();
   const workload = read.value;
   const objected = objection(settings, from, workload, object);
   if (objected) return objected;
   const all = await allPortsOf(input, from, workload, recordedPorts(input));
-  if ("why" in all) return { workload, waiting: `could not read the pods of ${shortName(from)}: ${all.why}` };
+  if ("why" in all)
+    return {
+      workload,
+      waiting: { code: "unchecked", message: `could not read the pods of ${shortName(from)}: ${all.why}` },
+    };
   await input.nextSlice?.();
   const { value: ports, problems } = all.ports;
   if (problems) return { workload, problems };

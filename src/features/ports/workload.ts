@@ -37,7 +37,7 @@ export function mutateWorkload(input: Input): KubeObject {
 /** Each pod gets the template's `open-ports`, and is created without waiting for admission. */
 export function checkTemplate(workload: KubeObject): Finding[] {
   return (templatePortsOf(workload)?.problems ?? []).map((problem) =>
-    error(["spec", "template", ...pathOf(OPEN_PORTS)], problem),
+    error("invalid-value", ["spec", "template", ...pathOf(OPEN_PORTS)], problem),
   );
 }
 
@@ -51,11 +51,11 @@ export function checkPorts(object: KubeObject, podSpec: unknown): Finding[] {
     item.is === "except-name" ? item.name : item.is === "ports" && typeof item.target === "string" ? item.target : [],
   );
   return [
-    ...problems.map((problem) => error(path, problem)),
+    ...problems.map((problem) => error("invalid-value", path, problem)),
     // Not an error, since a sidecar that is injected later may bring it.
     ...mentioned
       .filter((name) => !names.has(name))
-      .map((name) => warning(path, `no container has a port named ${quote(name)}`)),
+      .map((name) => warning("unknown-port", path, `no container has a port named ${quote(name)}`)),
     ...publishingWarnings(pathOf(EXPOSE), valueOf(EXPOSE, object), object, ports),
   ];
 }

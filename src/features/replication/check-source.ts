@@ -32,28 +32,42 @@ export function bars(settings: Settings, ref: Ref, source: KubeObject, asked: Sc
   const anchor = pathOf(TARGETING.find((annotation) => has(annotation, source)) ?? REPLICATE_TO);
   const findings: Finding[] = [];
   if (own.includes(ref.namespace ?? ""))
-    findings.push(error(anchor, "nothing is replicated out of Pratique's own namespaces; put the source in another"));
+    findings.push(
+      error(
+        "wrong-namespace",
+        anchor,
+        "nothing is replicated out of Pratique's own namespaces; put the source in another",
+      ),
+    );
   if (ref.resource === SECRETS && source.type === "kubernetes.io/service-account-token") {
     findings.push(
-      error(["type"], "a service account token cannot be replicated; give each namespace its own service account"),
+      error(
+        "not-replicable",
+        ["type"],
+        "a service account token cannot be replicated; give each namespace its own service account",
+      ),
     );
   }
   if (ref.namespace === undefined) {
     const misplaced = [REPLICATE_TO, NAMESPACE_SELECTOR].filter((annotation) => has(annotation, source));
     findings.push(
       ...misplaced.map((annotation) =>
-        error(pathOf(annotation), `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`),
+        error(
+          "conflicting-fields",
+          pathOf(annotation),
+          `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`,
+        ),
       ),
     );
   }
   const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;
   if (Object.keys(labels).length + Object.keys(annotations).length + finalizers.length > MAX_METADATA) {
     const what = `it has more than ${MAX_METADATA} labels, annotations and finalizers, which every replica would get`;
-    findings.push(error(["metadata"], `${what}; remove some`));
+    findings.push(error("too-large", ["metadata"], `${what}; remove some`));
   }
   for (const { axis, list } of AXES) {
     if (asked && has(list, source) && isEmpty(asked[axis]))
-      findings.push(error(pathOf(list), `names no ${axis}; add a name or a glob, or remove it`));
+      findings.push(error("invalid-value", pathOf(list), `names no ${axis}; add a name or a glob, or remove it`));
   }
   return findings;
 }
@@ -69,13 +83,23 @@ async function notYetThere(settings: Settings, { ref, view }: Input, asked: Scop
   const missing = names.filter((_, i) => reads[i]?.is === "missing").map(quote);
   if (missing.length > 0)
     findings.push(
-      warning(pathOf(REPLICATE_TO), `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`),
+      warning(
+        "missing-object",
+        pathOf(REPLICATE_TO),
+        `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`,
+      ),
     );
   if (secrets?.is === "found") {
     const registered = new Set(registrationsFrom(secrets.value).map(({ name }) => name));
     const strangers = clusters.filter((name) => !registered.has(name)).map(quote);
     if (strangers.length > 0)
-      findings.push(warning(pathOf(REPLICATE_TO_CLUSTERS), `no cluster ${firstFew(strangers, 5)} is registered yet`));
+      findings.push(
+        warning(
+          "missing-object",
+          pathOf(REPLICATE_TO_CLUSTERS),
+          `no cluster ${firstFew(strangers, 5)} is registered yet`,
+        ),
+      );
   }
   return findings;
 }
@@ -93,7 +117,7 @@ function droppedDefaults({ ref, object, old }: Input, asked: Scope): Finding[] {
     const [name] = namesIn(before[axis]);
     if (name === undefined || includes(asked, name) || exceptionFor(asked[axis], name)) return [];
     const what = `it replaces the default, ${quote(name)}, so the replicas there may be orphaned and deleted`;
-    return warning(pathOf(is), `${what}; to keep them, add ${quote(name)} to ${list.key}`);
+    return warning("deletes", pathOf(is), `${what}; to keep them, add ${quote(name)} to ${list.key}`);
   });
 }
 
@@ -104,6 +128,7 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
   if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
     findings.push(
       error(
+        "terminating",
         ["metadata", "deletionTimestamp"],
         "the source is being deleted, so its content cannot change; create it again once it is gone",
       ),
@@ -121,13 +146,19 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
     (one) => one !== ref.namespace && ownNamespaces(settings).includes(one),
   )) {
     findings.push(
-      error(pathOf(REPLICATE_TO), `${quote(name)} is Pratique's own namespace, and never a target; remove it`),
+      error(
+        "wrong-namespace",
+        pathOf(REPLICATE_TO),
+        `${quote(name)} is Pratique's own namespace, and never a target; remove it`,
+      ),
     );
   }
   await input.nextSlice?.();
   const staysHome = !reachesOut(asked) && !leavesNamespace(ref, asked);
   if (staysHome && findings.length === 0)
-    return [warning(pathOf(REPLICATE_TO), "the only target is the source's own place, so nothing is copied")];
+    return [
+      warning("no-effect", pathOf(REPLICATE_TO), "the only target is the source's own place, so nothing is copied"),
+    ];
   const looked = await Promise.all([
     ref.namespace === undefined || staysHome ? [] : checkGrant(input, asked),
     notYetThere(settings, input, asked),

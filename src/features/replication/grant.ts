@@ -118,7 +118,13 @@ export async function checkGrant(input: Input, asked: Scope): Promise<Finding[]>
   const granted = read.is === "found" ? grantedBy(read.value) : undefined;
   if (read.is !== "found" || !granted) {
     const why = read.is === "unknown" ? read.why : read.is === "missing" ? "it does not exist yet" : "it is malformed";
-    return [warning(anchor(AXES[0]), `could not check the grant of namespace ${quote(ref.namespace ?? "")}: ${why}`)];
+    return [
+      warning(
+        "unchecked",
+        anchor(AXES[0]),
+        `could not check the grant of namespace ${quote(ref.namespace ?? "")}: ${why}`,
+      ),
+    ];
   }
   const before = old && isSource(old) ? askedBy(ref, old) : undefined;
   const isRetargeted =
@@ -126,6 +132,6 @@ export async function checkGrant(input: Input, asked: Scope): Promise<Finding[]>
   return AXES.flatMap((axis) => {
     const opened = isRetargeted ? gapsIn(read.value, granted, asked, axis, before) : undefined;
     const standing = opened ?? gapsIn(read.value, granted, asked, axis);
-    return standing === undefined ? [] : [(opened ? error : warning)(anchor(axis), standing)];
+    return standing === undefined ? [] : [(opened ? error : warning)("not-granted", anchor(axis), standing)];
   });
 }

@@ -38,13 +38,19 @@ export function checkReplica(input: Input): Finding[] {
   const { ref, object, old } = input;
   const what = `this is a replica of ${quote(textOf(REPLICA_OF, object) ?? "")}`;
   const findings = TARGETING.filter((annotation) => has(annotation, object)).map((annotation) =>
-    error(pathOf(annotation), `${what}, and a replica is never a source; add the targets to that source instead`),
+    error(
+      "replica",
+      pathOf(annotation),
+      `${what}, and a replica is never a source; add the targets to that source instead`,
+    ),
   );
   const [field] =
     old && isGuarded(input)
       ? Object.keys(mergePatch(contentOf(ref.resource, old), contentOf(ref.resource, object)))
       : [];
   if (field !== undefined)
-    findings.push(error([field], `${what}; edit that source, or detach this copy first: ${detachCommand(ref)}`));
+    findings.push(
+      error("replica", [field], `${what}; edit that source, or detach this copy first: ${detachCommand(ref)}`),
+    );
   return findings;
 }

@@ -33,7 +33,7 @@ export function replication(settings: Settings): Feature {
     if (isSource(object)) return checkSource(settings, input);
     // On opting out, `on-delete` is for the replicas that are left. And `replicate` keeps any object from being adopted.
     const idle = POLICIES.filter((policy) => has(policy, object) && policy !== REPLICATE && !isSource(input.old));
-    return idle.map((policy) => warning(pathOf(policy), `does nothing without ${REPLICATE_TO.key}`));
+    return idle.map((policy) => warning("no-effect", pathOf(policy), `does nothing without ${REPLICATE_TO.key}`));
   }
 
   const targets: Watched[] = [{ resource: NAMESPACES, all: true }, ...resources.map((resource) => ({ resource }))];

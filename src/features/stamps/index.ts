@@ -65,7 +65,7 @@ function check(input: Input): Finding[] {
   if (!isStale(input) || !wantsStamp(input.object)) return [];
   const [supplied, stored] = [input.object, input.old].map((object) => quote(textOf(STAMPED_AT, object) ?? ""));
   const why = `${supplied ?? ""} is older than the stored ${stored ?? ""}, so this is a stale export that would undo later changes`;
-  return [error(pathOf(STAMPED_AT), `${why}; to write it anyway, delete this annotation from the file`)];
+  return [error("stale", pathOf(STAMPED_AT), `${why}; to write it anyway, delete this annotation from the file`)];
 }
 
 /** Stamps an object with the hash of its content, and the time when that last changed. */

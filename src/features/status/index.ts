@@ -48,7 +48,7 @@ export function status({ clusterDomain }: Settings): Feature {
     async check(input) {
       const unmet = (await branches(input)).filter(({ state }) => state !== "ready");
       return unmet.map(({ name, message }) =>
-        warning(pathOf(NEEDS), `this workload ${name}, which is not ready: ${message}`),
+        warning("not-ready", pathOf(NEEDS), `this workload ${name}, which is not ready: ${message}`),
       );
     },
     async plan({ ref, object, view }) {

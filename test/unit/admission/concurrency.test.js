@@ -45,7 +45,7 @@ test.for([
     { allowed: false, status: expect.objectContaining({ code: 422 }) },
   ],
 ])("with no turn left, a write that %s", async ([, object, answer]) => {
-  expect(await validate(await withNoTurnLeft(), reviewIn(reviewOf(object)), 10)).toEqual(answer);
+  expect(await validate(await withNoTurnLeft(), reviewIn(reviewOf(object)), 10)).toMatchObject(answer);
 });
 
 test("a look-up that comes after its review has ended takes no turn", async () => {

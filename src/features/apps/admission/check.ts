@@ -33,18 +33,21 @@ function remarksOf({ request, changes, place }: Member): Finding[] {
   const unready = [...services].flatMap(([name, service]): Problem[] =>
     service.ready || service.child !== undefined || errors.length > 0
       ? []
-      : [{ path: ["spec", "services", name], message: `not ready: ${healthOf(service).message}` }],
+      : [{ code: "not-ready", path: ["spec", "services", name], message: `not ready: ${healthOf(service).message}` }],
   );
   const remade = changes
     .filter(({ action }) => action === "remake")
-    .map(() => ({
+    .map((): Problem => ({
+      code: "recreated",
       path: ["spec", "expose"],
       message: "a Service cannot become or stop being headless in place, so it will be made again",
     }));
   const cautions = [...waits, ...remarksOn(changes, "wait"), ...troubles, ...warnings, ...unready, ...remade];
   return [
-    ...[...errors, ...remarksOn(changes, "blocked")].map(({ path, message }) => error(place(path), message)),
-    ...cautions.map(({ path, message }) => warning(place(path), message)),
+    ...[...errors, ...remarksOn(changes, "blocked")].map(({ code, path, message }) =>
+      error(code, place(path), message),
+    ),
+    ...cautions.map(({ code, path, message }) => warning(code, place(path), message)),
   ];
 }
 
@@ -56,7 +59,9 @@ function clashesIn(tree: Member[]): Finding[] {
       const [path, first] = [member.place(own), makers.get(keyOf(ref))];
       if (!first) makers.set(keyOf(ref), { member, path });
       const isClash = first && first.member !== member;
-      return isClash ? error(path, `${fieldOf(first.path)} makes ${shortName(ref)} too; rename one of them`) : [];
+      return isClash
+        ? error("duplicate", path, `${fieldOf(first.path)} makes ${shortName(ref)} too; rename one of them`)
+        : [];
     }),
   );
 }
@@ -129,7 +134,7 @@ async function findingsWithin(limit: number, clusterDomain: string, input: Input
     ...tree.flatMap(remarksOf),
     ...clashesIn(tree),
     ...claims.map((claim) =>
-      warning(claim.path, `${shortName(claim.ref)} is kept; delete it yourself once its data can go`),
+      warning("kept", claim.path, `${shortName(claim.ref)} is kept; delete it yourself once its data can go`),
     ),
   ];
   const earlier = new Map(
@@ -156,6 +161,10 @@ export async function checkApp(clusterDomain: string, input: Input): Promise<Fin
     if (lacked) return [lacked];
   }
   // An edit's message is not the stored App's, so it is never let through as a problem that was there before.
-  const tooMuch = error(["spec"], input.old && isEdit(input) ? `as edited, ${TOO_MUCH_WORK}` : TOO_MUCH_WORK);
+  const tooMuch = error(
+    "too-large",
+    ["spec"],
+    input.old && isEdit(input) ? `as edited, ${TOO_MUCH_WORK}` : TOO_MUCH_WORK,
+  );
   return (await findingsWithin(FULL_BUDGET, clusterDomain, input)) ?? [tooMuch];
 }

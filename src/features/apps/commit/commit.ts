@@ -31,7 +31,9 @@ const unique = (lines: string[]): string[] => [...new Set(lines)];
 
 export const remarksOn = (changes: Change[], ...actions: Change["action"][]): Problem[] =>
   changes.flatMap((change) =>
-    "why" in change && actions.includes(change.action) ? { path: change.desired.path, message: change.why } : [],
+    "why" in change && actions.includes(change.action)
+      ? { code: "already-exists", path: change.desired.path, message: change.why }
+      : [],
   );
 
 /** The stored inventory, less the obstacles that it noted, which are looked for again in each pass. */

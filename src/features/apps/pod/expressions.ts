@@ -78,11 +78,12 @@ export function expand(request: Request, text: string, path: Path): string {
     else {
       const why =
         "problem" in value ? value.problem : "a Secret's key must be a variable's whole value; use $(NAME) here";
-      request.refuse(path, `${quote(whole)} cannot be resolved: ${why}`);
+      request.refuse("bad-expression", path, `${quote(whole)} cannot be resolved: ${why}`);
     }
     return whole;
   });
-  for (const name of awaited) request.waits.push({ path, message: `waiting for the service ${quote(name)}` });
+  for (const name of awaited)
+    request.waits.push({ code: "missing-object", path, message: `waiting for the service ${quote(name)}` });
   return expanded;
 }
 

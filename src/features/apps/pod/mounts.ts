@@ -20,9 +20,13 @@ export function fileMounts(request: Request, { files = [] }: Container, at: Path
     const path = [...at, "files", i];
     const name = configMap ?? secret;
     if (!name || (configMap !== undefined && secret !== undefined))
-      request.refuse(path, "needs either configMap or secret, to say where the file comes from");
+      request.refuse("conflicting-fields", path, "needs either configMap or secret, to say where the file comes from");
     if (mountPath.endsWith("/"))
-      request.refuse([...path, "path"], `${quote(mountPath)} is a folder; end it with the file's name`);
+      request.refuse(
+        "invalid-value",
+        [...path, "path"],
+        `${quote(mountPath)} is a folder; end it with the file's name`,
+      );
     const items = [{ key, path: "file", mode }];
     const source = secret === undefined ? { configMap: { name, items } } : { secret: { secretName: name, items } };
     return {
@@ -49,5 +53,5 @@ export function checkMounts(request: Request, mounts: Mount[]): void {
   refuseRepeats(request, entries);
   for (const [place, path] of entries)
     if (!/^\/./.test(place))
-      request.refuse(path, `${quote(place)} is not a path below the root; write one like "/data"`);
+      request.refuse("invalid-value", path, `${quote(place)} is not a path below the root; write one like "/data"`);
 }

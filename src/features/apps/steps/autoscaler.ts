@@ -10,18 +10,24 @@ export const autoscaler: Step = (request) => {
   const path = ["spec", "scale"];
   const { min = 1, max = min, cpu } = spec.scale ?? {};
   if (max < min) {
-    request.refuse([...path, "max"], `${max} is less than min, ${min}; raise it, or leave it out`);
+    request.refuse("invalid-value", [...path, "max"], `${max} is less than min, ${min}; raise it, or leave it out`);
     return;
   }
   if (!isAutoscaled(spec)) {
-    if (cpu !== undefined) request.warn([...path, "cpu"], "does nothing unless max is above min");
+    if (cpu !== undefined) request.warn("no-effect", [...path, "cpu"], "does nothing unless max is above min");
     return;
   }
-  if (min === 0) request.refuse([...path, "min"], "an autoscaler cannot measure the CPU of no pods; write 1 or more");
+  if (min === 0)
+    request.refuse(
+      "invalid-value",
+      [...path, "min"],
+      "an autoscaler cannot measure the CPU of no pods; write 1 or more",
+    );
   const unmeasured = [spec, ...(spec.sidecars ?? [])].some(
     ({ resources }) => (resources?.requests?.cpu ?? resources?.limits?.cpu) === undefined,
   );
-  if (unmeasured) request.warn(path, "the autoscaler needs resources.requests.cpu on the App and on each sidecar");
+  if (unmeasured)
+    request.warn("cannot-scale", path, "the autoscaler needs resources.requests.cpu on the App and on each sidecar");
 
   const target = { type: "Utilization", averageUtilization: cpu ?? 80 };
   const body = {

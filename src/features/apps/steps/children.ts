@@ -13,7 +13,7 @@ export const children: Step = async (request) => {
     if (!app) continue;
     const path = ["spec", "services", service, "app"];
     const { spec, problems = [] } = await readSpec(request.setting.budget, app);
-    for (const problem of problems) request.refuse([...path, ...problem.path], problem.message);
+    for (const problem of problems) request.refuse(problem.code, [...path, ...problem.path], problem.message);
     if (!spec || Object.hasOwn(links, service)) continue;
     const name = derivedName(request, service, path.slice(0, -1), "child App");
     if (!isDnsLabel(name)) continue;

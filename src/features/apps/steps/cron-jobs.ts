@@ -23,10 +23,11 @@ export const cronJobs: Step = async (request) => {
     const path = ["spec", "cronJobs", i];
     const { schedule, timeZone, suspend } = job;
     const name = derivedName(request, job.name, [...path, "name"], "CronJob", MAX_NAME);
-    if ((job.image ?? image) === undefined) request.refuse([...path, "image"], "is required, since the App has none");
+    if ((job.image ?? image) === undefined)
+      request.refuse("required", [...path, "image"], "is required, since the App has none");
     if (!looksLikeSchedule(schedule)) {
       const form = 'write minute, hour, day, month and weekday, as in "0 3 * * *"';
-      request.refuse([...path, "schedule"], `${quote(schedule)} is not a schedule; ${form}`);
+      request.refuse("invalid-value", [...path, "schedule"], `${quote(schedule)} is not a schedule; ${form}`);
     }
     const layers = [
       { fields: { image, env, envFrom, resources, securityContext }, path: ["spec"] },

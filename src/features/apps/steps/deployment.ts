@@ -37,14 +37,19 @@ async function isScaledByAnother(request: Request, live: KubeObject | undefined)
     (partial) => labelledFor(partial) === undefined,
   );
   if (others.is === "unknown") {
-    request.waits.push({ path: ["spec", "scale"], message: `could not look for autoscalers: ${others.why}` });
+    request.waits.push({
+      code: "unchecked",
+      path: ["spec", "scale"],
+      message: `could not look for autoscalers: ${others.why}`,
+    });
     return false;
   }
   const targets = others.value.map((other) => valueAt(other.spec, "scaleTargetRef"));
   const isScaled = targets.some(
     (target) => valueAt(target, "kind") === "Deployment" && valueAt(target, "name") === name,
   );
-  if (isScaled) request.warn(["spec", "scale"], "has no effect while another autoscaler looks after the Deployment");
+  if (isScaled)
+    request.warn("no-effect", ["spec", "scale"], "has no effect while another autoscaler looks after the Deployment");
   return isScaled;
 }
 

@@ -13,10 +13,10 @@ function portFor(request: Request, wanted: string | number | undefined, path: Pa
   if (found) return found.port;
   const names = usable.map(({ name = "" }) => quote(name));
   if (word === undefined || usable.length === 0)
-    request.refuse(path, "a route needs a TCP port; add one to spec.ports");
+    request.refuse("required", path, "a route needs a TCP port; add one to spec.ports");
   else {
     const choices = names.length > 5 ? firstFew(names, 5) : either(names);
-    request.refuse([...path, "port"], `the App has no TCP port ${quote(word)}; write ${choices}`);
+    request.refuse("unknown-port", [...path, "port"], `the App has no TCP port ${quote(word)}; write ${choices}`);
   }
   return undefined;
 }

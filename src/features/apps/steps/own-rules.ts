@@ -14,12 +14,16 @@ export const ownRules: Step = (request) => {
   checkLabel(request, name, ["metadata", "name"]);
   if (spec.image !== undefined) {
     if (!/^\S+$/.test(spec.image))
-      request.refuse(["spec", "image"], `${quote(spec.image)} is not an image; write one like "nginx:1.27"`);
+      request.refuse(
+        "bad-image",
+        ["spec", "image"],
+        `${quote(spec.image)} is not an image; write one like "nginx:1.27"`,
+      );
     return;
   }
   const usable = [...WITHOUT_IMAGE, ...(spec.cronJobs?.length ? FOR_CRON_JOBS : [])];
   const idle = Object.keys(spec).filter((field) => !usable.includes(field));
-  if (idle.length > 0) request.refuse(["spec", "image"], `is required with ${idle.join(", ")}`);
+  if (idle.length > 0) request.refuse("required", ["spec", "image"], `is required with ${idle.join(", ")}`);
   else if (!spec.services && !spec.cronJobs && !spec.provides)
-    request.refuse(["spec", "image"], "is required, unless the App has services, cronJobs or provides");
+    request.refuse("required", ["spec", "image"], "is required, unless the App has services, cronJobs or provides");
 };

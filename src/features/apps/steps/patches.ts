@@ -105,10 +105,15 @@ export const patches: Step = async (request) => {
     const path = ["spec", "patches", i];
     const ofKind = request.desired.filter(({ object }) => object.kind === kind);
     const targets = ofKind.filter(({ ref }) => (name ?? ref.name) === ref.name);
-    if (ofKind.length === 0) request.refuse([...path, "kind"], `the App makes no ${kind}; remove this patch`);
+    if (ofKind.length === 0)
+      request.refuse("bad-patch", [...path, "kind"], `the App makes no ${kind}; remove this patch`);
     else if (name !== undefined && targets.length === 0) {
       const names = ofKind.map(({ ref }) => ref.name);
-      request.refuse([...path, "name"], `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`);
+      request.refuse(
+        "bad-patch",
+        [...path, "name"],
+        `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`,
+      );
     }
     for (const target of targets) {
       for (const [j, operation] of operations.entries()) {
@@ -117,7 +122,7 @@ export const patches: Step = async (request) => {
         budget.spend(sizeOf(target.object) + sizeOf(operation));
         const problem = patch(target, operation, [...path, "patch", j]);
         if (problem === undefined) continue;
-        request.refuse([...path, "patch", j], problem);
+        request.refuse("bad-patch", [...path, "patch", j], problem);
         break;
       }
     }

@@ -11,9 +11,13 @@ const targetOf = ({ targetPort, protocol }: Listed): string => portKey({ port: N
 export const ports: Step = (request) => {
   const lists = portListsOf(request.setting.budget, request.spec);
   const all = lists.flatMap(({ listed }) => listed);
-  for (const { path, message } of lists.flatMap(({ problems }) => problems)) request.refuse(path, message);
+  for (const { code, path, message } of lists.flatMap(({ problems }) => problems)) request.refuse(code, path, message);
   if (all.length > MAX_PORTS) {
-    request.refuse(["spec", "ports"], `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`);
+    request.refuse(
+      "too-large",
+      ["spec", "ports"],
+      `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`,
+    );
     return;
   }
 
@@ -34,7 +38,11 @@ export const ports: Step = (request) => {
     for (const one of listed.filter(isFirst)) {
       const other = listening.get(targetOf(one));
       if (other)
-        request.refuse(one.path, `${fieldOf(other.path)} listens on ${targetOf(one)} too, in the same pod; change one`);
+        request.refuse(
+          "duplicate",
+          one.path,
+          `${fieldOf(other.path)} listens on ${targetOf(one)} too, in the same pod; change one`,
+        );
     }
     for (const one of listed) listening.set(targetOf(one), one);
   }

@@ -9,14 +9,19 @@ import type { Step } from "../request.ts";
 export const service: Step = (request) => {
   const { spec, name, ports, selector } = request;
   const { value: type, problems = [] } = exposure(spec.expose ?? "ClusterIP");
-  for (const problem of problems) request.refuse(["spec", "expose"], problem);
+  for (const problem of problems) request.refuse("invalid-value", ["spec", "expose"], problem);
   if (spec.image === undefined) return;
   if (ports.length === 0) {
-    if (spec.expose !== undefined && !spec.ports?.length) request.refuse(["spec", "expose"], "needs spec.ports");
+    if (spec.expose !== undefined && !spec.ports?.length)
+      request.refuse("required", ["spec", "expose"], "needs spec.ports");
     return;
   }
   if (isDnsLabel(name) && !isServiceName(name))
-    request.refuse(["metadata", "name"], `${quote(name)} is no name for the App's Service; start it with a letter`);
+    request.refuse(
+      "invalid-name",
+      ["metadata", "name"],
+      `${quote(name)} is no name for the App's Service; start it with a letter`,
+    );
 
   const listed = portListsOf(request.setting.budget, spec).flatMap((list) => list.listed);
   const paths = new Map(listed.map((one) => [portKey(one), one.path]));

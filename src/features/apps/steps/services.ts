@@ -15,7 +15,7 @@ import { statusOf } from "../services/status.ts";
 import { accountOf } from "./service-account.ts";
 
 function checkRef(request: Request, ref: string, path: Path): void {
-  for (const problem of serviceName(ref.trim()).problems ?? []) request.refuse(path, problem);
+  for (const problem of serviceName(ref.trim()).problems ?? []) request.refuse("invalid-value", path, problem);
 }
 
 function checkService(request: Request, name: string, { app, ref, address, ports }: ServiceSpec): void {
@@ -23,16 +23,19 @@ function checkService(request: Request, name: string, { app, ref, address, ports
   checkLabel(request, name, path);
   const ways = [app, ref, address].filter((way) => way !== undefined).length;
   const isLinked = Object.hasOwn(request.spec.links ?? {}, name);
-  if (ways > 1 || (ways === 0 && !isLinked)) request.refuse(path, "needs exactly one of app, ref and address");
+  if (ways > 1 || (ways === 0 && !isLinked))
+    request.refuse("conflicting-fields", path, "needs exactly one of app, ref and address");
   if (ref !== undefined) checkRef(request, ref, [...path, "ref"]);
   if (address !== undefined && !isIP(address) && !isDnsName(address.toLowerCase().replace(/\.$/, "")))
     request.refuse(
+      "invalid-value",
       [...path, "address"],
       `${quote(address)} is not a host name or an IP address; put any port in ports`,
     );
-  if (ports && address === undefined) request.refuse([...path, "ports"], "goes only with address; remove it");
+  if (ports && address === undefined)
+    request.refuse("conflicting-fields", [...path, "ports"], "goes only with address; remove it");
   for (const problem of readPorts(request.setting.budget, ports, [...path, "ports"]).problems)
-    request.refuse(problem.path, problem.message);
+    request.refuse(problem.code, problem.path, problem.message);
 }
 
 async function checkOwnRules(request: Request): Promise<void> {
@@ -42,17 +45,25 @@ async function checkOwnRules(request: Request): Promise<void> {
   const account = accountOf(request.name, spec);
   if (rules.length === 0) return;
   if (account === undefined) {
-    request.refuse(path, "needs spec.image, since the App's ServiceAccount must hold them");
+    request.refuse("required", path, "needs spec.image, since the App's ServiceAccount must hold them");
     return;
   }
   if (rightsIn(rules) > MAX_RIGHTS) {
-    request.refuse(path, `come to ${rightsIn(rules)} single rights, and the most is ${MAX_RIGHTS}; list fewer`);
+    request.refuse(
+      "too-large",
+      path,
+      `come to ${rightsIn(rules)} single rights, and the most is ${MAX_RIGHTS}; list fewer`,
+    );
     return;
   }
   const lacked = await lackedBy(setting, { account, namespace }, rules);
-  if (lacked.is === "unknown") request.warn(path, `could not be checked: ${lacked.why}`);
+  if (lacked.is === "unknown") request.warn("unchecked", path, `could not be checked: ${lacked.why}`);
   else if (lacked.value.length > 0)
-    request.troubles.push({ path, message: `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less` });
+    request.troubles.push({
+      code: "missing-permission",
+      path,
+      message: `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less`,
+    });
 }
 
 /** Finds out what each service comes to, for the expressions in later steps and for status. */
@@ -65,7 +76,7 @@ export const services: Step = async (request) => {
     const path = ["spec", "links", name];
     if (request.hasEnoughErrors) break;
     if (names.includes(name)) checkRef(request, ref, path);
-    else request.refuse(path, `overrides nothing in spec.services${didYouMean(name, names)}`);
+    else request.refuse("no-effect", path, `overrides nothing in spec.services${didYouMean(name, names)}`);
   }
   await checkOwnRules(request);
 
@@ -83,6 +94,6 @@ export const services: Step = async (request) => {
     request.services.set(name, status);
     const path = ["spec", status.linkOverride === undefined ? "services" : "links", name];
     // A cycle that this App is no part of is someone else's to fix.
-    if (provider.cycle?.includes(dotted(self))) request.refuse(path, provider.errors.join("; "));
+    if (provider.cycle?.includes(dotted(self))) request.refuse("cycle", path, provider.errors.join("; "));
   }
 };

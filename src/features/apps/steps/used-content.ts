@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
 import { contentOf, type Content } from "../../../api/content.ts";
 import { canonicalJson, valueAt } from "../../../api/json.ts";
-import { DEPLOYMENTS, SECRETS, shortName } from "../../../api/resources.ts";
 import { didYouMean } from "../../../api/nearest.ts";
-import type { ObjectMeta, KubeObject } from "../../../api/object.ts";
+import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
+import { DEPLOYMENTS, SECRETS, shortName } from "../../../api/resources.ts";
 import { compareText, quote } from "../../../api/text.ts";
 import type { Read } from "../../../api/view.ts";
+import type { Problem } from "../../../framework/finding.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { keyOf } from "../commit/inventory.ts";
 import type { Used } from "../crd.ts";
@@ -34,14 +35,15 @@ async function sourceOf(request: Request, { resource, name }: Use): Promise<Sour
   return { read, data: all };
 }
 
-function lackOf({ setting }: Request, use: Use, { read, data }: Source): string | undefined {
-  if (read.is === "unknown") return `could not read ${shortName(use)}: ${read.why}`;
-  if (read.is === "missing") return `${shortName(use)} does not exist`;
+function lackOf({ setting }: Request, use: Use, { read, data }: Source): Problem | undefined {
+  const [path, what] = [use.path, shortName(use)];
+  if (read.is === "unknown") return { code: "unchecked", path, message: `could not read ${what}: ${read.why}` };
+  if (read.is === "missing") return { code: "missing-object", path, message: `${what} does not exist` };
   if (use.key === undefined || Object.hasOwn(data, use.key)) return undefined;
   // Whoever reads the App's status may have no right to know a Secret's keys.
   const keys = use.resource === SECRETS ? [] : Object.keys(data);
   setting.budget.spend(keys.length);
-  return `${shortName(use)} has no key ${quote(use.key)}${didYouMean(use.key, keys)}`;
+  return { code: "missing-key", path, message: `${what} has no key ${quote(use.key)}${didYouMean(use.key, keys)}` };
 }
 
 function usedFrom({ resource, name }: Use, read: Read<KubeObject>): Used {
@@ -78,11 +80,10 @@ export const usedContent: Step = async (request) => {
   const digests = new Set<string>();
   for (const { use, source } of reads) {
     await request.setting.budget.yield();
-    const message = lackOf(request, use, source);
+    const lack = lackOf(request, use, source);
     // Content that cannot be read would change the hash, and roll the pods for nothing.
     const holds = !use.optional || (use.rolls === true && source.read.is === "unknown");
-    if (message && (holds || use.rolls === undefined))
-      (holds ? request.waits : request.warnings).push({ path: use.path, message });
+    if (lack && (holds || use.rolls === undefined)) (holds ? request.waits : request.warnings).push(lack);
     if (use.rolls) digests.add(digestOf(request, use, source));
   }
 
