@@ -6,12 +6,13 @@ import ts from "typescript-eslint";
 
 /** What each folder of src/ may import. Imports run one way, down this list. */
 const LAYERS = {
-  cli: ["features", "sandbox", "install", "admission", "controller", "kube", "framework", "api"],
-  sandbox: ["install", "kube", "framework", "api"],
-  install: ["kube", "framework", "api"],
-  admission: ["framework", "api"],
-  controller: ["kube", "framework", "api"],
+  cli: ["features", "sandbox", "install", "admission", "controller", "kube", "apply", "framework", "api"],
+  sandbox: ["install", "kube", "apply", "framework", "api"],
+  install: ["kube", "apply", "framework", "api"],
+  admission: ["apply", "framework", "api"],
+  controller: ["kube", "apply", "framework", "api"],
   kube: ["framework", "api"],
+  apply: ["framework", "api"],
   framework: ["api"],
   api: [],
 };
@@ -59,5 +60,5 @@ export default defineConfig(
     },
   },
   Object.entries(LAYERS).map(([layer, allowed]) => mayImport(layer, [layer, ...allowed], layers)),
-  features.map((name) => mayImport(`features/${name}`, [name, "framework", "api"], [...layers, ...features])),
+  features.map((name) => mayImport(`features/${name}`, [name, "apply", "framework", "api"], [...layers, ...features])),
 );

@@ -1,5 +1,5 @@
 import { KNOWN_RESOURCES, suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { installationOf } from "../../dist/install/manifests.js";
 import { yamlOf } from "../../dist/install/yaml.js";
 import { isOwnResource, takesAnnotationsThroughStatus } from "../../dist/api/resources.js";

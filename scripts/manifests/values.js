@@ -1,5 +1,5 @@
 import { CORE_KINDS } from "../../dist/cli/options.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { GENERATED_RESOURCES, whyNotReplicable } from "../../dist/features/replication/resources.js";
 import { REPLICAS, RESOURCES } from "../../dist/install/workload.js";
 import { yamlOf } from "../../dist/install/yaml.js";

@@ -5,19 +5,12 @@ import { NAMESPACES } from "../api/resources.ts";
 import type { KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { View } from "../api/view.ts";
+import type { DryRunResult, Write } from "../api/write.ts";
+import { dryRunAll } from "../apply/dry-run.ts";
+import { review as findingsOf } from "../apply/review.ts";
 import { outgrowsAnnotations } from "../framework/annotation-size.ts";
-import { check } from "../framework/check.ts";
-import { dryRunAll, type DryRunResult } from "../framework/dry-run.ts";
 import type { Input } from "../framework/feature.ts";
-import {
-  error,
-  only,
-  type Access,
-  type Finding,
-  type Problem,
-  type DryRunRequest,
-  type User,
-} from "../framework/finding.ts";
+import { error, only, type Access, type Finding, type Problem, type User } from "../framework/finding.ts";
 import { mutateOnWrite } from "../framework/mutate.ts";
 import type { Suite } from "../framework/suite.ts";
 import { lacking } from "./permission.ts";
@@ -30,8 +23,8 @@ export interface Cluster {
   view(deadline: number): View;
   /** Throws if it cannot tell. */
   isAllowed(user: User, access: Access, deadline: number): Promise<boolean>;
-  /** Applies an object without storing it, with Pratique's own rights. */
-  dryRun(request: DryRunRequest, deadline: number): Promise<DryRunResult>;
+  /** Tries a write without storing anything, with Pratique's own rights. */
+  dryRun(write: Write, deadline: number): Promise<DryRunResult>;
 }
 
 export interface Reviewer {
@@ -136,7 +129,7 @@ export const validate: Phase = async (reviewer, review, budgetMs) => {
   const isAllowed = accessReviews(cluster, review, input.view, began + budgetMs * ACCESS_SHARE);
   let findings: Finding[];
   try {
-    findings = await check(suite, { ...input, writerMay: (access) => isAllowed(access).catch(() => false) });
+    findings = await findingsOf(suite, { ...input, writerMay: (access) => isAllowed(access).catch(() => false) });
     if (findings.length === 0) return ALLOWED;
     await review.nextSlice?.();
     const denial = await denialFor(review, findings, isAllowed);
@@ -146,7 +139,7 @@ export const validate: Phase = async (reviewer, review, budgetMs) => {
     input.view.leave();
   }
 
-  const results = await dryRunAll(findings, (request) => cluster.dryRun(request, began + budgetMs * DRY_RUN_SHARE));
+  const results = await dryRunAll(findings, (write) => cluster.dryRun(write, began + budgetMs * DRY_RUN_SHARE));
   const faults = only("error", results);
   const warnings = only("warning", [...findings, ...results]);
   if (faults.length > 0) return withWarnings(invalid(review, faults), warnings);

@@ -7,8 +7,8 @@ export const PREFIX = `${GROUP}/`;
 export interface Annotation<T = unknown> {
   key: string;
   parse: Parser<T>;
-  /** Users write instructions. Pratique writes records. */
-  role: "instruction" | "record";
+  /** Users write instructions. Pratique writes records, and names the `owner` on an object that is all its own writing. */
+  role: "instruction" | "record" | "owner";
 }
 
 /** V8 looks a property up faster by a string that has been a property name than by one that was joined. */
@@ -74,6 +74,6 @@ export const OWNED_BY = `${PREFIX}owned-by`;
 export const ADOPT = instruction("adopt", oneOf("never", "identical", "always"));
 
 /** On a replica: `CLUSTER/NAMESPACE/NAME` of its source. */
-export const REPLICA_OF = record("replica-of");
+export const REPLICA_OF: Annotation<string> = { ...record("replica-of"), role: "owner" };
 
 export const isReplica = (object: PartialObjectMetadata | undefined): boolean => has(REPLICA_OF, object);

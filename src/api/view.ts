@@ -34,6 +34,18 @@ export interface View {
   allows?: (review: AccessReview) => Promise<Found<boolean> | Unknown>;
 }
 
+/** How the reads of a pass have gone. */
+export interface Reads {
+  /** Clusters that could not answer, for a reason that may be over in a moment. Another pass follows either way. */
+  unsettled: ReadonlySet<string>;
+  /** Whether some answer was unknown. */
+  incomplete: boolean;
+  /** Whether a request failed. No watch tells when it would succeed. */
+  failed: boolean;
+  /** Whether something was read that no watch covers. */
+  unwatched: boolean;
+}
+
 export const found = <T>(value: T): Found<T> => ({ is: "found", value });
 export const MISSING = { is: "missing" } as const;
 export const unknown = (why: string): Unknown => ({ is: "unknown", why });

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../api/object.ts";
+import { review } from "../apply/review.ts";
 import { outgrowsAnnotations } from "../framework/annotation-size.ts";
-import { check } from "../framework/check.ts";
 import { FeatureFault } from "../framework/fault.ts";
 import type { Input } from "../framework/feature.ts";
 import { asError, error, type Finding } from "../framework/finding.ts";
@@ -29,6 +29,6 @@ export async function complete(suite: Suite, input: Input): Promise<{ mutated?: 
 
 /** What `/validate` would find in it, and the typos that keep it from getting there. */
 export const judge = async (suite: Suite, input: Input): Promise<Finding[]> => [
-  ...(await check(suite, input).catch(faulted)),
+  ...(await review(suite, input).catch(faulted)),
   ...typosInKeys(suite, input.object),
 ];

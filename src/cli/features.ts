@@ -6,13 +6,13 @@ import { stamps } from "../features/stamps/index.ts";
 import { status } from "../features/status/index.ts";
 import { BUILT_IN, resourceOf, type ApiResource } from "../api/resources.ts";
 import { either, quote } from "../api/text.ts";
-import { DEFAULTS, type Settings } from "../framework/settings.ts";
+import { DEFAULTS, type Settings } from "../api/settings.ts";
 import { suiteOf, type Suite } from "../framework/suite.ts";
 
 /** Every feature, in the order that they mutate. Stamps come last, to hash what the others have made. */
 const FEATURES = [replication, ports, status, apps, clusters, stamps];
 
-export const OWN_RESOURCES = FEATURES.flatMap((feature) => feature(DEFAULTS).resources ?? []);
+export const OWN_RESOURCES = FEATURES.flatMap((feature) => feature(DEFAULTS).for.flatMap(({ crd }) => crd ?? []));
 
 /** The kinds that are known with no cluster to ask. */
 export const KNOWN_RESOURCES: ReadonlyMap<string, ApiResource> = new Map([
@@ -29,5 +29,5 @@ export function suiteFor(settings: Settings & { features?: string[] }): Suite {
     throw new Error(
       `--features (PRATIQUE_FEATURES): ${quote(stranger)} is not a feature; choose from ${either(names)}`,
     );
-  return suiteOf(all, settings.features);
+  return suiteOf(all, settings);
 }

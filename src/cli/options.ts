@@ -3,7 +3,7 @@ import { whyNotReplicable } from "../features/replication/resources.ts";
 import { BUILT_IN, CONFIG_MAPS, partsOf } from "../api/resources.ts";
 import { quote } from "../api/text.ts";
 import { boolean, duration, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../api/values.ts";
-import { DEFAULTS, type Settings } from "../framework/settings.ts";
+import { DEFAULTS, type Settings } from "../api/settings.ts";
 import { KNOWN_RESOURCES } from "./features.ts";
 
 /** An option whose value is checked at start-up. */

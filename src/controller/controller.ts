@@ -4,13 +4,13 @@ import { CachedView } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
-import type { Change } from "../kube/store.ts";
-import { ApiError } from "../kube/transport.ts";
+import { outcomeOf } from "../kube/outcome.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { HUB } from "../api/registration.ts";
-import { isLocal, LOCAL, logFields, refKey, type Ref, type KubeObject } from "../api/object.ts";
+import { LOCAL, logFields, refKey, type Ref } from "../api/object.ts";
+import { isHiccup, isLostRace, type Outcome, type Write } from "../api/write.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
-import type { Sample, Write } from "../framework/plan.ts";
+import type { Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import type { Term } from "./election.ts";
 import { Events } from "./events.ts";
@@ -18,8 +18,7 @@ import { Fleet } from "./fleet.ts";
 import type { Metrics, Observed } from "./metrics.ts";
 import { Queue, type Again } from "./queue.ts";
 import { reconcile, reportFault, type Memory, type Pass, type Result } from "./reconcile.ts";
-import { isSettledByAdmission, isSubject } from "./subjects.ts";
-import { answersProbe, isLostRace, reasonFor } from "./writes.ts";
+import { wokenBy } from "./subjects.ts";
 
 export interface ControllerOptions extends RemoteOptions {
   suite: Suite;
@@ -57,7 +56,9 @@ export class Controller implements Observed {
     this.#metrics = metrics;
     this.#queue = new Queue({ keyOf: refKey, workers: WORKERS, job: (ref, failures) => this.#pass(ref, failures) });
     const cache = (this.#cache = new Cache({
-      changed: (ref, change) => this.#changed(ref, change),
+      changed: (ref, change) => {
+        for (const woken of wokenBy(suite, ref, change)) this.#queue.add(woken);
+      },
       outage({ cluster, watched }, why) {
         if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
         else
@@ -97,21 +98,6 @@ export class Controller implements Observed {
     for (const { memory } of this.#tracked.values()) yield* memory.samples ?? [];
   }
 
-  #changed(ref: Ref, change: Change): void {
-    const { suite } = this.#options;
-    const items = [change.before, change.after].filter((partial) => partial !== undefined);
-    const isHome = (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
-    if (
-      isHome &&
-      items.some((partial) => isSubject(ref.resource, partial)) &&
-      !isSettledByAdmission(this.#options, ref, change)
-    )
-      this.#queue.add(ref);
-    for (const feature of suite.features) {
-      for (const owner of items.map((partial) => feature.belongsTo?.(ref, partial))) if (owner) this.#queue.add(owner);
-    }
-  }
-
   async #pass(ref: Ref, failures: number): Promise<Again> {
     const { suite, key, log } = this.#options;
     const earlier = this.#tracked.get(refKey(ref));
@@ -126,6 +112,7 @@ export class Controller implements Observed {
       failures,
       send: (write) => this.#send(view, write),
       notify: (event, occasion) => this.#events.give(event, occasion),
+      count: ({ metric, labels, value }) => this.#metrics.counters.get(metric)?.inc(labels, value),
     };
     let result: Result;
     try {
@@ -146,26 +133,21 @@ export class Controller implements Observed {
     return result;
   }
 
-  async #send(view: CachedView, write: Write): Promise<KubeObject | undefined> {
+  async #send(view: CachedView, write: Write): Promise<Outcome> {
     const { log } = this.#options;
-    const { resource } = write.ref;
     const what = { ...logFields(write.ref), do: write.do, dryRun: write.dryRun };
-    try {
-      const stored = await view.write(write, () => this.#term.isHeld());
-      this.#metrics.writes.inc({ kind: resource, outcome: "done" });
-      for (const { counter, labels } of write.counts ?? []) this.#metrics.counters.get(counter)?.inc(labels);
-      if (write.do === "delete") log.info(what, "deleted");
-      else log.debug(what, "wrote");
-      return stored;
-    } catch (error) {
-      if (error instanceof ApiError && answersProbe(write, error)) throw error;
-      this.#metrics.writes.inc({ kind: resource, outcome: "failed" });
-      if (error instanceof ApiError)
-        log[isLostRace(error) || !this.#term.isHeld() ? "debug" : "warn"](
-          { ...what, code: error.code, error: reasonFor(error) },
-          "a write failed",
-        );
-      throw error;
-    }
+    const outcome = await outcomeOf(
+      write,
+      view.write(write, () => this.#term.isHeld()),
+    );
+    const { failure } = outcome;
+    if (write.isProbe && failure && !isHiccup(failure)) return outcome;
+    this.#metrics.writes.inc({ kind: write.ref.resource, outcome: failure ? "failed" : "done" });
+    if (failure) {
+      const level = isLostRace(failure) || !this.#term.isHeld() ? "debug" : "warn";
+      log[level]({ ...what, code: failure.code, error: failure.message }, "a write failed");
+    } else if (write.do === "delete") log.info(what, "deleted");
+    else log.debug(what, "wrote");
+    return outcome;
   }
 }

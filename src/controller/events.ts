@@ -10,7 +10,7 @@ import { LOCAL, logFields, refKey, type Ref, type KubeObject } from "../api/obje
 import { MAX_MESSAGE } from "../api/health.ts";
 import { clip, messageOf, printable } from "../api/text.ts";
 import type { Event } from "../framework/plan.ts";
-import { isUsersError } from "./writes.ts";
+import { isUsersError } from "../api/write.ts";
 
 /** Three minutes in all, which outlasts the restart of an API server. */
 const RETRY_DELAYS_MS = [0.5, 1, 2, 4, 8, 16, 30, 60, 60].map((seconds) => seconds * 1000);

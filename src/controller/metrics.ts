@@ -50,13 +50,14 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
       }
     },
   );
-  for (const { name, help, labels } of suite.features.flatMap((feature) => feature.gauges ?? [])) {
+  const metrics = suite.features.flatMap((feature) => feature.metrics ?? []);
+  for (const { name, help, labels } of metrics.filter(({ type }) => type === "gauge")) {
     gauge(name, help, labels, (it) => {
-      for (const sample of observed()?.samples() ?? []) if (sample.gauge === name) it.inc(sample.labels, sample.value);
+      for (const sample of observed()?.samples() ?? []) if (sample.metric === name) it.inc(sample.labels, sample.value);
     });
   }
 
-  const counters = suite.features.flatMap((feature) => feature.counters ?? []);
+  const counters = metrics.filter(({ type }) => type === "counter");
 
   return {
     counters: new Map(

@@ -1,21 +1,19 @@
-import { isReplica, OWNED_BY } from "../api/annotation.ts";
+import { OWNED_BY } from "../api/annotation.ts";
 import { isRecord } from "../api/json.ts";
 import { isOwnResource, SERVICES, takesAnnotationsThroughStatus } from "../api/resources.ts";
 import { claimsSpec, withAnnotations, type ObjectMeta, type Ref, type KubeObject } from "../api/object.ts";
 import { MESSAGE, STATE, type Health } from "../api/health.ts";
-import type { Write } from "../framework/plan.ts";
-import { merging } from "../framework/writes.ts";
+import { merging, type Write } from "../api/write.ts";
 import { conditionsFor } from "./conditions.ts";
 
 /** A write to the object that is being reconciled, through `/status` where that will take it. */
 export function writeOf(ref: Ref, stored: KubeObject, wanted: KubeObject): Write | undefined {
   const write = merging(ref, stored, wanted);
-  if (!write) return undefined;
   const { metadata, status, ...content } = write.patch;
   const { annotations, resourceVersion, ...rest } = metadata as ObjectMeta;
   const onlyAnnotates = Object.keys({ ...content, ...rest }).length === 0;
-  const throughStatus = status !== undefined || (onlyAnnotates && takesAnnotationsThroughStatus(ref.resource));
-  return throughStatus ? { ...write, subresource: "status" } : write;
+  if (onlyAnnotates && status === undefined && annotations === undefined) return undefined;
+  return onlyAnnotates && takesAnnotationsThroughStatus(ref.resource) ? { ...write, subresource: "status" } : write;
 }
 
 /** The one place that turns a state into fields: `status` on Pratique's kinds, annotations on others. */
@@ -43,7 +41,7 @@ export function withStatus(
  */
 export function disown(ref: Ref, object: KubeObject): Write | undefined {
   const { managedFields, labels } = object.metadata;
-  if (!managedFields?.some(claimsSpec) || labels?.[OWNED_BY] !== undefined || isReplica(object)) return undefined;
+  if (!managedFields?.some(claimsSpec) || labels?.[OWNED_BY] !== undefined) return undefined;
   const others = managedFields.filter((entry) => !claimsSpec(entry));
   // The API server ignores an empty list here, and takes one empty entry to mean none.
   return writeOf(ref, object, {

@@ -1,21 +1,22 @@
-import type { CachedView } from "../kube/cached-view.ts";
 import { timeSliced } from "../api/event-loop.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { isLocal, isTerminating, LOCAL, type Ref, type KubeObject } from "../api/object.ts";
 import { anError, fold, storedHealth, type Health } from "../api/health.ts";
+import type { Reads, View } from "../api/view.ts";
+import { isHiccup, isLostRace, isUsersError, type Failure, type Send } from "../api/write.ts";
+import { changesOf, reportOf, type Planned } from "../apply/changes.ts";
+import { execute } from "../apply/execute.ts";
 import { findingsIn } from "../framework/check.ts";
 import type { Input } from "../framework/feature.ts";
 import { lineOf, only } from "../framework/finding.ts";
 import { mutate } from "../framework/mutate.ts";
-import type { Failure, Event, Plan, Report, Sample, Write } from "../framework/plan.ts";
-import { plansFor } from "../framework/plans.ts";
+import type { Event, Report, Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
 import { RateLimiter } from "./rate-limiter.ts";
 import type { Again } from "./queue.ts";
 import { isSubject } from "./subjects.ts";
-import { carryOut, isHiccup, isLostRace, isUsersError, type Send } from "./writes.ts";
 
 /** What is remembered of an object between passes. Losing it costs nothing but a little politeness. */
 export interface Memory {
@@ -30,9 +31,10 @@ export interface Memory {
 export interface Pass {
   suite: Suite;
   key: InstallationKey;
-  view: CachedView;
+  view: View & Reads;
   send: Send;
   notify(event: Event, occasion?: string): void;
+  count(sample: Sample): void;
   memory: Memory;
   /** How many passes in a row have failed. */
   failures: number;
@@ -53,24 +55,12 @@ async function complete(pass: Pass, input: Input): Promise<Failure | "written" |
   const { ref, object } = input;
   const mutated = await mutate(pass.suite, input);
   await input.nextSlice?.();
-  const write = writeOf(ref, object, mutated) ?? disown(ref, object);
+  const write = writeOf(ref, object, mutated) ?? (pass.suite.isManaged(object) ? undefined : disown(ref, object));
   if (!write || pass.view.unsettled.has(LOCAL)) return undefined;
-  const outcome = await carryOut(pass.send, write);
-  if (outcome.is === "failed") return outcome;
+  const outcome = await pass.send(write);
+  if (outcome.failure) return outcome.failure;
   // Another webhook may undo the write, and then there is nothing new to plan from.
   return outcome.stored?.metadata.resourceVersion === object.metadata.resourceVersion ? undefined : "written";
-}
-
-async function execute(send: Send, plans: Plan[]): Promise<Map<Write, Failure>> {
-  const failures = new Map<Write, Failure>();
-  const writes = plans.flatMap((plan) => plan.writes ?? []);
-  await Promise.all(
-    writes.map(async (write) => {
-      const outcome = await carryOut(send, write);
-      if (outcome.is === "failed") failures.set(write, outcome);
-    }),
-  );
-  return failures;
 }
 
 /** The one status write of a pass, and the Events that go with it. */
@@ -85,13 +75,13 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
     const afterMs = (memory.limiter ??= new RateLimiter()).take(performance.now());
     if (afterMs > 0) return { afterMs };
   }
-  const outcome = await carryOut(pass.send, write);
-  if (outcome.is === "failed") {
-    const message = `Pratique could not write this object's state: ${outcome.message}. Let its account through.`;
-    if (!isHiccup(outcome)) pass.notify({ about: ref, object, type: "Warning", reason: "StateRefused", message });
-    return isUsersError(outcome) ? { afterMs: REFUSED_RETRY_MS } : { retry: true };
+  const { stored, failure } = await pass.send(write);
+  if (failure) {
+    const message = `Pratique could not write this object's state: ${failure.message}. Let its account through.`;
+    if (!isHiccup(failure)) pass.notify({ about: ref, object, type: "Warning", reason: "StateRefused", message });
+    return isUsersError(failure) ? { afterMs: REFUSED_RETRY_MS } : { retry: true };
   }
-  memory.reportedAt = outcome.stored?.metadata.resourceVersion;
+  memory.reportedAt = stored?.metadata.resourceVersion;
 
   const before = storedHealth(ref.resource, object);
   if (
@@ -116,7 +106,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const object = read.is === "found" ? read.value : undefined;
   const nextSlice = timeSliced();
   const context = { ref, view, key, now: new Date(), nextSlice };
-  const isOurs = object !== undefined && isLocal(ref) && isSubject(ref.resource, object);
+  const isOurs = object !== undefined && isLocal(ref) && isSubject(suite, ref.resource, object);
 
   const own: Health[] = [];
   const failed: Failure[] = [];
@@ -130,14 +120,25 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
     own.push(...only("error", findings).map((finding) => anError(lineOf(finding))));
   }
 
-  const plans = await plansFor(suite, { ...context, object });
+  const plans: Planned[] = [];
+  for (const feature of suite.admitting(ref.resource)) {
+    await nextSlice();
+    // What an invalid object seems no longer to ask for is not pruned.
+    const planned = await changesOf(
+      feature,
+      { ...context, object },
+      { prunes: own.length === 0, isChecked: suite.admits(ref) },
+    );
+    if (planned) plans.push(planned);
+  }
   if (view.unsettled.has(ref.cluster ?? LOCAL) || view.unsettled.has(LOCAL)) return {};
-  const failures = await execute(pass.send, plans);
-  failed.push(...failures.values());
+  await Promise.all(plans.map(async (one) => (one.changes = await execute(pass.send, key, one.changes))));
+  for (const { changes } of plans) for (const { failure } of changes) if (failure) failed.push(failure);
   await nextSlice();
-  const reports: Report[] = [{ conditions: own }, ...plans.map((plan) => plan.report?.(failures) ?? {})];
+  const reports: Report[] = [{ conditions: own }, ...plans.map(reportOf)];
+  for (const sample of reports.flatMap((report) => report.counts ?? [])) pass.count(sample);
 
-  const waits = plans.map(({ wakeAt = Infinity }) => wakeAt - Date.now());
+  const waits = plans.map(({ plan: { wakeAt = Infinity } }) => wakeAt - Date.now());
   if (failed.some(isUsersError)) waits.push(REFUSED_RETRY_MS);
   if (view.unwatched) waits.push(UNWATCHED_POLL_MS);
   let retry = view.failed || failed.some((failure) => !isUsersError(failure));
@@ -166,6 +167,6 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
 /** Says on the object that a pass could not be finished, so that it does not stall in silence. */
 export async function reportFault(pass: Pass, ref: Ref, message: string): Promise<void> {
   const read = await pass.view.get(ref);
-  if (read.is === "found" && isLocal(ref) && isSubject(ref.resource, read.value))
+  if (read.is === "found" && isLocal(ref) && isSubject(pass.suite, ref.resource, read.value))
     await publish(pass, ref, read.value, [{ conditions: [anError(message)] }]);
 }

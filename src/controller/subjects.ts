@@ -1,15 +1,15 @@
-import type { Change } from "../kube/store.ts";
-import { has, isAnnotated, isReplica, PREFIX, textOf } from "../api/annotation.ts";
-import { HASH } from "../api/hash.ts";
-import { isOwnResource } from "../api/resources.ts";
-import type { PartialObjectMetadata, Ref } from "../api/object.ts";
+import { has, isAnnotated, PREFIX } from "../api/annotation.ts";
 import { STATE } from "../api/health.ts";
-import { isAdmittedIn, type Settings } from "../framework/settings.ts";
+import { isLocal, type PartialObjectMetadata, type Ref } from "../api/object.ts";
+import { HUB } from "../api/registration.ts";
+import { isOwnResource } from "../api/resources.ts";
+import { ownerOf } from "../apply/ownership.ts";
 import type { Suite } from "../framework/suite.ts";
+import type { Change } from "../kube/store.ts";
 
-/** Whether an object is reconciled for its own sake. A replica is looked after through its source. */
-export const isSubject = (resource: string, partial: PartialObjectMetadata): boolean =>
-  isOwnResource(resource) || (isAnnotated(partial) && (!isReplica(partial) || has(STATE, partial)));
+/** Whether an object is reconciled for its own sake, and not only through its owner. */
+export const isSubject = (suite: Suite, resource: string, partial: PartialObjectMetadata): boolean =>
+  isOwnResource(resource) || (isAnnotated(partial) && (!suite.isManaged(partial) || has(STATE, partial)));
 
 /** Whether all of an object's annotations belong to features that leave the controller nothing to do. */
 const needsNoPlan = ({ annotations, features }: Suite, partial: PartialObjectMetadata | undefined): boolean =>
@@ -20,15 +20,24 @@ const needsNoPlan = ({ annotations, features }: Suite, partial: PartialObjectMet
   );
 
 /**
- * Whether admission has dealt with this very write, as a new hash shows, and has left nothing for the controller.
- * Without this, each stamped write would cost the API server a read as well.
+ * Whether admission has dealt with this very write, as a new record shows, and has left nothing for the controller.
+ * Without this, each such write would cost the API server a read as well.
  */
-export function isSettledByAdmission(
-  options: Pick<Settings, "namespace"> & { suite: Suite },
-  ref: Ref,
-  { before, after, isListed }: Change,
-): boolean {
-  if (isListed || isOwnResource(ref.resource) || !isAdmittedIn(options, ref)) return false;
-  const isStamped = has(HASH, after) && textOf(HASH, after) !== textOf(HASH, before);
-  return isStamped && needsNoPlan(options.suite, before) && needsNoPlan(options.suite, after);
+function isSettledByAdmission(suite: Suite, ref: Ref, { before, after, isListed }: Change): boolean {
+  if (isListed || isOwnResource(ref.resource) || !suite.admits(ref)) return false;
+  const isRecorded = Object.entries(after?.metadata.annotations ?? {}).some(
+    ([key, value]) =>
+      suite.annotations.get(key)?.annotation.role === "record" && value !== before?.metadata.annotations?.[key],
+  );
+  return isRecorded && needsNoPlan(suite, before) && needsNoPlan(suite, after);
+}
+
+/** What a change calls for a pass over, besides whatever has read the object: the object itself, and its owners. */
+export function wokenBy(suite: Suite, ref: Ref, change: Change): Ref[] {
+  const items = [change.before, change.after].filter((partial) => partial !== undefined);
+  const isHome = (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
+  const isDue =
+    isHome && items.some((one) => isSubject(suite, ref.resource, one)) && !isSettledByAdmission(suite, ref, change);
+  const owners = suite.features.flatMap((feature) => items.flatMap((partial) => ownerOf(feature, ref, partial) ?? []));
+  return isDue ? [ref, ...owners] : owners;
 }

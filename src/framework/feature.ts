@@ -1,11 +1,11 @@
 import type { Annotation } from "../api/annotation.ts";
-import type { InstallationKey } from "../api/installation-key.ts";
-import { ACCESS_REVIEWS, type ApiResource } from "../api/resources.ts";
-import type { PartialObjectMetadata, Ref, KubeObject } from "../api/object.ts";
 import type { Health } from "../api/health.ts";
+import type { InstallationKey } from "../api/installation-key.ts";
+import type { KubeObject, PartialObjectMetadata, Ref } from "../api/object.ts";
+import type { ApiResource } from "../api/resources.ts";
 import type { View } from "../api/view.ts";
 import type { Access, Finding } from "./finding.ts";
-import type { Plan } from "./plan.ts";
+import type { Plan, Policy } from "./plan.ts";
 
 export interface Context {
   view: View;
@@ -26,10 +26,11 @@ export interface Input extends Context {
   writerMay?: (access: Access) => Promise<boolean>;
 }
 
-export interface PlanInput extends Context {
-  ref: Ref;
+export interface PlanInput extends Omit<Input, "object"> {
   /** Absent once deleted. What belongs to it may still need tidying. */
   object: KubeObject | undefined;
+  /** The object is being admitted. Nothing will be written, so the plan should have all that it leads to in the end. */
+  isAdmission?: boolean;
 }
 
 /** A part of an object's state: one replica, one needed Service. */
@@ -42,6 +43,10 @@ export interface Branch extends Health {
 /** A kind whose writes reach admission. Its objects are reconciled too, unless it has `onChangeOf`. */
 export interface Admitted {
   resource: string;
+  /** Their values are checked, and any other key of Pratique's is refused, before `check` has to think of it. */
+  annotations?: Annotation[];
+  /** For a kind that the feature brings. The CRD is loaded on demand, since most commands need no schema. */
+  crd?: ApiResource & { load(): Promise<KubeObject> };
   /** Only writes that change an annotation whose key starts with this. They get no state. */
   onChangeOf?: string;
   /** With `onChangeOf`, they are mutated as well as checked. */
@@ -50,8 +55,13 @@ export interface Admitted {
   orWhen?: string;
   /** Subresources through which the annotations can be changed too. Writes to them are not mutated. */
   subresources?: string[];
-  /** All that `check` can require of a writer. A hub that pushes this kind is such a writer. */
-  writerNeeds?: Permission[];
+}
+
+/** A kind that plans may desire. Its watch and its RBAC rules follow from this. */
+export interface Owned extends Policy {
+  resource: string;
+  /** Every namespace if absent. */
+  namespace?: string;
 }
 
 /** A kind that plans read. A change to what a plan has read makes it run again. */
@@ -77,51 +87,53 @@ export interface Permission {
   /** Cluster-wide if absent. */
   namespace?: string;
   names?: string[];
+  /** It is not Pratique's, but that of a ClusterRole of this name, for administrators to hand out. */
+  role?: string;
 }
 
-/** For a feature whose `check` requires rights of a writer. */
-export const REVIEWING_ACCESS: Permission = { resource: ACCESS_REVIEWS, verbs: ["create"] };
+export interface Metric {
+  type: "gauge" | "counter";
+  name: string;
+  help: string;
+  labels: string[];
+}
 
 /**
- * A feature has no side effects: objects and a view go in; findings, conditions and writes come out. Admission, the
- * controller and the command line all run the same functions. Each is called only for the kinds in `admits`.
+ * A feature has no side effects: objects and a view go in; findings, desired objects and conditions come out.
+ * Admission, the controller and the command line all run the same functions, each only on the kinds that it is `for`.
  */
 export interface Feature {
   name: string;
-  /** Features that are switched on along with this one. */
-  requires?: string[];
-  /** Their values are checked, and any other key of Pratique's is refused, before `check` has to think of it. */
-  annotations: { annotation: Annotation; resources: string[] }[];
-  admits: Admitted[];
-  /** Its own kinds. */
-  resources?: ApiResource[];
-  /** Their CRDs. Loaded on demand, since most commands need no schema. */
-  crds?(): Promise<KubeObject[]>;
-  watches?: Watched[];
-  /** What its writes need. The rights to read, stamp and report follow from `admits` and `watches`. */
-  permissions?: Permission[];
-  /** ClusterRoles that are installed for administrators to hand out. */
-  roles?: { name: string; permissions: Permission[] }[];
-  /** Gauges that its reports give samples of. */
-  gauges?: { name: string; help: string; labels: string[] }[];
-  /** Counters that its writes add to. */
-  counters?: { name: string; help: string; labels: string[] }[];
-
+  for: Admitted[];
+  owns?: Owned[];
   /** The object as it should be stored. Idempotent; leaves what is malformed for `check` to refuse. */
   mutate?(input: Input): KubeObject | Promise<KubeObject>;
-  /** What is wrong with the mutated object, and what its writer must be allowed. */
+  /** What is wrong with the mutated object. */
   check?(input: Input): Finding[] | Promise<Finding[]>;
-  /** How a new or changed object stands before the controller has seen it. None if the feature is not in use. */
+  /** What should exist because of the object. Nothing if it is none of this feature's business. */
+  plan?(input: PlanInput): Plan | undefined | Promise<Plan | undefined>;
+
+  // Few features need the rest.
+
+  /** Features that are switched on along with this one. */
+  requires?: string[];
+  /** What plans read besides the kinds above. */
+  watches?: Watched[];
+  /** Rights that do not follow from `for`, `owns` and `watches`. */
+  permissions?: Permission[];
+  metrics?: Metric[];
+  /** How a new or changed object stands before the controller has seen it, if that is not just waiting for it. */
   initialHealth?(input: Input): Health[] | Promise<Health[]>;
-  /** What the controller must do. Nothing if the object is none of this feature's business. */
-  plan?(input: PlanInput): Promise<Plan | undefined>;
   /** What `pratique status` shows under the object. */
   branches?(input: PlanInput & { object: KubeObject }): Promise<Branch[]>;
-  /** The object whose plan looks after this one, such as a replica's source. Called for every watched kind. */
-  belongsTo?(ref: Ref, partial: PartialObjectMetadata): Ref | undefined;
+  /**
+   * The object whose plan looks after this one, for a feature that marks its objects itself, tells whose a stored one
+   * is, and names those that should go. Called for every watched kind.
+   */
+  ownerOf?(ref: Ref, partial: PartialObjectMetadata): Ref | undefined;
 }
 
-/** The forecast of a feature whose work the controller does. */
+/** The initial health of an object whose work the controller does. */
 export const awaitingController = ({ old }: Input, wasInUse: (old: KubeObject) => boolean): Health => ({
   state: old && wasInUse(old) ? "updating" : "pending",
   message: "waiting for the controller; if this lasts, look at Pratique's log",

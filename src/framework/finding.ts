@@ -1,4 +1,5 @@
-import type { Ref, KubeObject } from "../api/object.ts";
+import type { KubeObject } from "../api/object.ts";
+import type { Write } from "../api/write.ts";
 
 export type Path = (string | number)[];
 
@@ -27,20 +28,23 @@ export interface Problem extends FieldMessage {
   code: Code;
 }
 
-/** An object to try against the API server. */
-export interface DryRunRequest {
-  ref: Ref;
-  object: KubeObject;
-  /** The stored object of its name will be deleted first. */
-  isReplacement?: boolean;
+/** Says that a part of a desired object comes from a field of its owner. */
+export interface Origin {
+  at: Path;
+  from: Path;
+  /** `copy` has the same shape in both. `patch` overrides whatever was there. */
+  how?: "copy" | "patch";
 }
 
 /** An object that the write will lead to. The message is its name, and the path is where it comes from. */
-export interface DryRun extends FieldMessage, DryRunRequest {
+export interface DryRun extends FieldMessage {
+  object: KubeObject;
+  origins?: Origin[];
+  write: Write;
   /** What the stored object led to. A fault that this has too is only a warning. */
-  before?: KubeObject;
-  /** The writer's field behind one of the object's, as the API server spells that. */
-  locate(field: string): Path | undefined;
+  before?: Write;
+  /** Every fault is only a warning. */
+  warns: boolean;
 }
 
 export type Finding =

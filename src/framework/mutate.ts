@@ -5,7 +5,7 @@ import { isOwnResource } from "../api/resources.ts";
 import { FIELD_MANAGER, withAnnotations, type ManagedFieldsEntry, type KubeObject } from "../api/object.ts";
 import { fold, MESSAGE, STATE, type Health } from "../api/health.ts";
 import { FeatureFault } from "./fault.ts";
-import type { Input } from "./feature.ts";
+import { awaitingController, type Feature, type Input } from "./feature.ts";
 import type { Suite } from "./suite.ts";
 
 /** The object as the features want it stored. Each sees what those before it made. */
@@ -26,8 +26,18 @@ function sameInstructions(suite: Suite, a: KubeObject, b: KubeObject): boolean {
   const [before = {}, after = {}] = [a.metadata.annotations, b.metadata.annotations];
   return Object.keys({ ...before, ...after }).every(
     (key) =>
-      before[key] === after[key] || !key.startsWith(PREFIX) || suite.annotations.get(key)?.annotation.role === "record",
+      before[key] === after[key] ||
+      !key.startsWith(PREFIX) ||
+      (suite.annotations.get(key)?.annotation.role ?? "instruction") !== "instruction",
   );
+}
+
+function awaitingPlan(feature: Feature, input: Input): Health[] {
+  const { annotations = [] } =
+    (feature.plan && feature.for.find(({ resource }) => resource === input.ref.resource)) ?? {};
+  const isInUse = (object: KubeObject): boolean =>
+    annotations.some((one) => one.role === "instruction" && has(one, object));
+  return isInUse(input.object) ? [awaitingController(input, isInUse)] : [];
 }
 
 /** Attaches the state of a new or changed object, and otherwise keeps the one that is stored. */
@@ -41,7 +51,7 @@ async function withState(suite: Suite, input: Input): Promise<KubeObject> {
   const conditions: Health[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     try {
-      if (feature.initialHealth) conditions.push(...(await feature.initialHealth(input)));
+      conditions.push(...(await (feature.initialHealth?.(input) ?? awaitingPlan(feature, input))));
     } catch (cause) {
       throw new FeatureFault(feature, cause);
     }

@@ -1,39 +1,79 @@
-import type { Ref, KubeObject } from "../api/object.ts";
 import type { Health } from "../api/health.ts";
+import type { KubeObject, Ref } from "../api/object.ts";
+import type { Read } from "../api/view.ts";
+import type { Outcome } from "../api/write.ts";
+import type { Finding, Origin, Path } from "./finding.ts";
 
-export type Change =
-  /** With `strict`, an unknown field is an error, as it is in an apply. */
-  | { do: "create"; object: KubeObject; strict?: boolean }
-  /** The object's `resourceVersion` makes it fail if it has changed since it was read. */
-  | { do: "replace"; object: KubeObject }
-  /** Server-side apply, which takes over the fields that it sets. */
-  | { do: "apply"; object: KubeObject }
-  | { do: "merge"; patch: Record<string, unknown>; subresource?: "status" }
-  /** Deletes only the object with this UID and, if one is given, this version. */
-  | { do: "delete"; uid: string | undefined; resourceVersion?: string };
-
-export type Write = Change & {
-  ref: Ref;
-  dryRun?: boolean;
-  /** It only asks a question, so a refusal is an answer: it counts as done, with nothing stored. */
-  isProbe?: boolean;
-  /** Each of these counters rises by one if the write succeeds. */
-  counts?: { counter: string; labels: Record<string, string> }[];
-  /** The write that follows from this one's outcome, if any. The last outcome stands for the whole chain. */
-  next?(outcome: Outcome): Write | undefined;
-};
-
-export interface Failure {
-  is: "failed";
-  /** The HTTP status, or 0 if there was no answer. */
-  code: number;
-  message: string;
+/** How a feature's objects of one kind are kept. */
+export interface Policy {
+  /**
+   * With server-side `apply`, the default, a desired object has only the feature's own fields. With `patch` and
+   * `replace` it is the whole object, built on the stored one. A kind that is `never` updated or pruned is not read.
+   */
+  update?: "apply" | "patch" | "replace" | "never";
+  /** They are left in place once they are no longer desired, and when their owner goes. */
+  prune?: false;
+  /** After a write they are stamped with the hash of what was stored, which defaults and webhooks have a say in. */
+  stampsHash?: true;
+  /**
+   * By default the owner's writer needs the right to make each change, and a failed dry run denies the write. With
+   * `warn` it only warns. With `none` admission does not plan at all, and `check` must authorize in another way.
+   */
+  admission?: "warn" | "none";
 }
 
-/** `stored` is the object as the API server answered with it. A deletion has none. */
-export type Outcome = { is: "done"; stored?: KubeObject } | Failure;
+export const isRead = ({ update, prune }: Policy): boolean => update !== "never" || prune !== false;
 
-/** An Event on an object other than the planned one. The same notice is given once. */
+export type Ownership =
+  | { is: "ours" }
+  /** `advice` is a better way out than deleting it. */
+  | { is: "unowned"; isIdentical: boolean; advice?: string }
+  | { is: "taken"; by: string };
+
+/** What should be stored under one name. Most features give only the first three fields. */
+export interface Desired {
+  ref: Ref;
+  /** Absent if nothing should be. */
+  object: KubeObject | undefined;
+  /** The owner's field that asks for it, which is blamed for its faults. */
+  path?: Path;
+  /** The owner's fields behind parts of the object, to blame more closely. */
+  origins?: Origin[];
+  /** What to create, where that is not what an update sets. */
+  initial?: KubeObject;
+  /** It is written only once these, which come before it in the plan, have been, or need no write. */
+  dependsOn?: Desired[];
+  /** What else it follows from, with an effect that may show only later. A change to this takes the writer's rights. */
+  inputs?: unknown;
+
+  /** What is stored, if the feature has read that already. */
+  live?: Read<KubeObject>;
+  /** Whose the stored object is, for a feature with its own `ownerOf`. Its own, if absent. */
+  ownership?: Ownership;
+  adopt?: "never" | "identical" | "always";
+  /** Why the feature cannot have the stored object, even though nobody else has. */
+  obstacle?: string;
+  /** Why the stored object is left as it is. With `mayBeDefault`, that ends if a dry run comes out as what is stored. */
+  hold?: { why: string; mayBeDefault?: boolean };
+  /** Whether the stored object needs no write, where the feature has a record of its own. */
+  isCurrent?: boolean;
+  /** It is the stored object with a few fields changed, so it is never created, made again or stamped. */
+  isEdit?: boolean;
+}
+
+/** What it takes to turn what is stored into one desired object and, once that has been tried, how it went. */
+export interface Change extends Outcome {
+  desired: Desired;
+  policy: Policy;
+  live?: KubeObject;
+  /** `keep` spares what is no longer desired. `wait` is for a deletion, and `unknown` could not be read. */
+  action:
+    "create" | "update" | "adopt" | "recreate" | "delete" | "none" | "keep" | "hold" | "blocked" | "wait" | "unknown";
+  /** For the last four. */
+  why?: string;
+}
+
+/** An Event on an object other than the planned one. The same one is given once. */
 export interface Event {
   about: Ref;
   object: KubeObject;
@@ -42,9 +82,8 @@ export interface Event {
   message: string;
 }
 
-/** One object's share of a gauge. */
 export interface Sample {
-  gauge: string;
+  metric: string;
   labels: Record<string, string>;
   value: number;
 }
@@ -56,17 +95,21 @@ export interface Report {
   /** Fields of `status` besides the state and its conditions. For Pratique's own kinds. */
   status?: Record<string, unknown>;
   events?: Event[];
+  /** The object's share of each gauge. */
   samples?: Sample[];
+  /** What to add to counters. */
+  counts?: Sample[];
 }
 
-export interface Plan {
-  /**
-   * They run side by side, and one that fails holds up no other. The object is planned again after any write, so a
-   * step that must wait for another belongs in a later plan, or in `next`.
-   */
-  writes?: Write[];
-  /** How things stand once the writes have been tried. */
-  report?(failures: ReadonlyMap<Write, Failure>): Report;
+export interface Plan extends Report {
+  /** They are written side by side, and one that fails holds up no other. Any write leads to a new plan. */
+  desired?: Desired[];
+  /** A report in the feature's own words. Without it, the plan is the report, with conditions for its changes added. */
+  report?(changes: Change[]): Report;
   /** When to plan again, in milliseconds since the epoch, even if nothing that was read has changed. */
   wakeAt?: number;
+  /** For admission: what came to light in planning. */
+  findings?: Finding[];
+  /** For admission, to spare it planning the stored object too: that desires the `same`, or just what is `live`. */
+  before?: "same" | "live";
 }

@@ -1,7 +1,9 @@
-import type { Annotation } from "../api/annotation.ts";
-import type { KubeObject } from "../api/object.ts";
+import { has, type Annotation } from "../api/annotation.ts";
 import { MESSAGE, STATE } from "../api/health.ts";
+import type { KubeObject, PartialObjectMetadata, Ref } from "../api/object.ts";
+import { DEFAULTS, isAdmittedIn, type Settings } from "../api/settings.ts";
 import type { Feature, Watched } from "./feature.ts";
+import { isRead } from "./plan.ts";
 
 interface Declared {
   annotation: Annotation;
@@ -18,15 +20,21 @@ export interface Suite {
   subjects: string[];
   watches: Watched[];
   admitting(resource: string): Feature[];
+  /** Whether writes to the object reach admission, where their writer's rights are checked. */
+  admits(ref: Ref): boolean;
+  /** Whether Pratique wrote all of the object for another, whose plan looks after it. */
+  isManaged(partial: PartialObjectMetadata): boolean;
 }
 
-export const crdsOf = async ({ features }: Suite): Promise<KubeObject[]> =>
-  (await Promise.all(features.map(async (feature) => (await feature.crds?.()) ?? []))).flat();
+export const crdsOf = ({ features }: Suite): Promise<KubeObject[]> =>
+  Promise.all(features.flatMap((feature) => feature.for.flatMap(({ crd }) => crd?.load() ?? [])));
 
-export function suiteOf(all: Feature[], names = all.map((feature) => feature.name)): Suite {
+/** Without `features`, all are switched on. */
+export function suiteOf(all: Feature[], settings: Settings & { features?: string[] } = DEFAULTS): Suite {
+  const names = settings.features ?? all.map((feature) => feature.name);
   const required = all.filter(({ name }) => names.includes(name)).flatMap(({ requires }) => requires ?? []);
   const features = all.filter(({ name }) => names.includes(name) || required.includes(name));
-  const admitted = features.flatMap((feature) => feature.admits);
+  const admitted = features.flatMap((feature) => feature.for);
   const subjects = [
     ...new Set(admitted.filter(({ onChangeOf }) => onChangeOf === undefined).map(({ resource }) => resource)),
   ];
@@ -34,25 +42,29 @@ export function suiteOf(all: Feature[], names = all.map((feature) => feature.nam
   const annotations = new Map<string, Declared>(
     [STATE, MESSAGE].map((annotation) => [annotation.key, { annotation, resources: new Set(subjects), feature: "" }]),
   );
-  for (const feature of all) {
-    for (const { annotation, resources } of feature.annotations) {
-      const declared = annotations.get(annotation.key) ?? { annotation, resources: new Set(), feature: feature.name };
-      if (features.includes(feature)) for (const resource of resources) declared.resources.add(resource);
-      annotations.set(annotation.key, declared);
-    }
-  }
+  for (const feature of all)
+    for (const { resource, annotations: taken = [] } of feature.for)
+      for (const annotation of taken) {
+        const declared = annotations.get(annotation.key) ?? { annotation, resources: new Set(), feature: feature.name };
+        if (features.includes(feature)) declared.resources.add(resource);
+        annotations.set(annotation.key, declared);
+      }
+  const owners = [...annotations.values()].flatMap(({ annotation }) => (annotation.role === "owner" ? annotation : []));
 
   const byResource = new Map(
     admitted.map(({ resource }) => [
       resource,
-      features.filter(({ admits }) => admits.some((one) => one.resource === resource)),
+      features.filter((feature) => feature.for.some((one) => one.resource === resource)),
     ]),
   );
+  const read = features.flatMap(({ owns = [], watches = [] }) => [...owns.filter(isRead), ...watches]);
   return {
     features,
     annotations,
     subjects,
-    watches: [...subjects.map((resource) => ({ resource })), ...features.flatMap(({ watches }) => watches ?? [])],
+    watches: [...subjects.map((resource) => ({ resource })), ...read],
     admitting: (resource) => byResource.get(resource) ?? [],
+    admits: (ref) => isAdmittedIn(settings, ref),
+    isManaged: (partial) => owners.some((annotation) => has(annotation, partial)),
   };
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../api/object.ts";
-import { jobsNamespace, type Settings } from "../framework/settings.ts";
+import { jobsNamespace, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
 import { CERT_MANAGER_MOUNT, certManagerObjects, injectionFrom } from "./cert-manager.ts";
 import { keeperPermissions } from "./certificate-keeper.ts";

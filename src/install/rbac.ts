@@ -1,8 +1,17 @@
 import { valueAt } from "../api/json.ts";
-import { EVENTS, isOwnResource, LEASES, partsOf, SECRETS, takesAnnotationsThroughStatus } from "../api/resources.ts";
+import {
+  ACCESS_REVIEWS,
+  EVENTS,
+  isOwnResource,
+  LEASES,
+  partsOf,
+  SECRETS,
+  takesAnnotationsThroughStatus,
+} from "../api/resources.ts";
 import { nameOf, type KubeObject } from "../api/object.ts";
-import type { Permission, Watched } from "../framework/feature.ts";
-import type { Settings } from "../framework/settings.ts";
+import { isReviewed, permissionFor } from "../apply/permissions.ts";
+import type { Feature, Permission, Watched } from "../framework/feature.ts";
+import type { Settings } from "../api/settings.ts";
 import type { Suite } from "../framework/suite.ts";
 import { KEY_SECRET } from "./key.ts";
 import { LABELS, NAME } from "./names.ts";
@@ -21,12 +30,18 @@ function reporting(resource: string): Permission {
   return isOwnResource(resource) || takesAnnotationsThroughStatus(resource) ? status : { resource, verbs: ["patch"] };
 }
 
+/** Whatever is written for an object, its writer's rights are reviewed, if not by its changes then by `check`. */
+const neededBy = ({ owns, permissions = [] }: Feature): Permission[] => [
+  ...(owns ? [...owns.map(permissionFor), { resource: ACCESS_REVIEWS, verbs: ["create"] }] : []),
+  ...permissions.filter(({ role }) => role === undefined),
+];
+
 /** All that the server does with these features switched on. */
 export function permissionsOf(suite: Suite, { namespace }: Settings): Permission[] {
   return [
     ...suite.watches.filter((watched) => watched.in === undefined).map(reading),
     ...suite.subjects.map(reporting),
-    ...suite.features.flatMap((feature) => feature.permissions ?? []),
+    ...suite.features.flatMap(neededBy),
     GIVING_EVENTS,
     // RBAC cannot limit a create to one name.
     { resource: SECRETS, namespace, verbs: ["create"] },
@@ -38,17 +53,15 @@ export function permissionsOf(suite: Suite, { namespace }: Settings): Permission
 
 /** What a hub needs in a cluster that it pushes to. */
 export function pushPermissionsOf(suite: Suite): Permission[] {
-  const admitted = suite.features.flatMap((feature) => feature.admits);
-  const ofFeatures = suite.features.flatMap(({ watches = [], permissions = [] }) => {
-    const remote = watches.filter((watched) => watched.in === "registered");
-    const isPushed = (resource: string): boolean => remote.some((watched) => watched.resource === resource);
-    return [
-      ...remote.map(reading),
-      ...permissions.filter(({ resource }) => isPushed(resource)),
-      ...admitted.flatMap(({ resource, writerNeeds = [] }) => (isPushed(resource) ? writerNeeds : [])),
-    ];
+  const remote = suite.watches.filter((watched) => watched.in === "registered");
+  const isPushed = ({ resource }: { resource: string }): boolean => remote.some((one) => one.resource === resource);
+  const writes = suite.features.flatMap((feature) => {
+    const { owns = [], watches = [] } = feature;
+    // The hub is the writer of what it pushes, so it needs the rights that admission requires of one.
+    if (isReviewed(feature) && feature.for.some((admitted) => admitted.crd && isPushed(admitted))) return owns;
+    return watches.some((watched) => watched.in === "registered") ? owns.filter(isPushed) : [];
   });
-  return [...ofFeatures, GIVING_EVENTS];
+  return [...remote.map(reading), ...writes.map(permissionFor), GIVING_EVENTS];
 }
 
 /** One rule a resource, in a fixed order. */
@@ -118,14 +131,16 @@ export function userRolesFor(crds: KubeObject[]): KubeObject[] {
 
 /** Pratique's own account, and the roles that features offer to administrators. */
 export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
-  const offered = suite.features.flatMap((feature) => feature.roles ?? []);
+  const offered = suite.features.flatMap(({ permissions = [] }) =>
+    permissions.filter(({ role }) => role !== undefined),
+  );
   return [
     ...accountWith(NAME, settings.namespace, permissionsOf(suite, settings)),
-    ...offered.map(({ name, permissions }) => ({
+    ...offered.map((permission) => ({
       apiVersion: API_VERSION,
       kind: "ClusterRole",
-      metadata: { name, labels: LABELS },
-      rules: rulesOf(permissions),
+      metadata: { name: permission.role, labels: LABELS },
+      rules: rulesOf([permission]),
     })),
   ];
 }

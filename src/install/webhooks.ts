@@ -2,7 +2,7 @@ import { GROUP, PREFIX } from "../api/annotation.ts";
 import { isOwnResource, NAMESPACES, partsOf, PODS, takesAnnotationsThroughStatus } from "../api/resources.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Admitted } from "../framework/feature.ts";
-import { unadmittedNamespaces, type Settings } from "../framework/settings.ts";
+import { unadmittedNamespaces, type Settings } from "../api/settings.ts";
 import type { Suite } from "../framework/suite.ts";
 import { LABELS, NAME, usernameIn } from "./names.ts";
 
@@ -93,7 +93,7 @@ export function webhookConfigurations(
   settings: Settings,
   reach: Reach,
 ): [validating: KubeObject, mutating: KubeObject] {
-  const admitted = suite.features.flatMap((feature) => feature.admits);
+  const admitted = suite.features.flatMap((feature) => feature.for);
   const exempt = [usernameIn(settings.namespace), ...ALWAYS_EXEMPT];
   const elsewhere = {
     matchExpressions: [

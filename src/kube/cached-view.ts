@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { ACCESS_REVIEWS } from "../api/resources.ts";
 import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
-import type { Write } from "../framework/plan.ts";
+import type { Write } from "../api/write.ts";
 import {
   found,
   MISSING,
@@ -12,6 +12,7 @@ import {
   type AccessReview,
   type Query,
   type Read,
+  type Reads,
   type Unknown,
   type View,
 } from "../api/view.ts";
@@ -32,15 +33,11 @@ type Route = { client: Client; informers: Informer[]; informer: Informer | undef
  * The view for one pass over one object. It answers from the cache where it can, and records what it was asked:
  * `wake` is called when any answer changes, until `release`.
  */
-export class CachedView implements View, Reader {
+export class CachedView implements View, Reads, Reader {
   readonly wake: () => void;
-  /** Clusters that could not answer, for a reason that may be over in a moment. `wake` will be called either way. */
   readonly unsettled = new Set<string>();
-  /** Whether some answer was unknown. */
   incomplete = false;
-  /** Whether a request failed. No watch tells when it would succeed. */
   failed = false;
-  /** Whether something was read that no watch covers. */
   unwatched = false;
   readonly #cache: Cache;
   readonly #signal: AbortSignal;

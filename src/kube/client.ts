@@ -6,7 +6,7 @@ import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } 
 import { formatSelector } from "../api/selector.ts";
 import { quote } from "../api/text.ts";
 import type { Query } from "../api/view.ts";
-import type { Change } from "../framework/plan.ts";
+import type { Write } from "../api/write.ts";
 import type { Connection } from "./connection.ts";
 import { Discovery, notServed, rootOf } from "./discovery.ts";
 import { withoutSecretData } from "./secret-refusal.ts";
@@ -18,7 +18,7 @@ const metadataAs = (type: string): string => `application/json;as=${type};g=meta
 
 export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 
-type Writing = Change & { ref: Ref; dryRun?: boolean; manager?: string };
+type Writing = Write & { manager?: string };
 
 interface Page {
   items: PartialObjectMetadata[];

@@ -1,6 +1,5 @@
 import { isRecord, valueAt } from "../api/json.ts";
-import type { Cause, DryRunResult } from "../framework/dry-run.ts";
-import type { DryRunRequest } from "../framework/finding.ts";
+import type { Cause, DryRunResult, Failure, Write } from "../api/write.ts";
 import type { Client } from "./client.ts";
 import { ApiError } from "./transport.ts";
 
@@ -15,10 +14,14 @@ function causeIn(line: string): Cause {
   return { field, message: message ?? line.trim() };
 }
 
+/** Whether a failure says something of the object, and not of who sent it or of the moment. */
+export const isRefusal = ({ code, message }: Failure): boolean =>
+  MALFORMED.test(message) || ([400, 403, 413, 422].includes(code) && !LACKS_RIGHTS.test(message));
+
 /** What is wrong with the object, or nothing if the failure says nothing of the object. */
 function faultsIn({ code, message, status }: ApiError): Cause[] | undefined {
   if (MALFORMED.test(message)) return message.replace(MALFORMED, "").split("\n").filter(Boolean).map(causeIn);
-  if (![400, 403, 413, 422].includes(code) || LACKS_RIGHTS.test(message)) return undefined;
+  if (!isRefusal({ code, message })) return undefined;
   const causes = [valueAt(status, "details", "causes")].flat().filter(isRecord);
   const named = causes.flatMap(({ field, message }) =>
     typeof field === "string" && typeof message === "string" ? { field, message } : [],
@@ -32,21 +35,19 @@ function faultsIn({ code, message, status }: ApiError): Cause[] | undefined {
 const warningIn = (header: string): Cause =>
   causeIn((/^\d{3} \S+ "(.*)"$/.exec(header)?.[1] ?? header).replace(/\\(.)/g, "$1"));
 
-/** Applies an object without storing it. The `deadline` is on `performance.now()`. */
-export async function dryRun(client: Client, request: DryRunRequest, deadline?: number): Promise<DryRunResult> {
-  const { ref, object, isReplacement = false } = request;
+/** Tries a write without storing anything. The `deadline` is on `performance.now()`. */
+export async function dryRun(client: Client, write: Write, deadline?: number): Promise<DryRunResult> {
   const timeoutMs = deadline === undefined ? undefined : Math.ceil(deadline - performance.now());
   if (timeoutMs !== undefined && timeoutMs <= 0) return { why: "there was no time left to ask" };
   const warnings: Cause[] = [];
   const onWarnings = (headers: string[]): void => void warnings.push(...headers.map(warningIn));
   try {
-    const change = isReplacement ? ({ do: "create", strict: true } as const) : ({ do: "apply" } as const);
-    await client.write({ ...change, ref, object, dryRun: true }, { timeoutMs, onWarnings });
+    await client.write({ ...write, dryRun: true }, { timeoutMs, onWarnings });
     return { faults: [], warnings };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     // A taken name is the last thing that the API server looks for.
-    const faults = isReplacement && error.code === 409 ? [] : faultsIn(error);
+    const faults = write.do === "create" && error.code === 409 ? [] : faultsIn(error);
     return faults ? { faults, warnings } : { why: error.message };
   }
 }

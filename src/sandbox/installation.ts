@@ -9,7 +9,7 @@ import { Transport } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
 import { encode } from "../api/base64.ts";
 import { nameOf } from "../api/object.ts";
-import { ownNamespaces, type Settings } from "../framework/settings.ts";
+import { ownNamespaces, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
 import { applyAll, kubeconfigFor, namespaceNamed, type Cluster } from "./cluster.ts";
 import { freePort, startProcess, waitUntil, type Child } from "./processes.ts";

@@ -229,7 +229,7 @@ test("kubectl explains an App's fields", async ({ kube }) => {
 
 test("an object is not tried once the deadline has passed", async ({ kube, ns }) => {
   const object = service(ns, "web", {}, { ports: [{ port: 0 }] });
-  const by = (ms) => tryOut(kube.client, { ref: refOf(object), object }, performance.now() + ms);
+  const by = (ms) => tryOut(kube.client, { do: "apply", ref: refOf(object), object }, performance.now() + ms);
   expect((await by(30_000)).faults).toContainEqual(expect.objectContaining({ field: "spec.ports[0].port" }));
   expect(await by(0)).toEqual({ why: "there was no time left to ask" });
 });

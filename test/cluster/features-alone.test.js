@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { usernameIn } from "../../dist/install/names.js";
 import { app, named, settled } from "../support/apps.js";
 import { kubeCluster, recipeWith, until, untilGone } from "../support/clusters.js";

@@ -1,3 +1,7 @@
+import { DEFAULTS } from "../../dist/api/settings.js";
+import { review } from "../../dist/apply/review.js";
+import { apps } from "../../dist/features/apps/index.js";
+import { suiteOf } from "../../dist/framework/suite.js";
 import { expect } from "vitest";
 import { manifest } from "./objects.js";
 
@@ -59,3 +63,6 @@ export const refusalOf = (writing) =>
   );
 
 export const podOf = (deployment) => deployment.spec.template.spec;
+
+/** What admission finds in a write of an App, before it asks the API server anything. */
+export const reviewApp = (input) => review(suiteOf([apps(DEFAULTS)]), input);

@@ -1,6 +1,6 @@
 import { ConcurrencyLimiter } from "../../dist/admission/concurrency.js";
 import { suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { installationKey } from "../../dist/api/installation-key.js";
 import { resourceOf, partsOf } from "../../dist/api/resources.js";
 import { found, MISSING, overlay } from "../../dist/api/view.js";

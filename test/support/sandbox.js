@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { installOptions } from "../../dist/cli/commands/sandbox.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { startSandbox } from "../../dist/sandbox/sandbox.js";
 import { connect } from "./kube.js";
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { suiteFor } from "../../dist/cli/features.js";
-import { DEFAULTS } from "../../dist/framework/settings.js";
+import { DEFAULTS } from "../../dist/api/settings.js";
 import { blocksIn, MANUAL, PAGES, proseOf, ROOT, textOf } from "../support/docs.js";
 import { ok, PRATIQUE, run } from "../support/kube.js";
 

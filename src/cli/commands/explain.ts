@@ -1,12 +1,11 @@
-import { reasonFor } from "../../controller/writes.ts";
 import { explain, type Explanation, type Target } from "../../features/replication/explain.ts";
-import { ApiError } from "../../kube/transport.ts";
+import { outcomeOf } from "../../kube/outcome.ts";
 import { shortName } from "../../api/resources.ts";
 import { LOCAL, type Ref } from "../../api/object.ts";
 import { storedHealth } from "../../api/health.ts";
 import { printable, quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
-import type { Write } from "../../framework/plan.ts";
+import type { Write } from "../../api/write.ts";
 import { openLive, type LiveOptions } from "../live.ts";
 import { kindName, settingsOf } from "../options.ts";
 
@@ -47,13 +46,9 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
     state === undefined ? [] : [`${shortName(ref)} is ${state === "error" ? "in error" : state}: ${message}`];
 
   async function tryOut(write: Write): Promise<string | undefined> {
-    try {
-      await (await live.clientFor(write.ref.cluster ?? LOCAL)).write({ ...write, dryRun: true });
-      return undefined;
-    } catch (error) {
-      if (error instanceof ApiError) return error.code === 409 ? undefined : reasonFor(error);
-      throw error;
-    }
+    const sending = live.clientFor(write.ref.cluster ?? LOCAL).then((client) => client.write(write));
+    const { failure } = await outcomeOf(write, sending);
+    return failure?.code === 409 ? undefined : failure?.message;
   }
 
   if (live.hasKey) {

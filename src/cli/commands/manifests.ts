@@ -2,7 +2,7 @@ import { readCertificates } from "../../install/certificate-files.ts";
 import { hubAccountOf, installationOf, type ManifestOptions } from "../../install/manifests.ts";
 import { yamlOf } from "../../install/yaml.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { DEFAULTS } from "../../framework/settings.ts";
+import { DEFAULTS } from "../../api/settings.ts";
 import { crdsOf } from "../../framework/suite.ts";
 import { suiteFor } from "../features.ts";
 import { flagsFor, type SuiteOptions } from "../options.ts";

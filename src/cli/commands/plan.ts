@@ -1,10 +1,11 @@
 import { contentOf } from "../../api/content.ts";
+import { storedHealth } from "../../api/health.ts";
 import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
 import { isOwnResource, SECRETS, shortName } from "../../api/resources.ts";
 import { count, printable } from "../../api/text.ts";
-import { dryRunAll } from "../../framework/dry-run.ts";
-import { warning, type Finding } from "../../framework/finding.ts";
-import { jobsNamespace } from "../../framework/settings.ts";
+import { dryRunAll } from "../../apply/dry-run.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { jobsNamespace } from "../../api/settings.ts";
 import { dryRun } from "../../kube/dry-run.ts";
 import { complete, judge } from "../admit.ts";
 import { suiteFor } from "../features.ts";
@@ -13,8 +14,9 @@ import { openLive, type Live, type LiveOptions } from "../live.ts";
 import { lineFor, place, unreadable, type Placed } from "../located.ts";
 import { settingsOf } from "../options.ts";
 import { diffOf } from "../plan/diff.ts";
-import { follow, type Stage } from "../plan/follow.ts";
+import { follow } from "../plan/follow.ts";
 import { afterApply, appliedBy, lastApplied } from "../plan/merge.ts";
+import { tryOut, type Stage } from "../plan/server.ts";
 import { World, type Altered } from "../plan/world.ts";
 
 interface PlanOptions extends LiveOptions {
@@ -43,21 +45,24 @@ async function entryOf(live: Live, placed: Placed): Promise<Entry> {
 }
 
 /** Admits the objects into the world, as the webhooks would. One that would be refused is taken out again. */
-async function admit(stage: Stage, live: Live, entries: Entry[]): Promise<void> {
+async function admit(stage: Stage, entries: Entry[]): Promise<void> {
   const { suite, world, key, now } = stage;
   const context = { view: world.view, key, now };
-  const client = await live.clientFor(LOCAL);
+  const client = await stage.clientFor(LOCAL);
   for (const { ref, sent } of entries) await world.put(ref, sent);
   for (const { ref, old, sent, findings } of entries) {
     const { mutated, refusals } = await complete(suite, { ...context, ref, old, object: sent });
     findings.push(...refusals);
-    if (mutated) await world.put(ref, mutated);
+    if (!mutated) continue;
+    const { stored = mutated, failure } = await tryOut(stage, ref, old ? sent : mutated);
+    if (failure) findings.push(error("rejected", [], `the API server refuses it: ${failure.message}`));
+    await world.put(ref, stored);
   }
   for (const { ref, old, sent, findings } of entries) {
     if (findings.some(isError)) continue;
     const all = await judge(suite, { ...context, ref, old, object: (await world.current(ref)) ?? sent });
     // Sent by a user, one of Pratique's kinds would be admitted again, without the other files.
-    const dryRuns = all.filter((finding) => finding.is === "dry-run" && !isOwnResource(finding.ref.resource));
+    const dryRuns = all.filter((finding) => finding.is === "dry-run" && !isOwnResource(finding.write.ref.resource));
     findings.push(...all);
     if (!all.some(isError)) findings.push(...(await dryRunAll(dryRuns, (request) => dryRun(client, request))));
   }
@@ -105,20 +110,21 @@ export async function run(options: PlanOptions): Promise<number> {
   const suite = suiteFor(settings);
   const { objects, problems } = await readObjects(options.filename);
   const live = await openLive(options);
-  const stage = { suite, world: new World(live.view), key: live.key, now: live.now };
+  const stage = { ...live, suite, world: new World(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
-  await admit(stage, live, entries);
-  const reports = await follow(stage);
+  await admit(stage, entries);
+  const reconciled = await follow(stage, settings.namespace);
 
   const given = new Set(entries.map(({ ref }) => refKey(ref)));
   const isScaffolding = ({ ref }: Altered): boolean =>
     ref.namespace === jobsNamespace(settings) && !given.has(refKey(ref));
   const changes = stage.world.altered.filter((one) => !isScaffolding(one)).flatMap(changeOf);
-  const outlook = reports.flatMap(({ ref, conditions }) =>
-    conditions
-      .filter(({ state }) => state !== "ready")
-      .map(({ state, message }) => `  ${titleOf(ref)}: ${state}: ${message}`),
-  );
+  const outlook: string[] = [];
+  for (const ref of reconciled) {
+    const object = await stage.world.current(ref);
+    const { state = "ready", message } = object ? storedHealth(ref.resource, object) : {};
+    if (state !== "ready") outlook.push(`  ${titleOf(ref)}: ${state}: ${message}`);
+  }
   const errors = problems.length + entries.flatMap(({ findings }) => findings).filter(isError).length;
   const tally = VERBS.map((verb) => `${changes.filter((change) => change.verb === verb).length} to ${verb}`);
   const paragraphs = [

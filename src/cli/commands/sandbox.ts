@@ -4,7 +4,7 @@ import { shellWord } from "../../api/text.ts";
 import type { InstallOptions } from "../../sandbox/installation.ts";
 import { findPrograms } from "../../sandbox/programs.ts";
 import { startSandbox, type Sandbox } from "../../sandbox/sandbox.ts";
-import { DEFAULTS } from "../../framework/settings.ts";
+import { DEFAULTS } from "../../api/settings.ts";
 import { suiteFor } from "../features.ts";
 import { flagsFor, type SuiteOptions } from "../options.ts";
 import { stopRequested } from "../signals.ts";

@@ -16,7 +16,7 @@ import { Client } from "../../kube/client.ts";
 import { inCluster, type Connection } from "../../kube/connection.ts";
 import { fromKubeconfigFiles } from "../../kube/kubeconfig.ts";
 import { messageOf } from "../../api/text.ts";
-import { DEFAULTS } from "../../framework/settings.ts";
+import { DEFAULTS } from "../../api/settings.ts";
 import { suiteFor } from "../features.ts";
 import { liveCluster } from "../serving/live-cluster.ts";
 import { openLog } from "../serving/log.ts";

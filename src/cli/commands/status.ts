@@ -3,6 +3,7 @@ import { isOwnResource, shortName } from "../../api/resources.ts";
 import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { STATE, storedHealth } from "../../api/health.ts";
 import { messageOf, printable } from "../../api/text.ts";
+import { ownerOf } from "../../apply/ownership.ts";
 import type { Suite } from "../../framework/suite.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
 import { openLive, type Live, type LiveOptions } from "../live.ts";
@@ -62,7 +63,7 @@ async function treeOf(suite: Suite, live: Live, items: Item[]): Promise<TreeNode
   const roots: TreeNode[] = [];
   for (const { ref, partial } of items) {
     const node = nodes.get(refKey(ref)) as TreeNode;
-    const owners = suite.features.flatMap((feature) => feature.belongsTo?.(ref, partial) ?? []);
+    const owners = suite.features.flatMap((feature) => ownerOf(feature, ref, partial) ?? []);
     const parent = owners.map((owner) => nodes.get(refKey(owner))).find((one) => one && one !== node);
     if (!parent) roots.push(node);
     else if (node.state !== "replica" || !live.hasKey) parent.children.push(node);

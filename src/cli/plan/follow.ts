@@ -1,97 +1,114 @@
-import { isSubject } from "../../controller/subjects.ts";
-import { isOwnResource } from "../../api/resources.ts";
 import { isLocal, refKey, refTo, type Ref } from "../../api/object.ts";
-import type { Health } from "../../api/health.ts";
-import type { View } from "../../api/view.ts";
-import type { Context } from "../../framework/feature.ts";
-import { mutate } from "../../framework/mutate.ts";
-import { plansFor } from "../../framework/plans.ts";
-import type { Suite } from "../../framework/suite.ts";
-import type { World } from "./world.ts";
+import { isOwnResource } from "../../api/resources.ts";
+import { answers, type Query, type Reads, type View } from "../../api/view.ts";
+import type { Send } from "../../api/write.ts";
+import { reconcile } from "../../controller/reconcile.ts";
+import { isSubject, wokenBy } from "../../controller/subjects.ts";
+import { send, type Stage } from "./server.ts";
+import type { Altered } from "./world.ts";
 
 /** Enough for Apps nested to their limit, each of which takes a few passes. */
-const MAX_ROUNDS = 20;
+const MAX_ROUNDS = 100;
 
-export interface Stage extends Omit<Context, "view"> {
-  suite: Suite;
-  world: World;
-}
+const SETTLED: Reads = { unsettled: new Set(), incomplete: false, failed: false, unwatched: false };
 
-/** One pass of the controller over one object. It gives the conditions that would be reported, if any. */
-async function pass({ suite, world, key, now }: Stage, ref: Ref): Promise<Health[] | undefined> {
-  const context = { ref, view: world.view, key, now };
-  const stored = await world.current(ref);
-  if (!stored) return undefined;
-  const completed = await mutate(suite, { ...context, object: stored, old: stored });
-  const object = completed === stored ? stored : await world.put(ref, completed);
-  const plans = await plansFor(suite, { ...context, object });
-  for (const write of plans.flatMap((plan) => plan.writes ?? [])) await world.carryOut(write);
+const refuse: Send = () => Promise.resolve({ failure: { code: 403, message: "" } });
 
-  const reports = plans.map((plan) => plan.report?.(new Map()) ?? {});
-  if (reports.some(({ provisional }) => provisional)) return undefined;
-  const written = await world.current(ref);
-  if (written && isOwnResource(ref.resource)) {
-    const status = Object.assign({}, written.status, ...reports.map((report) => report.status)) as object;
-    await world.put(ref, { ...written, status });
+/** Whose passes have read what. */
+class Readers {
+  readonly #byScope = new Map<string, Map<string, { query: Query; reader: Ref }>>();
+
+  static #scopeOf({ cluster, resource, namespace, name = "" }: Query): string {
+    return refKey({ cluster, resource, namespace: name && namespace, name });
   }
-  return reports.flatMap(({ conditions = [] }) => conditions);
-}
 
-/** The stored objects in these objects' namespaces whose plans read one of them, as an App reads its ConfigMap. */
-async function dependentsOf({ suite, world, key, now }: Stage, refs: Ref[]): Promise<Ref[]> {
-  const keys = new Set(refs.map(refKey));
-  async function depends(ref: Ref): Promise<boolean> {
-    const reads: string[] = [];
-    const view: View = { ...world.view, get: (read: Ref) => (reads.push(refKey(read)), world.view.get(read)) };
-    const object = await world.current(ref);
-    if (object) await plansFor(suite, { ref, object, view, key, now });
-    return reads.some((read) => keys.has(read));
+  add(reader: Ref, query: Query): void {
+    const scope = Readers.#scopeOf(query);
+    const reads = this.#byScope.get(scope) ?? new Map<string, { query: Query; reader: Ref }>();
+    this.#byScope.set(scope, reads.set(JSON.stringify([reader, query]), { query, reader }));
   }
-  const namespaces = [...new Set(refs.flatMap(({ namespace }) => namespace ?? []))];
-  const found = namespaces.flatMap((namespace) =>
-    suite.subjects.map(async (resource) => {
-      const items = await world.view.list({ resource, namespace });
-      const subjects = (items.is === "found" ? items.value : []).filter((partial) => isSubject(resource, partial));
-      const others = subjects.map((partial) => refTo(resource, partial)).filter((ref) => !keys.has(refKey(ref)));
-      const answers = await Promise.all(others.map(depends));
-      return others.filter((_, i) => answers[i]);
-    }),
-  );
-  return (await Promise.all(found)).flat();
+
+  of({ ref, before, after }: Altered): Ref[] {
+    return [ref, { ...ref, name: undefined }]
+      .flatMap((scope) => [...(this.#byScope.get(Readers.#scopeOf(scope))?.values() ?? [])])
+      .filter(({ query }) => [before, after].some((object) => object && answers(query, object)))
+      .map(({ reader }) => reader);
+  }
 }
 
-/** Plays the garbage collector for the objects of Pratique's own kinds that have been deleted. */
-async function collect({ suite, world }: Stage): Promise<void> {
-  for (const { ref: owner, before, after } of world.altered) {
-    if (after || !before || !isOwnResource(owner.resource) || !isLocal(owner)) continue;
-    for (const resource of new Set(suite.watches.map((watched) => watched.resource))) {
-      const items = await world.view.list({ resource, namespace: owner.namespace });
-      for (const partial of items.is === "found" ? items.value : [])
-        if (partial.metadata.ownerReferences?.some(({ uid }) => uid === before.metadata.uid))
-          await world.put(refTo(resource, partial), undefined);
+/** Plays the garbage collector for a deleted object of one of Pratique's own kinds. */
+async function collect({ suite, world }: Stage, { ref: owner, before, after }: Altered): Promise<void> {
+  if (after || !before || !isOwnResource(owner.resource) || !isLocal(owner)) return;
+  for (const resource of new Set(suite.watches.map((watched) => watched.resource))) {
+    const items = await world.view.list({ resource, namespace: owner.namespace });
+    for (const partial of items.is === "found" ? items.value : [])
+      if (partial.metadata.ownerReferences?.some(({ uid }) => uid === before.metadata.uid))
+        await world.put(refTo(resource, partial), undefined);
+  }
+}
+
+/** What the controller reconciles: in every namespace or, for a user who may not list that, in these. */
+async function subjectsIn({ suite, world }: Stage, namespaces: (string | undefined)[]): Promise<Ref[]> {
+  const lists = suite.subjects.map(async (resource) => {
+    const all = await world.view.list({ resource });
+    const reads =
+      all.is === "found"
+        ? [all]
+        : await Promise.all(namespaces.map((namespace) => world.view.list({ resource, namespace })));
+    const items = reads.flatMap((read) => (read.is === "found" ? read.value : []));
+    return items.filter((partial) => isSubject(suite, resource, partial)).map((partial) => refTo(resource, partial));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Runs the controller on the world until it has no more to write. Gives the objects that it has reconciled. */
+export async function follow(stage: Stage, ownNamespace: string): Promise<Ref[]> {
+  const { suite, world, key } = stage;
+  const readers = new Readers();
+  async function pass(ref: Ref, through: Send): Promise<void> {
+    const view: View & Reads = {
+      ...SETTLED,
+      allows: world.view.allows,
+      get: (read: Ref) => (readers.add(ref, read), world.view.get(read)),
+      list: (query) => (readers.add(ref, query), world.view.list(query)),
+    };
+    await reconcile({ suite, key, view, send: through, notify() {}, count() {}, memory: {}, failures: Infinity }, ref);
+  }
+
+  let unprobed = await subjectsIn(stage, [...new Set(world.altered.flatMap(({ ref }) => ref.namespace ?? []))]);
+  /** The running controller knows who has read an object. Here a pass that may not write finds that out. */
+  async function probeAround(events: Altered[]): Promise<void> {
+    const watched = events.flatMap(({ ref }) =>
+      isLocal(ref) && suite.watches.some((one) => one.resource === ref.resource) ? ref : [],
+    );
+    const namespaces = new Set(watched.map(({ namespace }) => namespace));
+    const names = new Set(watched.map(({ name }) => name));
+    const isEverywhere = namespaces.has(undefined) || namespaces.has(ownNamespace);
+    const isNear = ({ namespace, name }: Ref): boolean => isEverywhere || namespaces.has(namespace) || names.has(name);
+    await Promise.all(unprobed.filter(isNear).map((ref) => pass(ref, refuse)));
+    unprobed = unprobed.filter((ref) => !isNear(ref));
+  }
+
+  const reconciled = new Map<string, Ref>();
+  // Even a file that changes nothing has its say in how things stand.
+  world.events.splice(0, Infinity, ...world.altered);
+  let again: Ref[] = [];
+  for (let round = 0; round < MAX_ROUNDS && world.events.length > 0; round++) {
+    const events = world.events.splice(0);
+    await probeAround(events);
+    for (const event of events) await collect(stage, event);
+    const woken = events.flatMap((event) => [
+      ...wokenBy(suite, event.ref, { ...event, isListed: true }),
+      ...readers.of(event),
+    ]);
+    const due = new Map([...again, ...woken].filter(isLocal).map((ref) => [refKey(ref), ref]));
+    again = [];
+    for (const [id, ref] of due) {
+      const known = world.events.length;
+      await pass(ref, (write) => send(stage, ref, write));
+      reconciled.set(id, ref);
+      if (world.events.length > known) again.push(ref);
     }
   }
-}
-
-/** Runs the controller on the world until it has no more to write. Gives what it would then say of each object. */
-export async function follow(stage: Stage): Promise<{ ref: Ref; conditions: Health[] }[]> {
-  const { suite, world } = stage;
-  const dependents = await dependentsOf(
-    stage,
-    world.altered.map(({ ref }) => ref),
-  );
-  const said = new Map<string, { ref: Ref; conditions: Health[] }>();
-  for (let round = 0, revision = -1; round < MAX_ROUNDS && revision !== world.revision; round++) {
-    revision = world.revision;
-    const subjects = world.altered
-      .filter(({ ref, before, after }) => after && [before, after].some((one) => one && isSubject(ref.resource, one)))
-      .map(({ ref }) => ref)
-      .filter((ref) => isLocal(ref) && suite.subjects.includes(ref.resource));
-    for (const [key, ref] of new Map([...subjects, ...dependents].map((ref) => [refKey(ref), ref]))) {
-      const conditions = await pass(stage, ref);
-      if (conditions) said.set(key, { ref, conditions });
-    }
-    await collect(stage);
-  }
-  return [...said.values()];
+  return [...reconciled.values()];
 }

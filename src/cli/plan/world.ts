@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { sameJson } from "../../api/json.ts";
-import { FIELD_MANAGER, refKey, refTo, type Ref, type KubeObject } from "../../api/object.ts";
+import { refKey, refTo, type Ref, type KubeObject, type PartialObjectMetadata } from "../../api/object.ts";
 import { answers, found, MISSING, type View } from "../../api/view.ts";
-import type { Outcome, Write } from "../../framework/plan.ts";
-import { afterApply, appliedBy, mergePatched } from "./merge.ts";
 
 export interface Altered {
   ref: Ref;
@@ -11,11 +9,11 @@ export interface Altered {
   after: KubeObject | undefined;
 }
 
-/** The live cluster, with writes laid over it that are never sent. */
+/** The live cluster, with writes laid over it that are never stored. */
 export class World {
   readonly view: View;
-  /** Counts the writes that changed something. */
-  revision = 0;
+  /** What a watch would deliver. Whoever acts on these takes them out. */
+  readonly events: Altered[] = [];
   readonly #altered = new Map<string, Altered>();
 
   constructor(live: View) {
@@ -28,10 +26,11 @@ export class World {
       list: async (query) => {
         const stored = await live.list(query);
         if (stored.is === "unknown") return stored;
-        const keyOf = (object: KubeObject | (typeof stored.value)[number]): string =>
-          refKey(refTo(query.resource, object, query.cluster));
+        const keyOf = (object: PartialObjectMetadata): string => refKey(refTo(query.resource, object, query.cluster));
         const laid = this.altered.flatMap(({ ref, after }) =>
-          after && refKey(ref) === keyOf(after) && answers(query, after) ? after : [],
+          after && ref.resource === query.resource && answers(query, after) && refKey(ref) === keyOf(after)
+            ? after
+            : [],
         );
         return found([...stored.value.filter((partial) => !this.#altered.has(keyOf(partial))), ...laid]);
       },
@@ -48,17 +47,28 @@ export class World {
     return read.is === "found" ? read.value : undefined;
   }
 
+  /** The object as the cluster really has it. */
+  async original(ref: Ref): Promise<KubeObject | undefined> {
+    const altered = this.#altered.get(refKey(ref));
+    return altered ? altered.before : this.current(ref);
+  }
+
   /** Stores an object, with the metadata that the API server would give it, or deletes it. */
   async put(ref: Ref, object: KubeObject | undefined): Promise<KubeObject | undefined> {
     const now = await this.current(ref);
-    const { uid = randomUUID(), resourceVersion, generation = 0 } = now?.metadata ?? {};
-    const metadata = {
+    const { uid = randomUUID(), resourceVersion, generation = 0, creationTimestamp } = now?.metadata ?? {};
+    const given = {
+      namespace: ref.namespace,
       uid,
       resourceVersion,
       generation: generation + Number(!now || !sameJson(now.spec, object?.spec)),
+      creationTimestamp: creationTimestamp ?? new Date().toISOString(),
     };
-    const after = object && { ...object, metadata: { ...object.metadata, namespace: ref.namespace, ...metadata } };
-    if (!sameJson(now, after)) this.revision++;
+    const after = object && { ...object, metadata: { ...object.metadata, ...given } };
+    if (!sameJson(now, after)) {
+      if (after) after.metadata.resourceVersion = randomUUID();
+      this.events.push({ ref, before: now, after });
+    }
     this.#altered.set(refKey(ref), { ...(this.#altered.get(refKey(ref)) ?? { ref, before: now }), after });
     return after;
   }
@@ -66,24 +76,4 @@ export class World {
   forget(ref: Ref): void {
     this.#altered.delete(refKey(ref));
   }
-
-  /** Makes a write and those that follow from it. Each is taken to succeed. */
-  async carryOut(write: Write): Promise<void> {
-    const stored = write.dryRun ? undefined : await this.put(write.ref, resultOf(write, await this.current(write.ref)));
-    const outcome: Outcome = { is: "done", stored };
-    const next = write.next?.(outcome);
-    if (next) await this.carryOut(next);
-  }
-}
-
-function resultOf(write: Write, now: KubeObject | undefined): KubeObject | undefined {
-  if (write.do === "delete") return undefined;
-  if (write.do === "merge") return now && (mergePatched(now, write.patch) as KubeObject);
-  if (write.do !== "apply" || !now) return write.object;
-  return afterApply(
-    write.ref.resource,
-    now,
-    write.object,
-    appliedBy(now, (manager) => manager === FIELD_MANAGER),
-  );
 }

@@ -23,10 +23,10 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
   const asking = new Map<string, Promise<boolean>>();
   return {
     view: (deadline) => liveView(() => reads, deadline),
-    dryRun(request, deadline) {
+    dryRun(write, deadline) {
       // One that starts late is likely to be cut off, which wastes the API server's work and a connection.
       const startBy = deadline - (deadline - performance.now()) / 3;
-      return inOrder(() => (performance.now() > startBy ? { why: TOO_BUSY.why } : dryRun(dryRuns, request, deadline)));
+      return inOrder(() => (performance.now() > startBy ? { why: TOO_BUSY.why } : dryRun(dryRuns, write, deadline)));
     },
     isAllowed(user, access, deadline) {
       const question = JSON.stringify([user, access]);

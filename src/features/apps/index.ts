@@ -3,16 +3,11 @@ import { CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS } from "../../api/resources.ts"
 import { READINESS_WATCHES } from "../../api/readiness.ts";
 import { controllerOf, isLocal, isTerminating, type Ref } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
-import { REVIEWING_ACCESS, type Feature, type Permission } from "../../framework/feature.ts";
+import type { Feature } from "../../framework/feature.ts";
 import { error, lineOf, type Finding } from "../../framework/finding.ts";
-import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
-import { APP, APPS, AUTOSCALERS, CLAIMS, RENDERED } from "./resources.ts";
+import { isAdmittedIn, type Settings } from "../../api/settings.ts";
+import { APP, APPS, AUTOSCALERS, policyFor, RENDERED } from "./resources.ts";
 import { isApp } from "./ownership.ts";
-
-const WRITES: Permission[] = RENDERED.map((resource) => ({
-  resource,
-  verbs: resource === CLAIMS ? ["create", "patch"] : ["create", "patch", "delete"],
-}));
 
 const wrongNamespace = ({ namespace = "" }: Ref): Finding =>
   error(
@@ -26,29 +21,33 @@ export function apps(settings: Settings): Feature {
   const { clusterDomain } = settings;
   return {
     name: "apps",
-    annotations: [{ annotation: ADOPT, resources: [APPS] }],
-    admits: [{ resource: APPS, writerNeeds: WRITES }],
-    resources: [APP],
-    crds: async () => [(await import("./crd.ts")).appDefinition()],
+    for: [
+      {
+        resource: APPS,
+        annotations: [ADOPT],
+        crd: { ...APP, load: async () => (await import("./crd.ts")).appDefinition() },
+      },
+    ],
+    owns: RENDERED.map(policyFor),
     watches: [
-      ...[...RENDERED, CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),
+      ...[CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),
       ...[DEPLOYMENTS, APPS].map((resource) => ({ resource, managedFields: true })),
       { resource: AUTOSCALERS, all: true },
       ...READINESS_WATCHES,
     ],
-    permissions: [...WRITES, REVIEWING_ACCESS],
-    async check(input) {
-      if (!isAdmittedIn(settings, input.ref)) return [wrongNamespace(input.ref)];
-      return (await import("./admission/check.ts")).checkApp(clusterDomain, input);
-    },
-    async plan({ ref, object, view, key }) {
-      if (!object || !isLocal(ref) || isTerminating(object)) return undefined;
+    check: ({ ref }) => (isAdmittedIn(settings, ref) ? [] : [wrongNamespace(ref)]),
+    async plan(input) {
+      const { ref, object, view, key, isAdmission } = input;
+      if (!object || !isLocal(ref)) return undefined;
+      if (isAdmission)
+        return (await import("./admission/plan.ts")).planForAdmission(clusterDomain, { ...input, object });
+      if (isTerminating(object)) return undefined;
       const { haltedFor, planApp } = await import("./plan.ts");
       if (!isAdmittedIn(settings, ref)) return haltedFor(object, lineOf(wrongNamespace(ref)));
       return planApp({ view, key, clusterDomain }, object);
     },
     branches: async ({ view, object }) => (await import("./branches.ts")).branchesOf(view, object),
-    belongsTo(ref, partial) {
+    ownerOf(ref, partial) {
       const owner = controllerOf(partial);
       return owner && isApp(owner) && isLocal(ref)
         ? { resource: APPS, namespace: ref.namespace, name: owner.name }

@@ -23,13 +23,13 @@ function serviceConditions({ services }: Request): Health[] {
   });
 }
 
-function reportOf(request: Request, { changes, writes }: Commit, result: Result): Report {
+function reportOf(request: Request, { changes, due }: Commit, result: Result): Report {
   const { app, services } = request;
   const { ownedResources, errors, waits, isComplete } = result;
   const applied = appliedGenerationOf(app);
   const workload = changes.find(({ desired, action }) => desired.ref.resource === DEPLOYMENTS && action !== "blocked");
   const rollout = workload?.live && rolloutOf(workload.live);
-  const written = errors.length > 0 ? [] : writes.map(({ ref }) => shortName(ref));
+  const written = errors.length > 0 ? [] : due.map(({ ref }) => shortName(ref));
   const conditions: Health[] = [
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),
     ...all(applied > 0 ? "updating" : "pending", waits),
@@ -52,10 +52,8 @@ function reportOf(request: Request, { changes, writes }: Commit, result: Result)
 
 /** The plan for an App that cannot be rendered. What runs keeps running. */
 export const haltedFor = (app: KubeObject, error: string): Plan => ({
-  report: () => ({
-    conditions: all("error", [error]),
-    status: { appliedGeneration: appliedGenerationOf(app), errors: [error] },
-  }),
+  conditions: all("error", [error]),
+  status: { appliedGeneration: appliedGenerationOf(app), errors: [error] },
 });
 
 export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject): Promise<Plan> {
@@ -63,9 +61,9 @@ export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject)
   if (!request) return haltedFor(app, `spec: ${TOO_MUCH_WORK}`);
   const commit = await commitOf(request);
   return {
-    writes: commit.writes,
-    report(failures) {
-      const result = commit.result(failures);
+    desired: commit.due,
+    report(done) {
+      const result = commit.result(done);
       return result ? reportOf(request, commit, result) : { provisional: true };
     },
   };

@@ -4,10 +4,9 @@ import { shortName } from "../../api/resources.ts";
 import type { ServicePort } from "../../api/service-ports.ts";
 import type { Read } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
-import { MAX_SHOWN, type Code, type Path, type Problem } from "../../framework/finding.ts";
+import { MAX_SHOWN, type Code, type Origin, type Path, type Problem } from "../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
-import type { Origin } from "./origins.ts";
 import { labelsOf } from "./ownership.ts";
 import { servedAs } from "./resources.ts";
 import type { Spec } from "./schema.ts";
@@ -21,7 +20,7 @@ export interface Setting extends Pick<Context, "view" | "key"> {
 const COST_OF_AN_OBJECT = 2;
 
 /** An object that the App should have. */
-export interface Desired {
+export interface Rendered {
   ref: Ref;
   object: KubeObject;
   /** The App's field that asks for it. */
@@ -51,7 +50,7 @@ export class Request {
   readonly namespace: string;
   readonly spec: Spec;
 
-  readonly desired: Desired[] = [];
+  readonly desired: Rendered[] = [];
   readonly uses: Use[] = [];
   used: Used[] = [];
   readonly services = new Map<string, ServiceStatus>();
@@ -99,7 +98,7 @@ export class Request {
   add(
     resource: string,
     { name = this.name, annotations, spec }: { name?: string; annotations?: Labels; spec?: object },
-    source: Pick<Desired, "path" | "initialReplicas"> & { origins?: Origin[] },
+    source: Pick<Rendered, "path" | "initialReplicas"> & { origins?: Origin[] },
   ): void {
     const { namespace } = this;
     const { apiVersion, kind: type } = servedAs(resource);

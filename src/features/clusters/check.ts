@@ -3,11 +3,14 @@ import { isRecord, sameJson } from "../../api/json.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { count, quote } from "../../api/text.ts";
+import { MISSING } from "../../api/view.ts";
+import { diff } from "../../apply/diff.ts";
+import { requirementsOf } from "../../apply/permissions.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asWarning, error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { hostFindings } from "./host-conflicts.ts";
-import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE } from "./names.ts";
+import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE, OWNED_SECRETS } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
@@ -43,10 +46,10 @@ function rightsToRun({ namespace }: Ref, { recipe, credentials }: Spec): Finding
 }
 
 function rightsToPublish(ref: Ref, { register }: Spec): Finding[] {
-  const { namespace, name } = ref;
-  const creating = { verb: "create", resource: SECRETS, namespace };
+  const { name } = ref;
+  const object = { apiVersion: "v1", kind: "Secret", metadata: {} };
   return [
-    requirement(["metadata", "name"], creating, `keeping the kubeconfig in ${quote(kubeconfigRef(ref).name)}`),
+    ...requirementsOf(diff({ ref: kubeconfigRef(ref), object, path: ["metadata", "name"] }, MISSING, OWNED_SECRETS)),
     ...(register ? [requirement(["spec", "register"], { ...REGISTER, name }, "registering a cluster")] : []),
   ];
 }

@@ -36,7 +36,7 @@ export type ClusterStatus = z.infer<z.ZodObject<typeof clusterStatus>>;
 /** Every field, so that one which no longer applies is removed. */
 export const NO_STATUS = Object.fromEntries(Object.keys(clusterStatus).map((field) => [field, undefined]));
 
-export const crds = (): KubeObject[] => [
+export const clusterDefinition = (): KubeObject =>
   crdOf({
     served: KUBE_CLUSTER,
     description: "A Kubernetes cluster that Pratique builds, changes and destroys by running a recipe's stages.",
@@ -50,12 +50,13 @@ export const crds = (): KubeObject[] => [
       { name: "Recipe", type: "string", jsonPath: ".spec.recipe", priority: 1 },
       { name: "Job", type: "string", jsonPath: ".status.job", priority: 1 },
     ],
-  }),
+  });
+
+export const recipeDefinition = (): KubeObject =>
   crdOf({
     served: RECIPE,
     description: "How each stage of a KubeCluster's workflows runs. Whoever writes one can run any Job of Pratique's.",
     spec: recipeSpec,
     status: {},
     columns: [{ name: "Image", type: "string", jsonPath: ".spec.defaults.image" }],
-  }),
-];
+  });

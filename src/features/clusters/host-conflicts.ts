@@ -5,7 +5,7 @@ import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
 import { found, getAll, unknown, type Found, type Unknown, type View } from "../../api/view.ts";
 import { error, lineOf, warning, type Finding } from "../../framework/finding.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { contest, holdsOf, hostsIn, type Hold } from "./hosts.ts";
 import { isJobOver } from "./job-state.ts";
 import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText } from "./names.ts";

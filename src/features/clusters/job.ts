@@ -2,9 +2,10 @@ import { encode } from "../../api/base64.ts";
 import { stringifyJson } from "../../api/json.ts";
 import { JOBS, SECRETS, SERVICE_ACCOUNTS } from "../../api/resources.ts";
 import { STAGE_DIR, WRAPPER_PORT } from "../../api/stage-result.ts";
-import { nameOf, type ObjectMeta, type Ref, type KubeObject } from "../../api/object.ts";
-import type { Write } from "../../framework/plan.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
+import { refTo, type ObjectMeta, type Ref, type KubeObject } from "../../api/object.ts";
+import { MISSING } from "../../api/view.ts";
+import type { Desired } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { CONTRACT, type StageInput } from "./contract.ts";
 import { STAGE_CONTAINER } from "./job-state.ts";
 import { idOf, marksFor, ROLE_BINDINGS, ROLES } from "./names.ts";
@@ -29,9 +30,11 @@ const metadataOf = ({ settings, owner }: Launch, name: string): ObjectMeta => ({
   ...marksFor(owner),
 });
 
-function creating(resource: string, object: KubeObject): Write {
-  return { do: "create", ref: { resource, namespace: object.metadata.namespace, name: nameOf(object) }, object };
-}
+const missing = (resource: string, object: KubeObject): Desired => ({
+  ref: refTo(resource, object),
+  object,
+  live: MISSING,
+});
 
 function inputOf({ owner, record, run }: Launch): StageInput {
   return {
@@ -52,7 +55,7 @@ function inputOf({ owner, record, run }: Launch): StageInput {
  * The wrapper's identity, which can patch the Secret for this run's output and do nothing else. A pod has only one
  * service account, and that is the stage's, so the token is in that same Secret. It all goes with the input.
  */
-function wrapperRights(launch: Launch, input: KubeObject): Write | undefined {
+function wrapperRights(launch: Launch, input: KubeObject): Desired[] {
   const { job: name } = launch.run;
   const ownerReferences = [{ apiVersion: "v1", kind: "Secret", name, uid: input.metadata.uid ?? "" }];
   const metadata = { ...metadataOf(launch, name), ownerReferences };
@@ -62,28 +65,23 @@ function wrapperRights(launch: Launch, input: KubeObject): Write | undefined {
     subjects: [{ kind: "ServiceAccount", name, namespace: metadata.namespace }],
   };
   const annotations = { ...metadata.annotations, "kubernetes.io/service-account.name": name };
-  const writes = [
-    creating(SERVICE_ACCOUNTS, { apiVersion: "v1", kind: "ServiceAccount", metadata }),
-    creating(ROLES, { apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules }),
-    creating(ROLE_BINDINGS, { apiVersion: `${RBAC}/v1`, kind: "RoleBinding", metadata, ...binding }),
-    creating(SECRETS, {
+  const chain = [
+    missing(SERVICE_ACCOUNTS, { apiVersion: "v1", kind: "ServiceAccount", metadata }),
+    missing(ROLES, { apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules }),
+    missing(ROLE_BINDINGS, { apiVersion: `${RBAC}/v1`, kind: "RoleBinding", metadata, ...binding }),
+    missing(SECRETS, {
       apiVersion: "v1",
       kind: "Secret",
       metadata: { ...metadata, name: resultName(launch.run), annotations },
       type: "kubernetes.io/service-account-token",
     }),
   ];
-  return writes.reduceRight<Write | undefined>(
-    (next, write) => ({
-      ...write,
-      next: (outcome) => (outcome.is === "done" || outcome.code === 409 ? next : undefined),
-    }),
-    undefined,
-  );
+  for (const [index, desired] of chain.entries()) desired.dependsOn = chain.slice(0, index);
+  return chain;
 }
 
 /** Makes what the Job will mount, or the rest of it. The Secret for the output comes last, and so stands for all. */
-export function prepare(launch: Launch, input: KubeObject | undefined): Write | undefined {
+export function prepare(launch: Launch, input: KubeObject | undefined): Desired[] {
   if (input) return wrapperRights(launch, input);
   const { secrets, credentials } = launch.record;
   const data = {
@@ -92,10 +90,7 @@ export function prepare(launch: Launch, input: KubeObject | undefined): Write | 
     ...prefixed("credentials", credentials),
   };
   const metadata = metadataOf(launch, launch.run.job);
-  return {
-    ...creating(SECRETS, { apiVersion: "v1", kind: "Secret", metadata, immutable: true, data }),
-    next: (outcome) => (outcome.is === "done" && outcome.stored ? wrapperRights(launch, outcome.stored) : undefined),
-  };
+  return [missing(SECRETS, { apiVersion: "v1", kind: "Secret", metadata, immutable: true, data })];
 }
 
 const CONFINED = { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } };
@@ -173,7 +168,7 @@ function podSpecOf(launch: Launch, wrapperImage: string): object {
 /** The pod's deadline leaves the pod and its log. The Job's deletes it, so it is later, for a pod that never starts. */
 const JOB_DEADLINE_MARGIN_S = 30;
 
-export function createJob(launch: Launch, wrapperImage: string): Write {
+export function jobOf(launch: Launch, wrapperImage: string): Desired {
   const { timeout, gracePeriod } = launch.run.settings;
   const metadata = metadataOf(launch, launch.run.job);
   const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" };
@@ -183,5 +178,5 @@ export function createJob(launch: Launch, wrapperImage: string): Write {
     activeDeadlineSeconds: secondsOf(timeout) + secondsOf(gracePeriod) + JOB_DEADLINE_MARGIN_S,
     template: { metadata: { labels: metadata.labels, annotations }, spec: podSpecOf(launch, wrapperImage) },
   };
-  return creating(JOBS, { apiVersion: "batch/v1", kind: "Job", metadata, spec });
+  return missing(JOBS, { apiVersion: "batch/v1", kind: "Job", metadata, spec });
 }

@@ -1,8 +1,7 @@
-const metric = (
-  name: string,
-  help: string,
-  labels: string[] = [],
-): { name: string; help: string; labels: string[] } => ({
+import type { Metric } from "../../framework/feature.ts";
+
+const metric = (name: string, help: string, labels: string[] = []): Metric => ({
+  type: name.endsWith("_total") ? "counter" : "gauge",
   name: `pratique_cluster_${name}`,
   help,
   labels,

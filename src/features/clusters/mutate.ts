@@ -2,7 +2,7 @@ import { textOf } from "../../api/annotation.ts";
 import { sameJson } from "../../api/json.ts";
 import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
 import type { Input } from "../../framework/feature.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD } from "./names.ts";
 import { claimOf } from "./ownership.ts";
 import { parsedSpec } from "./schema.ts";

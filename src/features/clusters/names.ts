@@ -5,7 +5,8 @@ import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
 import type { Selector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import { refuse } from "../../api/values.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
+import type { Owned } from "../../framework/feature.ts";
 
 export const KUBE_CLUSTER = ownResource("KubeCluster");
 export const RECIPE = ownResource("ClusterRecipe", { namespaced: false });
@@ -71,3 +72,6 @@ export const kubeconfigRef = ({ namespace, name }: Ref): Ref => ({
   namespace,
   name: `${name}-kubeconfig`,
 });
+
+/** Records, kubeconfigs and what a Job mounts. A writer's right to all of them is the right to use the recipe. */
+export const OWNED_SECRETS: Owned = { resource: SECRETS, update: "replace", admission: "none" };

@@ -4,7 +4,7 @@ import { valueAt } from "../../api/json.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import type { View } from "../../api/view.ts";
 import { lineOf, type FieldMessage, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { hostStandingOf } from "./host-conflicts.ts";
 import { hasRunEnded, jobStateOf } from "./job-state.ts";
 import type { Observed } from "./machine.ts";

@@ -4,7 +4,7 @@ import { isTerminating, type PartialObjectMetadata, type Ref } from "../../api/o
 import { quote } from "../../api/text.ts";
 import type { Read, View } from "../../api/view.ts";
 import { error, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { idOf, NAMESPACE_UID, NO_RECORD, RECORD } from "./names.ts";
 import { readRecord, type Stored } from "./record.ts";
 

@@ -1,14 +1,14 @@
 import { has, valueOf } from "../../api/annotation.ts";
 import { nextIteration } from "../../api/event-loop.ts";
-import { JOBS, shortName } from "../../api/resources.ts";
+import { JOBS } from "../../api/resources.ts";
 import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
-import type { View } from "../../api/view.ts";
+import { found, MISSING, type View } from "../../api/view.ts";
+import { troubleWith } from "../../apply/changes.ts";
 import type { PlanInput } from "../../framework/feature.ts";
-import type { Failure, Plan, Report, Write } from "../../framework/plan.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
-import { deleting, due, together } from "./chores.ts";
+import type { Change, Desired, Plan, Report, Sample } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { NO_STATUS } from "./crds.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
@@ -17,45 +17,44 @@ import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { samplesOf, standingOf } from "./report.ts";
-import { launching, pruning, readJobObjects } from "./runner.ts";
+import { launching, pruning, readJobObjects, withoutJob } from "./runner.ts";
 import { readCluster } from "./references.ts";
 import { accepting, newRecord } from "./workflow.ts";
 import { errorFor, isKept, observe, type Subject } from "./observed.ts";
 
 /** The refusal of a Job can quote any of it, such as the values of the recipe's variables. */
-const reasonFor = ({ ref }: Write, { code, message }: Failure): string =>
-  ref.resource === JOBS && code !== 0
-    ? `it was refused with ${code}; an administrator can see why in Pratique's log`
-    : message;
-
-const refusals = (failures: ReadonlyMap<Write, Failure>): Health[] =>
-  [...failures].map(([write, failure]) =>
-    anError(`could not write ${shortName(write.ref)}: ${reasonFor(write, failure)}`),
-  );
+const troublesIn = (changes: Change[]): Health[] =>
+  changes.flatMap((change) => {
+    const { desired, failure } = change;
+    if (desired.ref.resource !== JOBS || !failure?.code) return troubleWith(change);
+    const message = `it was refused with ${failure.code}; an administrator can see why in Pratique's log`;
+    return troubleWith({ ...change, failure: { ...failure, message } });
+  });
 
 /** Nothing can be done, and whatever status said of the machines is still the best that is known. */
-const halted = (conditions: Health[], provisional?: boolean): Plan => ({
-  report: () => ({ conditions, provisional }),
-});
+const halted = (conditions: Health[], provisional?: boolean): Plan => ({ conditions, provisional });
 
-function lettingGo({ ref, object: { metadata } }: Subject): Write {
-  const finalizers = metadata.finalizers?.filter((name) => name !== FINALIZER);
-  return { do: "merge", ref, patch: { metadata: { finalizers, resourceVersion: metadata.resourceVersion } } };
+function withoutFinalizer({ ref, object }: Subject): Desired {
+  const metadata = { ...object.metadata, finalizers: object.metadata.finalizers?.filter((name) => name !== FINALIZER) };
+  return { ref, object: { ...object, metadata }, live: found(object), isEdit: true };
 }
 
-const released = (subject: Subject): Plan => ({
-  writes: [lettingGo(subject)],
-  report: (failures) => ({ conditions: refusals(failures) }),
-});
+const released = (subject: Subject): Plan => ({ desired: [withoutFinalizer(subject)] });
 
 /** The record's Secret, as that of the KubeCluster's namespace. The same object if it says so already. */
 const inNamespace = ({ namespaceUid }: Subject, secret: KubeObject): KubeObject =>
   namespaceUid === undefined ? secret : withAnnotations(secret, { [NAMESPACE_UID]: namespaceUid });
 
-function storing(subject: Subject, record: ClusterRecord, before: KubeObject | undefined): Write {
+/** Nothing but the Secret that was read may be replaced, and if there was none, nothing at all. */
+function storing(subject: Subject, record: ClusterRecord, before: KubeObject | undefined): Desired {
   const { settings, ref } = subject;
   const object = inNamespace(subject, secretOf(settings, ref, record, before));
-  return { do: before ? "replace" : "create", ref: recordRef(settings, ref), object };
+  return {
+    ref: recordRef(settings, ref),
+    object,
+    live: before ? found(before) : MISSING,
+    isEdit: before !== undefined,
+  };
 }
 
 function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: Health[]): Report {
@@ -70,12 +69,17 @@ function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: H
 }
 
 /** A stored record is planned from again at once, and it is that pass which reports. */
-const recordingPlan = (subject: Subject, write: Write, next: ClusterRecord, conditions: Health[] = []): Plan => ({
-  writes: [write],
-  report: (failures) =>
-    failures.has(write)
-      ? { conditions: refusals(failures) }
-      : { ...reportOf(subject, next, conditions), provisional: true },
+const recordingPlan = (
+  subject: Subject,
+  desired: Desired,
+  next: ClusterRecord,
+  { conditions = [], counts }: Report = {},
+): Plan => ({
+  desired: [desired],
+  report: (changes) =>
+    changes.some(({ failure }) => failure)
+      ? { conditions: troublesIn(changes) }
+      : { ...reportOf(subject, next, conditions), counts, provisional: true },
 });
 
 /** A cluster with no record: a new one, unless the object says that it had one. */
@@ -93,10 +97,10 @@ async function planUnrecorded(subject: Subject, former: KubeObject | undefined):
   return recordingPlan(subject, storing(subject, record, former), record);
 }
 
-function countsOf({ finished, failed }: Action & { do: "record" }): Write["counts"] {
+function countsOf({ finished, failed }: Action & { do: "record" }): Sample[] {
   return [
-    ...(finished ? [{ counter: COUNTERS[finished].name, labels: {} }] : []),
-    ...(failed ? [{ counter: COUNTERS.failure.name, labels: { stage: failed } }] : []),
+    ...(finished ? [{ metric: COUNTERS[finished].name, labels: {}, value: 1 }] : []),
+    ...(failed ? [{ metric: COUNTERS.failure.name, labels: { stage: failed }, value: 1 }] : []),
   ];
 }
 
@@ -104,7 +108,11 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   const { settings, view, ref, object } = subject;
   const moved = inNamespace(subject, secret);
   if (moved !== secret)
-    return recordingPlan(subject, { do: "replace", ref: recordRef(settings, ref), object: moved }, record);
+    return recordingPlan(
+      subject,
+      { ref: recordRef(settings, ref), object: moved, live: found(secret), isEdit: true },
+      record,
+    );
   const read = await readJobObjects(view, settings, ref, record.run);
   if (read.is === "unknown") return halted([anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const objects = read.value;
@@ -114,21 +122,23 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   const action = await decide(record, observed);
   await nextIteration();
   if (action.do === "record") {
-    const write = { ...storing(subject, action.record, secret), counts: countsOf(action) };
-    return recordingPlan(subject, write, action.record, observed.obstacles);
+    const report = { conditions: observed.obstacles, counts: countsOf(action) };
+    return recordingPlan(subject, storing(subject, action.record, secret), action.record, report);
   }
 
-  const { writes, conditions } = together([
-    await publish(view, settings, ref, record, isTerminating(object)),
-    { writes: pruning(ref, objects, action.do === "release"), conditions: observed.obstacles },
-    action.do === "launch" ? await launching(view, { settings, owner: ref, record, run: action.run }, objects) : due(),
-  ]);
-  if (action.do === "cancel" && objects.job) writes.push(deleting(JOBS, objects.job));
-  if (action.do === "release" && writes.length + conditions.length === 0) writes.push(lettingGo(subject));
+  const parts = await publish(view, settings, ref, record, isTerminating(object));
+  parts.push({ desired: pruning(ref, objects, action.do === "release"), conditions: observed.obstacles });
+  if (action.do === "launch")
+    parts.push(await launching(view, { settings, owner: ref, record, run: action.run }, objects));
+  const desired = parts.flatMap((part) => part.desired ?? []);
+  const conditions = parts.flatMap((part) => part.conditions ?? []);
+  if (action.do === "cancel" && objects.job) desired.push(withoutJob(objects.job));
+  if (action.do === "release" && conditions.length === 0)
+    desired.push({ ...withoutFinalizer(subject), dependsOn: [...desired] });
   return {
-    writes,
+    desired,
     wakeAt: action.do === "wait" ? action.until : undefined,
-    report: (failures) => reportOf(subject, record, [...conditions, ...refusals(failures)]),
+    report: (changes) => reportOf(subject, record, [...conditions, ...troublesIn(changes)]),
   };
 }
 
@@ -146,13 +156,13 @@ function planForeign(subject: Subject): Plan {
 /** A record outlives its object unless the machines are known to be gone. */
 async function planDeleted(settings: Settings, view: View, ref: Ref, claim: Claim): Promise<Plan | undefined> {
   if (!("value" in claim)) return undefined;
-  const { uid, resourceVersion, annotations } = claim.value.secret.metadata;
+  const { record, secret } = claim.value;
   // A finalizer that was removed by force may have left the registration. But in a restore, which changes the
   // namespace's UID, the KubeCluster may be yet to come.
-  const wasHere = claim.is === "found" && annotations?.[NAMESPACE_UID] !== undefined;
-  const { writes } = wasHere ? await register(view, settings, ref, undefined) : due();
-  if (claim.value.record.destroyed) writes.push({ do: "delete", ref: recordRef(settings, ref), uid, resourceVersion });
-  return writes.length > 0 ? { writes } : undefined;
+  const wasHere = claim.is === "found" && secret.metadata.annotations?.[NAMESPACE_UID] !== undefined;
+  const { desired = [] } = wasHere ? await register(view, settings, ref, undefined) : {};
+  if (record.destroyed) desired.push({ ref: recordRef(settings, ref), object: undefined, live: found(secret) });
+  return { desired };
 }
 
 /** One move for a KubeCluster. */

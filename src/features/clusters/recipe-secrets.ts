@@ -2,7 +2,7 @@ import { inSlices } from "../../api/event-loop.ts";
 import { isRecord, valueAt } from "../../api/json.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";
 import type { Recipe, StageSettings } from "./recipe.ts";
 import { dataOf, type ClusterRecord, type Files, type Run, type SecretVersions } from "./record.ts";

@@ -3,7 +3,7 @@ import { isRecord, MAX_DEPTH, parseJson, stringifyJson } from "../../api/json.ts
 import type { Ref, KubeObject } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
 import { found, unknown, type Read, type View } from "../../api/view.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import type { Operation, StageInput } from "./contract.ts";
 import { HOSTS, marksFor, OWNER, ownerText, recordRef } from "./names.ts";
 import type { Step } from "./planner.ts";

@@ -6,7 +6,7 @@ import { quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
 import { found, type View } from "../../api/view.ts";
 import { error, type Finding, type Problem } from "../../framework/finding.ts";
-import { unadmittedNamespaces, type Settings } from "../../framework/settings.ts";
+import { unadmittedNamespaces, type Settings } from "../../api/settings.ts";
 import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
 import { recipeIn, type Recipe } from "./recipe.ts";
 import { dataOf, type Files } from "./record.ts";

@@ -85,7 +85,7 @@ export function samplesOf({ spec, current, workflow }: ClusterRecord): Sample[] 
   if (!workflow) return [];
   const { nodes = [], loadBalancers = [] } = workflow.operation === "destroy" ? {} : desiredOf(spec, workflow.from);
   const sample = ({ name }: { name: string }, items: unknown[]): Sample => ({
-    gauge: name,
+    metric: name,
     labels: {},
     value: items.length,
   });

@@ -1,14 +1,13 @@
 import { NAME } from "../../api/installed.ts";
 import { valueAt } from "../../api/json.ts";
 import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../api/resources.ts";
-import { hasEnded, nameOf, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
-import type { Health } from "../../api/health.ts";
+import { hasEnded, nameOf, refTo, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { anError, type Health } from "../../api/health.ts";
 import { found, getAll, MISSING, type Found, type Read, type Unknown, type View } from "../../api/view.ts";
-import type { Write } from "../../framework/plan.ts";
-import { jobsNamespace, type Settings } from "../../framework/settings.ts";
-import { deleting, due, hindered, unread, type Chores } from "./chores.ts";
+import type { Desired, Plan } from "../../framework/plan.ts";
+import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { belongsToJob, isJobOver, type Evidence } from "./job-state.ts";
-import { createJob, resultName, prepare, type Launch } from "./job.ts";
+import { jobOf, resultName, prepare, type Launch } from "./job.ts";
 import { idOf, madeFor } from "./names.ts";
 import { dataOf, type Run } from "./record.ts";
 import { named } from "./topology.ts";
@@ -87,30 +86,40 @@ async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings)
   return image === undefined ? MISSING : found(image);
 }
 
-/** The next write towards a running Job. None while Kubernetes has yet to fill in the wrapper's token. */
+/** The next step towards a running Job. None while Kubernetes has yet to fill in the wrapper's token. */
 export async function launching(
   view: View,
   launch: Launch,
   { input, result, hasToken, strays }: JobObjects,
-): Promise<Chores> {
-  if (!input || !result) return due(prepare(launch, input));
-  if (strays.length > 0) return due();
+): Promise<Plan> {
+  if (!input || !result) return { desired: prepare(launch, input) };
+  if (strays.length > 0) return {};
   if (!hasToken)
     return {
-      writes: [],
       conditions: [{ state: "updating", message: "waiting for kube-controller-manager to make the wrapper's token" }],
     };
   const image = await wrapperImageOf(view, launch.settings);
-  if (image.is === "unknown") return unread("Pratique's Deployment", image);
-  if (image.is === "found") return due(createJob(launch, image.value));
+  if (image.is === "unknown") return { conditions: [anError(`could not read Pratique's Deployment: ${image.why}`)] };
+  if (image.is === "found") return { desired: [jobOf(launch, image.value)] };
   const lack = `there is no Deployment "${NAME}" with a container "${NAME}" in ${launch.settings.namespace}`;
-  return hindered(`the wrapper's image is not known, since ${lack}; an administrator must set --wrapper-image`);
+  return {
+    conditions: [anError(`the wrapper's image is not known, since ${lack}; an administrator must set --wrapper-image`)],
+  };
 }
 
+export const withoutJob = (job: KubeObject): Desired => ({
+  ref: refTo(JOBS, job),
+  object: undefined,
+  live: found(job),
+});
+
 /** Deletes what finished runs have left: their Secrets at once, and all but the last few Jobs. */
-export function pruning(owner: Ref, { otherJobs, otherSecrets, strays }: JobObjects, keepsNone: boolean): Write[] {
+export function pruning(owner: Ref, { otherJobs, otherSecrets, strays }: JobObjects, keepsNone: boolean): Desired[] {
   if (strays.length > 0) return [];
   const serialOf = (job: PartialObjectMetadata): number => parseInt(nameOf(job).slice(idOf(owner).length + 1));
   const old = otherJobs.toSorted((a, b) => serialOf(b) - serialOf(a)).slice(keepsNone ? 0 : JOBS_KEPT);
-  return [...old.map((job) => deleting(JOBS, job)), ...otherSecrets.map((secret) => deleting(SECRETS, secret))];
+  return [
+    ...old.map((job) => withoutJob(job)),
+    ...otherSecrets.map((secret) => ({ ref: refTo(SECRETS, secret), object: undefined })),
+  ];
 }

@@ -1,10 +1,11 @@
-import { ADOPT, has, valueOf } from "../../api/annotation.ts";
+import { has, valueOf } from "../../api/annotation.ts";
 import { sameJson, valueAt } from "../../api/json.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { controllerOf, type Ref, type KubeObject } from "../../api/object.ts";
+import { type Ref, type KubeObject } from "../../api/object.ts";
 import { isHeadless, portKey, type ServicePort } from "../../api/service-ports.ts";
-import { quote } from "../../api/text.ts";
+import { foreign } from "../../apply/ownership.ts";
 import { LAST_APPLIED } from "../../framework/annotation-size.ts";
+import type { Ownership } from "../../framework/plan.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
 import { podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
@@ -33,14 +34,9 @@ function isIdentical(workload: KubeObject, service: KubeObject): boolean {
   );
 }
 
-/** Why this Service cannot be the workload's, if it cannot. */
-export function obstacle(ref: Ref, workload: KubeObject, service: KubeObject): string | undefined {
-  if (exposes(service, ref)) return undefined;
-  const owner = controllerOf(service);
-  const taken = `a Service named ${quote(ref.name)} exists`;
-  if (owner) return `${taken}, and belongs to ${owner.kind} ${quote(owner.name)}; rename one of them`;
-  const adopt = valueOf(ADOPT, workload) ?? "never";
-  if (adopt === "always" || (adopt === "identical" && isIdentical(workload, service))) return undefined;
-  const differs = adopt === "identical" ? " with another type, selector or ports" : "";
-  return `${taken}${differs}; annotate it with ${PORTS_FROM.key}=${shortName(ref)} instead, or take it over with ${ADOPT.key}=always`;
+export function ownershipOf(ref: Ref, workload: KubeObject, service: KubeObject): Ownership {
+  if (exposes(service, ref)) return { is: "ours" };
+  const ownership = foreign(service, () => isIdentical(workload, service));
+  const advice = `annotate it with ${PORTS_FROM.key}=${shortName(ref)} instead`;
+  return ownership.is === "unowned" ? { ...ownership, advice } : ownership;
 }

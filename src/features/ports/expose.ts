@@ -1,31 +1,36 @@
-import { has, isMalformed, OWNED_BY, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
-import { valueAt } from "../../api/json.ts";
-import { shortName } from "../../api/resources.ts";
+import { ADOPT, has, isMalformed, OWNED_BY, pathOf, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
+import { MESSAGE, STATE, type Health } from "../../api/health.ts";
+import { sameJson, valueAt } from "../../api/json.ts";
 import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { SERVICES, shortName } from "../../api/resources.ts";
 import { isHeadless } from "../../api/service-ports.ts";
-import { anError, MESSAGE, STATE, type Health } from "../../api/health.ts";
+import { isAdmittedIn, type Settings } from "../../api/settings.ts";
+import { quote } from "../../api/text.ts";
 import { isServiceName } from "../../api/values.ts";
-import type { PlanInput } from "../../framework/feature.ts";
-import type { Plan, Write } from "../../framework/plan.ts";
-import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
-import { merging, remaking } from "../../framework/writes.ts";
+import { overlay } from "../../api/view.ts";
+import { withOwner } from "../../apply/ownership.ts";
+import type { Input, Owned, PlanInput } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import type { Desired, Plan } from "../../framework/plan.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
-import { hasAuthor, obstacle, owns, serviceOf } from "./expose-ownership.ts";
+import { hasAuthor, ownershipOf, owns, serviceOf } from "./expose-ownership.ts";
 import { healthOf, mutateService } from "./service.ts";
+import { ADD_A_PORT, podSpecOf, portsOf, serviceSelectorOf, templatePortsOf } from "./workload-ports.ts";
 
 // The Service of `expose` is a `ports-from` Service that the workload owns. Its ports follow as any other's do, so
 // this file only makes it, changes its type and removes it.
 
-/** A workload that is being reconciled. */
+/** A Service that is refused should not keep its workload from running. */
+export const EXPOSED: Owned = { resource: SERVICES, update: "patch", admission: "warn" };
+
+const path = pathOf(EXPOSE);
+
 type Exposing = PlanInput & { object: KubeObject };
 
 /** The Service with the workload as its owner, and of the type that it asks for. */
 function claimed(ref: Ref, workload: KubeObject, service: KubeObject): KubeObject {
-  const { apiVersion, kind, metadata } = workload;
   const type = valueOf(EXPOSE, workload);
-  const owner = { apiVersion, kind, name: ref.name, uid: metadata.uid ?? "", controller: true };
-  const ownerReferences = [...(service.metadata.ownerReferences ?? []).filter(({ controller }) => !controller), owner];
   const labels = { ...service.metadata.labels, [OWNED_BY]: ref.name };
   const spec = {
     ...(service.spec as object),
@@ -39,7 +44,7 @@ function claimed(ref: Ref, workload: KubeObject, service: KubeObject): KubeObjec
         [SERVICE_PORTS.key]: JSON.stringify(specPorts(service).map(({ nodePort, ...port }) => port)),
         [SERVICE_SELECTOR.key]: JSON.stringify(valueAt(service.spec, "selector") ?? {}),
       };
-  const owned = { ...service, metadata: { ...service.metadata, labels, ownerReferences }, spec };
+  const owned = withOwner(workload, { ...service, metadata: { ...service.metadata, labels }, spec }, EXPOSED);
   return withAnnotations(owned, { ...takenOver, [PORTS_FROM.key]: shortName(ref) });
 }
 
@@ -50,21 +55,18 @@ function released(service: KubeObject): KubeObject {
   return withAsOn({ ...service, metadata: { ...service.metadata, labels, ownerReferences } }, undefined, [ADOPTED]);
 }
 
-/** The write that brings the Service into line, if it is not. */
-async function writeFor(
-  settings: Settings,
-  input: Exposing,
-  service: KubeObject | undefined,
-): Promise<Write | undefined> {
+/** The Service as it would be made, with the ports of the workload as given, which may not be stored yet. */
+function fresh(settings: Settings, input: Exposing): Promise<KubeObject> {
   const { ref, object: workload } = input;
-  const target = serviceOf(ref);
-  if (service && isHeadless(service) === (valueOf(EXPOSE, workload) === "Headless")) {
-    return merging(target, service, claimed(ref, workload, service));
-  }
   const blank = { apiVersion: "v1", kind: "Service", metadata: { name: ref.name, namespace: ref.namespace } };
-  const object = await mutateService(settings, { ...input, ref: target, object: claimed(ref, workload, blank) });
-  const create = { do: "create" as const, ref: target, object };
-  return service ? remaking(service, create) : create;
+  const view = overlay([{ ref, object: workload }], input.view);
+  return mutateService(settings, {
+    ...input,
+    view,
+    ref: serviceOf(ref),
+    object: claimed(ref, workload, blank),
+    old: undefined,
+  });
 }
 
 /** The Service's condition is the workload's. A refused update of its ports is known only from what it reports. */
@@ -81,43 +83,70 @@ async function healthFor(settings: Settings, input: Exposing, service: KubeObjec
   };
 }
 
-const says = (condition: Health): Plan => ({ report: () => ({ conditions: [condition] }) });
-
-/** A plan of one write. If that works, the next plan has the news. */
-const writing = (write: Write | undefined, what: string): Plan => ({
-  writes: write && [write],
-  report(failures) {
-    const failure = write && failures.get(write);
-    return failure ? { conditions: [anError(`${what}: ${failure.message}`)] } : { provisional: true };
-  },
-});
+/** Anything in the workload that the Service is made from. */
+const inputsOf = (workload: KubeObject): unknown[] => [
+  ...[EXPOSE, ADOPT].map((annotation) => textOf(annotation, workload)),
+  portsOf(workload, podSpecOf(workload)),
+  templatePortsOf(workload),
+  serviceSelectorOf(workload),
+];
 
 /** Removes the Service of a workload that has opted out. Until that is done it may be open, so the workload says so. */
 function planOptOut({ ref, object: workload }: Exposing, service: KubeObject | undefined): Plan | undefined {
   if (!service || !exposes(service, ref) || !owns(workload, service)) return undefined;
-  const [target, name] = [serviceOf(ref), `service/${ref.name}`];
-  if (isTerminating(service))
-    return says({ state: "updating", message: `${name} is being deleted; if it stays, look at its finalizers` });
-  if (hasAuthor(service)) return writing(merging(target, service, released(service)), `could not let go of ${name}`);
-  const { uid, resourceVersion } = service.metadata;
-  return writing({ do: "delete", ref: target, uid, resourceVersion }, `${name} stays open, as it could not be deleted`);
+  if (hasAuthor(service) && !isTerminating(service))
+    return { desired: [{ ref: serviceOf(ref), path, object: released(service), isEdit: true }] };
+  return {
+    desired: [{ ref: serviceOf(ref), path, object: undefined }],
+    findings: [warning("deletes", path, `it is gone, so service/${ref.name} will be deleted`)],
+  };
+}
+
+export function checkExposure(settings: Settings, { ref, object }: Input): Finding[] {
+  if (!valueOf(EXPOSE, object)) return [];
+  const instead = `write a Service with ${PORTS_FROM.key}`;
+  if (!isAdmittedIn(settings, ref)) {
+    const why = `writers' rights are not checked in ${quote(ref.namespace ?? "")}, so it does nothing there`;
+    return [error("wrong-namespace", path, `${why}; ${instead}`)];
+  }
+  if (ref.name === "" || isServiceName(ref.name)) return [];
+  const why = `${quote(ref.name)} is no name for a Service (up to 63 letters, digits and "-", starting with a letter)`;
+  return [error("invalid-name", path, `${why}; rename the workload, or ${instead}`)];
 }
 
 export async function planExposure(settings: Settings, input: Exposing): Promise<Plan | undefined> {
-  const { ref, object: workload, view } = input;
+  const { ref, object: workload, old, view, isAdmission } = input;
+  if (isAdmission && !has(EXPOSE, workload) && !has(EXPOSE, old)) return undefined;
   // `check` reports each of these.
   if (isMalformed(EXPOSE, workload) || !isServiceName(ref.name) || !isAdmittedIn(settings, ref)) return undefined;
-  const name = `service/${ref.name}`;
-  const read = await view.get(serviceOf(ref));
-  const service = read.is === "found" ? read.value : undefined;
-  if (!has(EXPOSE, workload)) return planOptOut(input, service);
-  if (read.is === "unknown") return says({ state: "pending", message: `could not read ${name}: ${read.why}` });
-  if (service && obstacle(ref, workload, service)) return {};
-  if (service && isTerminating(service))
-    return says({
-      state: "updating",
-      message: `${name} is being deleted, and will be made again; if it stays, look at its finalizers`,
-    });
-  const write = await writeFor(settings, input, service);
-  return service && !write ? says(await healthFor(settings, input, service)) : writing(write, name);
+  const live = await view.get(serviceOf(ref));
+  const service = live.is === "found" ? live.value : undefined;
+  const type = valueOf(EXPOSE, workload);
+  if (!type) return planOptOut(input, service);
+
+  const ownership = service && ownershipOf(ref, workload, service);
+  const stays = service && isHeadless(service) === (type === "Headless");
+  const object = stays ? claimed(ref, workload, service) : await fresh(settings, input);
+  const desired: Desired = {
+    ref: serviceOf(ref),
+    path,
+    object,
+    live,
+    ownership,
+    adopt: valueOf(ADOPT, workload) ?? "never",
+  };
+  if (!isAdmission) {
+    const isInUse = service && ownership?.is === "ours" && !isTerminating(service);
+    return { desired: [desired], conditions: isInUse ? [await healthFor(settings, input, service)] : [] };
+  }
+  const inputs = inputsOf(workload);
+  if (old && sameJson(inputsOf(old), inputs)) return { desired: [{ ...desired, inputs }], before: "same" };
+  // A headless Service gives its pods names, which takes no port.
+  const leadsNowhere = type !== "Headless" && portsOf(workload, podSpecOf(workload)).value?.length === 0;
+  const noPorts = warning(
+    "no-ports",
+    path,
+    `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`,
+  );
+  return { desired: [{ ...desired, inputs }], findings: leadsNowhere ? [noPorts] : [] };
 }

@@ -2,11 +2,10 @@ import { ADOPT, has, valueOf } from "../../api/annotation.ts";
 import { PODS, REPLICA_SETS, SERVICES, WORKLOADS } from "../../api/resources.ts";
 import { READINESS_WATCHES } from "../../api/readiness.ts";
 import { isLocal, isTerminating, type KubeObject } from "../../api/object.ts";
-import type { Health } from "../../api/health.ts";
 import { count } from "../../api/text.ts";
-import { awaitingController, REVIEWING_ACCESS, type Feature, type PlanInput } from "../../framework/feature.ts";
+import { awaitingController, type Feature, type PlanInput } from "../../framework/feature.ts";
 import type { Plan } from "../../framework/plan.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import {
   ADOPTED,
   EXPOSE,
@@ -17,8 +16,7 @@ import {
   SERVICE_PORTS,
   SERVICE_SELECTOR,
 } from "./annotations.ts";
-import { checkExposure } from "./expose-check.ts";
-import { planExposure } from "./expose.ts";
+import { checkExposure, EXPOSED, planExposure } from "./expose.ts";
 import { checkPod, DROPS_GENERATE_NAME, mutatePod } from "./pod.ts";
 import { checkService, healthOf, mutateService } from "./service.ts";
 import { podSpecOf, portsOf } from "./workload-ports.ts";
@@ -32,63 +30,45 @@ export function ports(settings: Settings): Feature {
     const { ref, object } = input;
     if (!object || !isLocal(ref) || isTerminating(object) || ref.resource === PODS) return undefined;
     if (ref.resource === SERVICES) {
-      const condition = await healthOf(settings, { ...input, object });
-      return condition && { report: () => ({ conditions: [condition] }) };
+      const condition = input.isAdmission ? undefined : await healthOf(settings, { ...input, object });
+      return condition && { conditions: [condition] };
     }
     const exposure = await planExposure(settings, { ...input, object });
     const computed = has(OPEN_PORTS, object) && !valueOf(EXPOSE, object) && portsOf(object, podSpecOf(object)).value;
     if (!computed) return exposure;
-    const ready: Health = { state: "ready", message: `${count(computed.length, "port")} computed` };
-    return {
-      ...exposure,
-      report(failures) {
-        const report = exposure?.report?.(failures);
-        return { ...report, conditions: [ready, ...(report?.conditions ?? [])] };
-      },
-    };
+    return { ...exposure, conditions: [{ state: "ready", message: `${count(computed.length, "port")} computed` }] };
   }
 
   return {
     name: "ports",
-    annotations: [
-      { annotation: OPEN_PORTS, resources: [...WORKLOADS, PODS] },
-      { annotation: OPEN_PORTS_SEAL, resources: [PODS] },
-      { annotation: EXPOSE, resources: WORKLOADS },
-      { annotation: ADOPT, resources: WORKLOADS },
-      { annotation: PORTS_FROM, resources: [SERVICES] },
-      { annotation: SERVICE_PORTS, resources: [...WORKLOADS, SERVICES] },
-      { annotation: ADOPTED, resources: [SERVICES] },
-      { annotation: SERVICE_SELECTOR, resources: [SERVICES] },
-    ],
-    admits: [
-      ...[...WORKLOADS, SERVICES].map((resource) => ({ resource })),
+    for: [
+      ...WORKLOADS.map((resource) => ({ resource, annotations: [OPEN_PORTS, EXPOSE, ADOPT, SERVICE_PORTS] })),
+      { resource: SERVICES, annotations: [PORTS_FROM, SERVICE_PORTS, ADOPTED, SERVICE_SELECTOR] },
       {
         resource: PODS,
+        annotations: [OPEN_PORTS, OPEN_PORTS_SEAL],
         onChangeOf: OPEN_PORTS.key,
         orWhen: DROPS_GENERATE_NAME,
         mutates: true,
         subresources: ["status"],
       },
     ],
+    owns: [EXPOSED],
     watches: [...READINESS_WATCHES, { resource: SERVICES, managedFields: true }, { resource: PODS }],
-    permissions: [
-      { resource: SERVICES, verbs: ["create", "patch", "delete"] },
-      { resource: REPLICA_SETS, verbs: ["get"] },
-      REVIEWING_ACCESS,
-    ],
+    permissions: [{ resource: REPLICA_SETS, verbs: ["get"] }],
     mutate(input) {
       if (input.ref.resource === SERVICES) return mutateService(settings, input);
       return input.ref.resource === PODS ? mutatePod(settings, input) : mutateWorkload(input);
     },
-    async check(input) {
+    check(input) {
       const { ref, object } = input;
       if (ref.resource === SERVICES) return checkService(settings, input);
       if (ref.resource === PODS) return checkPod(input);
       const own = usesPorts(object) ? checkPorts(object, podSpecOf(object)) : [];
-      return [...own, ...checkTemplate(object), ...(await checkExposure(settings, input))];
+      return [...own, ...checkTemplate(object), ...checkExposure(settings, input)];
     },
     initialHealth: (input) => (isInUse(input.object) ? [awaitingController(input, isInUse)] : []),
     plan,
-    belongsTo: (ref, partial) => (ref.resource === SERVICES && isLocal(ref) ? exposerOf(ref, partial) : undefined),
+    ownerOf: (ref, partial) => (ref.resource === SERVICES && isLocal(ref) ? exposerOf(ref, partial) : undefined),
   };
 }

@@ -5,7 +5,7 @@ import { nameOf, withAnnotations, type Ref, type KubeObject } from "../../api/ob
 import { selects } from "../../api/selector.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, requirement, warning, type Finding } from "../../framework/finding.ts";
-import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
+import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf } from "./annotations.ts";
 import { ANY_WORKLOAD, sealFor, workloadsOnSeal } from "./pod-seal.ts";
 import { podsOf } from "./workload-ports.ts";

@@ -9,7 +9,7 @@ import { stateFrom, type Health } from "../../api/health.ts";
 import { count, firstFew } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { exposerOf, OPEN_PORTS, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, workloadOf } from "./annotations.ts";
 import { recordedPorts, recordedSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 import { empty, fill } from "./fill.ts";

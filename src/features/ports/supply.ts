@@ -5,7 +5,7 @@ import { shortName } from "../../api/resources.ts";
 import { portKey, type ServicePort } from "../../api/service-ports.ts";
 import type { Input } from "../../framework/feature.ts";
 import type { Code } from "../../framework/finding.ts";
-import { isAdmittedIn, type Settings } from "../../framework/settings.ts";
+import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { EXPOSE, exposes, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
 import { owns } from "./expose-ownership.ts";

@@ -1,7 +1,7 @@
 import { isSource } from "../../api/source.ts";
 import type { State } from "../../api/health.ts";
 import type { Branch, PlanInput } from "../../framework/feature.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
 import { standstillOf } from "./standstill.ts";
@@ -28,8 +28,8 @@ export async function branchesOf(settings: Settings, input: PlanInput): Promise<
       state: "error",
       message: withRemedy(sites, site, read.why),
     })),
-    ...verdicts.map(({ place, outcome, why, write }): Branch => {
-      const isDue = outcome === "in-sync" && write !== undefined;
+    ...verdicts.map(({ place, outcome, why, change }): Branch => {
+      const isDue = outcome === "in-sync" && change !== undefined;
       return {
         name: labelOf(place),
         state: isDue ? "updating" : STATE_OF[outcome],

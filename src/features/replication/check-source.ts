@@ -7,7 +7,7 @@ import { isSource, NAMESPACE_SELECTOR, REPLICATE_TO, REPLICATE_TO_CLUSTERS, TARG
 import { firstFew, quote } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
-import { ownNamespaces, type Settings } from "../../framework/settings.ts";
+import { ownNamespaces, type Settings } from "../../api/settings.ts";
 import { AXES, checkGrant, needsGrantRight } from "./grant.ts";
 import {
   askedBy,

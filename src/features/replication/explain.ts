@@ -5,7 +5,7 @@ import { LOCAL } from "../../api/object.ts";
 import { isSource, REPLICATE_TO } from "../../api/source.ts";
 import { compareText, firstFew, quote } from "../../api/text.ts";
 import type { PlanInput } from "../../framework/feature.ts";
-import { DEFAULTS, ownNamespaces, type Settings } from "../../framework/settings.ts";
+import { DEFAULTS, ownNamespaces, type Settings } from "../../api/settings.ts";
 import { AXES, grantCommand, namedTargets } from "./grant.ts";
 import type { Intent } from "./intent.ts";
 import { withRemedy } from "./remedy.ts";
@@ -14,6 +14,8 @@ import { standstillOf } from "./standstill.ts";
 import { surveyOf, type Site, type Survey } from "./survey.ts";
 import { exceptionFor, includesCluster, includesNamespace, leavesNamespace, namesIn } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
+import { dryRunOf } from "../../apply/requests.ts";
+import type { Write } from "../../api/write.ts";
 
 export interface Explanation {
   /** `edge-1/team-a`, or the source if this holds for every target. */
@@ -29,11 +31,11 @@ export interface Target {
 }
 
 /** A write that is due may be one that keeps failing. A dry run tells. */
-async function fromVerdict({ place, outcome, why, fix, write }: Verdict, tryOut: TryOut): Promise<Explanation> {
+async function fromVerdict({ place, outcome, why, fix, change }: Verdict, tryOut: TryOut): Promise<Explanation> {
   const about = labelOf(place);
   if (outcome !== "in-sync") return { about, isInSync: false, why: why ?? outcome, fix };
-  if (!write) return { about, isInSync: true, why: "in sync" };
-  const refusal = await tryOut(write);
+  if (!change) return { about, isInSync: true, why: "in sync" };
+  const refusal = await tryOut(dryRunOf(change));
   if (refusal !== undefined)
     return {
       about,
@@ -49,7 +51,7 @@ async function fromVerdict({ place, outcome, why, fix, write }: Verdict, tryOut:
   };
 }
 
-type TryOut = (write: NonNullable<Verdict["write"]>) => Promise<string | undefined>;
+type TryOut = (write: Write) => Promise<string | undefined>;
 
 function leftOut(
   { asked, granted, home, original }: Intent,

@@ -6,7 +6,7 @@ import type { View } from "../../api/view.ts";
 import { copiedTo } from "./copy.ts";
 import type { Place } from "./seal.ts";
 import { isCopyOf, type Fanout } from "./sync.ts";
-import type { Verdict } from "./verdict.ts";
+import { changeTo, type Verdict } from "./verdict.ts";
 
 /** The time that a controller at the target has to remove its finalizer. */
 const GRACE_MS = 10_000;
@@ -15,7 +15,7 @@ const GRACE_MS = 10_000;
 const PROTECTS_A_CLAIM = "kubernetes.io/pvc-protection";
 
 /** What is to be done about the copied finalizers of one replica. */
-export type Release = Pick<Verdict, "write" | "wakeAt">;
+export type Release = Pick<Verdict, "change" | "wakeAt">;
 
 /**
  * A source's writer chooses its finalizers, and may have no right at all in a target. So those that were copied do not
@@ -27,7 +27,7 @@ export async function releaseOf(
   replica: PartialObjectMetadata,
 ): Promise<Release | undefined> {
   const { cluster, resource, namespace } = place.ref;
-  const { finalizers = [], resourceVersion } = replica.metadata;
+  const { finalizers = [] } = replica.metadata;
   if (namespace === undefined || !isCopyOf(walk, place, replica)) return undefined;
   await walk.nextSlice();
   const copied = copiedTo(replica).finalizers;
@@ -44,5 +44,9 @@ export async function releaseOf(
   const dueAt =
     Math.max(...[replica, home.value].map(({ metadata }) => timeOf(metadata.deletionTimestamp) ?? 0)) + GRACE_MS;
   if (dueAt > walk.now.getTime()) return { wakeAt: dueAt };
-  return { write: { do: "merge", ref: place.ref, patch: { metadata: { finalizers: kept, resourceVersion } } } };
+  const read = await walk.view.get(place.ref);
+  if (read.is !== "found" || read.value.metadata.resourceVersion !== replica.metadata.resourceVersion) return {};
+  return {
+    change: changeTo(place, read.value, { ...read.value, metadata: { ...read.value.metadata, finalizers: kept } }),
+  };
 }

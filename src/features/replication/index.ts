@@ -1,15 +1,9 @@
 import { ADOPT, has, isReplica, pathOf, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
 import { NAMESPACES, SECRETS } from "../../api/resources.ts";
 import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
-import {
-  awaitingController,
-  REVIEWING_ACCESS,
-  type Feature,
-  type Input,
-  type Watched,
-} from "../../framework/feature.ts";
+import { awaitingController, type Feature, type Input, type Watched } from "../../framework/feature.ts";
 import { warning, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 
 import { REPLICATE } from "./annotations.ts";
 import { branchesOf } from "./branches.ts";
@@ -21,6 +15,7 @@ import { planReplication, TARGETS_GAUGE } from "./plan.ts";
 import { sourceOf } from "./seal.ts";
 import { PAUSED } from "./standstill.ts";
 import { GRANTS } from "./targeting.ts";
+import { REPLICAS } from "./verdict.ts";
 
 /** Copies objects to other namespaces and clusters. */
 export function replication(settings: Settings): Feature {
@@ -36,21 +31,16 @@ export function replication(settings: Settings): Feature {
     return idle.map((policy) => warning("no-effect", pathOf(policy), `does nothing without ${REPLICATE_TO.key}`));
   }
 
+  const annotations = [...TARGETING, ...POLICIES, ADOPT, REPLICA_OF, ...REPLICA_RECORDS];
   const targets: Watched[] = [{ resource: NAMESPACES, all: true }, ...resources.map((resource) => ({ resource }))];
   return {
     name: "replication",
     requires: ["stamps"],
-    annotations: [
-      ...[...TARGETING, ...POLICIES, ADOPT, REPLICA_OF, ...REPLICA_RECORDS].map((annotation) => ({
-        annotation,
-        resources,
-      })),
-      ...GRANTS.map((annotation) => ({ annotation, resources: [NAMESPACES] })),
+    for: [
+      ...resources.map((resource) => ({ resource, annotations })),
+      { resource: NAMESPACES, annotations: GRANTS, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
     ],
-    admits: [
-      ...resources.map((resource) => ({ resource })),
-      { resource: NAMESPACES, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
-    ],
+    owns: resources.map((resource) => ({ resource, ...REPLICAS })),
     watches: [
       ...targets,
       { resource: SECRETS, namespace },
@@ -59,18 +49,14 @@ export function replication(settings: Settings): Feature {
         resources.map((resource): Watched => ({ resource, namespace: pulled, in: "hub" })),
       ),
     ],
-    permissions: [
-      ...resources.map((resource) => ({ resource, verbs: ["create", "update", "patch", "delete"] })),
-      REVIEWING_ACCESS,
-    ],
-    roles: [{ name: GRANT.role, permissions: [{ resource: GRANT.resource, verbs: [GRANT.verb] }] }],
-    gauges: [TARGETS_GAUGE],
+    permissions: [{ role: GRANT.role, resource: GRANT.resource, verbs: [GRANT.verb] }],
+    metrics: [TARGETS_GAUGE],
     mutate: (input) => (input.ref.resource === NAMESPACES ? input.object : keepMarks(input)),
     check,
     initialHealth: (input) =>
       isSource(input.object) ? [isSwitchedOff(input.object) ? PAUSED : awaitingController(input, isSource)] : [],
     plan: (input) => planReplication(settings, input),
     branches: (input) => branchesOf(settings, input),
-    belongsTo: (ref, partial) => (resources.includes(ref.resource) ? sourceOf(settings, ref, partial) : undefined),
+    ownerOf: (ref, partial) => (resources.includes(ref.resource) ? sourceOf(settings, ref, partial) : undefined),
   };
 }

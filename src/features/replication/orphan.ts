@@ -6,7 +6,7 @@ import { DEFAULT_ON_DELETE, ON_DELETE, ORPHANED_AT, SOURCE_UID } from "./annotat
 import { isSwitchedOff } from "./guard.ts";
 import { isSealed, type Place } from "./seal.ts";
 import { isCopyOf, type Fanout } from "./sync.ts";
-import type { Verdict } from "./verdict.ts";
+import { changeTo, type Verdict } from "./verdict.ts";
 
 export interface Orphaning {
   now: Date;
@@ -80,8 +80,7 @@ export async function orphanVerdict(
     [ON_DELETE.key]: policy,
     [ORPHANED_AT.key]: new Date(since).toISOString(),
   });
-  const write = marked === replica ? undefined : { do: "replace" as const, ref, object: marked };
-  const verdict = { place, outcome: "orphaned" as const, tell: replica, write };
+  const verdict = { place, outcome: "orphaned" as const, tell: replica, change: changeTo(place, replica, marked) };
 
   if (dueAt === Infinity)
     return { ...verdict, why: "no longer replicated, and kept", fix: "Delete it when it is no longer needed." };
@@ -96,9 +95,6 @@ export async function orphanVerdict(
     const why = `no longer replicated, and due to be deleted at ${new Date(dueAt).toISOString()}`;
     return { ...verdict, why, fix: "To keep it, restore the source or its targeting, or detach it.", wakeAt: dueAt };
   }
-  const { uid, resourceVersion } = replica.metadata;
-  const deletion = (await orphaning.isConfirmed(place))
-    ? { do: "delete" as const, ref, uid, resourceVersion }
-    : undefined;
-  return { ...verdict, why: "no longer replicated, and being deleted", write: deletion };
+  const change = (await orphaning.isConfirmed(place)) ? changeTo(place, replica, undefined) : undefined;
+  return { ...verdict, why: "no longer replicated, and being deleted", change };
 }

@@ -4,9 +4,9 @@ import type { Ref } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { anError, MAX_MESSAGE, stateFrom, type Health } from "../../api/health.ts";
 import { clip, compareText, firstFew, shellWord } from "../../api/text.ts";
-import type { PlanInput } from "../../framework/feature.ts";
-import type { Failure, Event, Plan, Report, Write } from "../../framework/plan.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Metric, PlanInput } from "../../framework/feature.ts";
+import type { Change, Event, Plan, Report } from "../../framework/plan.ts";
+import type { Settings } from "../../api/settings.ts";
 import { AXES, gapsIn } from "./grant.ts";
 import { withRemedy } from "./remedy.ts";
 import { labelOf } from "./seal.ts";
@@ -15,7 +15,8 @@ import { surveyOf, type Survey } from "./survey.ts";
 import { includesCluster, namesIn } from "./targeting.ts";
 import { OUTCOMES, type Verdict } from "./verdict.ts";
 
-export const TARGETS_GAUGE = {
+export const TARGETS_GAUGE: Metric = {
+  type: "gauge",
   name: "pratique_replication_targets",
   help: `Targets of all sources, by outcome (${OUTCOMES.join(", ")}). A cluster that cannot be read counts as one that failed.`,
   labels: ["cluster", "outcome"],
@@ -105,21 +106,21 @@ function eventOf(ref: Ref, like: PlanInput["object"], { place, outcome, why = ""
   ];
 }
 
-function reportOf(input: PlanInput, survey: Survey, failures: ReadonlyMap<Write, Failure>): Report {
+function reportOf(input: PlanInput, survey: Survey, changes: Change[]): Report {
   const { ref, object } = input;
+  const tried = new Map(changes.map((change) => [change.desired, change]));
   const verdicts = survey.verdicts.map((verdict): Verdict => {
-    if (verdict.isCleared?.() === false) return verdict;
-    const failure = verdict.write && failures.get(verdict.write);
-    if (verdict.isCleared && !failure) return { place: verdict.place, outcome: "in-sync" };
-    return failure
-      ? {
-          place: verdict.place,
-          outcome: "failed",
-          why: verdict.write?.do === "delete" ? `could not be deleted: ${failure.message}` : failure.message,
-          tell: verdict.outcome === "orphaned" ? verdict.tell : undefined,
-          fix: "Remove that cause; Pratique tries again within 10 minutes.",
-        }
-      : verdict;
+    const { place, outcome, tell, change } = verdict;
+    const { action, failure } = (change && tried.get(change.desired)) ?? {};
+    if (action === "hold") return verdict;
+    if (!failure) return outcome === "held" && action ? { place, outcome: "in-sync" } : verdict;
+    return {
+      place,
+      outcome: "failed",
+      why: action === "delete" ? `could not be deleted: ${failure.message}` : failure.message,
+      tell: outcome === "orphaned" ? tell : undefined,
+      fix: "Remove that cause; Pratique tries again within 10 minutes.",
+    };
   });
   const counts = new Map<string, number>(survey.unread.map(({ site }) => [`${site} failed`, 1]));
   for (const { place, outcome } of verdicts)
@@ -130,7 +131,7 @@ function reportOf(input: PlanInput, survey: Survey, failures: ReadonlyMap<Write,
     events: verdicts.flatMap((verdict) => eventOf(ref, object, verdict)),
     samples: [...counts].map(([key, value]) => {
       const [cluster = "", outcome = ""] = key.split(" ");
-      return { gauge: TARGETS_GAUGE.name, labels: { cluster, outcome }, value };
+      return { metric: TARGETS_GAUGE.name, labels: { cluster, outcome }, value };
     }),
   };
 }
@@ -143,8 +144,8 @@ export async function planReplication(settings: Settings, input: PlanInput): Pro
   const work = [...survey.verdicts, ...survey.releases];
   if (!isSource(input.object) && work.length === 0) return undefined;
   return {
-    writes: work.flatMap(({ write }) => write ?? []),
+    desired: work.flatMap(({ change }) => change?.desired ?? []),
     wakeAt: work.reduce((soonest, { wakeAt = Infinity }) => Math.min(soonest, wakeAt), Infinity),
-    report: (failures) => reportOf(input, survey, failures),
+    report: (changes) => reportOf(input, survey, changes),
   };
 }

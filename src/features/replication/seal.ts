@@ -2,7 +2,7 @@ import { REPLICA_OF, textOf } from "../../api/annotation.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { HUB } from "../../api/registration.ts";
 import { isLocal, LOCAL, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 import { SEAL } from "./annotations.ts";
 
 /** What `replica-of` calls the cluster that an edge pulls from. */

@@ -6,7 +6,7 @@ import { isTerminating, LOCAL, nameOf, type PartialObjectMetadata, type Labels, 
 import { isSource } from "../../api/source.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import type { PlanInput } from "../../framework/feature.ts";
-import { ownNamespaces, type Settings } from "../../framework/settings.ts";
+import { ownNamespaces, type Settings } from "../../api/settings.ts";
 import { releaseOf, type Release } from "./finalizers.ts";
 import { grantOf, intentOf, type Intent } from "./intent.ts";
 import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";

@@ -15,13 +15,15 @@ import {
 } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { quote } from "../../api/text.ts";
-import type { Settings } from "../../framework/settings.ts";
+import { found, MISSING } from "../../api/view.ts";
+import { diff, isWrite } from "../../apply/diff.ts";
+import type { Desired } from "../../framework/plan.ts";
+import type { Settings } from "../../api/settings.ts";
 import { ON_DRIFT, ORPHANED_AT, REPLICATE, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 import { bodyFor, metadataFor, type Original } from "./copy.ts";
 import { isSwitchedOff } from "./guard.ts";
-import { creating, retrial, updating } from "./replica-writes.ts";
 import { claimsOf, isSealed, originOf, sealFor, type Place } from "./seal.ts";
-import type { Verdict } from "./verdict.ts";
+import { REPLICAS, type Verdict } from "./verdict.ts";
 
 /** What is the same for every target of one source. */
 export interface Fanout {
@@ -34,6 +36,8 @@ export interface Fanout {
   /** To await before the work for each target. */
   nextSlice: () => Promise<void>;
 }
+
+const getsDefaults = ({ resource }: Ref): boolean => resource !== CONFIG_MAPS && resource !== SECRETS;
 
 /** `hashOf`, which remembers its last answers: a thousand replicas hold only one or two contents between them. */
 export function rememberingHash(resource: string, key: InstallationKey): Fanout["hash"] {
@@ -57,107 +61,60 @@ export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: P
   return origin === originOf(settings, ref, place.ref) || isRenamed();
 }
 
-/** Whose the object at a target is. */
-function standing(fanout: Fanout, place: Place, object: KubeObject): "ours" | "inherited" | "another's" | "foreign" {
-  if (!isReplica(object)) return isSource(object) ? "another's" : "foreign";
+/** Whose the object at a target is. An `inherited` replica is this source's, but sealed under another key or name. */
+function standing(fanout: Fanout, place: Place, object: KubeObject): "ours" | "inherited" | "taken" | "unowned" {
+  if (!isReplica(object)) return isSource(object) ? "taken" : "unowned";
   const { keyId, site = place.site, namespace = place.ref.namespace } = claimsOf(object);
   // Someone copied a replica here by hand, or its source has let it go.
-  if (namespace !== place.ref.namespace) return "foreign";
-  if (!isCopyOf(fanout, place, object)) return has(ORPHANED_AT, object) ? "foreign" : "another's";
+  if (namespace !== place.ref.namespace) return "unowned";
+  if (!isCopyOf(fanout, place, object)) return has(ORPHANED_AT, object) ? "unowned" : "taken";
   if (isSealed(fanout.key, object, place)) return "ours";
   const wasRenamed = keyId === fanout.key.id && !fanout.sites.includes(site);
-  return site === place.site || wasRenamed ? "inherited" : "another's";
+  return site === place.site || wasRenamed ? "inherited" : "taken";
 }
 
-const EDITED = "edited by hand";
+const EDITED = {
+  why: "edited by hand",
+  fix: `Delete it to get a fresh copy, keep it with ${REPLICATE.key}=false, or set ${ON_DRIFT.key}=overwrite on the source.`,
+};
+const NEWER = {
+  why: "newer than its source, which may come from an old backup",
+  fix: "If the source is right, change its content once more, or delete the replica.",
+};
 
-/** Why the object at a target must be left as it is, if it must. */
-function objection(
+/** Why a replica of this source is not to be written, if it is not. */
+function holdOn(
   fanout: Fanout,
   { source, hash }: Original,
-  place: Place,
   stored: KubeObject,
-): Omit<Verdict, "place"> | undefined {
-  const whose = standing(fanout, place, stored);
+  isOthers: boolean,
+): typeof EDITED | "in-sync" | undefined {
   const isIdentical = (): boolean => fanout.hash(stored) === fanout.hash(source);
-  if (whose === "another's") {
-    const owner = isReplica(stored)
-      ? `a replica of ${quote(textOf(REPLICA_OF, stored) ?? "")} that is not this source's`
-      : "another source";
-    return {
-      outcome: "blocked",
-      why: `${owner} is in the way`,
-      fix: "Delete it, or leave this namespace out of one source's targets.",
-      tell: stored,
-    };
-  }
-  if (isSwitchedOff(stored)) {
-    return { outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
-  }
-  if (whose === "foreign") {
-    const adopt = valueOf(ADOPT, source) ?? "never";
-    if (adopt === "always" || (adopt === "identical" && isIdentical())) return undefined;
-    const why = `an object that Pratique did not write${adopt === "identical" ? ", with other content," : ""} is in the way`;
-    return {
-      outcome: "blocked",
-      why,
-      fix: `Delete it, or set ${ADOPT.key} to "identical" or "always" on the source.`,
-      tell: stored,
-    };
-  }
-
-  const carried = carriedHash(place.ref.resource, stored, fanout.key);
+  const carried = carriedHash(fanout.ref.resource, stored, fanout.key);
   const isEdited = carried !== undefined && carried !== fanout.hash(stored) && !isIdentical();
-  if (isEdited && valueOf(ON_DRIFT, source) !== "overwrite") {
-    const fix = `Delete it to get a fresh copy, keep it with ${REPLICATE.key}=false, or set ${ON_DRIFT.key}=overwrite on the source.`;
-    return { outcome: "held", why: EDITED, fix, tell: stored };
-  }
+  if (isEdited && valueOf(ON_DRIFT, source) !== "overwrite") return EDITED;
   const age = (stampedAt(source) ?? Infinity) - (stampedAt(stored) ?? 0);
   const isCurrent = textOf(SOURCE_HASH, stored) === hash || isIdentical();
-  if (age < 0 && !isCurrent) {
-    const fix = "If the source is right, change its content once more, or delete the replica.";
-    return { outcome: "held", why: "newer than its source, which may come from an old backup", fix, tell: stored };
-  }
+  if (age < 0 && !isCurrent) return NEWER;
   // Of two live installations with the same source, only the restored one takes over, so that they do not take turns.
   const isRestored = (source.metadata.creationTimestamp ?? "") > (stored.metadata.creationTimestamp ?? "");
-  const isOthers = whose === "inherited" && claimsOf(stored).keyId !== fanout.key.id;
-  return isOthers && isCurrent && age <= 0 && !isRestored && !isEdited ? { outcome: "in-sync" } : undefined;
+  return isOthers && isCurrent && age <= 0 && !isRestored && !isEdited ? "in-sync" : undefined;
 }
 
-/** What to do about one target, given what is there. */
-export function syncVerdict(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Verdict {
-  const { settings, key } = fanout;
+function replicaFor(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Desired {
   const { ref } = place;
   const { source } = original;
-  if (stored && isTerminating(stored)) {
-    return {
-      place,
-      outcome: "waiting",
-      why: "the object there is being deleted",
-      fix: "If it stays, look at its finalizers.",
-    };
-  }
-  const objected = stored && objection(fanout, original, place, stored);
-  const getsDefaults = ref.resource !== CONFIG_MAPS && ref.resource !== SECRETS;
-  // A new default only adds to what was copied.
-  const mayBeDefault = objected?.why === EDITED && getsDefaults && covers(stored, original.content);
-  if (objected && !mayBeDefault) return { place, ...objected };
-
-  const origin = originOf(settings, fanout.ref, ref);
-  const marks = { origin, seal: sealFor(key, origin, place) };
-  const carried = stored && carriedHash(ref.resource, stored, key);
+  const origin = originOf(fanout.settings, fanout.ref, ref);
+  const marks = { origin, seal: sealFor(fanout.key, origin, place) };
+  const carried = stored && carriedHash(ref.resource, stored, fanout.key);
   if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === fanout.hash(stored)) {
     const metadata = metadataFor(original, stored.metadata, { ...marks, hash: carried });
     // The source's UID waits for the next write. A hub and its restored copy would otherwise take turns at it.
     const compared = withAsOn<PartialObjectMetadata>({ metadata }, stored, [SOURCE_UID]).metadata;
-    const write = sameJson(compared, stored.metadata)
-      ? undefined
-      : { do: "replace" as const, ref, object: { ...stored, metadata } };
-    return { place, outcome: "in-sync", write };
+    return { ref, object: { ...stored, metadata }, isCurrent: sameJson(compared, stored.metadata) };
   }
-
   // With defaults, the hash is written afterwards, since a wrong one left by a crash would look like an edit.
-  const hash = getsDefaults ? undefined : fanout.hash(source);
+  const hash = getsDefaults(ref) ? undefined : fanout.hash(source);
   const replica = (before: ObjectMeta, over?: KubeObject): KubeObject => ({
     apiVersion: source.apiVersion,
     kind: source.kind,
@@ -165,9 +122,54 @@ export function syncVerdict(fanout: Fanout, original: Original, place: Place, st
     ...bodyFor(ref.resource, original, over),
     status: over?.status,
   });
-  if (!stored) return { place, outcome: "in-sync", write: creating(key, ref, replica({})) };
-  if (objected) return { place, ...objected, ...retrial(key, ref, stored, replica(stored.metadata, stored)) };
+  if (!stored) return { ref, object: replica({}) };
   const { labels, annotations, ownerReferences } = stored.metadata;
-  const afresh = (): KubeObject => replica({ labels, annotations, ownerReferences });
-  return { place, outcome: "in-sync", write: updating(key, ref, stored, replica(stored.metadata, stored), afresh) };
+  const initial = replica({ labels, annotations, ownerReferences });
+  return { ref, object: replica(stored.metadata, stored), initial, isCurrent: false };
+}
+
+function inTheWay({ ownership, adopt }: Desired): Pick<Verdict, "why" | "fix"> {
+  if (ownership?.is === "taken")
+    return {
+      why: `${ownership.by} is in the way`,
+      fix: "Delete it, or leave this namespace out of one source's targets.",
+    };
+  return {
+    why: `an object that Pratique did not write${adopt === "identical" ? ", with other content," : ""} is in the way`,
+    fix: `Delete it, or set ${ADOPT.key} to "identical" or "always" on the source.`,
+  };
+}
+
+/** What to do about one target, given what is there. */
+export function syncVerdict(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Verdict {
+  if (stored && isTerminating(stored)) {
+    const fix = "If it stays, look at its finalizers.";
+    return { place, outcome: "waiting", why: "the object there is being deleted", fix };
+  }
+  const whose = stored && standing(fanout, place, stored);
+  if (stored && whose !== "taken" && isSwitchedOff(stored))
+    return { place, outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
+
+  const desired = replicaFor(fanout, original, place, stored);
+  let held: ReturnType<typeof holdOn>;
+  if (stored && whose === "taken") {
+    const origin = textOf(REPLICA_OF, stored);
+    const by = origin === undefined ? "another source" : `a replica of ${quote(origin)} that is not this source's`;
+    desired.ownership = { is: whose, by };
+  } else if (stored && whose === "unowned") {
+    desired.ownership = { is: whose, isIdentical: fanout.hash(stored) === fanout.hash(original.source) };
+    desired.adopt = valueOf(ADOPT, original.source);
+  } else if (stored) {
+    held = holdOn(fanout, original, stored, whose === "inherited" && claimsOf(stored).keyId !== fanout.key.id);
+  }
+  if (held === "in-sync") return { place, outcome: held };
+  // A new default only adds to what was copied.
+  const mayBeDefault = held === EDITED && getsDefaults(place.ref) && covers(stored, original.content);
+  desired.hold = held && { why: held.why, mayBeDefault };
+  desired.live = stored ? found(stored) : MISSING;
+
+  const change = diff(desired, desired.live, REPLICAS);
+  if (change.action === "blocked") return { place, outcome: "blocked", ...inTheWay(desired), tell: stored };
+  if (held) return { place, outcome: "held", ...held, tell: stored, change: mayBeDefault ? change : undefined };
+  return { place, outcome: "in-sync", change: isWrite(change) ? change : undefined };
 }

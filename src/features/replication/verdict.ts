@@ -1,10 +1,15 @@
 import type { KubeObject } from "../../api/object.ts";
-import type { Write } from "../../framework/plan.ts";
+import { found } from "../../api/view.ts";
+import { diff } from "../../apply/diff.ts";
+import type { Change, Policy } from "../../framework/plan.ts";
 import type { Place } from "./seal.ts";
+
+/** A namespace's grant stands in for its writers' rights at the targets, which are too many to plan for in a review. */
+export const REPLICAS: Policy = { update: "replace", stampsHash: true, admission: "none" };
 
 export const OUTCOMES = ["in-sync", "waiting", "held", "blocked", "failed", "detached", "orphaned"] as const;
 
-/** How one place stands, or will once `write` has been made. */
+/** How one place stands, or will once its change has been made. */
 export interface Verdict {
   place: Place;
   outcome: (typeof OUTCOMES)[number];
@@ -14,8 +19,15 @@ export interface Verdict {
   fix?: string;
   /** What is there now, if its namespace's tenants should hear of this. */
   tell?: KubeObject;
-  write?: Write;
-  /** Present if `write` only puts a hold to the test. Once that has been tried, it tells whether the hold is lifted. */
-  isCleared?: () => boolean;
+  /** Present if a write is due. */
+  change?: Change;
   wakeAt?: number;
+}
+
+/** The change that it takes to have a stored object as `object` is, or gone. */
+export function changeTo(place: Place, stored: KubeObject, object: KubeObject | undefined): Change | undefined {
+  const live = found(stored);
+  return object === stored
+    ? undefined
+    : diff({ ref: place.ref, object, live, isEdit: !!object, isCurrent: false }, live, REPLICAS);
 }

@@ -9,7 +9,7 @@ import { timeText } from "../../api/time.ts";
 import { boolean } from "../../api/values.ts";
 import type { Feature, Input } from "../../framework/feature.ts";
 import { error, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 
 const STAMP = instruction("stamp", boolean);
 
@@ -73,8 +73,7 @@ export function stamps({ replicateKinds }: Settings): Feature {
   const resources = [...new Set([...replicateKinds, ...WORKLOADS, SERVICES])];
   return {
     name: "stamps",
-    annotations: [STAMP, HASH, STAMPED_AT].map((annotation) => ({ annotation, resources })),
-    admits: resources.map((resource) => ({ resource })),
+    for: resources.map((resource) => ({ resource, annotations: [STAMP, HASH, STAMPED_AT] })),
     mutate,
     check,
   };

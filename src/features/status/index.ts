@@ -5,7 +5,7 @@ import { stateFrom, type Health } from "../../api/health.ts";
 import { listOf, refuse } from "../../api/values.ts";
 import type { Branch, Feature, Input } from "../../framework/feature.ts";
 import { warning } from "../../framework/finding.ts";
-import type { Settings } from "../../framework/settings.ts";
+import type { Settings } from "../../api/settings.ts";
 
 /** Each costs a few look-ups while the writer waits. */
 const MAX_NEEDS = 50;
@@ -40,8 +40,7 @@ export function status({ clusterDomain }: Settings): Feature {
 
   return {
     name: "status",
-    annotations: [{ annotation: NEEDS, resources: WORKLOADS }],
-    admits: WORKLOADS.map((resource) => ({ resource })),
+    for: WORKLOADS.map((resource) => ({ resource, annotations: [NEEDS] })),
     watches: READINESS_WATCHES,
     initialHealth: healthOf,
     branches,
@@ -53,8 +52,7 @@ export function status({ clusterDomain }: Settings): Feature {
     },
     async plan({ ref, object, view }) {
       if (!object || !has(NEEDS, object)) return undefined;
-      const conditions = await healthOf({ ref, object, view });
-      return { report: () => ({ conditions }) };
+      return { conditions: await healthOf({ ref, object, view }) };
     },
   };
 }

@@ -148,8 +148,7 @@ test("too many large bodies at once are shed, small ones go on, and the room com
 test("a fault in a feature denies that write with a plain message, and is logged without the object", async () => {
   const buggy = {
     name: "buggy",
-    annotations: [],
-    admits: [{ resource: "secrets" }],
+    for: [{ resource: "secrets" }],
     mutate: ({ object }) => JSON.parse(Buffer.from(object.data.password, "base64")),
   };
   const { post, logged } = await serve(reviewerOf([], suiteOf([buggy])));

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
-import { checkApp } from "../../../dist/features/apps/admission/check.js";
 import { installationKey } from "../../../dist/api/installation-key.js";
 import { found, MISSING, overlay } from "../../../dist/api/view.js";
 import { lineOf } from "../../../dist/framework/finding.js";
-import { app, bundle, IMAGE } from "../../support/apps.js";
+import { app, bundle, IMAGE, reviewApp } from "../../support/apps.js";
 import { refOf } from "../../support/kube.js";
 import { configMap } from "../../support/objects.js";
 
@@ -29,7 +28,7 @@ async function findingsFor(spec, more) {
     nothing,
   );
   const object = app("shop", "web", spec);
-  return checkApp("cluster.local", {
+  return reviewApp({
     ref: refOf(object),
     object,
     view,

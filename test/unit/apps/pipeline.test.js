@@ -1,13 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkApp } from "../../../dist/features/apps/admission/check.js";
-import { locate } from "../../../dist/features/apps/origins.js";
+import { locate } from "../../../dist/apply/dry-run.js";
 import { Budget } from "../../../dist/features/apps/budget.js";
 import { render } from "../../../dist/features/apps/pipeline.js";
 import { installationKey } from "../../../dist/api/installation-key.js";
 import { found, MISSING, overlay } from "../../../dist/api/view.js";
 import { fieldOf, lineOf } from "../../../dist/framework/finding.js";
-import { app, bundle, IMAGE, podOf } from "../../support/apps.js";
+import { app, bundle, IMAGE, podOf, reviewApp } from "../../support/apps.js";
 import { refOf } from "../../support/kube.js";
 import { secret, service } from "../../support/objects.js";
 
@@ -27,7 +26,7 @@ const rendered = (object, others = [], more = {}) =>
 const objectOf = ({ desired }, kind) => desired.find(({ object }) => object.kind === kind).object;
 
 async function errorsIn(object) {
-  const findings = await checkApp("cluster.local", { ref: refOf(object), object: plain(object), view: EMPTY, key });
+  const findings = await reviewApp({ ref: refOf(object), object: plain(object), view: EMPTY, key });
   return findings.filter(({ is }) => is === "error").map(lineOf);
 }
 

@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { manifestsFor } from "../../../dist/cli/commands/manifests.js";
 import { suiteFor } from "../../../dist/cli/features.js";
-import { DEFAULTS } from "../../../dist/framework/settings.js";
+import { DEFAULTS } from "../../../dist/api/settings.js";
 import { makeAuthority } from "../../../dist/install/certificates.js";
 import { userRolesFor } from "../../../dist/install/rbac.js";
 import { findPrograms } from "../../../dist/sandbox/programs.js";

@@ -1,8 +1,10 @@
 import { refTo, type KubeObject } from "../../../api/object.ts";
 import { overlay } from "../../../api/view.ts";
+import { hasObject } from "../../../apply/requests.ts";
 import type { Path } from "../../../framework/finding.ts";
+import type { Change } from "../../../framework/plan.ts";
 import { sizeOf } from "../budget.ts";
-import { compare, type Change } from "../commit/compare.ts";
+import { compare } from "../commit/compare.ts";
 import { APPS } from "../resources.ts";
 import { render } from "../pipeline.ts";
 import type { Request, Setting } from "../request.ts";
@@ -21,8 +23,7 @@ export interface Member {
 const storedOf = ({ live, action }: Change): KubeObject | undefined => (action === "blocked" ? undefined : live);
 
 /** A child as it will be stored, so far as its own rendering depends on that. Others may have added to its spec. */
-function asApplied({ budget }: Setting, child: Change): KubeObject {
-  const [{ object }, live] = [child.desired, storedOf(child)];
+function asApplied({ budget }: Setting, object: KubeObject, live: KubeObject | undefined): KubeObject {
   if (!live) return object;
   const { uid, generation, managedFields } = live.metadata;
   budget.spend(sizeOf(live.spec) + sizeOf(managedFields));
@@ -46,12 +47,16 @@ export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObjec
     const changes = await compare(setting.view, request);
     const children = await Promise.all(
       changes
+        .filter(hasObject)
         .filter(({ desired }) => desired.ref.resource === APPS)
-        .map((change) => setting.budget.yield().then(() => ({ change, child: asApplied(setting, change) }))),
+        .map(async (change) => {
+          await setting.budget.yield();
+          return { change, child: asApplied(setting, change.desired.object, storedOf(change)) };
+        }),
     );
     const family = [...unstored, ...children.map(({ child }) => child)];
     const descendants = children.map(({ change, child }) => {
-      const at = change.desired.path;
+      const at = change.desired.path ?? [];
       return walk(child, storedOf(change), family, ([top, ...rest]) =>
         place(top === "spec" ? [...at, ...rest] : at.slice(0, -1)),
       );

@@ -4,11 +4,11 @@ import { DEPLOYMENTS, PODS } from "../../../api/resources.ts";
 import { hasEnded } from "../../../api/object.ts";
 import { withLabels } from "../../../api/selector.ts";
 import { found, getAll, type Found, type Unknown } from "../../../api/view.ts";
+import type { Change } from "../../../framework/plan.ts";
 import { CRON_JOBS } from "../resources.ts";
 import { APP_LABEL } from "../ownership.ts";
 import type { Request } from "../request.ts";
 import { hasOnlyNewPods } from "../rollout.ts";
-import type { Change } from "./compare.ts";
 
 function runsAs(account: string, value: unknown): boolean {
   if (Array.isArray(value)) return value.some((item) => runsAs(account, item));

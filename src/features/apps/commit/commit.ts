@@ -1,15 +1,16 @@
 import { shortName } from "../../../api/resources.ts";
 import { refTo } from "../../../api/object.ts";
+import { found } from "../../../api/view.ts";
+import { isWrite } from "../../../apply/diff.ts";
 import { lineOf, type Problem } from "../../../framework/finding.ts";
-import type { Failure, Write } from "../../../framework/plan.ts";
+import type { Change, Desired } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
 import { isApplied } from "../generation.ts";
 import { APPS } from "../resources.ts";
 import type { Request } from "../request.ts";
-import { compare, isWrite, type Change } from "./compare.ts";
+import { compare, digestOf } from "./compare.ts";
 import { afresh, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
 import { leftoversOf } from "./leftovers.ts";
-import { applying, pruning, type Task } from "./tasks.ts";
 
 export interface Result {
   ownedResources: Owned[];
@@ -22,17 +23,18 @@ export interface Result {
 /** One pass of a commit. It takes up to three: to record the intent, to apply, and to prune. */
 export interface Commit {
   changes: Change[];
-  writes: Write[];
+  /** What is written in this pass. */
+  due: Desired[];
   /** Nothing if the pass only recorded its intent. */
-  result(failures: ReadonlyMap<Write, Failure>): Result | undefined;
+  result(done: Change[]): Result | undefined;
 }
 
 const unique = (lines: string[]): string[] => [...new Set(lines)];
 
-export const remarksOn = (changes: Change[], ...actions: Change["action"][]): Problem[] =>
+const remarksOn = (changes: Change[], ...actions: Change["action"][]): Problem[] =>
   changes.flatMap((change) =>
-    "why" in change && actions.includes(change.action)
-      ? { code: "already-exists", path: change.desired.path, message: change.why }
+    change.why !== undefined && actions.includes(change.action)
+      ? { code: "already-exists", path: change.desired.path ?? [], message: change.why }
       : [],
   );
 
@@ -49,34 +51,37 @@ function halted(changes: Change[], inventory: Inventory, errors: string[], waits
   }
   return {
     changes,
-    writes: [],
+    due: [],
     result: () => ({ ownedResources: listed(inventory), errors, waits, isComplete: false }),
   };
 }
 
 /** No object is written before the inventory names it, so that a crash at any point orphans nothing. */
 function recording({ app }: Request, changes: Change[], inventory: Inventory, waits: string[]): Commit {
-  const patch = {
-    metadata: { resourceVersion: app.metadata.resourceVersion },
-    status: { ownedResources: listed(inventory) },
-  };
-  const write: Write = { do: "merge", ref: refTo(APPS, app), subresource: "status", patch };
+  const object = { ...app, status: { ...(app.status as object), ownedResources: listed(inventory) } };
   return {
     changes,
-    writes: [write],
-    result(failures) {
-      const failure = failures.get(write);
-      const ownedResources = listed(inventoryOf(app));
-      return (
-        failure && {
-          ownedResources,
-          errors: [`could not record the commit: ${failure.message}`],
-          waits,
-          isComplete: false,
-        }
-      );
+    due: [{ ref: refTo(APPS, app), object, live: found(app), isEdit: true }],
+    result([change]) {
+      if (!change?.failure) return undefined;
+      const errors = [`could not record the commit: ${change.failure.message}`];
+      return { ownedResources: listed(inventoryOf(app)), errors, waits, isComplete: false };
     },
   };
+}
+
+/** What the inventory must say before a change is made. An open entry with no UID is a creation, even if that has happened. */
+function intentFor({ desired: { ref, object }, live, action }: Change, entry: Owned | undefined): Owned {
+  const isNew = action === "recreate" || (object && isOpen(entry) && entry?.uid === undefined);
+  return { kind: ref.resource, name: ref.name, state: "changePending", uid: isNew ? undefined : live?.metadata.uid };
+}
+
+function entryAfter({ desired: { object }, stored, failure }: Change, intent: Owned): Owned {
+  const { kind, name, uid } = intent;
+  if (failure) return { ...intent, state: "failed", message: failure.message };
+  if (!object) return { kind, name, state: "deleted" };
+  if (!stored) return intent;
+  return { kind, name, state: uid ? "updated" : "created", uid: stored.metadata.uid, digest: digestOf(object, stored) };
 }
 
 /** Compares a rendered App with what exists, and gives the next writes towards it. */
@@ -90,14 +95,13 @@ export async function commitOf(request: Request): Promise<Commit> {
 
   // While something is waited for, what runs stays as it is. Only children go ahead, as they may be what brings it.
   const isHeld = waits.length > 0;
-  const due = changes.filter((change) => isWrite(change) && (!isHeld || change.desired.ref.resource === APPS));
-  const applies = due.map((change) => applying(app, change, stored.get(keyOf(change.desired.ref))));
+  const applies = changes.filter((change) => isWrite(change) && (!isHeld || change.desired.ref.resource === APPS));
   const leftovers = isHeld ? [] : await leftoversOf(request, changes, stored);
-  const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? pruning(leftover) : []));
+  const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? leftover.change : []));
 
   const isNewSpec = !isHeld && !isApplied(app);
   const begins = ![...stored.values()].some(isOpen) && (isNewSpec || applies.length + prunes.length > 0);
-  const inventory = begins ? afresh(stored) : stored;
+  const inventory = begins ? afresh(stored) : new Map(stored);
   for (const leftover of leftovers) {
     const { kind, name, state } = leftover.entry;
     if (leftover.is === "released") inventory.delete(keyOf(leftover.entry));
@@ -108,23 +112,20 @@ export async function commitOf(request: Request): Promise<Commit> {
     if (leftover.is === "unknown") waits.push(leftover.why);
   }
 
-  const unrecorded = [...applies, ...prunes].filter(({ intent }) => {
+  const intentOf = (change: Change): Owned => intentFor(change, stored.get(keyOf(change.desired.ref)));
+  const unrecorded = [...applies, ...prunes].map(intentOf).filter((intent) => {
     const entry = inventory.get(keyOf(intent));
     return !isOpen(entry) || entry?.uid !== intent.uid;
   });
-  for (const { intent } of unrecorded) inventory.set(keyOf(intent), intent);
+  for (const intent of unrecorded) inventory.set(keyOf(intent), intent);
   if (unrecorded.length > 0) return recording(request, changes, inventory, waits);
 
   // The old goes only once the new is in place.
-  const tasks: Task[] = applies.length > 0 ? applies : prunes;
   return {
     changes,
-    writes: tasks.map(({ write }) => write),
-    result(failures) {
-      const outcomes = tasks.map((task): Owned => {
-        const failure = failures.get(task.write);
-        return failure ? { ...task.intent, state: "failed", message: failure.message } : task.outcome();
-      });
+    due: (applies.length > 0 ? applies : prunes).map(({ desired }) => desired),
+    result(done) {
+      const outcomes = done.map((change) => entryAfter(change, intentOf(change)));
       const ownedResources = listed(
         new Map([...inventory, ...outcomes.map((entry) => [keyOf(entry), entry] as const)]),
       );

@@ -1,46 +1,42 @@
-import { SERVICES, shortName } from "../../../api/resources.ts";
+import { hash } from "node:crypto";
+import { ADOPT, valueOf } from "../../../api/annotation.ts";
+import { canonicalJson } from "../../../api/json.ts";
 import { isTerminating, type KubeObject } from "../../../api/object.ts";
-import { isHeadless } from "../../../api/service-ports.ts";
+import { project } from "../../../api/projection.ts";
 import type { View } from "../../../api/view.ts";
-import type { Desired, Request } from "../request.ts";
+import { diff } from "../../../apply/diff.ts";
+import { withOwner } from "../../../apply/ownership.ts";
+import type { Change, Desired } from "../../../framework/plan.ts";
+import type { Rendered, Request } from "../request.ts";
+import { policyFor } from "../resources.ts";
 import { inventoryOf, keyOf, type Inventory } from "./inventory.ts";
-import { digestOf } from "./manifest.ts";
-import { obstacle } from "./obstacle.ts";
+import { standingOf } from "./obstacle.ts";
 
-/** What it takes to turn what exists into one desired object. */
-export type Change = { desired: Desired; live?: KubeObject } & (
-  | { action: "create" | "update" | "remake" | "none" }
-  /** Someone else's object is in the way; it is being deleted; it could not be read. */
-  | { action: "blocked" | "wait" | "unknown"; why: string }
-);
+/**
+ * Stands for what was applied and how it was stored, so it changes when either the App or someone else changes those
+ * fields. Comparing the two directly would not do: the API server and other webhooks rewrite values.
+ */
+export const digestOf = (applied: KubeObject, stored: KubeObject): string =>
+  hash("sha256", canonicalJson([applied, project(stored, applied)])).slice(0, 16);
 
-export const isWrite = ({ action }: Change): boolean =>
-  action === "create" || action === "update" || action === "remake";
-
-async function changeFor(view: View, request: Request, inventory: Inventory, desired: Desired): Promise<Change> {
-  const { ref, object } = desired;
-  const read = await view.get(ref);
-  if (read.is === "unknown")
-    return { desired, action: "unknown", why: `could not read ${shortName(ref)}: ${read.why}` };
-  if (read.is === "missing") return { desired, action: "create" };
-  const live = read.value;
-  if (isTerminating(live))
-    return {
-      desired,
-      live,
-      action: "wait",
-      why: `${shortName(ref)} is still being deleted; if it stays, look at its finalizers`,
-    };
-  const inTheWay = await obstacle(view, request, desired, live, inventory);
-  if (inTheWay) return { desired, live, ...inTheWay };
-  if (ref.resource === SERVICES && isHeadless(live) !== isHeadless(object)) return { desired, live, action: "remake" };
-  const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
-  await request.setting.budget.yield();
-  const isSame = uid === live.metadata.uid && digest === digestOf(request.app, desired, live);
-  return { desired, live, action: isSame ? "none" : "update" };
+async function changeFor(view: View, request: Request, inventory: Inventory, rendered: Rendered): Promise<Change> {
+  const { ref, path, origins, initialReplicas: replicas } = rendered;
+  const policy = policyFor(ref.resource);
+  const object = withOwner(request.app, rendered.object, policy);
+  const initial = replicas === undefined ? undefined : { ...object, spec: { replicas, ...(object.spec as object) } };
+  const live = await view.get(ref);
+  const desired: Desired = { ref, object, path, origins, initial, live, adopt: valueOf(ADOPT, request.app) ?? "never" };
+  if (live.is === "found" && !isTerminating(live.value)) {
+    Object.assign(desired, await standingOf(view, request, rendered, live.value, inventory));
+    const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
+    await request.setting.budget.yield();
+    desired.isCurrent = uid === live.value.metadata.uid && digest === digestOf(object, live.value);
+  }
+  return diff(desired, desired.live ?? live, policy);
 }
 
+/** Each rendered object with its owner, and how it compares with what is stored. */
 export function compare(view: View, request: Request): Promise<Change[]> {
   const inventory = inventoryOf(request.app);
-  return Promise.all(request.desired.map((desired) => changeFor(view, request, inventory, desired)));
+  return Promise.all(request.desired.map((rendered) => changeFor(view, request, inventory, rendered)));
 }

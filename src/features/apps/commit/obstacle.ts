@@ -2,14 +2,16 @@ import { ADOPT, has, valueOf } from "../../../api/annotation.ts";
 import { isRecord, sameJson, valueAt } from "../../../api/json.ts";
 import { DEPLOYMENTS, SERVICES, shortName } from "../../../api/resources.ts";
 import { covers } from "../../../api/projection.ts";
-import { controllerOf, type KubeObject } from "../../../api/object.ts";
+import type { KubeObject } from "../../../api/object.ts";
 import { EXPOSE } from "../../../api/service-ports.ts";
 import { firstFew, quote } from "../../../api/text.ts";
-import type { View } from "../../../api/view.ts";
+import { unknown, type View } from "../../../api/view.ts";
+import { foreign } from "../../../apply/ownership.ts";
 import { fieldOf, type Path } from "../../../framework/finding.ts";
+import type { Desired } from "../../../framework/plan.ts";
 import { APPS } from "../resources.ts";
 import { APP_LABEL, isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
-import type { Desired, Request } from "../request.ts";
+import type { Rendered, Request } from "../request.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
 
 /** Labels and selectors say whose an object is, so no two authors' are alike. */
@@ -48,40 +50,35 @@ async function redirectsService(
   return read.is !== "found" || !sameJson(valueAt(read.value.spec, "selector"), selector);
 }
 
-/** Why the App cannot have this object, if it cannot. */
-export async function obstacle(
+/** Whose a stored object is, and whether the App could have it. */
+export async function standingOf(
   view: View,
   request: Request,
-  desired: Desired,
+  { ref, object }: Rendered,
   live: KubeObject,
   inventory: Inventory,
-): Promise<{ action: "blocked" | "unknown"; why: string } | undefined> {
-  const [{ app, name, namespace }, { ref, object }] = [request, desired];
-  const blocked = (why: string) => ({ action: "blocked", why: `${shortName(ref)} exists${why}` }) as const;
-  const adopt = valueOf(ADOPT, app) ?? "never";
-  const fix = `delete it, or take it over with the annotation ${ADOPT.key}=always`;
+): Promise<Pick<Desired, "ownership" | "obstacle" | "live">> {
+  const { app, name, namespace } = request;
+  const exists = `${shortName(ref)} exists`;
   if (isControlledBy(app, live) || wasMadeFor(name, live)) {
-    const isRedirected =
-      ref.resource === DEPLOYMENTS && adopt === "never" && (await redirectsService(view, request, live, inventory));
-    return isRedirected
-      ? blocked(` with this App's labels, but selects other pods, and so would the Service; ${fix}`)
-      : undefined;
+    const mustKeepSelector = ref.resource === DEPLOYMENTS && (valueOf(ADOPT, app) ?? "never") === "never";
+    if (!mustKeepSelector || !(await redirectsService(view, request, live, inventory))) return {};
+    const fix = `delete it, or take it over with the annotation ${ADOPT.key}=always`;
+    return { obstacle: `${exists} with this App's labels, but selects other pods, and so would the Service; ${fix}` };
   }
-  const owner = controllerOf(live);
-  if (owner) return blocked(`, and belongs to ${owner.kind} ${quote(owner.name)}; rename one of them`);
+  const ownership = foreign(live, () => covers(live.spec, withoutLabels(object.spec)));
   // A claim has no owner, so only its labels say whose it is.
-  const maker = labelledFor(live);
+  const maker = ownership.is === "unowned" && labelledFor(live);
   if (maker) {
     const read = await view.get({ resource: APPS, namespace, name: maker });
-    if (read.is === "found") return blocked(`, and belongs to App ${quote(maker)}; rename one of them`);
-    if (read.is === "unknown") return { action: "unknown", why: `could not read App ${quote(maker)}: ${read.why}` };
+    if (read.is === "found") return { ownership: { is: "taken", by: `App ${quote(maker)}` } };
+    if (read.is === "unknown") return { live: unknown(`it may belong to App ${quote(maker)}: ${read.why}`) };
   }
-  if (adopt !== "always" && !(adopt === "identical" && covers(live.spec, withoutLabels(object.spec))))
-    return blocked(`${adopt === "identical" ? " with other content" : ""}, and is not this App's; ${fix}`);
   // It may have come since admission, which then checked no rights for the objects that it leads to.
-  if (has(EXPOSE, live)) return blocked(`, and has ${EXPOSE.key}; remove that first, and give the App ports`);
+  if (has(EXPOSE, live))
+    return { ownership, obstacle: `${exists}, and has ${EXPOSE.key}; remove that first, and give the App ports` };
   const beyond = ref.resource === APPS ? fieldsBeyond(live.spec, object.spec, []) : [];
-  if (beyond.length === 0) return undefined;
-  const fields = firstFew(beyond.map(fieldOf), 5);
-  return blocked(`, and has fields that this child lacks (${fields}); write those here too, or use it with ref`);
+  if (beyond.length === 0) return { ownership };
+  const lacks = `has fields that this child lacks (${firstFew(beyond.map(fieldOf), 5)})`;
+  return { ownership, obstacle: `${exists}, and ${lacks}; write those here too, or use it with ref` };
 }

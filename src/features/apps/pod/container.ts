@@ -1,5 +1,6 @@
 import type { Path } from "../../../framework/finding.ts";
-import { copied, derived, type Origin } from "../origins.ts";
+import type { Origin } from "../../../framework/finding.ts";
+import { copied, derived } from "../origins.ts";
 import { readPorts } from "../port-lists.ts";
 import type { Request, Use } from "../request.ts";
 import { checkQuantity, each, refuseRepeats } from "../rules.ts";

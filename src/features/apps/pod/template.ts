@@ -1,6 +1,7 @@
 import { SECRETS } from "../../../api/resources.ts";
 import type { Labels } from "../../../api/object.ts";
-import { copied, derived, under, type Origin } from "../origins.ts";
+import type { Origin } from "../../../framework/finding.ts";
+import { copied, derived, under } from "../origins.ts";
 import type { Request } from "../request.ts";
 import type { Rendered } from "./container.ts";
 

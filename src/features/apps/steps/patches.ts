@@ -7,7 +7,7 @@ import type { KubeObject } from "../../../api/object.ts";
 import { messageOf, quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE } from "../budget.ts";
-import type { Desired, Step } from "../request.ts";
+import type { Rendered, Step } from "../request.ts";
 import type { Operation } from "../schema.ts";
 
 /** Each `copy` can double an object. */
@@ -28,7 +28,7 @@ const ownKeysOf = (metadata: unknown): unknown[] =>
  * What a patch must leave alone, by name. Pratique's own writes are not admitted, so an annotation of Pratique's that
  * came in this way would escape every check.
  */
-function guarded({ spec, metadata, ...rest }: KubeObject, { initialReplicas }: Desired): Record<string, unknown> {
+function guarded({ spec, metadata, ...rest }: KubeObject, { initialReplicas }: Rendered): Record<string, unknown> {
   const { labels, annotations, ...identity } = metadata;
   const job = valueAt(spec, "jobTemplate");
   const templates = [valueAt(spec, "template"), job, valueAt(job, "spec", "template")];
@@ -83,7 +83,7 @@ function targetOf(object: KubeObject, pointer: string): Path {
 }
 
 /** Applies one operation, or says why not. */
-function patch(desired: Desired, operation: Operation, from: Path): string | undefined {
+function patch(desired: Rendered, operation: Operation, from: Path): string | undefined {
   const what = `${operation.op} ${quote(operation.path)}`;
   let object: KubeObject;
   try {

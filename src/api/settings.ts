@@ -1,5 +1,5 @@
-import { CONFIG_MAPS, SECRETS } from "../api/resources.ts";
-import { LOCAL } from "../api/object.ts";
+import { CONFIG_MAPS, SECRETS } from "./resources.ts";
+import { LOCAL } from "./object.ts";
 
 /** What an operator sets that features and manifests depend on. */
 export interface Settings {

@@ -1,5 +1,5 @@
-import { isRecord, valueAt } from "../../../api/json.ts";
-import type { KubeObject } from "../../../api/object.ts";
+import { isRecord, valueAt } from "../api/json.ts";
+import type { KubeObject } from "../api/object.ts";
 
 /** Each of these, or each item of it, takes one of several members: `value` or `valueFrom`, `httpGet` or `exec`. */
 const CHOICES = ["env", "volumes", "livenessProbe", "readinessProbe", "startupProbe"];
