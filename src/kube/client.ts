@@ -5,12 +5,13 @@ import { partsOf, SECRETS, type ApiResource } from "../api/resources.ts";
 import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { formatSelector } from "../api/selector.ts";
 import { quote } from "../api/text.ts";
+import type { ObjectOf } from "../api/types.ts";
 import type { Query } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
 import type { Connection } from "./connection.ts";
 import { Discovery, notServed, rootOf } from "./discovery.ts";
 import { withoutSecretData } from "./secret-refusal.ts";
-import { ApiError, hasCode, parseAnswer, Transport, type Request } from "./transport.ts";
+import { ApiError, failure, hasCode, parseAnswer, Transport, type Request } from "./transport.ts";
 
 const PAGE_SIZE = 250;
 
@@ -19,6 +20,9 @@ const metadataAs = (type: string): string => `application/json;as=${type};g=meta
 export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 
 type Writing = Write & { manager?: string };
+
+/** client-node's type calls the second field `_continue`. */
+type ListMeta = { resourceVersion?: string; continue?: string };
 
 interface Page {
   items: PartialObjectMetadata[];
@@ -62,14 +66,14 @@ export class Client {
   }
 
   /** The object, or `undefined` if the API server says that it does not exist. */
-  async get(ref: Ref, call: Call = {}): Promise<KubeObject | undefined> {
+  async get<Resource extends string>(ref: Ref<Resource>, call: Call = {}): Promise<ObjectOf<Resource> | undefined> {
     if (!fitsInPath(ref.name)) return undefined;
     try {
-      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as KubeObject;
+      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as ObjectOf<Resource>;
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
       // A proxy's 404, or that of a kind which is not served, does not name the object.
-      if (valueAt(error.status, "details", "name") !== undefined) return undefined;
+      if (error.status?.details?.name !== undefined) return undefined;
       throw notServed(ref.resource);
     }
   }
@@ -192,10 +196,7 @@ export class Client {
     const answer = await this.transport
       .json({ ...request, query: { ...filtersOf(query), ...paging } })
       .catch((error: unknown) => this.#unserved(query.resource, error));
-    const { items, metadata } = answer as {
-      items?: PartialObjectMetadata[] | null;
-      metadata?: { resourceVersion?: string; continue?: string };
-    };
+    const { items, metadata } = answer as { items?: PartialObjectMetadata[] | null; metadata?: ListMeta };
     if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.resource}`);
     return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
   }
@@ -221,13 +222,10 @@ const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
 
 function eventIn(line: string): WatchEvent {
   const event = parseAnswer(line);
-  if (valueAt(event, "type") === "ERROR") {
-    throw new ApiError(Number(valueAt(event, "object", "code")), String(valueAt(event, "object", "message")));
-  }
-  if (typeof valueAt(event, "object", "metadata", "resourceVersion") !== "string") {
-    throw new ApiError(0, "the answer is not a watch event");
-  }
-  return event as WatchEvent;
+  if (valueAt(event, "type") === "ERROR")
+    throw failure(Number(valueAt(event, "object", "code")), valueAt(event, "object"));
+  if (typeof valueAt(event, "object", "metadata", "resourceVersion") === "string") return event as WatchEvent;
+  throw new ApiError(0, "the answer is not a watch event");
 }
 
 const filtersOf = ({ name, labels }: Query): Record<string, string | undefined> => ({

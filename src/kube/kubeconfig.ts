@@ -1,10 +1,13 @@
 import { readFileSync } from "node:fs";
-import type { Agent, RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
+import { isatty } from "node:tty";
 import { parse } from "yaml";
 import { z } from "zod";
+import { decode, encode } from "../api/base64.ts";
 import { messageOf, quote } from "../api/text.ts";
-import { isLoopback, tokenIn, type Connection } from "./connection.ts";
+import { bearer, isLoopback, tokenIn, type Connection, type Credentials } from "./connection.ts";
+import { credentialPlugin, Exec, pluginFailed } from "./credential-plugin.ts";
+import { agentsThrough, proxyFromEnvironment } from "./proxy.ts";
 
 const text = z.string().nullish();
 
@@ -15,6 +18,7 @@ const Cluster = z.object({
   "insecure-skip-tls-verify": z.boolean().nullish(),
   "tls-server-name": text,
   "proxy-url": text,
+  extensions: z.array(z.looseObject({})).optional().catch([]),
 });
 
 const User = z.object({
@@ -26,29 +30,28 @@ const User = z.object({
   "client-key-data": text,
   as: text,
   "as-groups": z.array(z.string()).nullish(),
-  exec: z.looseObject({ command: z.string() }).nullish(),
+  exec: Exec.nullish(),
   "auth-provider": z.looseObject({}).nullish(),
 });
 
-const Kubeconfig = z.object({
-  "current-context": text,
-  contexts: z
-    .array(z.object({ name: z.string(), context: z.object({ cluster: z.string(), user: text, namespace: text }) }))
-    .nullish(),
-  clusters: z.array(z.object({ name: z.string(), cluster: z.unknown() })).nullish(),
-  users: z.array(z.object({ name: z.string(), user: z.unknown() })).nullish(),
-});
+const Context = z.object({ cluster: z.string(), user: text, namespace: text });
+
+/** Only the entries in use are checked further, so that a broken one spoils no other. */
+const entries = z.array(z.looseObject({ name: z.string() })).nullish();
+const Kubeconfig = z.object({ "current-context": text, contexts: entries, clusters: entries, users: entries });
+
+const RISKY = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "certificate-authority"];
 
 /** A kubeconfig's text, and the folder that its relative paths start from. */
-interface KubeconfigSource {
-  text: string;
-  dir: string;
-}
+type Source = { text: string; dir: string };
+type Parsed = z.infer<typeof Kubeconfig> & { dir: string };
 
 interface KubeconfigOptions {
   context?: string;
   /** Whether it may run commands and name files. One that came from the cluster could do harm with either. */
   trusted: boolean;
+  /** Where HTTPS_PROXY and NO_PROXY are read. */
+  env?: NodeJS.ProcessEnv;
 }
 
 // Messages name fields and never values, since a kubeconfig holds credentials.
@@ -58,7 +61,7 @@ function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   return data;
 }
 
-function parsed({ text, dir }: KubeconfigSource): z.infer<typeof Kubeconfig> & { dir: string } {
+function parsed({ text, dir }: Source): Parsed {
   let document: unknown;
   try {
     document = parse(text, { logLevel: "error" });
@@ -68,124 +71,99 @@ function parsed({ text, dir }: KubeconfigSource): z.infer<typeof Kubeconfig> & {
   return { ...checked(Kubeconfig, document ?? {}, "the kubeconfig"), dir };
 }
 
-type Tls = Partial<Record<"ca" | "cert" | "key", Buffer>> & { rejectUnauthorized: boolean; servername?: string };
+/** As in kubectl, the first of several files to define a name wins. */
+function entry<T>(
+  configs: Parsed[],
+  kind: "context" | "cluster" | "user",
+  name: string,
+  schema: z.ZodType<T>,
+): T & { dir: string } {
+  for (const { [`${kind}s` as const]: entries, dir } of configs) {
+    const found = entries?.find((one) => one.name === name);
+    if (found) return { ...checked(schema, found[kind] ?? {}, `the kubeconfig's ${kind}`), dir };
+  }
+  throw new Error(`the kubeconfig has no ${kind} ${quote(name)}`);
+}
 
-/** The library runs credential plugins and speaks to proxies. It takes 80 MB, so it is loaded only for those. */
-async function throughLibrary(
-  cluster: z.infer<typeof Cluster>,
-  user: z.infer<typeof User>,
-  tls: Tls,
-): Promise<() => Promise<RequestOptions>> {
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    {
-      name: "cluster",
-      server: cluster.server,
-      proxyUrl: cluster["proxy-url"] ?? undefined,
-      caData: tls.ca?.toString("base64"),
-      tlsServerName: tls.servername,
-      skipTLSVerify: !tls.rejectUnauthorized || cluster.server.startsWith("http:"),
-    },
-    {
-      name: "user",
-      certData: tls.cert?.toString("base64"),
-      keyData: tls.key?.toString("base64"),
-      exec: user.exec ?? undefined,
-      authProvider: user["auth-provider"] ?? undefined,
-    },
-  );
+const pemOf = (dir: string, data?: string | null, path?: string | null): string | undefined =>
+  data ? decode(data) : path ? readFileSync(resolve(dir, path), "utf8") : undefined;
+
+/** client-node knows the oidc, gcp and azure providers. It takes 70 MB, so it is loaded only for those. */
+async function authProvider(provider: object): Promise<() => Promise<Credentials>> {
+  const config = new (await import("@kubernetes/client-node")).KubeConfig();
+  config.loadFromClusterAndUser({ name: "", server: "", skipTLSVerify: false }, { name: "", authProvider: provider });
   return async () => {
-    const options: RequestOptions = { headers: {} };
-    // A plugin's error is its output, which may hold credentials.
-    await config.applyToHTTPSOptions(options).catch(() => {
-      throw new Error("the kubeconfig's credential plugin failed; run it by hand to see why");
-    });
-    return options;
+    const options: Credentials & Credentials["tls"] = { headers: {} };
+    await config.applyToHTTPSOptions(options).catch(pluginFailed);
+    return { headers: options.headers, tls: options.cert ? { cert: options.cert, key: options.key } : {} };
   };
 }
 
-const RISKY = [
-  "exec",
-  "auth-provider",
-  "tokenFile",
-  "client-certificate",
-  "client-key",
-  "certificate-authority",
-] as const;
+/** What a plugin with `provideClusterInfo` is told: the cluster's entry, with its authority embedded. */
+function clusterInfo({ dir, extensions, ...cluster }: z.infer<typeof Cluster> & { dir: string }, ca?: string): object {
+  const config = extensions?.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension;
+  return { ...cluster, "certificate-authority": undefined, "certificate-authority-data": ca && encode(ca), config };
+}
 
-/** The connection of one context. As in kubectl, the first of several sources to define a name wins. */
-export async function fromKubeconfig(sources: KubeconfigSource[], options: KubeconfigOptions): Promise<Connection> {
+/** The connection of one context. */
+export async function fromKubeconfig(sources: Source[], options: KubeconfigOptions): Promise<Connection> {
   const configs = sources.map(parsed);
-  const contexts = configs.flatMap((config) => config.contexts ?? []);
+  const [only, another] = configs.flatMap(({ contexts }) => contexts ?? []);
   const wanted = options.context ?? configs.map((config) => config["current-context"]).find(Boolean);
-  const context =
-    (wanted ? contexts.find(({ name }) => name === wanted) : contexts.length === 1 && contexts[0]) || undefined;
-  if (!context) throw new Error(`the kubeconfig has no ${wanted ? `context ${quote(wanted)}` : "current-context"}`);
+  const name = wanted || (another ? undefined : only?.name);
+  if (name === undefined) throw new Error("the kubeconfig has no current-context");
+  const context = entry(configs, "context", name, Context);
+  const cluster = entry(configs, "cluster", context.cluster, Cluster);
+  const user = context.user ? entry(configs, "user", context.user, User) : { dir: "" };
 
-  const names = context.context;
-  const clusterEntry = configs
-    .flatMap(({ clusters, dir }) => (clusters ?? []).map((entry) => ({ ...entry, dir })))
-    .find(({ name }) => name === names.cluster);
-  const userEntry = configs
-    .flatMap(({ users, dir }) => (users ?? []).map((entry) => ({ ...entry, dir })))
-    .find(({ name }) => name === names.user);
-  if (!clusterEntry) throw new Error(`the kubeconfig has no cluster ${quote(names.cluster)}`);
-  if (!userEntry && names.user) throw new Error(`the kubeconfig has no user ${quote(names.user)}`);
-  const cluster = checked(Cluster, clusterEntry.cluster, "the kubeconfig's cluster");
-  const user = checked(User, userEntry?.user ?? {}, "the kubeconfig's user");
-  const userDir = userEntry?.dir ?? "";
-
-  const risky = RISKY.find((field) => ({ ...cluster, ...user })[field]);
+  const [risky] =
+    Object.entries({ ...cluster, ...user }).find(([field, value]) => value && RISKY.includes(field)) ?? [];
   if (risky && !options.trusted) {
     throw new Error(
       `the kubeconfig uses ${quote(risky)}, and may not run commands or name files; ` +
         "embed its credentials, or start the server with --trust-kubeconfigs, which no other command takes",
     );
   }
-
   const server = new URL(cluster.server);
-  if (server.protocol === "http:" && !isLoopback(server)) {
+  if (server.protocol === "http:" && !isLoopback(server))
     throw new Error("the kubeconfig's server is plain http, which is allowed only on loopback; use https");
-  }
-  const bytes = (data: string | null | undefined, path: string | null | undefined, dir: string): Buffer | undefined =>
-    data ? Buffer.from(data, "base64") : path ? readFileSync(resolve(dir, path)) : undefined;
-  const tls = {
-    ca: bytes(cluster["certificate-authority-data"], cluster["certificate-authority"], clusterEntry.dir),
-    cert: bytes(user["client-certificate-data"], user["client-certificate"], userDir),
-    key: bytes(user["client-key-data"], user["client-key"], userDir),
-    rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
-    ...(cluster["tls-server-name"] ? { servername: cluster["tls-server-name"] } : {}),
-  };
 
-  if (user.exec?.command.includes("/")) user.exec.command = resolve(userDir, user.exec.command);
-  const needsLibrary = Boolean(user.exec ?? user["auth-provider"] ?? cluster["proxy-url"]);
-  const library = needsLibrary ? await throughLibrary(cluster, user, tls) : undefined;
-  const proxy = cluster["proxy-url"] ? ((await library?.())?.agent as Agent) : undefined;
-  const tokenFile = user.tokenFile ? tokenIn(resolve(userDir, user.tokenFile)) : undefined;
+  const tls = {
+    ca: pemOf(cluster.dir, cluster["certificate-authority-data"], cluster["certificate-authority"]),
+    cert: pemOf(user.dir, user["client-certificate-data"], user["client-certificate"]),
+    key: pemOf(user.dir, user["client-key-data"], user["client-key"]),
+    rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
+    servername: cluster["tls-server-name"] || undefined,
+  };
+  const proxy = cluster["proxy-url"] || proxyFromEnvironment(server, options.env ?? process.env);
+  const { exec, "auth-provider": provider } = user;
+  if (exec?.command.includes("/")) exec.command = resolve(user.dir, exec.command);
+  const plugin = exec
+    ? credentialPlugin(exec, clusterInfo(cluster, tls.ca))
+    : provider && (await authProvider(provider));
+  const tokenFile = user.tokenFile ? tokenIn(resolve(user.dir, user.tokenFile)) : undefined;
+  const impersonation = user.as ? { "impersonate-user": user.as, "impersonate-group": user["as-groups"] ?? [] } : {};
   return {
     server,
     tls,
-    proxy,
-    namespace: names.namespace ?? undefined,
+    proxy: proxy ? await agentsThrough(proxy, server) : undefined,
+    namespace: context.namespace ?? undefined,
     async credentials() {
       const token = (await tokenFile?.()) ?? user.token?.trim();
-      const plugin = await library?.();
-      const headers = {
-        ...(token ? { authorization: `Bearer ${token}` } : {}),
-        ...(user.as ? { "impersonate-user": user.as, "impersonate-group": user["as-groups"] ?? [] } : {}),
-        ...(plugin?.headers as Record<string, string> | undefined),
-      };
-      return plugin?.cert ? { headers, cert: plugin.cert, key: plugin.key } : { headers };
+      const given = await plugin?.();
+      return { ...given, headers: { ...bearer(token), ...impersonation, ...given?.headers } };
     },
   };
 }
 
 /** The connection from the user's own kubeconfig files. */
-export async function fromKubeconfigFiles(paths: string[], context?: string): Promise<Connection> {
+export async function fromKubeconfigFiles(paths: string[], context?: string, env = process.env): Promise<Connection> {
   try {
     const sources = paths.map((path) => ({ text: readFileSync(path, "utf8"), dir: dirname(path) }));
-    return await fromKubeconfig(sources, { context, trusted: true });
+    const connection = await fromKubeconfig(sources, { context, trusted: true, env });
+    // Someone may have to log in, which takes longer than a request may.
+    if (isatty(0)) await connection.credentials();
+    return connection;
   } catch (cause) {
     throw new Error(`cannot use ${paths.join(", ")}: ${messageOf(cause)}`, { cause });
   }

@@ -1,18 +1,23 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { checkServerIdentity } from "node:tls";
+import type { V1Status } from "@kubernetes/client-node";
+import { z } from "zod";
 import { LARGE_TEXT, nextIteration } from "../api/event-loop.ts";
 import { MAX_DEPTH, parseJson, parseJsonOrNothing, stringifyJson, valueAt } from "../api/json.ts";
 import { clip, messageOf } from "../api/text.ts";
-import type { Connection } from "./connection.ts";
+import type { Json } from "../api/types.ts";
+import { hostOf, type Connection, type Credentials } from "./connection.ts";
 
 /** A request that did not succeed. `code` is the HTTP status, or 0 if there was no answer. */
 export class ApiError extends Error {
   readonly code: number;
   /** The API server's `Status`, if it sent one. */
-  readonly status: unknown;
+  readonly status?: Json<V1Status>;
   readonly retryAfterMs: number;
 
-  constructor(code: number, message: string, status?: unknown, retryAfterMs = 0) {
+  constructor(code: number, message: string, status?: Json<V1Status>, retryAfterMs = 0) {
     super(message);
     this.code = code;
     this.status = status;
@@ -47,6 +52,12 @@ const MAX_ANSWER_BYTES = 128 * 1024 * 1024;
 // The API server closes connections that have been idle for 90 s. Leaving first avoids racing it.
 const IDLE_MS = 60_000;
 const MAX_RETRY_AFTER_MS = 30_000;
+/** As in client-go. */
+const MAX_RETRIES = 10;
+
+/** A proxy may send any JSON, so this checks as much as reading a `Status` relies on. */
+const details = z.looseObject({ causes: z.array(z.looseObject({})).optional() }).optional();
+const Status = z.looseObject({ message: z.string().optional(), details });
 
 /** A list or a watch event wraps its objects in a few more levels. */
 export const parseAnswer = (text: string): unknown => {
@@ -70,13 +81,10 @@ async function textOf(response: IncomingMessage): Promise<string> {
   });
 }
 
-async function refusal(response: IncomingMessage): Promise<ApiError> {
-  const code = response.statusCode ?? 0;
-  const status = parseJsonOrNothing(await textOf(response));
-  const message = valueAt(status, "message");
-  const retryAfterMs = Math.min(Number(response.headers["retry-after"]) * 1000 || 0, MAX_RETRY_AFTER_MS);
-  const text = typeof message === "string" ? clip(message, 4000) : `HTTP ${code} ${http.STATUS_CODES[code] ?? ""}`;
-  return new ApiError(code, text, status, retryAfterMs);
+export function failure(code: number, body: unknown, retryAfterMs = 0): ApiError {
+  const status = Status.safeParse(body).data;
+  const message = clip(status?.message ?? `HTTP ${code} ${http.STATUS_CODES[code] ?? ""}`, 4000);
+  return new ApiError(code, message, status, Math.min(retryAfterMs || 0, MAX_RETRY_AFTER_MS));
 }
 
 /** Raw JSON over kept-alive connections to one API server. */
@@ -89,9 +97,8 @@ export class Transport {
     this.#connection = connection;
     this.timeoutMs = timeoutMs;
     const options = { keepAlive: true, timeout: IDLE_MS, noDelay: true, maxSockets: connection.maxSockets };
-    const isPlain = connection.server.protocol === "http:";
     this.#agent =
-      connection.proxy ?? (isPlain ? new http.Agent(options) : new https.Agent({ ...options, ...connection.tls }));
+      connection.proxy?.(options) ?? new (connection.server.protocol === "http:" ? http : https).Agent(options);
   }
 
   /** The parsed answer. Throws an `ApiError` for anything but success. */
@@ -111,7 +118,9 @@ export class Transport {
     read: (response: IncomingMessage, alive: (forMs: number) => void) => Promise<T>,
   ): Promise<T> {
     const { method = "GET", signal, timeoutMs = this.timeoutMs } = request;
+    const endsAt = performance.now() + timeoutMs;
     let sent: http.ClientRequest | undefined;
+    let isOver = false;
     let stop: (reason: ApiError) => void = () => undefined;
     const stopped = new Promise<never>((_, reject) => (stop = reject));
     const cancel = (): void => stop(new ApiError(0, "cancelled"));
@@ -120,29 +129,37 @@ export class Transport {
       clearTimeout(deadline);
       deadline = setTimeout(() => stop(new Timeout(forMs)), forMs);
     };
+    const attempt = async (retries: number): Promise<T> => {
+      const credentials = await this.#connection.credentials();
+      if (isOver || signal?.aborted) throw new ApiError(0, "cancelled");
+      const response = await new Promise<IncomingMessage | Error>((resolve) => {
+        sent = this.#send(request, credentials).on("response", resolve).on("error", resolve);
+      });
+      if (response instanceof Error) {
+        // The server may have closed an idle connection just as it was taken. Only a read is safe to repeat.
+        if (method === "GET" && sent?.reusedSocket && retries === 0) return attempt(1);
+        throw response;
+      }
+      const { statusCode: code = 0, headers } = response;
+      const waitMs = Number(headers["retry-after"] || NaN) * 1000;
+      const error = code >= 300 && failure(code, parseJsonOrNothing(await textOf(response)), waitMs);
+      if (code === 401) credentials.refused?.();
+      if (code === 401 && credentials.refused && retries === 0) return attempt(1);
+      if ((code === 429 || code >= 500) && retries < MAX_RETRIES && performance.now() + waitMs < endsAt) {
+        // If the process was frozen meanwhile, a later timer is due too, and may abort the signal as the Lease is lost.
+        await sleep(waitMs, undefined, { ref: false }).then(nextIteration);
+        return attempt(retries + 1);
+      }
+      request.onWarnings?.(response.headersDistinct.warning ?? []);
+      if (error) throw error;
+      return read(response, alive);
+    };
     alive(timeoutMs);
     signal?.addEventListener("abort", cancel);
     try {
-      const options = await Promise.race([stopped, this.#options(request)]);
-      const body = request.body === undefined ? undefined : stringifyJson(request.body);
-      const send = (): Promise<IncomingMessage> =>
-        new Promise((resolve, reject) => {
-          if (signal?.aborted) throw new ApiError(0, "cancelled");
-          sent = (options.protocol === "http:" ? http : https).request(options, resolve).on("error", reject);
-          // Node frames no body on a DELETE by itself, and the API server would then delete with no preconditions.
-          if (body !== undefined) sent.setHeader("content-length", Buffer.byteLength(body));
-          sent.end(body);
-        });
-      const response = await Promise.race([stopped, send()]).catch((error: unknown) => {
-        // The server may have closed an idle connection just as it was taken. Only a read is safe to repeat.
-        if (method === "GET" && sent?.reusedSocket && !(error instanceof ApiError))
-          return Promise.race([stopped, send()]);
-        throw error;
-      });
-      request.onWarnings?.(response.headersDistinct.warning ?? []);
-      if ((response.statusCode ?? 0) >= 300) throw await Promise.race([stopped, refusal(response)]);
-      return await Promise.race([stopped, read(response, alive)]);
+      return await Promise.race([stopped, attempt(0)]);
     } catch (error) {
+      isOver = true;
       if (!sent?.destroyed) sent?.destroy();
       throw error instanceof ApiError ? error : new ApiError(0, messageOf(error) || String(valueAt(error, "code")));
     } finally {
@@ -151,27 +168,35 @@ export class Transport {
     }
   }
 
-  async #options({ method, path, query = {}, body, contentType, accept }: Request): Promise<https.RequestOptions> {
+  #send(
+    { method, path, query = {}, body, contentType, accept }: Request,
+    credentials: Credentials,
+  ): http.ClientRequest {
     const { server, proxy, tls } = this.#connection;
-    const { headers, ...certificate } = await this.#connection.credentials();
+    const hostname = hostOf(server);
     const search = new URLSearchParams();
     for (const [key, value] of Object.entries(query)) if (value) search.set(key, value);
-    return {
-      ...(proxy ? tls : {}),
-      ...certificate,
+    const text = body === undefined ? undefined : stringifyJson(body);
+    const options: https.RequestOptions = {
       agent: this.#agent,
-      protocol: server.protocol,
-      hostname: server.hostname.replace(/^\[|\]$/g, ""),
+      hostname,
       port: server.port,
       path: `${server.pathname.replace(/\/$/, "")}${path}${search.size > 0 ? "?" : ""}${search.toString()}`,
       method,
       headers: {
-        ...headers,
         accept: accept ?? "application/json",
         "user-agent": "pratique",
-        ...(body === undefined ? {} : { "content-type": contentType ?? "application/json" }),
+        ...credentials.headers,
+        // Node frames no body on a DELETE by itself, and the API server would then delete with no preconditions.
+        ...(text && { "content-type": contentType ?? "application/json", "content-length": Buffer.byteLength(text) }),
       },
+      allowPartialTrustChain: tls.ca !== undefined,
+      ...tls,
+      ...credentials.tls,
     };
+    // The SOCKS agent would check the certificate of a server with no DNS name against "localhost".
+    if (proxy) options.checkServerIdentity = (_, cert) => checkServerIdentity(tls.servername ?? hostname, cert);
+    return (server.protocol === "http:" ? http : https).request(options).end(text);
   }
 
   close(): void {
