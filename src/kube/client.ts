@@ -5,7 +5,6 @@ import { partsOf, SECRETS, type ApiResource } from "../api/resources.ts";
 import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { formatSelector } from "../api/selector.ts";
 import { quote } from "../api/text.ts";
-import type { ObjectOf } from "../api/types.ts";
 import type { Query } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
 import type { Connection } from "./connection.ts";
@@ -66,10 +65,10 @@ export class Client {
   }
 
   /** The object, or `undefined` if the API server says that it does not exist. */
-  async get<Resource extends string>(ref: Ref<Resource>, call: Call = {}): Promise<ObjectOf<Resource> | undefined> {
+  async get(ref: Ref, call: Call = {}): Promise<KubeObject | undefined> {
     if (!fitsInPath(ref.name)) return undefined;
     try {
-      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as ObjectOf<Resource>;
+      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as KubeObject;
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
       // A proxy's 404, or that of a kind which is not served, does not name the object.

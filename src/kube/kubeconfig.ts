@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { createSecureContext } from "node:tls";
 import { isatty } from "node:tty";
 import { parse } from "yaml";
 import { z } from "zod";
@@ -50,8 +51,6 @@ interface KubeconfigOptions {
   context?: string;
   /** Whether it may run commands and name files. One that came from the cluster could do harm with either. */
   trusted: boolean;
-  /** Where HTTPS_PROXY and NO_PROXY are read. */
-  env?: NodeJS.ProcessEnv;
 }
 
 // Messages name fields and never values, since a kubeconfig holds credentials.
@@ -88,7 +87,7 @@ function entry<T>(
 const pemOf = (dir: string, data?: string | null, path?: string | null): string | undefined =>
   data ? decode(data) : path ? readFileSync(resolve(dir, path), "utf8") : undefined;
 
-/** client-node knows the oidc, gcp and azure providers. It takes 70 MB, so it is loaded only for those. */
+/** client-node knows the oidc, gcp and azure providers. It takes 80 MB, so it is loaded only for those. */
 async function authProvider(provider: object): Promise<() => Promise<Credentials>> {
   const config = new (await import("@kubernetes/client-node")).KubeConfig();
   config.loadFromClusterAndUser({ name: "", server: "", skipTLSVerify: false }, { name: "", authProvider: provider });
@@ -135,12 +134,17 @@ export async function fromKubeconfig(sources: Source[], options: KubeconfigOptio
     rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
     servername: cluster["tls-server-name"] || undefined,
   };
-  const proxy = cluster["proxy-url"] || proxyFromEnvironment(server, options.env ?? process.env);
+  // hpagent would throw on a bad key from an event handler, which ends the process.
+  try {
+    if (tls.cert ?? tls.key) createSecureContext(tls);
+  } catch {
+    throw new Error("the kubeconfig's client certificate and key are not a pair in PEM");
+  }
+  const proxy = cluster["proxy-url"] || proxyFromEnvironment(server);
   const { exec, "auth-provider": provider } = user;
   if (exec?.command.includes("/")) exec.command = resolve(user.dir, exec.command);
-  const plugin = exec
-    ? credentialPlugin(exec, clusterInfo(cluster, tls.ca))
-    : provider && (await authProvider(provider));
+  const plugin =
+    exec && !tls.cert ? credentialPlugin(exec, clusterInfo(cluster, tls.ca)) : provider && (await authProvider(provider));
   const tokenFile = user.tokenFile ? tokenIn(resolve(user.dir, user.tokenFile)) : undefined;
   const impersonation = user.as ? { "impersonate-user": user.as, "impersonate-group": user["as-groups"] ?? [] } : {};
   return {
@@ -150,17 +154,18 @@ export async function fromKubeconfig(sources: Source[], options: KubeconfigOptio
     namespace: context.namespace ?? undefined,
     async credentials() {
       const token = (await tokenFile?.()) ?? user.token?.trim();
-      const given = await plugin?.();
-      return { ...given, headers: { ...bearer(token), ...impersonation, ...given?.headers } };
+      // As in kubectl, a kubeconfig's own token or certificate wins over its plugin.
+      const given = plugin && !token ? await plugin() : { headers: bearer(token) };
+      return { ...given, headers: { ...impersonation, ...given.headers } };
     },
   };
 }
 
 /** The connection from the user's own kubeconfig files. */
-export async function fromKubeconfigFiles(paths: string[], context?: string, env = process.env): Promise<Connection> {
+export async function fromKubeconfigFiles(paths: string[], context?: string): Promise<Connection> {
   try {
     const sources = paths.map((path) => ({ text: readFileSync(path, "utf8"), dir: dirname(path) }));
-    const connection = await fromKubeconfig(sources, { context, trusted: true, env });
+    const connection = await fromKubeconfig(sources, { context, trusted: true });
     // Someone may have to log in, which takes longer than a request may.
     if (isatty(0)) await connection.credentials();
     return connection;

@@ -17,7 +17,8 @@ function covers(entry: string, server: URL): boolean {
 }
 
 /** HTTP_PROXY has no say, since plain http is allowed only on loopback. */
-export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): string | undefined {
+export function proxyFromEnvironment(server: URL): string | undefined {
+  const { env } = process;
   const proxy = env.HTTPS_PROXY || env.https_proxy;
   const entries = (env.NO_PROXY || env.no_proxy || "").split(",").map((entry) => entry.trim().toLowerCase());
   if (!proxy || isLoopback(server) || entries.some((entry) => entry === "*" || (entry && covers(entry, server))))
@@ -34,5 +35,7 @@ export async function agentsThrough(proxy: string, server: URL): Promise<(option
     return (options) => new SocksProxyAgent(proxy.replace(/^socks5:/i, "socks5h:"), { ...options, timeout: undefined });
   }
   const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
-  return (options) => new (server.protocol === "http:" ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy });
+  // An IPv6 address needs its brackets in CONNECT and none to be dialled, and hpagent has both the other way round.
+  const route = { proxy, host: server.hostname, proxyRequestOptions: { hostname: hostOf(new URL(proxy)) } as object };
+  return (options) => new (server.protocol === "http:" ? HttpProxyAgent : HttpsProxyAgent)({ ...options, ...route });
 }

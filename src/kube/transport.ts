@@ -194,7 +194,7 @@ export class Transport {
       ...tls,
       ...credentials.tls,
     };
-    // The SOCKS agent would check the certificate of a server with no DNS name against "localhost".
+    // For a server with no DNS name, the proxy agents would check its certificate against the wrong host.
     if (proxy) options.checkServerIdentity = (_, cert) => checkServerIdentity(tls.servername ?? hostname, cert);
     return (server.protocol === "http:" ? http : https).request(options).end(text);
   }
