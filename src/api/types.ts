@@ -30,6 +30,8 @@ interface ByResource {
   "cronjobs.batch": CronJob;
   "horizontalpodautoscalers.autoscaling": Typed<k8s.V2HorizontalPodAutoscaler>;
   "endpointslices.discovery.k8s.io": Typed<k8s.V1EndpointSlice>;
+  "mutatingwebhookconfigurations.admissionregistration.k8s.io": Typed<k8s.V1MutatingWebhookConfiguration>;
+  "validatingwebhookconfigurations.admissionregistration.k8s.io": Typed<k8s.V1ValidatingWebhookConfiguration>;
   "leases.coordination.k8s.io": Typed<k8s.V1Lease>;
   "subjectaccessreviews.authorization.k8s.io": Typed<k8s.V1SubjectAccessReview>;
   "customresourcedefinitions.apiextensions.k8s.io": CustomResourceDefinition;

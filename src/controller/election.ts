@@ -5,16 +5,9 @@ import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { NAME } from "../api/installed.ts";
 import { LEASES } from "../api/resources.ts";
-import type { Ref, KubeObject } from "../api/object.ts";
+import type { Ref } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
-
-interface LeaseSpec {
-  holderIdentity?: string;
-  leaseDurationSeconds?: number;
-  acquireTime?: string;
-  renewTime?: string;
-  leaseTransitions?: number;
-}
+import { isOf, type ObjectOf } from "../api/types.ts";
 
 /** One spell as leader. */
 export interface Term {
@@ -41,10 +34,10 @@ const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
 /** Takes turns with other instances at holding a Lease. Expiry is judged by this process's clock alone. */
 export class Election {
   readonly #options: ElectionOptions;
-  readonly #ref: Ref;
+  readonly #ref: Ref<typeof LEASES>;
   readonly #stopping = new AbortController();
   readonly #done: Promise<void>;
-  #lease: KubeObject | undefined;
+  #lease: ObjectOf<typeof LEASES> | undefined;
   /** When the Lease was last seen to change. */
   #changedAt = 0;
   #heldUntil = -Infinity;
@@ -108,30 +101,22 @@ export class Election {
       const lease = await client.get(this.#ref, call);
       if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion)
         this.#changedAt = performance.now();
-      const spec = ((lease ?? this.#lease)?.spec ?? {}) as LeaseSpec;
+      const spec = (lease ?? this.#lease)?.spec ?? {};
       // A deleted Lease is remembered, since its holder may not have noticed yet.
       this.#lease = lease ?? (this.#lease && { ...this.#lease, metadata: {} });
       const isOurs = spec.holderIdentity === identity;
-      if (
-        spec.holderIdentity &&
-        !isOurs &&
-        performance.now() < this.#changedAt + (spec.leaseDurationSeconds ?? 0) * 1000
-      ) {
+      const expiresAt = this.#changedAt + (spec.leaseDurationSeconds ?? 0) * 1000;
+      if (spec.holderIdentity && !isOurs && performance.now() < expiresAt) {
         this.#heldUntil = -Infinity;
         return;
       }
-      const renewed = {
-        ...spec,
-        holderIdentity: identity,
-        leaseDurationSeconds: Math.ceil(leaseMs / 1000),
-        renewTime: microTime(),
-      };
-      const taken = isOurs
-        ? {}
-        : { acquireTime: renewed.renewTime, leaseTransitions: (spec.leaseTransitions ?? -1) + 1 };
+      const renewTime = microTime();
+      const renewed = { ...spec, holderIdentity: identity, leaseDurationSeconds: Math.ceil(leaseMs / 1000), renewTime };
+      const taken = isOurs ? {} : { acquireTime: renewTime, leaseTransitions: (spec.leaseTransitions ?? -1) + 1 };
       const metadata = lease?.metadata ?? { name: NAME };
       const object = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata, spec: { ...renewed, ...taken } };
-      this.#lease = await client.write({ do: lease ? "replace" : "create", ref: this.#ref, object }, call);
+      const stored = await client.write({ do: lease ? "replace" : "create", ref: this.#ref, object }, call);
+      if (isOf(LEASES, this.#ref, stored)) this.#lease = stored;
       this.#heldUntil = began + (leaseMs * 2) / 3;
     } catch (error) {
       if (!hasCode(error, 409)) log.warn({ error: messageOf(error) }, "cannot read or renew the Lease; trying again");
@@ -140,9 +125,8 @@ export class Election {
 
   async #release(): Promise<void> {
     const { client, identity, leaseMs } = this.#options;
-    const spec = this.#lease?.spec as LeaseSpec | undefined;
-    if (!this.#lease || spec?.holderIdentity !== identity) return;
-    const object = { ...this.#lease, spec: { ...spec, holderIdentity: "" } };
+    if (this.#lease?.spec?.holderIdentity !== identity) return;
+    const object = { ...this.#lease, spec: { ...this.#lease.spec, holderIdentity: "" } };
     // If this fails, the Lease expires by itself.
     await client
       .write({ do: "replace", ref: this.#ref, object }, { timeoutMs: Math.round(leaseMs / 3) })

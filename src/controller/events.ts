@@ -4,7 +4,6 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/transport.ts";
-import { valueAt } from "../api/json.ts";
 import { EVENTS } from "../api/resources.ts";
 import { LOCAL, logFields, refKey, type Ref, type KubeObject } from "../api/object.ts";
 import { MAX_MESSAGE } from "../api/health.ts";
@@ -77,18 +76,14 @@ function eventFor({ about, object, type, reason, message }: Event, name: string,
 }
 
 /** A 409 may also be a race for a quota. */
-const alreadyExists = (error: unknown): boolean =>
-  hasCode(error, 409) && valueAt(error.status, "reason") === "AlreadyExists";
+const alreadyExists = (error: unknown): boolean => hasCode(error, 409) && error.status?.reason === "AlreadyExists";
 
 /** The Event is invalid, or its namespace is missing or terminating. Any other 403 ends when a right is given. */
 function isPermanent(error: unknown): boolean {
   if (!(error instanceof ApiError)) return false;
-  const causes = [valueAt(error.status, "details", "causes")].flat();
-  return (
-    isUsersError(error) ||
-    (error.code === 404 && valueAt(error.status, "details", "kind") === "namespaces") ||
-    causes.some((cause) => valueAt(cause, "reason") === "NamespaceTerminating")
-  );
+  const { kind, causes = [] } = error.status?.details ?? {};
+  const isMissing = error.code === 404 && kind === "namespaces";
+  return isUsersError(error) || isMissing || causes.some(({ reason }) => reason === "NamespaceTerminating");
 }
 
 /** Writes Events off to the side, and retries those that fail: they are a courtesy, and hold nothing up. */

@@ -6,6 +6,7 @@ import { encode, textIn } from "../api/base64.ts";
 import { resourceOf, SECRETS } from "../api/resources.ts";
 import { refTo, type Ref, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
+import type { ObjectOf } from "../api/types.ts";
 import type { Permission } from "../framework/feature.ts";
 import { INJECTION } from "./cert-manager.ts";
 import type { KeyPair } from "./certificates.ts";
@@ -14,10 +15,11 @@ import { hostIn, LABELS, NAME } from "./names.ts";
 import { bundleOf, nextStep, type Certificates, type Issued } from "./rotation.ts";
 
 const TLS_SECRET = `${NAME}-tls`;
-const CONFIGURATIONS: Ref[] = ["mutating", "validating"].map((type) => ({
-  resource: `${type}webhookconfigurations.admissionregistration.k8s.io`,
+const CONFIGURATIONS = (["mutating", "validating"] as const).map((type) => ({
+  resource: `${type}webhookconfigurations.admissionregistration.k8s.io` as const,
   name: NAME,
 }));
+type Configuration = ObjectOf<(typeof CONFIGURATIONS)[number]["resource"]>;
 
 /** What a keeper needs, besides the right to create Secrets that every installation has. */
 export function keeperPermissions(namespace: string): Permission[] {
@@ -49,13 +51,10 @@ function dataOf({ current, next, previousCa }: Certificates): Record<string, str
   };
 }
 
-type Webhook = { clientConfig: { caBundle?: string; service?: { namespace: string } } };
-const webhooksOf = (configuration: KubeObject): Webhook[] => (configuration.webhooks ?? []) as Webhook[];
-
 /** One that calls another server, or whose bundle cert-manager keeps, would be broken by this certificate's authority. */
-const isOurs = (configuration: KubeObject, namespace: string): boolean =>
-  configuration.metadata.annotations?.[INJECTION] === undefined &&
-  webhooksOf(configuration).every(({ clientConfig }) => clientConfig.service?.namespace === namespace);
+const isOurs = ({ metadata, webhooks = [] }: Configuration, namespace: string): boolean =>
+  metadata.annotations?.[INJECTION] === undefined &&
+  webhooks.every(({ clientConfig }) => clientConfig.service?.namespace === namespace);
 
 interface KeeperOptions {
   client: Client;
@@ -111,8 +110,7 @@ export class CertificateKeeper {
         );
       });
     };
-    const ignore = (): void => undefined;
-    const listener = { seen: wake, gone: wake, listEnded: wake, listBegan: ignore, heard: ignore, failed: ignore };
+    const listener = { seen: wake, gone: wake, listEnded: wake };
     const watches = [this.#secret, ...CONFIGURATIONS].map((ref) => new Watch(client, ref, listener));
     const timer = setInterval(wake, this.#settleMs / 4);
     return () => {
@@ -136,9 +134,9 @@ export class CertificateKeeper {
     this.#foreign = foreign;
     let secret = await client.get(this.#secret);
     const stored = certificatesIn(secret);
-    const lacking = (certificates: Certificates): KubeObject[] =>
+    const lacking = (certificates: Certificates): Configuration[] =>
       configurations.filter((one) =>
-        webhooksOf(one).some(({ clientConfig }) => clientConfig.caBundle !== encode(bundleOf(certificates))),
+        one.webhooks?.some(({ clientConfig }) => clientConfig.caBundle !== encode(bundleOf(certificates))),
       );
 
     const { current } = stored;
@@ -163,9 +161,9 @@ export class CertificateKeeper {
     this.#published ??= { version: secret?.metadata.resourceVersion, since: performance.now() };
   }
 
-  async #publish(configuration: KubeObject, bundle: string): Promise<void> {
+  async #publish(configuration: Configuration, bundle: string): Promise<void> {
     const { client, log } = this.#options;
-    const webhooks = webhooksOf(configuration).map((webhook) => ({
+    const webhooks = configuration.webhooks?.map((webhook) => ({
       ...webhook,
       clientConfig: { ...webhook.clientConfig, caBundle: encode(bundle) },
     }));

@@ -2,16 +2,14 @@ import { randomBytes } from "node:crypto";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { installationKey, KEY_BYTES, type InstallationKey } from "../api/installation-key.ts";
-import { valueAt } from "../api/json.ts";
 import { SECRETS } from "../api/resources.ts";
-import type { KubeObject } from "../api/object.ts";
+import type { Secret } from "../api/types.ts";
 import { LABELS } from "./names.ts";
 
 export const KEY_SECRET = "pratique-key";
 
-function keyIn(secret: KubeObject): InstallationKey {
-  const encoded = valueAt(secret, "data", "key");
-  const bytes = Buffer.from(typeof encoded === "string" ? encoded : "", "base64");
+function keyIn(secret: Secret): InstallationKey {
+  const bytes = Buffer.from(secret.data?.key ?? "", "base64");
   if (bytes.length >= KEY_BYTES) return installationKey(bytes);
   const where = `${secret.metadata.namespace ?? ""}/${KEY_SECRET}`;
   throw new Error(`Secret ${where} has no "key" of ${KEY_BYTES} bytes; restore it, or delete it to get a new one`);
@@ -27,13 +25,8 @@ export async function ensureKey(client: Client, namespace: string): Promise<Inst
   const stored = await readKey(client, namespace);
   if (stored) return stored;
   const data = { key: randomBytes(KEY_BYTES).toString("base64") };
-  const object = {
-    apiVersion: "v1",
-    kind: "Secret",
-    metadata: { name: KEY_SECRET, namespace, labels: LABELS },
-    immutable: true,
-    data,
-  };
+  const metadata = { name: KEY_SECRET, namespace, labels: LABELS };
+  const object = { apiVersion: "v1", kind: "Secret", metadata, immutable: true, data };
   try {
     await client.write({ do: "create", ref: { resource: SECRETS, namespace, name: KEY_SECRET }, object });
     return keyIn(object);

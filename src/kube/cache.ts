@@ -1,4 +1,4 @@
-import { isLocal, refTo, type PartialObjectMetadata, type Ref } from "../api/object.ts";
+import { isLocal, refTo, type Ref } from "../api/object.ts";
 import type { Query } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
 import type { Client } from "./client.ts";
@@ -40,36 +40,32 @@ export class Informer {
     this.cluster = cluster;
     this.client = client;
     this.watched = watched;
-    const store = (this.store = new Store(watched, (change) => {
-      listener.changed(refTo(resource, (change.after ?? change.before) as PartialObjectMetadata, cluster), change);
-    }));
-    this.watch = new Watch(
-      client,
-      { resource, namespace },
-      {
-        listBegan: () => store.listBegan(),
-        listEnded: () => store.listEnded(),
-        seen: (partial) => store.seen(partial),
-        gone: (partial) => store.gone(partial),
-        heard: () => {
-          this.heardAt = performance.now();
-          if (!this.outage) return;
-          if (this.outage.settled) listener.outage(this, undefined);
-          this.outage = this.#failingSince = undefined;
-          for (const reader of this.#refused) reader.wake();
-          this.#refused = new Set();
-        },
-        failed: (why) => {
-          this.#failingSince ??= performance.now();
-          // The first settled reason stays, so that an outage is reported once, however it varies.
-          if (this.outage?.settled) return;
-          this.outage = { why, settled: performance.now() - this.#failingSince >= SETTLES_AFTER_MS };
-          if (!this.outage.settled) return;
-          listener.outage(this, why);
-          for (const reader of this.readers) reader.wake();
-        },
+    const store = new Store(watched, (change, latest) => listener.changed(refTo(resource, latest, cluster), change));
+    this.store = store;
+    const query = { resource, namespace };
+    this.watch = new Watch(client, query, {
+      listBegan: () => store.listBegan(),
+      listEnded: () => store.listEnded(),
+      seen: (partial) => store.seen(partial),
+      gone: (partial) => store.gone(partial),
+      heard: () => {
+        this.heardAt = performance.now();
+        if (!this.outage) return;
+        if (this.outage.settled) listener.outage(this, undefined);
+        this.outage = this.#failingSince = undefined;
+        for (const reader of this.#refused) reader.wake();
+        this.#refused = new Set();
       },
-    );
+      failed: (why) => {
+        this.#failingSince ??= performance.now();
+        // The first settled reason stays, so that an outage is reported once, however it varies.
+        if (this.outage?.settled) return;
+        this.outage = { why, settled: performance.now() - this.#failingSince >= SETTLES_AFTER_MS };
+        if (!this.outage.settled) return;
+        listener.outage(this, why);
+        for (const reader of this.readers) reader.wake();
+      },
+    });
   }
 
   /** The outage that keeps this reader from an answer, if there is one. The reader is woken when it ends. */
@@ -92,13 +88,10 @@ function merged(watches: Watched[]): Watched[] {
     const namespace = watches.some((other) => other.resource === resource && other.namespace === undefined)
       ? undefined
       : wanted;
-    const earlier = byScope.get(`${resource}/${namespace ?? ""}`);
-    byScope.set(`${resource}/${namespace ?? ""}`, {
-      resource,
-      namespace,
-      all: all ?? earlier?.all,
-      managedFields: managedFields ?? earlier?.managedFields,
-    });
+    const scope = `${resource}/${namespace ?? ""}`;
+    const earlier = byScope.get(scope);
+    const options = { all: all ?? earlier?.all, managedFields: managedFields ?? earlier?.managedFields };
+    byScope.set(scope, { resource, namespace, ...options });
   }
   return [...byScope.values()];
 }

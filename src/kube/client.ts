@@ -1,3 +1,4 @@
+import type { V1Status } from "@kubernetes/client-node";
 import { timeSliced } from "../api/event-loop.ts";
 import { API_TIMEOUT_MS } from "../api/installed.ts";
 import { valueAt } from "../api/json.ts";
@@ -5,6 +6,7 @@ import { partsOf, SECRETS, type ApiResource } from "../api/resources.ts";
 import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { formatSelector } from "../api/selector.ts";
 import { quote } from "../api/text.ts";
+import type { ObjectOf } from "../api/types.ts";
 import type { Query } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
 import type { Connection } from "./connection.ts";
@@ -20,19 +22,11 @@ export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 
 type Writing = Write & { manager?: string };
 
-/** client-node's type calls the second field `_continue`. */
-type ListMeta = { resourceVersion?: string; continue?: string };
+/** client-node's `V1ListMeta` calls the second field `_continue`. */
+type List = { items?: PartialObjectMetadata[] | null; metadata?: { resourceVersion?: string; continue?: string } };
+type Page = { items: PartialObjectMetadata[]; resourceVersion: string; next?: string };
 
-interface Page {
-  items: PartialObjectMetadata[];
-  resourceVersion: string;
-  next?: string;
-}
-
-interface WatchEvent {
-  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
-  object: PartialObjectMetadata;
-}
+type WatchEvent = { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: PartialObjectMetadata };
 
 interface WatchOptions {
   signal: AbortSignal;
@@ -65,10 +59,10 @@ export class Client {
   }
 
   /** The object, or `undefined` if the API server says that it does not exist. */
-  async get(ref: Ref, call: Call = {}): Promise<KubeObject | undefined> {
+  async get<Resource extends string>(ref: Ref<Resource>, call: Call = {}): Promise<ObjectOf<Resource> | undefined> {
     if (!fitsInPath(ref.name)) return undefined;
     try {
-      return (await this.transport.json({ ...call, path: await this.#pathTo(ref) })) as KubeObject;
+      return await this.transport.json({ ...call, path: await this.#pathTo(ref) });
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
       // A proxy's 404, or that of a kind which is not served, does not name the object.
@@ -148,8 +142,8 @@ export class Client {
     const { ref } = write;
     const query = { fieldManager: write.manager ?? FIELD_MANAGER, dryRun: write.dryRun ? "All" : undefined };
     const path = write.do === "create" ? await this.#collection(ref) : await this.#pathTo(ref);
-    const send = async (request: Partial<Request>): Promise<KubeObject> =>
-      (await this.transport.json({ ...call, path, query, ...request })) as KubeObject;
+    const send = (request: Partial<Request>): Promise<KubeObject> =>
+      this.transport.json({ ...call, path, query, ...request });
     switch (write.do) {
       case "create":
         return send({
@@ -192,10 +186,9 @@ export class Client {
 
   async #page(query: Query, paging: Request["query"], call: Call): Promise<Page> {
     const request = { ...call, path: await this.#collection(query), accept: metadataAs("PartialObjectMetadataList") };
-    const answer = await this.transport
-      .json({ ...request, query: { ...filtersOf(query), ...paging } })
+    const { items, metadata } = await this.transport
+      .json<List>({ ...request, query: { ...filtersOf(query), ...paging } })
       .catch((error: unknown) => this.#unserved(query.resource, error));
-    const { items, metadata } = answer as { items?: PartialObjectMetadata[] | null; metadata?: ListMeta };
     if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.resource}`);
     return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
   }
@@ -220,10 +213,10 @@ export class Client {
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
 
 function eventIn(line: string): WatchEvent {
-  const event = parseAnswer(line);
-  if (valueAt(event, "type") === "ERROR")
-    throw failure(Number(valueAt(event, "object", "code")), valueAt(event, "object"));
-  if (typeof valueAt(event, "object", "metadata", "resourceVersion") === "string") return event as WatchEvent;
+  // Whatever is in front of the API server may send any JSON.
+  const event = parseAnswer(line) as WatchEvent | { type: "ERROR"; object?: V1Status } | null;
+  if (event?.type === "ERROR") throw failure(Number(event.object?.code), event.object);
+  if (event && typeof valueAt(event.object, "metadata", "resourceVersion") === "string") return event;
   throw new ApiError(0, "the answer is not a watch event");
 }
 

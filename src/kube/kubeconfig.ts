@@ -45,7 +45,9 @@ const RISKY = ["exec", "auth-provider", "tokenFile", "client-certificate", "clie
 
 /** A kubeconfig's text, and the folder that its relative paths start from. */
 type Source = { text: string; dir: string };
-type Parsed = z.infer<typeof Kubeconfig> & { dir: string };
+type InDir<T> = T & { dir: string };
+type Parsed = InDir<z.infer<typeof Kubeconfig>>;
+type Section = "context" | "cluster" | "user";
 
 interface KubeconfigOptions {
   context?: string;
@@ -71,12 +73,7 @@ function parsed({ text, dir }: Source): Parsed {
 }
 
 /** As in kubectl, the first of several files to define a name wins. */
-function entry<T>(
-  configs: Parsed[],
-  kind: "context" | "cluster" | "user",
-  name: string,
-  schema: z.ZodType<T>,
-): T & { dir: string } {
+function entry<T>(configs: Parsed[], kind: Section, name: string, schema: z.ZodType<T>): InDir<T> {
   for (const { [`${kind}s` as const]: entries, dir } of configs) {
     const found = entries?.find((one) => one.name === name);
     if (found) return { ...checked(schema, found[kind] ?? {}, `the kubeconfig's ${kind}`), dir };
@@ -99,7 +96,7 @@ async function authProvider(provider: object): Promise<() => Promise<Credentials
 }
 
 /** What a plugin with `provideClusterInfo` is told: the cluster's entry, with its authority embedded. */
-function clusterInfo({ dir, extensions, ...cluster }: z.infer<typeof Cluster> & { dir: string }, ca?: string): object {
+function clusterInfo({ dir, extensions, ...cluster }: InDir<z.infer<typeof Cluster>>, ca?: string): object {
   const config = extensions?.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension;
   return { ...cluster, "certificate-authority": undefined, "certificate-authority-data": ca && encode(ca), config };
 }
@@ -143,8 +140,8 @@ export async function fromKubeconfig(sources: Source[], options: KubeconfigOptio
   const proxy = cluster["proxy-url"] || proxyFromEnvironment(server);
   const { exec, "auth-provider": provider } = user;
   if (exec?.command.includes("/")) exec.command = resolve(user.dir, exec.command);
-  const plugin =
-    exec && !tls.cert ? credentialPlugin(exec, clusterInfo(cluster, tls.ca)) : provider && (await authProvider(provider));
+  const execPlugin = exec && !tls.cert ? credentialPlugin(exec, clusterInfo(cluster, tls.ca)) : undefined;
+  const plugin = execPlugin ?? (provider && (await authProvider(provider)));
   const tokenFile = user.tokenFile ? tokenIn(resolve(user.dir, user.tokenFile)) : undefined;
   const impersonation = user.as ? { "impersonate-user": user.as, "impersonate-group": user["as-groups"] ?? [] } : {};
   return {

@@ -31,8 +31,7 @@ export async function connectTo(
       throw new Error("with --loopback-only, as in the sandbox, its server must be on loopback, with no proxy");
     return new Client(connection, local.transport.timeoutMs, local.discovery);
   } catch (cause) {
-    throw new Error(`its registration, Secret ${quote(registration.secret.name)}, is broken: ${messageOf(cause)}`, {
-      cause,
-    });
+    const name = quote(registration.secret.name);
+    throw new Error(`its registration, Secret ${name}, is broken: ${messageOf(cause)}`, { cause });
   }
 }

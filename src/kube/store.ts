@@ -72,10 +72,10 @@ export class Store {
   readonly #lastKept = new WeakMap<Set<Entry>, Entry>();
   #names = new Set<string>();
   #listed: Set<string> | undefined;
-  readonly #onListable: (change: Change) => void;
+  readonly #onListable: (change: Change, latest: PartialObjectMetadata) => void;
 
   /** `onListable` hears of each change to an object that lists give, or gave. */
-  constructor(watched: Watched, onListable: (change: Change) => void) {
+  constructor(watched: Watched, onListable: (change: Change, latest: PartialObjectMetadata) => void) {
     this.#watched = watched;
     this.#onListable = onListable;
   }
@@ -177,7 +177,8 @@ export class Store {
         if (items.some((partial) => answers(query, partial))) reader.wake();
       }
     }
-    if (items.length > 0) this.#onListable({ before, after: entry.partial, isListed: this.#listed !== undefined });
+    const latest = items.at(-1);
+    if (latest) this.#onListable({ before, after: entry.partial, isListed: this.#listed !== undefined }, latest);
     this.#tidy(entry);
   }
 

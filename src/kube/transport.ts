@@ -101,14 +101,13 @@ export class Transport {
       connection.proxy?.(options) ?? new (connection.server.protocol === "http:" ? http : https).Agent(options);
   }
 
-  /** The parsed answer. Throws an `ApiError` for anything but success. */
-  async json(request: Request): Promise<unknown> {
+  /** The parsed answer, which is taken to be a `T`. Throws an `ApiError` for anything but success. */
+  async json<T>(request: Request): Promise<T> {
     const text = await this.exchange(request, textOf);
-    if (text.length <= LARGE_TEXT) return parseAnswer(text);
-    await nextIteration();
-    const answer = parseAnswer(text);
+    if (text.length > LARGE_TEXT) await nextIteration();
+    const answer = parseAnswer(text) as T;
     // What the caller does with it may take as long again.
-    await nextIteration();
+    if (text.length > LARGE_TEXT) await nextIteration();
     return answer;
   }
 
@@ -168,10 +167,8 @@ export class Transport {
     }
   }
 
-  #send(
-    { method, path, query = {}, body, contentType, accept }: Request,
-    credentials: Credentials,
-  ): http.ClientRequest {
+  #send(request: Request, credentials: Credentials): http.ClientRequest {
+    const { method, path, query = {}, body, contentType, accept } = request;
     const { server, proxy, tls } = this.#connection;
     const hostname = hostOf(server);
     const search = new URLSearchParams();

@@ -7,13 +7,13 @@ import { ApiError, hasCode } from "./transport.ts";
 
 interface WatchListener {
   /** A complete list follows, and whatever it leaves out is gone once `listEnded` is called. */
-  listBegan(): void;
-  listEnded(): void;
+  listBegan?(): void;
+  listEnded?(): void;
   seen(partial: PartialObjectMetadata): void;
-  gone(partial: PartialObjectMetadata): void;
+  gone?(partial: PartialObjectMetadata): void;
   /** The server is answering, so what has been seen is current. */
-  heard(): void;
-  failed(why: string): void;
+  heard?(): void;
+  failed?(why: string): void;
 }
 
 const FIRST_RETRY_MS = 100;
@@ -63,7 +63,7 @@ export class Watch {
         wasCutOff = true;
         // 410: history has been compacted. 504: the server says that it is behind us.
         if (hasCode(error, 410, 504)) this.#resourceVersion = undefined;
-        this.#listener.failed(signal.aborted ? String(signal.reason) : messageOf(error));
+        this.#listener.failed?.(signal.aborted ? String(signal.reason) : messageOf(error));
         wait = error instanceof ApiError ? error.retryAfterMs : 0;
       }
       failures = performance.now() - began > HEALTHY_AFTER_MS ? 0 : failures + 1;
@@ -86,12 +86,12 @@ export class Watch {
 
   async #list(signal: AbortSignal): Promise<string> {
     let listedAt = "";
-    this.#listener.listBegan();
+    this.#listener.listBegan?.();
     for await (const { items, resourceVersion } of this.#client.pages(this.#query, { signal })) {
       for (const partial of items) this.#listener.seen(partial);
       listedAt = resourceVersion;
     }
-    this.#listener.listEnded();
+    this.#listener.listEnded?.();
     return (this.#resourceVersion = listedAt);
   }
 
@@ -106,12 +106,12 @@ export class Watch {
       resourceVersion,
       timeoutSeconds: Math.ceil((unit * (3 + Math.random())) / 1000),
       silenceMs: 5 * unit,
-      onOpen: () => this.#listener.heard(),
+      onOpen: () => this.#listener.heard?.(),
       onEvent: ({ type, object }) => {
-        if (type === "DELETED") this.#listener.gone(object);
+        if (type === "DELETED") this.#listener.gone?.(object);
         else if (type !== "BOOKMARK") this.#listener.seen(object);
         this.#resourceVersion = object.metadata.resourceVersion;
-        this.#listener.heard();
+        this.#listener.heard?.();
       },
     });
   }

@@ -1,8 +1,9 @@
+import type { AuthenticationV1TokenRequest } from "@kubernetes/client-node";
 import { Client } from "../kube/client.ts";
 import { encode } from "../api/base64.ts";
-import { valueAt } from "../api/json.ts";
+import type { Json } from "../api/types.ts";
 import { resourceOf } from "../api/resources.ts";
-import { nameOf, refTo, type KubeObject } from "../api/object.ts";
+import { refTo, type KubeObject } from "../api/object.ts";
 import { startControlPlane, type ControlPlane, type ControlPlaneOptions } from "./control-plane.ts";
 
 /** One of a sandbox's clusters, with its administrator's client. */
@@ -55,11 +56,11 @@ const YEAR_SECONDS = 365 * 24 * 3600;
 /** Applies a ServiceAccount, which comes first, and its roles. Gives a kubeconfig that acts as it. */
 export async function kubeconfigFor(cluster: Cluster, account: KubeObject[]): Promise<string> {
   await applyAll(cluster, account);
-  const [first] = account as [KubeObject];
-  const answer = await cluster.client.transport.json({
+  const { namespace = "", name = "" } = account[0]?.metadata ?? {};
+  const { status } = await cluster.client.transport.json<Json<AuthenticationV1TokenRequest>>({
     method: "POST",
-    path: `/api/v1/namespaces/${first.metadata.namespace ?? ""}/serviceaccounts/${nameOf(first)}/token`,
+    path: `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
     body: { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest", spec: { expirationSeconds: YEAR_SECONDS } },
   });
-  return kubeconfigOf([{ ...cluster.plane, name: cluster.name, token: String(valueAt(answer, "status", "token")) }]);
+  return kubeconfigOf([{ ...cluster.plane, name: cluster.name, token: status?.token ?? "" }]);
 }

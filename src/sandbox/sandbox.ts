@@ -74,10 +74,11 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   }
 
   try {
-    const opening = Array.from({ length: options.clusters }, (_, i) => open(i === 0 ? LOCAL : `edge-${i}`));
+    const others = Array.from({ length: options.clusters - 1 }, (_, i) => `edge-${i + 1}`);
+    const opening = [open(LOCAL), ...others.map(open)] as const;
     // Each must have started or failed before a failure stops them all.
     await Promise.allSettled(opening);
-    const [local, ...edges] = (await Promise.all(opening)) as [Cluster, ...Cluster[]];
+    const [local, ...edges] = await Promise.all(opening);
     const installation = await install(local, options);
     stoppers.push(() => installation.stop());
     for (const edge of edges) await register(local, edge, options);

@@ -1,35 +1,27 @@
+import type { V1PodStatus } from "@kubernetes/client-node";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { Watch } from "../kube/watch.ts";
-import { valueAt } from "../api/json.ts";
 import { PODS } from "../api/resources.ts";
-import { isTerminating, refKey, refTo, type Ref, type KubeObject } from "../api/object.ts";
+import { isTerminating, refKey, refTo, type Ref } from "../api/object.ts";
+import type { Json, Pod } from "../api/types.ts";
 
 const NODE = "stand-in";
 const RETRY_MS = 500;
+type PodRef = Ref<typeof PODS>;
 
-function runningStatus(pod: KubeObject, serial: number): object {
+function runningStatus(pod: Pod, serial: number): Json<V1PodStatus> {
   const now = new Date().toISOString();
   const podIP = `10.244.${(serial >> 8) & 255}.${serial & 255}`;
-  const containers = valueAt(pod.spec, "containers") as { name: string; image: string }[];
+  const types = ["PodScheduled", "Initialized", "ContainersReady", "Ready"];
+  const running = { imageID: "", ready: true, restartCount: 0, state: { running: { startedAt: now } } };
   return {
     phase: "Running",
     podIP,
     podIPs: [{ ip: podIP }],
     startTime: now,
-    conditions: ["PodScheduled", "Initialized", "ContainersReady", "Ready"].map((type) => ({
-      type,
-      status: "True",
-      lastTransitionTime: now,
-    })),
-    containerStatuses: containers.map(({ name, image }) => ({
-      name,
-      image,
-      imageID: "",
-      ready: true,
-      restartCount: 0,
-      state: { running: { startedAt: now } },
-    })),
+    conditions: types.map((type) => ({ type, status: "True", lastTransitionTime: now })),
+    containerStatuses: pod.spec?.containers.map(({ name, image = "" }) => ({ name, image, ...running })),
   };
 }
 
@@ -45,30 +37,22 @@ export async function startStandInNode(client: Client): Promise<() => void> {
   await client.write({ do: "merge", ref: node, subresource: "status", patch: { status: { conditions: [ready] } } });
 
   let serial = 1;
-  async function tend(ref: Ref): Promise<void> {
+  async function tend(ref: PodRef): Promise<void> {
     const pod = await client.get(ref);
     if (!pod) return;
     const path = `/api/v1/namespaces/${ref.namespace ?? ""}/pods/${ref.name}`;
     if (isTerminating(pod)) {
-      await client.transport.json({
-        method: "DELETE",
-        path,
-        body: { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } },
-      });
-    } else if (valueAt(pod.spec, "restartPolicy") === "Always" && valueAt(pod.status, "phase") === "Pending") {
-      if (valueAt(pod.spec, "nodeName") === undefined) {
-        await client.transport.json({
-          method: "POST",
-          path: `${path}/binding`,
-          body: { metadata: { name: ref.name }, target: { kind: "Node", name: NODE } },
-        });
-      }
+      const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+      await client.transport.json({ method: "DELETE", path, body });
+    } else if (pod.spec?.restartPolicy === "Always" && pod.status?.phase === "Pending") {
+      const body = { metadata: { name: ref.name }, target: { kind: "Node", name: NODE } };
+      if (!pod.spec.nodeName) await client.transport.json({ method: "POST", path: `${path}/binding`, body });
       await client.write({ do: "merge", ref, subresource: "status", patch: { status: runningStatus(pod, ++serial) } });
     }
   }
 
   let isStopped = false;
-  const due = new Map<string, Ref>();
+  const due = new Map<string, PodRef>();
   async function work(): Promise<void> {
     for (const [key, ref] of due) {
       due.delete(key);
@@ -78,25 +62,13 @@ export async function startStandInNode(client: Client): Promise<() => void> {
     }
   }
   let working = Promise.resolve();
-  function add(ref: Ref): void {
+  function add(ref: PodRef): void {
     if (isStopped) return;
     due.set(refKey(ref), ref);
     working = working.then(work);
   }
 
-  const ignore = (): void => undefined;
-  const watch = new Watch(
-    client,
-    { resource: PODS },
-    {
-      seen: (pod) => add(refTo(PODS, pod)),
-      gone: ignore,
-      listBegan: ignore,
-      listEnded: ignore,
-      heard: ignore,
-      failed: ignore,
-    },
-  );
+  const watch = new Watch(client, { resource: PODS }, { seen: (pod) => add({ ...refTo(PODS, pod), resource: PODS }) });
   return () => {
     isStopped = true;
     due.clear();
