@@ -176,6 +176,7 @@ export class Transport {
     const text = body === undefined ? undefined : stringifyJson(body);
     const options: https.RequestOptions = {
       agent: this.#agent,
+      protocol: server.protocol,
       hostname,
       port: server.port,
       path: `${server.pathname.replace(/\/$/, "")}${path}${search.size > 0 ? "?" : ""}${search.toString()}`,
