@@ -83,7 +83,7 @@ export class Client {
 
   async list(query: Query, call: Call = {}): Promise<PartialObjectMetadata[]> {
     const items: PartialObjectMetadata[] = [];
-    for await (const { items } of this.pages(query, call)) items.push(...items);
+    for await (const page of this.pages(query, call)) items.push(...page.items);
     return items;
   }
 
