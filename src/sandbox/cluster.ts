@@ -1,10 +1,17 @@
 import type { AuthenticationV1TokenRequest } from "@kubernetes/client-node";
 import { Client } from "../kube/client.ts";
-import { encode } from "../api/base64.ts";
 import type { Json } from "../api/types.ts";
 import { resourceOf } from "../api/resources.ts";
 import { refTo, type KubeObject } from "../api/object.ts";
-import { startControlPlane, type ControlPlane, type ControlPlaneOptions } from "./control-plane.ts";
+import {
+  connectionTo,
+  kubeconfigOf,
+  startControlPlane,
+  type ControlPlane,
+  type ControlPlaneOptions,
+} from "./control-plane.ts";
+
+export { kubeconfigOf };
 
 /** One of a sandbox's clusters, with its administrator's client. */
 export interface Cluster {
@@ -16,13 +23,8 @@ export interface Cluster {
 
 export async function startCluster(name: string, options: ControlPlaneOptions): Promise<Cluster> {
   const plane = await startControlPlane(options);
-  const headers = { authorization: `Bearer ${plane.token}` };
   // A machine that starts several control planes at once is slow to answer.
-  const client = new Client(
-    { server: new URL(plane.server), tls: { ca: plane.ca }, credentials: () => Promise.resolve({ headers }) },
-    60_000,
-  );
-  return { name, dir: options.dir, plane, client };
+  return { name, dir: options.dir, plane, client: new Client(connectionTo(plane), 60_000) };
 }
 
 export async function applyAll({ client }: Cluster, objects: KubeObject[]): Promise<void> {
@@ -34,22 +36,6 @@ export const namespaceNamed = (name: string): KubeObject => ({
   kind: "Namespace",
   metadata: { name },
 });
-
-/** A kubeconfig with a context for each entry. The first is the current one. */
-export function kubeconfigOf(entries: { name: string; server: string; ca: string; token: string }[]): string {
-  const config = {
-    apiVersion: "v1",
-    kind: "Config",
-    "current-context": entries[0]?.name,
-    contexts: entries.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
-    clusters: entries.map(({ name, server, ca }) => ({
-      name,
-      cluster: { server, "certificate-authority-data": encode(ca) },
-    })),
-    users: entries.map(({ name, token }) => ({ name, user: { token } })),
-  };
-  return `${JSON.stringify(config, undefined, 2)}\n`;
-}
 
 const YEAR_SECONDS = 365 * 24 * 3600;
 

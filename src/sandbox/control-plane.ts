@@ -1,10 +1,12 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmod, mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import type { IncomingMessage } from "node:http";
-import { get } from "node:https";
 import { connect } from "node:net";
 import { join, resolve } from "node:path";
+import { text } from "node:stream/consumers";
+import { encode } from "../api/base64.ts";
+import { bearer, type Connection } from "../kube/connection.ts";
+import { Transport } from "../kube/transport.ts";
 import { LOOPBACK_ONLY, NO_CLUSTER_EGRESS } from "./egress.ts";
 import { type Child, freePort, startProcess, waitUntil } from "./processes.ts";
 
@@ -31,7 +33,6 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
-type Access = Pick<ControlPlane, "server" | "ca" | "token">;
 type Server = keyof ControlPlaneOptions["programs"];
 
 // Every program runs in the private folder, so these names are relative to it. That keeps etcd from other users
@@ -49,6 +50,7 @@ const FILES = {
 };
 const SERVERS: Server[] = ["etcd", "kube-apiserver", "kube-controller-manager"];
 const SERVING_CHAIN = `${FILES.certificates}/apiserver.crt`;
+const PRIVATE = { mode: 0o600 };
 const REQUEST_TIMEOUT_MS = 5_000;
 
 const ETCD_FLAGS = [
@@ -101,8 +103,8 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   await clearFolder(dir);
   const port = await freePort();
   const server = `https://127.0.0.1:${port}`;
-  const token = await writeCredentials(dir, server);
-  await writeFile(join(dir, FILES.egress), JSON.stringify(NO_CLUSTER_EGRESS), { mode: 0o600 });
+  const { admin: token, manager } = await writeCredentials(dir);
+  await writeFile(join(dir, FILES.egress), JSON.stringify(NO_CLUSTER_EGRESS), PRIVATE);
   const children: Child[] = [];
   let stopped = false;
 
@@ -124,8 +126,9 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
 
   async function waitToServe(what: string, paths: string[]): Promise<void> {
     const check = async (): Promise<boolean> => {
-      const access = { server, token, ca: await readAuthority(dir) };
-      for (const path of paths) await expectOk(access, path);
+      const ca = await readAuthority(dir);
+      const transport = new Transport(connectionTo({ server, token, ca }), REQUEST_TIMEOUT_MS);
+      await Promise.all(paths.map((path) => transport.exchange({ path }, text))).finally(() => transport.close());
       return true;
     };
     await waitUntil(what, check, children);
@@ -140,7 +143,13 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   try {
     start("etcd", ETCD_FLAGS);
     let apiServer = await startApiServer();
+    const ca = await readAuthority(dir);
     if (controllerManager) {
+      await writeFile(
+        join(dir, FILES.managerConfig),
+        kubeconfigOf([{ name: "local", server, ca, token: manager }]),
+        PRIVATE,
+      );
       start("kube-controller-manager", CONTROLLER_MANAGER_FLAGS);
       await waitToServe("the controller manager", ["/api/v1/namespaces/default/serviceaccounts/default"]);
     }
@@ -149,7 +158,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
       if (children.includes(apiServer)) children.splice(children.indexOf(apiServer), 1);
       apiServer = await startApiServer();
     };
-    return { server, ca: await readAuthority(dir), token, children, restartApiServer, stop };
+    return { server, ca, token, children, restartApiServer, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -179,25 +188,15 @@ async function isListening(path: string): Promise<boolean> {
   }
 }
 
-/** Returns the administrator's token. */
-async function writeCredentials(dir: string, server: string): Promise<string> {
+/** Returns the tokens of the administrator and the controller manager. */
+async function writeCredentials(dir: string): Promise<{ admin: string; manager: string }> {
   const admin = randomBytes(32).toString("hex");
   const manager = randomBytes(32).toString("hex");
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  const kubeconfig = {
-    apiVersion: "v1",
-    kind: "Config",
-    clusters: [{ name: "local", cluster: { server, "certificate-authority": SERVING_CHAIN } }],
-    users: [{ name: "manager", user: { token: manager } }],
-    contexts: [{ name: "local", context: { cluster: "local", user: "manager" } }],
-    "current-context": "local",
-  };
-  const write = (name: string, text: string | Buffer): Promise<void> =>
-    writeFile(join(dir, name), text, { mode: 0o600 });
-  await write(FILES.signingKey, privateKey.export({ type: "sec1", format: "pem" }));
-  await write(FILES.tokens, `${admin},admin,admin,system:masters\n${manager},system:kube-controller-manager,manager\n`);
-  await write(FILES.managerConfig, JSON.stringify(kubeconfig));
-  return admin;
+  const tokens = `${admin},admin,admin,system:masters\n${manager},system:kube-controller-manager,manager\n`;
+  await writeFile(join(dir, FILES.signingKey), privateKey.export({ type: "sec1", format: "pem" }), PRIVATE);
+  await writeFile(join(dir, FILES.tokens), tokens, PRIVATE);
+  return { admin, manager };
 }
 
 /** etcd refuses to start when one of its variables repeats a flag, so the user's own are left out. */
@@ -213,15 +212,22 @@ async function readAuthority(dir: string): Promise<string> {
   return chain.slice(chain.lastIndexOf("-----BEGIN CERTIFICATE-----"));
 }
 
-function expectOk({ server, ca, token }: Access, path: string): Promise<void> {
-  return new Promise((done, fail) => {
-    const headers = { authorization: `Bearer ${token}` };
-    const onResponse = (response: IncomingMessage): void => {
-      response.resume();
-      if (response.statusCode === 200) done();
-      else fail(new Error(`GET ${path} answered ${String(response.statusCode)}`));
-    };
-    const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
-    get(server + path, { ca, headers, signal, agent: false }, onResponse).on("error", fail);
-  });
+/** A kubeconfig with a context for each entry. The first is the current one. */
+export function kubeconfigOf(entries: { name: string; server: string; ca: string; token: string }[]): string {
+  const config = {
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": entries[0]?.name,
+    contexts: entries.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
+    clusters: entries.map(({ name, server, ca }) => ({
+      name,
+      cluster: { server, "certificate-authority-data": encode(ca) },
+    })),
+    users: entries.map(({ name, token }) => ({ name, user: { token } })),
+  };
+  return `${JSON.stringify(config, undefined, 2)}\n`;
+}
+
+export function connectionTo({ server, ca, token }: Pick<ControlPlane, "server" | "ca" | "token">): Connection {
+  return { server: new URL(server), tls: { ca }, credentials: () => Promise.resolve({ headers: bearer(token) }) };
 }
