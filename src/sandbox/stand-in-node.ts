@@ -1,9 +1,10 @@
 import type { V1PodStatus } from "@kubernetes/client-node";
+import pLimit from "p-limit";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
 import { Watch } from "../kube/watch.ts";
 import { PODS } from "../api/resources.ts";
-import { isTerminating, refKey, refTo, type Ref } from "../api/object.ts";
+import { isTerminating, refTo, type Ref } from "../api/object.ts";
 import type { Json, Pod } from "../api/types.ts";
 
 const NODE = "stand-in";
@@ -52,26 +53,16 @@ export async function startStandInNode(client: Client): Promise<() => void> {
   }
 
   let isStopped = false;
-  const due = new Map<string, PodRef>();
-  async function work(): Promise<void> {
-    for (const [key, ref] of due) {
-      due.delete(key);
-      await tend(ref).catch((error: unknown) => {
-        if (!hasCode(error, 404)) setTimeout(() => add(ref), RETRY_MS).unref();
-      });
-    }
-  }
-  let working = Promise.resolve();
+  const inTurn = pLimit(1);
   function add(ref: PodRef): void {
-    if (isStopped) return;
-    due.set(refKey(ref), ref);
-    working = working.then(work);
+    inTurn(() => (isStopped ? undefined : tend(ref))).catch((error: unknown) => {
+      if (!hasCode(error, 404)) setTimeout(() => add(ref), RETRY_MS).unref();
+    });
   }
 
   const watch = new Watch(client, { resource: PODS }, { seen: (pod) => add({ ...refTo(PODS, pod), resource: PODS }) });
   return () => {
     isStopped = true;
-    due.clear();
     watch.stop();
   };
 }
