@@ -2,8 +2,6 @@ import * as x509 from "@peculiar/x509";
 import { KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 
-x509.cryptoProvider.set(webcrypto as Parameters<typeof x509.cryptoProvider.set>[1]);
-
 /** A certificate and its private key, as PEM. */
 export interface KeyPair {
   cert: string;
@@ -15,7 +13,7 @@ export interface Validity {
   notAfter: Date;
 }
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const ALGORITHM = { name: "ECDSA", namedCurve: "P-256" };
 
 const newKeys = (): Promise<webcrypto.CryptoKeyPair> =>
   webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
@@ -31,7 +29,6 @@ export async function makeAuthority(name: string, validity: Validity): Promise<K
     ...validity,
     name: [{ CN: [name] }],
     keys,
-    signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
@@ -57,7 +54,6 @@ export async function makeLeaf(authority: KeyPair, hosts: string[], validity: Va
       false,
       ["sign"],
     ),
-    signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
