@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { KUBERNETES_MINOR, type Program } from "./versions.ts";
 
 const PACKAGES: Record<Program, string> = {
@@ -16,7 +17,7 @@ export function condaPackages(names: Program[]): string[] {
 }
 
 /** Installs programs from conda-forge under `staging`, and returns the folder that holds them. */
-export function installFromConda(
+export async function installFromConda(
   micromamba: string,
   names: Program[],
   staging: string,
@@ -32,15 +33,12 @@ export function installFromConda(
     CONDA_PKGS_DIRS: join(root, "pkgs"),
     MAMBA_REGISTER_ENVS: "false",
   };
-  return new Promise((resolve, reject) => {
-    execFile(
-      micromamba,
-      [...args, ...condaPackages(names)],
-      { env: isolated, timeout: TIMEOUT_MS },
-      (error, _, log) => {
-        if (error === null) resolve(join(prefix, "bin"));
-        else reject(new Error(log.trim().split("\n").slice(-5).join("\n") || error.message));
-      },
-    );
+  const run = promisify(execFile)(micromamba, [...args, ...condaPackages(names)], {
+    env: isolated,
+    timeout: TIMEOUT_MS,
   });
+  await run.catch(({ stderr, message }: Error & { stderr: string }) => {
+    throw new Error(stderr.trim().split("\n").slice(-5).join("\n") || message);
+  });
+  return join(prefix, "bin");
 }

@@ -5,8 +5,6 @@ import { programFolder, publish, withStaging } from "./program-cache.ts";
 import { download, OFFICIAL_SITES, releaseOf, type Sites } from "./releases.ts";
 import { judge, KUBERNETES_MINOR, type Machine, type Program } from "./versions.ts";
 
-export type { Program };
-
 interface FindOptions {
   env?: NodeJS.ProcessEnv;
   /** Told what is passed over, and what is being installed. */

@@ -1,7 +1,10 @@
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
 import { chmod, mkdtemp, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { KUBERNETES_MINOR, type Machine, type Program } from "./versions.ts";
 
@@ -48,7 +51,8 @@ export async function download({ url, checksumUrl, member }: Release, staging: s
   const file = join(folder, basename(url));
   const expected = checksumOf(basename(url), await fetching(checksumUrl, (response) => response.text()));
   if (expected === undefined) throw new Error(`${checksumUrl} has no checksum for ${basename(url)}`);
-  const actual = await fetching(url, (response) => save(response, file));
+  await fetching(url, ({ body }) => writeFile(file, body ?? "", { mode: 0o600 }));
+  const actual = await pipeline(createReadStream(file), createHash("sha256").setEncoding("hex"), text);
   if (actual !== expected) throw new Error(`${url} has the SHA-256 checksum ${actual}, not the published ${expected}`);
 
   // The tar of macOS reads zip files too.
@@ -59,8 +63,8 @@ export async function download({ url, checksumUrl, member }: Release, staging: s
 }
 
 /** Reads a bare digest, or the output of sha256sum. */
-function checksumOf(fileName: string, text: string): string | undefined {
-  for (const [, digest, name = fileName] of text.matchAll(/^([0-9a-f]{64})(?: +\*?(\S+))?\s*$/gm)) {
+function checksumOf(fileName: string, sums: string): string | undefined {
+  for (const [, digest, name = fileName] of sums.matchAll(/^([0-9a-f]{64})(?: +\*?(\S+))?\s*$/gm)) {
     if (basename(name) === fileName) return digest;
   }
   return undefined;
@@ -77,17 +81,4 @@ async function fetching<T>(url: string, read: (response: Response) => Promise<T>
     const why = cause instanceof Error && cause.message !== "" ? cause.message : String(error);
     throw new Error(`could not download ${url}: ${why}`, { cause: error });
   }
-}
-
-/** Returns the SHA-256 digest of what it saved. */
-async function save(response: Response, file: string): Promise<string> {
-  const hash = createHash("sha256");
-  async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
-  await writeFile(file, chunks(), { mode: 0o600 });
-  return hash.digest("hex");
 }

@@ -14,14 +14,8 @@ export const KUBERNETES_MINOR = 34;
 const OLDEST_KUBERNETES_MINOR = 30;
 const PROBE_TIMEOUT_MS = 30_000;
 
-interface Requirement {
-  versionArgs: string[];
-  major: number;
-  oldestMinor: number;
-}
-
 const KUBERNETES = { versionArgs: ["--version"], major: 1, oldestMinor: OLDEST_KUBERNETES_MINOR };
-const REQUIREMENTS: Record<Program, Requirement> = {
+const REQUIREMENTS = {
   etcd: { versionArgs: ["--version"], major: 3, oldestMinor: 4 },
   "kube-apiserver": KUBERNETES,
   "kube-controller-manager": KUBERNETES,
