@@ -40,14 +40,13 @@ export class Informer {
     this.cluster = cluster;
     this.client = client;
     this.watched = watched;
-    const store = new Store(watched, (change, latest) => listener.changed(refTo(resource, latest, cluster), change));
-    this.store = store;
+    this.store = new Store(watched, (change, latest) => listener.changed(refTo(resource, latest, cluster), change));
     const query = { resource, namespace };
     this.watch = new Watch(client, query, {
-      listBegan: () => store.listBegan(),
-      listEnded: () => store.listEnded(),
-      seen: (partial) => store.seen(partial),
-      gone: (partial) => store.gone(partial),
+      listBegan: () => this.store.listBegan(),
+      listEnded: () => this.store.listEnded(),
+      seen: (partial) => this.store.seen(partial),
+      gone: (partial) => this.store.gone(partial),
       heard: () => {
         this.heardAt = performance.now();
         if (!this.outage) return;
