@@ -33,11 +33,9 @@ export async function installFromConda(
     CONDA_PKGS_DIRS: join(root, "pkgs"),
     MAMBA_REGISTER_ENVS: "false",
   };
-  const run = promisify(execFile)(micromamba, [...args, ...condaPackages(names)], {
-    env: isolated,
-    timeout: TIMEOUT_MS,
-  });
-  await run.catch(({ stderr, message }: Error & { stderr: string }) => {
+  args.push(...condaPackages(names));
+  await promisify(execFile)(micromamba, args, { env: isolated, timeout: TIMEOUT_MS }).catch((error: unknown) => {
+    const { stderr, message } = error as Error & { stderr: string };
     throw new Error(stderr.trim().split("\n").slice(-5).join("\n") || message);
   });
   return join(prefix, "bin");
