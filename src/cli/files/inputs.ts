@@ -1,3 +1,4 @@
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
@@ -6,6 +7,7 @@ import { getSystemErrorMap } from "node:util";
 import { Unreadable } from "./source.ts";
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+const TOO_LARGE = `the file is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB; split it`;
 const MANIFEST = /\.(?:ya?ml|json)$/;
 
 export interface Text {
@@ -15,7 +17,7 @@ export interface Text {
   isDamaged: boolean;
 }
 
-export interface Input {
+interface Input {
   file: string;
   /** Found in a folder rather than named, so it need not be a manifest. */
   isFound: boolean;
@@ -40,8 +42,7 @@ export async function* inputsAt(paths: string[], stdin?: NodeJS.ReadableStream):
     if (seen.has(identity)) return !isFound || entry.isFile();
     seen.add(identity);
     if (entry.isDirectory()) return yield* walk(file, isFound);
-    const isHuge = entry.size > MAX_FILE_BYTES;
-    yield { file, isFound, content: isHuge ? tooLarge() : await readText(createReadStream(file)).catch(fault) };
+    yield { file, isFound, content: await readText(createReadStream(file)).catch(fault) };
     return true;
   }
 
@@ -72,20 +73,14 @@ async function readText(stream: NodeJS.ReadableStream): Promise<Text | Unreadabl
   let size = 0;
   for await (const chunk of stream) {
     const bytes = typeof chunk === "string" ? Buffer.from(chunk) : chunk;
-    if ((size += bytes.length) > MAX_FILE_BYTES) return tooLarge();
+    if ((size += bytes.length) > MAX_FILE_BYTES) return new Unreadable(TOO_LARGE);
     chunks.push(bytes);
   }
   const bytes = Buffer.concat(chunks);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
-  if (text.slice(0, 4).includes("\0"))
-    return new Unreadable("the file is binary, or in an encoding that kubectl cannot read; save it as UTF-8");
-  return { text, isDamaged: encoding === "utf-8" && !isUtf8(bytes) };
+  const isDamaged = (getBOMEncoding(bytes) ?? "utf-8") === "utf-8" && !isUtf8(bytes);
+  return { text: legacyHookDecode(bytes).replace(/\r\n?/g, "\n"), isDamaged };
 }
 
-const tooLarge = (): Unreadable => new Unreadable(`the file is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB; split it`);
-
-function fault(error: unknown): Unreadable {
-  const { errno = 0, message } = error as NodeJS.ErrnoException;
+function fault({ errno = 0, message }: NodeJS.ErrnoException): Unreadable {
   return new Unreadable(`cannot be read: ${getSystemErrorMap().get(errno)?.[1] ?? message}`);
 }

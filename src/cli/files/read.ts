@@ -4,7 +4,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { documentsIn } from "./documents.ts";
 import { inputsAt, type Text } from "./inputs.ts";
 import { objectsIn } from "./objects.ts";
-import { Source, Unreadable, type Placed } from "./source.ts";
+import { Lines, type Placed, Unreadable, wholeOf } from "./source.ts";
 
 interface FileProblem {
   file: string;
@@ -42,24 +42,24 @@ export async function readObjects(
 }
 
 function* readFile(file: string, isFound: boolean, { text, isDamaged }: Text): Generator<Located | Unreadable> {
-  const source = new Source(text);
-  for (const document of documentsIn(source)) {
+  const lines = new Lines();
+  for (const document of documentsIn(wholeOf(text), lines)) {
     if (document instanceof Unreadable) {
       yield document;
     } else if (isKustomization(file, document.value)) {
       const message = "a kustomization is not an object; pipe `kubectl kustomize FOLDER` to `-f -`";
       if (!isFound) yield new Unreadable(message, document.line);
     } else if (document.value !== null && (!isFound || isMeantAsObject(file, document.value))) {
-      for (const placed of objectsIn(source, document)) {
+      for (const placed of objectsIn(lines, document)) {
         if (placed instanceof Unreadable) yield placed;
-        else yield (isDamaged ? damageIn(source, placed) : undefined) ?? locate(file, source, placed);
+        else yield (isDamaged ? damageIn(lines, placed) : undefined) ?? locate(file, lines, placed);
       }
     }
   }
 }
 
-function locate(file: string, source: Source, placed: Placed): Located {
-  return { object: placed.value as KubeObject, file, lineOf: (path) => source.at(placed, path).line };
+function locate(file: string, lines: Lines, placed: Placed & { value: KubeObject }): Located {
+  return { object: placed.value, file, lineOf: (path) => lines.at(placed, path).line };
 }
 
 function isKustomization(file: string, value: unknown): boolean {
@@ -74,14 +74,14 @@ function isMeantAsObject(file: string, value: unknown): boolean {
 }
 
 /** Bytes that are not UTF-8 do no harm in a comment. In a value, kubectl would silently store other characters. */
-function damageIn(source: Source, placed: Placed): Unreadable | undefined {
+function damageIn(lines: Lines, placed: Placed): Unreadable | undefined {
   const { value, line } = placed;
   if (typeof value === "string" && value.includes("\uFFFD")) {
     return new Unreadable("this text is not UTF-8; save the file as UTF-8", line);
   }
   for (const key of typeof value === "object" && value !== null ? Object.keys(value) : []) {
-    const member = source.at(placed, [key]);
-    const damage = damageIn(source, { value: key, line: member.line }) ?? damageIn(source, member);
+    const member = lines.at(placed, [key]);
+    const damage = damageIn(lines, { value: key, line: member.line }) ?? damageIn(lines, member);
     if (damage !== undefined) return damage;
   }
   return undefined;

@@ -3,6 +3,7 @@ import { MAX_DEPTH } from "../../api/json.ts";
 
 /** Bounds memory where the size of a file does not, as with aliases. A Deployment has about twenty. */
 const MAX_COLLECTIONS = 1_000_000;
+export const TOO_DEEP = `the document is nested more than ${MAX_DEPTH} levels deep`;
 
 /** A fault in a file. Its message never quotes the file, which may hold a Secret. */
 export class Unreadable extends Error {
@@ -14,58 +15,55 @@ export class Unreadable extends Error {
   }
 }
 
-export const tooDeep = (line: number): Unreadable =>
-  new Unreadable(`the document is nested more than ${MAX_DEPTH} levels deep`, line);
-
-export type Path = (string | number)[];
-
 /** A value in a file, and the line that it starts on. */
 export interface Placed {
   value: unknown;
   line: number;
 }
 
-/** The lines of a map's keys, or of a list's items. */
-type Lines = Record<string | number, number>;
+/** A part of a file's text, and the file's line for an offset in that part. */
+export interface Part {
+  text: string;
+  lineAt: (offset: number) => number;
+}
 
-/** A file's text, and where each value that was read from it stands. */
-export class Source {
-  readonly text: string;
-  readonly #lines = new Map<object, Lines>();
-  readonly #counter = new LineCounter();
+export function wholeOf(text: string): Part {
+  const counter = new LineCounter();
+  counter.addNewLine(0);
+  for (const { index } of text.matchAll(/\n/g)) counter.addNewLine(index + 1);
+  return { text, lineAt: (offset) => counter.linePos(offset).line };
+}
 
-  constructor(text: string) {
-    this.text = text;
-    let start = 0;
-    do this.#counter.addNewLine(start);
-    while ((start = text.indexOf("\n", start) + 1) > 0);
-  }
+export function partOf({ text, lineAt }: Part, start: number, end = text.length): Part {
+  return { text: text.slice(start, end), lineAt: (offset) => lineAt(Math.min(start + offset, end - 1)) };
+}
 
-  lineAt(offset: number): number {
-    return this.#counter.linePos(Math.min(offset, this.text.length - 1)).line;
-  }
+/** The line of each key and item in the maps and lists that were read from one file. */
+export class Lines {
+  readonly #of = new Map<object, Record<string | number, number>>();
 
-  /** Starts to record the lines of a map or list. A copy has those of its original. */
-  track<T extends object>(collection: T, line: number, original?: object): T {
-    if (this.#lines.size >= MAX_COLLECTIONS) {
+  /** Starts to record a map or list. A copy has the lines of its original. */
+  track<T extends object>(collection: T, depth: number, line: number, original?: object): T {
+    if (depth > MAX_DEPTH) throw new Unreadable(TOO_DEEP, line);
+    if (this.#of.size >= MAX_COLLECTIONS) {
       throw new Unreadable(`the file has more than ${MAX_COLLECTIONS} maps and lists; split it`, line);
     }
-    this.#lines.set(collection, (original && this.#lines.get(original)) ?? {});
+    this.#of.set(collection, (original && this.#of.get(original)) ?? {});
     return collection;
   }
 
-  /** Adds a member to a map or list from this source. As in kubectl, the last of two equal keys wins. */
+  /** As in kubectl, the last of two equal keys wins. */
   put(parent: object, key: string | number, value: unknown, line: number): void {
     define(parent, key, value);
-    define(this.#lines.get(parent) ?? {}, key, line);
+    define(this.#of.get(parent) ?? {}, key, line);
   }
 
   /** What is at a path. Where that leads nowhere: `undefined`, on the line of the nearest ancestor that exists. */
-  at({ value, line }: Placed, path: Path): Placed {
+  at({ value, line }: Placed, path: (string | number)[]): Placed {
     for (const key of path) {
       if (typeof value !== "object" || value === null) return { value: undefined, line };
       if (!Object.prototype.propertyIsEnumerable.call(value, key)) return { value: undefined, line };
-      line = this.#lines.get(value)?.[key] ?? line;
+      line = this.#of.get(value)?.[key] ?? line;
       value = Reflect.get(value, key);
     }
     return { value, line };
@@ -73,8 +71,8 @@ export class Source {
 }
 
 /** Plain assignment to `__proto__` would change the prototype. */
-function define(target: object, key: string | number, value: unknown): void {
-  if (key !== "__proto__") (target as Record<string, unknown>)[key] = value;
+export function define(target: object, key: string | number, value: unknown): void {
+  if (key !== "__proto__") Reflect.set(target, key, value);
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 

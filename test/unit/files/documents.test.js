@@ -14,6 +14,8 @@ test.each([
   ["UTF-16, little-endian", utf16(BOTH)],
   ["UTF-16, big-endian", utf16(BOTH).swap16()],
   ["a Latin-1 comment", Buffer.from(`# café\n${BOTH}`, "latin1")],
+  ["a U+FFFD that was written on purpose", `${BOTH}note: \uFFFD\n`],
+  ["the same in UTF-16", utf16(`${BOTH}note: \uFFFD\n`)],
   ["concatenated JSON", `${JSON_A}${JSON_B}\nnull`],
   ["JSON with tabs", `\t${JSON.stringify(thing("a"), null, "\t")}\n${JSON_B}`],
   ["JSON and YAML", `${JSON_A} # note\n---\n${B}`],
@@ -87,6 +89,7 @@ test.each([
 
 test.each([
   ["a JSON stream", `${JSON_A}\n{"kind": \n${JSON_B.slice(0, -1)}]\n${JSON_B}`, 3],
+  ["a JSON stream with a comment", `${JSON_A}\n/* old:\n{ */\n${JSON_B}`, 2],
   ["a List", `kind: List\nitems:\n- ${JSON_A}\n- 5\n- ${JSON_B}`, 4],
 ])("a bad object in %s hides no other", async (_, content, line) => {
   const result = await readText(content);
