@@ -43,8 +43,8 @@ function job(content: Content): unknown {
 function secret({ stringData, ...content }: Content): unknown {
   content.type ??= "Opaque";
   if (!isRecord(stringData)) return content;
-  const encoded = Object.entries(stringData).map(([key, text]) => [key, encode(String(text))]);
-  return { ...content, data: { ...(content.data as object), ...(Object.fromEntries(encoded) as object) } };
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, encode(String(text))] as const);
+  return { ...content, data: { ...(isRecord(content.data) && content.data), ...Object.fromEntries(encoded) } };
 }
 
 /** The kinds of which the cluster manages just one field, and where that is. */

@@ -42,18 +42,12 @@ export const MAX_MESSAGE = 1000;
 
 /** The worst state, with every message, worst first. */
 export function fold(conditions: Health[]): Health | undefined {
-  if (conditions.length === 0) return undefined;
   const sorted = conditions.toSorted(worstFirst);
+  if (!sorted[0]) return undefined;
   const message = [...new Set(sorted.map((condition) => condition.message))].filter(Boolean).join("; ");
   const isAtRest =
     sorted.some((one) => one.isAtRest) && sorted.every((one) => one.isAtRest === true || one.state === "ready");
-  return (
-    sorted[0] && {
-      state: sorted[0].state,
-      message: clip(printable(message), MAX_MESSAGE),
-      ...(isAtRest && { isAtRest }),
-    }
-  );
+  return { state: sorted[0].state, message: clip(printable(message), MAX_MESSAGE), ...(isAtRest && { isAtRest }) };
 }
 
 export const anError = (message: string): Health => ({ state: "error", message });

@@ -1,9 +1,8 @@
-import { valueAt } from "./json.ts";
 import { ENDPOINT_SLICES, SERVICES } from "./resources.ts";
-import type { KubeObject } from "./object.ts";
 import { withLabels } from "./selector.ts";
 import type { Facts } from "./health.ts";
 import { quote } from "./text.ts";
+import type { EndpointSlice, Service } from "./types.ts";
 import { isDnsLabel, refuse, type Parser } from "./values.ts";
 import { found, getAll, type Found, type Unknown, type View } from "./view.ts";
 
@@ -23,12 +22,12 @@ interface Readiness extends Facts {
   /** What the facts come to, in a few words. */
   message: string;
   /** The last Service of the chain, if it exists. */
-  service?: KubeObject;
+  service?: Service;
 }
 
 const MAX_HOPS = 16;
 
-const dotted = ({ name, namespace }: ServiceName): string => `${name}.${namespace}`;
+export const dotted = ({ name, namespace }: ServiceName): string => `${name}.${namespace}`;
 
 /** The Service that a DNS name in the cluster's domain belongs to, also by way of one of its pods. */
 export function serviceAt(host: string, clusterDomain: string): ServiceName | undefined {
@@ -38,10 +37,9 @@ export function serviceAt(host: string, clusterDomain: string): ServiceName | un
   return namespace && name ? { name, namespace } : undefined;
 }
 
-function hasReadyEndpoint({ endpoints }: KubeObject): boolean {
-  // The API says to read a missing condition as ready.
-  return Array.isArray(endpoints) && endpoints.some((endpoint) => valueAt(endpoint, "conditions", "ready") !== false);
-}
+/** The API says to read a missing condition as ready, and serves `null` for no endpoints. */
+const hasReadyEndpoint = ({ endpoints }: EndpointSlice): boolean =>
+  Array.isArray(endpoints) && endpoints.some(({ conditions }) => conditions?.ready !== false);
 
 /** How a Service stands, following ExternalNames within the cluster to their end. */
 export async function readinessOf(
@@ -64,8 +62,8 @@ export async function readinessOf(
       return found({ defined: false, upToDate: false, ready: false, errors: [], message: `no such Service${via}` });
 
     const facts = { defined: true, upToDate: true, errors: [], service: read.value };
-    if (valueAt(read.value.spec, "type") === "ExternalName") {
-      const next = serviceAt(String(valueAt(read.value.spec, "externalName")), clusterDomain);
+    if (read.value.spec?.type === "ExternalName") {
+      const next = serviceAt(read.value.spec.externalName ?? "", clusterDomain);
       if (!next) return found({ ...facts, ready: true, message: `outside the cluster${via}` });
       at = next;
       continue;

@@ -134,14 +134,11 @@ export function* redacting(
       const length = Math.min(form.length, shortestPart);
       yield;
       if (length < SHORTEST_WHOLE) continue;
-      if (!byLength.has(length))
-        byLength.set(
-          length,
-          messages.map((message) => new Parts(message, length)),
-        );
+      const tables = byLength.get(length) ?? messages.map((message) => new Parts(message, length));
+      byLength.set(length, tables);
       for (let from = 0; from < form.length; from += CHUNK) {
         if (from > 0) yield;
-        for (const parts of byLength.get(length) ?? []) parts.match(form, from, from + CHUNK);
+        for (const parts of tables) parts.match(form, from, from + CHUNK);
       }
     }
   }

@@ -1,12 +1,10 @@
+import type { V1LabelSelectorRequirement } from "@kubernetes/client-node";
 import type { Labels } from "./object.ts";
 import { quote } from "./text.ts";
+import type { Json } from "./types.ts";
 import { isDnsName, MAX_ITEMS, refuse, type Parser } from "./values.ts";
 
-export interface Requirement {
-  key: string;
-  operator: "In" | "NotIn" | "Exists" | "DoesNotExist";
-  values?: string[];
-}
+type Requirement = Json<V1LabelSelectorRequirement>;
 
 /** All of these must hold. */
 export type Selector = Requirement[];

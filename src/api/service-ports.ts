@@ -1,26 +1,16 @@
+import type { V1ServicePort } from "@kubernetes/client-node";
 import { instruction } from "./annotation.ts";
 import { isRecord, valueAt } from "./json.ts";
 import { MAX_PORTS, type PortItem, type Protocol } from "./port-list.ts";
 import type { KubeObject } from "./object.ts";
 import { compareText, quote } from "./text.ts";
+import type { Json } from "./types.ts";
 import { oneOf, refuse, type Parsed } from "./values.ts";
 
-export interface ServicePort {
-  name?: string;
-  protocol?: Protocol;
-  port: number;
-  targetPort?: number | string;
-  nodePort?: number;
-  appProtocol?: string;
-}
+export type ServicePort = Json<V1ServicePort>;
 
 /** A port that something asks for. It has a name only if someone chose one. */
-export interface Opening {
-  port: number;
-  protocol: Protocol;
-  targetPort: number | string;
-  name?: string;
-}
+export type Opening = Required<Pick<ServicePort, "port" | "protocol" | "targetPort">> & Pick<ServicePort, "name">;
 
 /** `80/tcp`: what makes a port the same port. */
 export const portKey = ({ port, protocol = "TCP" }: ServicePort): string => `${port}/${protocol.toLowerCase()}`;
@@ -31,22 +21,21 @@ export const byProtocolThenPort = (a: ServicePort, b: ServicePort): number =>
   compareText(a.protocol ?? "TCP", b.protocol ?? "TCP") || a.port - b.port;
 
 const records = (list: unknown): Record<string, unknown>[] => (Array.isArray(list) ? list.filter(isRecord) : []);
+const textIf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
 
-/** The ports of a pod's containers and of its native sidecars, which are init containers that keep running. */
+/**
+ * The ports of a pod's containers and of its native sidecars, which are init containers that keep running. The spec may
+ * be one that an App's patches have made, which the API server has yet to decode.
+ */
 export function containerPorts(podSpec: unknown): Opening[] {
-  const sidecars = records(valueAt(podSpec, "initContainers")).filter((init) => init.restartPolicy === "Always");
-  return [...records(valueAt(podSpec, "containers")), ...sidecars]
-    .flatMap((container) => records(container.ports))
-    .flatMap(({ containerPort: port, protocol, name }) =>
-      typeof port === "number"
-        ? {
-            port,
-            targetPort: port,
-            protocol: typeof protocol === "string" ? (protocol as Protocol) : "TCP",
-            name: typeof name === "string" && name !== "" ? name : undefined,
-          }
-        : [],
-    );
+  if (!isRecord(podSpec)) return [];
+  const sidecars = records(podSpec.initContainers).filter((init) => init.restartPolicy === "Always");
+  const ports = [...records(podSpec.containers), ...sidecars].flatMap((container) => records(container.ports));
+  return ports.flatMap(({ containerPort: port, protocol, name }) =>
+    typeof port === "number"
+      ? { port, targetPort: port, protocol: textIf(protocol) ?? "TCP", name: textIf(name) || undefined }
+      : [],
+  );
 }
 
 const TOO_MANY = `that makes more than ${MAX_PORTS} ports, the most that a Service takes; open fewer`;
@@ -80,7 +69,7 @@ export function openingsOf(items: PortItem[], containers: Opening[]): Parsed<Ope
   const inherited = containers.filter(
     (one) => !exceptNames.has(one.name ?? "") && (isAuto || (listedKeys.has(portKey(one)) && !given.has(one.name))),
   );
-  const excepted = new Map<Protocol | undefined, Uint8Array>();
+  const excepted = new Map<string | undefined, Uint8Array>();
   for (const { from, to, protocol } of exceptPorts)
     excepted.set(protocol, (excepted.get(protocol) ?? new Uint8Array(65_536)).fill(1, from, to + 1));
   const isExcepted = ({ port, protocol }: Opening): boolean =>

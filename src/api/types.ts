@@ -10,6 +10,7 @@ type Typed<T> = KubeObject & Json<Omit<T, "apiVersion" | "kind" | "metadata">>;
 export type ConfigMap = Typed<k8s.V1ConfigMap>;
 export type Secret = Typed<k8s.V1Secret>;
 export type Service = Typed<k8s.V1Service>;
+export type EndpointSlice = Typed<k8s.V1EndpointSlice>;
 export type Pod = Typed<k8s.V1Pod>;
 export type Deployment = Typed<k8s.V1Deployment>;
 export type DaemonSet = Typed<k8s.V1DaemonSet>;
@@ -17,6 +18,11 @@ export type Workload = Deployment | Typed<k8s.V1StatefulSet> | DaemonSet;
 export type Job = Typed<k8s.V1Job>;
 export type CronJob = Typed<k8s.V1CronJob>;
 export type CustomResourceDefinition = Typed<k8s.V1CustomResourceDefinition>;
+
+/** The fields of a spec that workloads share. One in a file, or too large to render, may lack what the API requires. */
+export const workloadSpec = (
+  workload: KubeObject | undefined,
+): Partial<Pick<Json<k8s.V1DeploymentSpec>, "replicas" | "selector" | "template">> => workload?.spec ?? {};
 
 interface ByResource {
   configmaps: ConfigMap;
@@ -29,7 +35,7 @@ interface ByResource {
   "jobs.batch": Job;
   "cronjobs.batch": CronJob;
   "horizontalpodautoscalers.autoscaling": Typed<k8s.V2HorizontalPodAutoscaler>;
-  "endpointslices.discovery.k8s.io": Typed<k8s.V1EndpointSlice>;
+  "endpointslices.discovery.k8s.io": EndpointSlice;
   "mutatingwebhookconfigurations.admissionregistration.k8s.io": Typed<k8s.V1MutatingWebhookConfiguration>;
   "validatingwebhookconfigurations.admissionregistration.k8s.io": Typed<k8s.V1ValidatingWebhookConfiguration>;
   "leases.coordination.k8s.io": Typed<k8s.V1Lease>;
@@ -39,6 +45,12 @@ interface ByResource {
 
 /** The type of a resource's objects. */
 export type ObjectOf<Resource extends string> = Resource extends keyof ByResource ? ByResource[Resource] : KubeObject;
+
+/** Tells the type of both objects of a write from its reference. */
+export const isWriteOf = <Resource extends string, Write extends { ref: { resource: string }; object: KubeObject }>(
+  wanted: Resource | readonly Resource[],
+  write: Write,
+): write is Write & { object: ObjectOf<Resource>; old?: ObjectOf<Resource> } => isOf(wanted, write.ref, write.object);
 
 /** Tells the type of an object from the reference that came with it. */
 export const isOf = <Resource extends string>(

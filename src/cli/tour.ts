@@ -1,10 +1,11 @@
+import type { V1Status } from "@kubernetes/client-node";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Client } from "../kube/client.ts";
 import { ApiError } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
-import { canonicalJson, valueAt } from "../api/json.ts";
+import { canonicalJson } from "../api/json.ts";
 import { shortName } from "../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../api/object.ts";
 import { clip } from "../api/text.ts";
@@ -30,35 +31,30 @@ function additions(sent: KubeObject, stored: KubeObject | undefined): string[] {
   const added = Object.entries(stored?.metadata.annotations ?? {}).filter(
     ([key]) => key.startsWith(PREFIX) && !sent.metadata.annotations?.[key],
   );
-  return added.map(([key, value]) => `    + ${key}: ${clip(value, 80)}`);
+  return added.map(([key, value]) => `  + ${key}: ${clip(value, 80)}`);
 }
 
 function refusal(error: unknown, { object, ref }: Placed): string[] {
   if (!(error instanceof ApiError)) throw error;
-  const causes = valueAt(error.status, "details", "causes") as { field: string; message: string }[] | undefined;
-  return causes
-    ? [`The ${object.kind} "${ref.name}" is invalid:`, ...causes.map(({ field, message }) => `* ${field}: ${message}`)]
-    : [error.message];
+  const causes = (error.status as V1Status | undefined)?.details?.causes;
+  const lines = causes?.map(({ field = "", message = "" }) => `* ${field}: ${message}`);
+  return lines ? [`The ${object.kind} "${ref.name}" is invalid:`, ...lines] : [error.message];
 }
 
 /** Applies the examples, and shows what Pratique added to each, and what it says to one with mistakes. */
 export async function tour(client: Client, say: (line?: string) => void): Promise<void> {
+  async function show(example: Placed, accepted: (stored: KubeObject | undefined) => string[]): Promise<void> {
+    const lines = await create(client, example).then(accepted, (error: unknown) => refusal(error, example));
+    for (const line of lines) say(`  ${line}`);
+  }
   let file = "";
   for (const example of await examplesIn(EXAMPLES)) {
     if (example.file !== file) say(`\nexamples/${basename((file = example.file))}`);
     // With other --features or --replicate-kinds than the examples are written for, some are refused.
-    const lines = await create(client, example).then(
-      (stored) => [`  ${shortName(example.ref)} created`, ...additions(example.object, stored)],
-      (error: unknown) => refusal(error, example).map((line) => `  ${line}`),
-    );
-    for (const line of lines) say(line);
+    await show(example, (stored) => [`${shortName(example.ref)} created`, ...additions(example.object, stored)]);
   }
   for (const example of (await examplesIn(join(EXAMPLES, "refused"))).slice(0, 1)) {
     say(`\nexamples/refused/${basename(example.file)}`);
-    for (const line of await create(client, example).then(
-      () => ["accepted"],
-      (error: unknown) => refusal(error, example),
-    ))
-      say(`  ${line}`);
+    await show(example, () => ["accepted"]);
   }
 }

@@ -1,17 +1,13 @@
+import type { V1CustomResourceColumnDefinition } from "@kubernetes/client-node";
 import { z } from "zod";
 import { GROUP } from "../api/annotation.ts";
 import { isRecord } from "../api/json.ts";
 import { resourceOf, partsOf, type ApiResource } from "../api/resources.ts";
 import type { KubeObject } from "../api/object.ts";
 import { STATES } from "../api/health.ts";
+import type { Json } from "../api/types.ts";
 
-interface Column {
-  name: string;
-  type: "string" | "integer" | "date";
-  jsonPath: string;
-  /** Above 0, it is shown only with `-o wide`. */
-  priority?: number;
-}
+type Column = Json<V1CustomResourceColumnDefinition>;
 
 interface Definition {
   served: ApiResource;
@@ -22,24 +18,24 @@ interface Definition {
   columns?: Column[];
 }
 
+/** An optional field of text. */
+export const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
+
+const condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string(),
+  message: z.string(),
+  lastTransitionTime: z.string(),
+  observedGeneration: z.int().optional(),
+});
+
 /** What the one status writer keeps on each of Pratique's kinds. The defaults show before the controller has been. */
 const COMMON_STATUS = {
   state: z.enum(STATES).default("pending").describe("The worst of what there is to say."),
-  message: z.string().optional().describe("What the state comes from, worst first."),
+  message: text("What the state comes from, worst first."),
   observedGeneration: z.int().default(-1).describe("The generation that this status is about."),
-  conditions: z
-    .array(
-      z.object({
-        type: z.string(),
-        status: z.string(),
-        reason: z.string(),
-        message: z.string(),
-        lastTransitionTime: z.string(),
-        observedGeneration: z.int().optional(),
-      }),
-    )
-    .optional()
-    .describe("Ready, and Reconciling or Stalled while they hold."),
+  conditions: z.array(condition).optional().describe("Ready, and Reconciling or Stalled while they hold."),
 };
 
 /** Rewrites one node of a JSON Schema into the structural form that a CRD must have. */

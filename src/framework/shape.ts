@@ -2,6 +2,9 @@ import { z } from "zod";
 import { didYouMean } from "../api/nearest.ts";
 import { MAX_SHOWN, type Path, type Problem } from "./finding.ts";
 
+/** JSON has no symbols for keys. */
+export const pathOfIssue = ({ path }: z.core.$ZodIssue): Path => path.filter((key) => typeof key !== "symbol");
+
 /** The fields that a schema has at a path. */
 function fieldsAt(schema: unknown, path: Path): string[] {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault)
@@ -9,21 +12,21 @@ function fieldsAt(schema: unknown, path: Path): string[] {
   if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
   if (schema instanceof z.ZodRecord) return fieldsAt(schema.valueType, path.slice(1));
   if (!(schema instanceof z.ZodObject)) return [];
-  const shape = schema.shape as Record<string, unknown>;
-  return path[0] === undefined ? Object.keys(shape) : fieldsAt(shape[path[0]], path.slice(1));
+  return path[0] === undefined ? Object.keys(schema.shape) : fieldsAt(schema.shape[path[0]], path.slice(1));
 }
 
-function shapeWanted(schema: z.ZodType, { expected, input, path, message }: z.core.$ZodIssueInvalidType): string {
+function shapeWanted(schema: z.ZodType, issue: z.core.$ZodIssueInvalidType): string {
+  const { expected, input, message } = issue;
   if (expected === "string") return `must be a string${typeof input === "object" ? "" : "; put it in quotes"}`;
   if (expected === "object" || expected === "record") return "must be a map";
   if (expected !== "array") return message;
-  const fields = fieldsAt(schema, [...(path as Path), 0]).slice(0, 2);
+  const fields = fieldsAt(schema, [...pathOfIssue(issue), 0]).slice(0, 2);
   return `must be a list${fields.length > 0 ? `, as in [{ ${fields.map((name) => `${name}: …`).join(", ")} }]` : ""}`;
 }
 
 /** What to say of a field that is unknown, missing or of the wrong type. The issue must come with `reportInput`. */
 export function misshapen(schema: z.ZodType, issue: z.core.$ZodIssue): Problem[] | undefined {
-  const path = issue.path as Path;
+  const path = pathOfIssue(issue);
   if (issue.code === "unrecognized_keys") {
     const known = fieldsAt(schema, path);
     return issue.keys.slice(0, MAX_SHOWN).map((key) => ({

@@ -6,8 +6,6 @@ import type { Path, Problem } from "../../framework/finding.ts";
 import type { Budget } from "./budget.ts";
 import type { Spec } from "./schema.ts";
 
-type PortList = Spec["ports"];
-
 /** Room for ranges that overlap, and for entries that are wrong in some other way. */
 const MAX_EXTENT = 3 * MAX_PORTS;
 
@@ -26,6 +24,11 @@ export interface Listed extends Opening {
   path: Path;
 }
 
+interface PortList {
+  listed: Listed[];
+  problems: Problem[];
+}
+
 /** How many ports an entry spells out, with those that overlap counted each time. */
 const extentOf = (text: string): number =>
   text
@@ -37,17 +40,13 @@ const extentOf = (text: string): number =>
     );
 
 /** The ports of a list, in the order written, each with the entry that it comes from. */
-export function readPorts(
-  budget: Budget,
-  list: PortList = [],
-  at: Path = [],
-): { listed: Listed[]; problems: Problem[] } {
+export function readPorts(budget: Budget, list: Spec["ports"] = [], at: Path = []): PortList {
   const listed: Listed[] = [];
   const problems: Problem[] = [];
   let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];
-    const tooMany: ReturnType<typeof readPorts> = {
+    const tooMany: PortList = {
       listed: [],
       problems: [{ code: "too-large", path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }],
     };
@@ -63,7 +62,7 @@ export function readPorts(
 }
 
 /** The port lists of an App's own container and of its sidecars. */
-export const portListsOf = (budget: Budget, { ports, sidecars = [] }: Spec): ReturnType<typeof readPorts>[] => [
+export const portListsOf = (budget: Budget, { ports, sidecars = [] }: Spec): PortList[] => [
   readPorts(budget, ports, ["spec", "ports"]),
   ...sidecars.map((sidecar, i) => readPorts(budget, sidecar.ports, ["spec", "sidecars", i, "ports"])),
 ];

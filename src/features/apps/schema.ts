@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { text } from "../../framework/crd.ts";
 import { APPS, RENDERED, servedAs } from "./resources.ts";
 
 /** Kubernetes checks these itself, in the dry run, so fields of any version of it can be used. */
@@ -6,7 +7,6 @@ const asInKubernetes = (description: string): z.ZodOptional<z.ZodRecord<z.ZodStr
   z.record(z.string(), z.unknown()).optional().describe(description);
 const listOf = <T extends z.ZodType>(item: T, max: number, description: string): z.ZodOptional<z.ZodArray<T>> =>
   z.array(item).max(max).optional().describe(description);
-const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
 const required = (description: string): z.ZodString => z.string().min(1).describe(description);
 const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().optional().describe(description);
 const intOrString = z.union([z.int(), z.string()]);

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { isRecord, valueAt } from "../../api/json.ts";
-import { MAX_SHOWN, type Path, type Problem } from "../../framework/finding.ts";
-import { misshapen } from "../../framework/shape.ts";
+import { MAX_SHOWN, type Problem } from "../../framework/finding.ts";
+import { misshapen, pathOfIssue } from "../../framework/shape.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import { Spec } from "./schema.ts";
 
@@ -22,7 +22,7 @@ const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "rep
 
 function remarksOn(issue: z.core.$ZodIssue): Problem[] {
   const message = issue.code === "invalid_union" ? "must be a whole number or a string" : issue.message;
-  return (misshapen(Spec, issue) ?? [{ code: "invalid-value", path: issue.path as Path, message }]).map((remark) =>
+  return (misshapen(Spec, issue) ?? [{ code: "invalid-value", path: pathOfIssue(issue), message }]).map((remark) =>
     isReplicas(remark) ? { ...remark, message: "unknown field; the number of pods is scale.min" } : remark,
   );
 }

@@ -18,7 +18,7 @@ export const STAGES = [
 ] as const;
 export type Stage = (typeof STAGES)[number];
 
-const OPERATIONS = ["build", "change", "destroy"] as const;
+export const OPERATIONS = ["build", "change", "destroy"] as const;
 export type Operation = (typeof OPERATIONS)[number];
 
 export const isAddress = (text: string): boolean => (isIP(text) !== 0 && !text.includes("%")) || isDnsName(text);
@@ -54,7 +54,7 @@ const endpoint = z
   .object({ node: z.string().optional(), loadBalancer: z.string().optional() })
   .describe("Where the API is reached: one of the two, by name. Neither, once all is to be destroyed.");
 
-const topology = z.object({
+export const topology = z.object({
   version: z.string(),
   network: z.string(),
   params,
@@ -68,14 +68,14 @@ export type LoadBalancer = z.infer<typeof loadBalancer>;
 export type Endpoint = z.infer<typeof endpoint>;
 export type Topology = z.infer<typeof topology>;
 
-const current = topology.extend({
+export const inventory = topology.extend({
   nodes: z.array(
     node.extend({ state: z.enum(["may exist", "exists", "may have joined", "joined", "drained"]), address }),
   ),
   loadBalancers: z.array(loadBalancer.extend({ state: z.enum(["may exist", "exists"]), address })),
 });
 
-const stageInput = z
+export const stageInput = z
   .object({
     apiVersion: z.literal(CONTRACT),
     cluster: z.object({
@@ -88,7 +88,7 @@ const stageInput = z
     idempotencyKey: z.string().describe("The same for every attempt at one step, and for no other step."),
     attempt: z.int().min(1),
     nodes: z.array(z.string()).describe("For drain, reset and cleanup, the nodes to act on. Otherwise the new ones."),
-    current: current.optional().describe("What there was before this attempt. Absent at first."),
+    current: inventory.optional().describe("What there was before this attempt. Absent at first."),
     target: topology.describe("What there should be after this stage and those that go with it."),
     outputs: z.partialRecord(z.enum(STAGES), anyObject).describe("The latest outputs of each stage."),
   })

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { KubeObject } from "../../api/object.ts";
-import { crdOf } from "../../framework/crd.ts";
+import { crdOf, text } from "../../framework/crd.ts";
 import { KUBE_CLUSTER, RECIPE } from "./names.ts";
 import { recipeSpec } from "./recipe.ts";
 import { clusterSpec } from "./schema.ts";
 
-const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
 const part = z.object({ name: z.string(), state: z.string(), address: z.string().optional() });
 
 const clusterStatus = {
@@ -31,7 +30,8 @@ const clusterStatus = {
   kubeconfigSecret: text("The Secret in this namespace that holds the cluster's kubeconfig."),
 };
 
-export type ClusterStatus = z.infer<z.ZodObject<typeof clusterStatus>>;
+export const statusSchema = z.object(clusterStatus);
+export type ClusterStatus = z.infer<typeof statusSchema>;
 
 /** Every field, so that one which no longer applies is removed. */
 export const NO_STATUS = Object.fromEntries(Object.keys(clusterStatus).map((field) => [field, undefined]));

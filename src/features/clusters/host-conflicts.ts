@@ -6,12 +6,12 @@ import { quote } from "../../api/text.ts";
 import { found, getAll, unknown, type Found, type Unknown, type View } from "../../api/view.ts";
 import { error, lineOf, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
-import { contest, holdsOf, hostsIn, type Hold } from "./hosts.ts";
+import { contest, holdsOf, type Hold } from "./hosts.ts";
 import { isJobOver } from "./job-state.ts";
 import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText } from "./names.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
-import { canonicalHost, hostsOf, named } from "./topology.ts";
+import { hostsIn, hostsOf, listedIn, named } from "./topology.ts";
 
 /** Another cluster whose record names one of the hosts in question. */
 interface Rival {
@@ -26,7 +26,7 @@ async function rivalsFor(
   ref: Ref,
   hosts: Set<string>,
 ): Promise<Found<Rival[]> | Unknown> {
-  const labels = [{ key: CLUSTER_ID, operator: "Exists" as const }];
+  const labels = [{ key: CLUSTER_ID, operator: "Exists" }];
   const items = await view.list({ resource: SECRETS, namespace: jobsNamespace(settings), labels });
   if (items.is === "unknown") return items;
   const pause = timeSliced();
@@ -48,19 +48,12 @@ async function rivalsFor(
 
 /** An error for each host of the spec that is another cluster's. */
 function conflictsIn(ref: Ref, spec: Spec, owners: Map<string, Ref>): Finding[] {
-  return spec.pools.flatMap(({ hosts = [] }, i) =>
-    hosts.flatMap((host, j) => {
-      const rival = owners.get(canonicalHost(host));
-      if (!rival) return [];
-      const whose =
-        rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
-      return error(
-        "in-use",
-        ["spec", "pools", i, "hosts", j],
-        `${quote(host)} belongs to ${whose}; take it out of that one first`,
-      );
-    }),
-  );
+  return spec.pools.flatMap(listedIn).flatMap(({ text, host, path }) => {
+    const rival = owners.get(host);
+    if (!rival) return [];
+    const whose = rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
+    return error("in-use", path, `${quote(text)} belongs to ${whose}; take it out of that one first`);
+  });
 }
 
 const doubtOf = ({ why }: Unknown): string => `could not see whether another cluster has these hosts: ${why}`;
@@ -99,7 +92,7 @@ export async function hostFindings(
 }
 
 /** What other clusters mean for one that has a plan under way. */
-export interface HostStanding {
+interface HostStanding {
   /** Hosts among its nodes that it has shown no access to, and that another cluster holds. */
   lost: string[];
   /** Hosts of its spec that another cluster holds. No step begins. */

@@ -1,7 +1,7 @@
 import { stepsOf } from "./plan-id.ts";
 import type { Step } from "./planner.ts";
 import type { ClusterRecord } from "./record.ts";
-import { isMember, named, namesOf, without } from "./topology.ts";
+import { hostsIn, isMember, named, namesOf, without } from "./topology.ts";
 
 /**
  * Why a cluster holds a host. Naming one is not among the reasons, since anyone can.
@@ -10,8 +10,6 @@ import { isMember, named, namesOf, without } from "./topology.ts";
  * - `configured`: that run comes next. Two clusters can be this far at once.
  */
 export type Hold = "member" | "joining" | "configured";
-
-export const hostsIn = (nodes: { host?: string }[] = []): string[] => nodes.flatMap(({ host }) => host ?? []);
 
 function membersOf({ current, workflow, neverJoined }: ClusterRecord): string[] {
   const strangers = new Set(neverJoined);

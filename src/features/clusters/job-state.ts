@@ -1,9 +1,8 @@
+import type { V1ContainerState, V1JobCondition } from "@kubernetes/client-node";
 import { atOnce } from "../../api/event-loop.ts";
-import { isRecord, valueAt } from "../../api/json.ts";
 import type { StageResult } from "../../api/stage-result.ts";
-import type { KubeObject } from "../../api/object.ts";
-import type { Pod } from "../../api/types.ts";
-import { hasEnded } from "../../api/object.ts";
+import type { Job, Json, Pod } from "../../api/types.ts";
+import { hasEnded, type KubeObject } from "../../api/object.ts";
 import { clip, printable, quote } from "../../api/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
@@ -22,46 +21,35 @@ export interface Evidence {
 
 export const STAGE_CONTAINER = "stage";
 
-const itemsAt = (root: unknown, ...path: string[]): Record<string, unknown>[] => {
-  const list = valueAt(root, ...path);
-  return Array.isArray(list) ? list.filter(isRecord) : [];
-};
-
-const textAt = (root: unknown, ...path: string[]): string => {
-  const value = valueAt(root, ...path);
-  return typeof value === "string" ? value : "";
-};
-
-const endOf = (job: KubeObject | undefined): Record<string, unknown> | undefined =>
-  itemsAt(job?.status, "conditions").find(
+const endOf = (job: KubeObject | undefined): Json<V1JobCondition> | undefined =>
+  (job as Job | undefined)?.status?.conditions?.find(
     ({ type, status }) => (type === "Complete" || type === "Failed") && status === "True",
   );
 
 export const isJobOver = (job: KubeObject): boolean => endOf(job) !== undefined;
 
-const stageIn = (pod: KubeObject | undefined): unknown =>
-  itemsAt(pod?.status, "containerStatuses").find(({ name }) => name === STAGE_CONTAINER)?.state;
+const stageIn = (pod: Pod | undefined): Json<V1ContainerState> =>
+  pod?.status?.containerStatuses?.find(({ name }) => name === STAGE_CONTAINER)?.state ?? {};
 
-function hasStarted(pod: KubeObject | undefined): boolean {
-  const state = stageIn(pod);
-  if (textAt(state, "terminated", "reason") === "StartError") return false;
-  return valueAt(state, "running") !== undefined || textAt(state, "terminated", "startedAt") !== "";
+function hasStarted(pod: Pod | undefined): boolean {
+  const { running, terminated } = stageIn(pod);
+  return terminated?.reason !== "StartError" && Boolean(running ?? terminated?.startedAt);
 }
 
 /** Why a pod is getting nowhere. The kubelet's own words for a failed pull vary from one moment to the next. */
-function troubleOf(pod: KubeObject | undefined): string | undefined {
-  const containers = [...itemsAt(pod?.status, "initContainerStatuses"), ...itemsAt(pod?.status, "containerStatuses")];
-  for (const { name, image, state, restartCount } of containers) {
-    const reason = textAt(state, "waiting", "reason");
+function troubleOf(pod: Pod | undefined): string | undefined {
+  const { initContainerStatuses = [], containerStatuses = [], conditions } = pod?.status ?? {};
+  for (const { name, image, state, restartCount } of [...initContainerStatuses, ...containerStatuses]) {
+    const reason = state?.waiting?.reason ?? "";
     if (reason.includes("Image"))
-      return `the image ${quote(String(image))} cannot be pulled; check it and imagePullSecrets in the recipe`;
+      return `the image ${quote(image)} cannot be pulled; check it and imagePullSecrets in the recipe`;
     // The kubelet's message names the recipe's Secrets and their keys, and the runtime's can quote a variable.
     if (reason.startsWith("CreateContainer"))
       return "its container cannot be made, as when a Secret of the recipe is missing; the pod's Events say why";
-    if (name !== STAGE_CONTAINER && Number(restartCount) > 0)
-      return `its wrapper keeps restarting, as when it cannot reach the API server; see the log of container ${String(name)}`;
+    if (name !== STAGE_CONTAINER && restartCount > 0)
+      return `its wrapper keeps restarting, as when it cannot reach the API server; see the log of container ${name}`;
   }
-  const unplaced = itemsAt(pod?.status, "conditions").find(({ reason }) => reason === "Unschedulable");
+  const unplaced = conditions?.find(({ reason }) => reason === "Unschedulable");
   return unplaced && "no node can take its pod; the pod's Events say why";
 }
 
@@ -85,7 +73,7 @@ export function* saidIn(
   ofRecipe: Files[],
 ): Generator<void, Said> {
   const { read, declared } = readingOf(result);
-  const whole = textAt(stageIn(pod), "terminated", "message");
+  const whole = stageIn(pod).terminated?.message ?? "";
   const texts = [
     clip(typeof read === "string" || read.outcome !== "failed" ? "" : (read.message ?? ""), 10_000),
     Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole,
@@ -103,16 +91,13 @@ export function* saidIn(
 }
 
 function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
-  const {
-    job,
-    pods: [pod],
-    result,
-  } = evidence;
+  const { job, pods, result } = evidence;
+  const [pod] = pods;
   const { read, salvaged } = readingOf(result);
   const output = typeof read === "string" ? undefined : read;
-  const [end, terminated] = [endOf(job), valueAt(stageIn(pod), "terminated")];
-  const code = valueAt(terminated, "exitCode");
-  const isLate = [end?.reason, valueAt(pod?.status, "reason")].includes("DeadlineExceeded");
+  const end = endOf(job);
+  const { exitCode: code, reason } = stageIn(pod).terminated ?? {};
+  const isLate = [end?.reason, pod?.status?.reason].includes("DeadlineExceeded");
   const exitedWell = code === 0 || end?.type === "Complete";
   // With the Job and its pod deleted, the stage's own word is all that there is.
   if (output?.outcome === "succeeded" && (exitedWell || (!job && !pod)))
@@ -122,7 +107,7 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
   const isWithheld = words === "withheld";
   const log = (!isWithheld && words.log) || undefined;
   const withheld = `its message and log are withheld, since a Secret of the recipe may have changed while it ran; an administrator can read the log of Job ${run.job}`;
-  const cannotRun = textAt(terminated, "reason") === "StartError";
+  const cannotRun = reason === "StartError";
   const hasWritten = result?.output !== undefined || result?.problem !== undefined;
   const wasSeenStuck = run.trouble !== undefined && (pod !== undefined || run.cancelled === true);
   const wasStuck = wasSeenStuck || (result !== undefined && result.began === undefined);
@@ -133,12 +118,12 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
     return { failure: why, started: false, log };
   }
 
-  const exited = !isLate && typeof code === "number" && code < 128;
+  const exited = !isLate && code !== undefined && code < 128;
   const how = isLate
     ? `it did not finish in ${run.settings.timeout}`
-    : textAt(terminated, "reason") === "OOMKilled"
+    : reason === "OOMKilled"
       ? "it ran out of memory"
-      : typeof code === "number"
+      : code !== undefined
         ? `it exited with code ${code}`
         : !exitedWell && "its pod was deleted";
   const said = isWithheld ? undefined : words.message;

@@ -110,15 +110,8 @@ async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, 
   // The digest keeps a record from an old backup from adopting a Job that did other work under the same number.
   const job = `${observed.id}-${serial}-${step.stage}-${digest(idempotencyKey, 4)}`;
   const attempt = (workflow.setback?.attempt ?? 0) + 1;
-  const run = {
-    job,
-    idempotencyKey,
-    attempt,
-    step,
-    settings,
-    secretVersions: observed.secretVersions,
-    uid: observed.uid,
-  };
+  const { secretVersions, uid } = observed;
+  const run = { job, idempotencyKey, attempt, step, settings, secretVersions, uid };
   return recording({ ...record, serial, run });
 }
 

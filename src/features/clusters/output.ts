@@ -1,7 +1,8 @@
 import { decode } from "../../api/base64.ts";
 import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
 import { MAX_OUTPUT_BYTES, type StageResult } from "../../api/stage-result.ts";
-import { fieldOf, type Path } from "../../framework/finding.ts";
+import { fieldOf } from "../../framework/finding.ts";
+import { pathOfIssue } from "../../framework/shape.ts";
 import { SECRET_NAME, stageOutput, type StageOutput } from "./contract.ts";
 
 /** What a stage hands on to later ones. */
@@ -52,7 +53,7 @@ function checked({ output, problem }: StageResult, json: unknown): StageOutput |
   const { data, error } = stageOutput.safeParse(upToFirstFault(json));
   if (data) return data.secrets ? { ...data, secrets: valueAt(json, "secrets") as StageOutput["secrets"] } : data;
   const [issue] = error.issues;
-  const path = (issue?.path[0] === "secrets" ? ["secrets"] : (issue?.path ?? [])) as Path;
+  const path = issue?.path[0] === "secrets" ? ["secrets"] : issue ? pathOfIssue(issue) : [];
   const what = issue?.code === "unrecognized_keys" ? "it has an unknown field" : (issue?.message ?? "");
   return `its output.json breaks the contract${path.length > 0 ? ` at ${fieldOf(path)}` : ""}: ${what}`;
 }

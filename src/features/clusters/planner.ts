@@ -1,6 +1,15 @@
+import { z } from "zod";
 import { sameJson } from "../../api/json.ts";
 import { firstFew } from "../../api/text.ts";
-import type { Endpoint, LoadBalancer, Node, Stage, Topology } from "./contract.ts";
+import {
+  STAGES,
+  topology,
+  type Endpoint,
+  type LoadBalancer,
+  type Node,
+  type Stage,
+  type Topology,
+} from "./contract.ts";
 import {
   API,
   bareBalancer,
@@ -17,15 +26,16 @@ import {
 } from "./topology.ts";
 
 /** One Job's worth of work. */
-export interface Step {
-  stage: Stage;
-  description: string;
-  target: Topology;
+export const stepSchema = z.object({
+  stage: z.enum(STAGES),
+  description: z.string(),
+  target: topology,
   /** The nodes that it drains or resets, or that are new. */
-  nodes: string[];
+  nodes: z.array(z.string()),
   /** Its failure is only reported. */
-  optional?: boolean;
-}
+  optional: z.boolean().optional(),
+});
+export type Step = z.infer<typeof stepSchema>;
 
 const listed = (items: { name: string }[]): string => firstFew(namesOf(items), 5);
 

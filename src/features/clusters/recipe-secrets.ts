@@ -5,7 +5,7 @@ import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";
 import type { Recipe, StageSettings } from "./recipe.ts";
-import { dataOf, type ClusterRecord, type Files, type Run, type SecretVersions } from "./record.ts";
+import type { ClusterRecord, Files, Run, SecretVersions } from "./record.ts";
 import { objectName } from "./schema.ts";
 
 /** Volume sources spell a reference to a Secret in one of a few ways, at any depth. */
@@ -35,7 +35,7 @@ async function read(view: View, settings: Settings, names: string[]): Promise<Fo
   );
   const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
   const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
-  const data = secrets.flatMap((secret) => (secret ? [dataOf(secret)] : []));
+  const data = secrets.flatMap((secret) => (secret ? [secret.data ?? {}] : []));
   return reads.find((one) => one.is === "unknown") ?? found({ versions, data });
 }
 

@@ -45,8 +45,11 @@ export const recipeSpec = z
 
 type Given = z.output<typeof stageSettings>;
 const STANDARD = { runAsUser: 65532, timeout: "30m", gracePeriod: "1m", attempts: 3, backoff: "10s" };
+const IN_STANDARD = { runAsUser: true, timeout: true, gracePeriod: true, attempts: true, backoff: true } as const;
 
-export type StageSettings = Given & typeof STANDARD;
+/** A stage's settings once the defaults are in. */
+export const fullSettings = stageSettings.required(IN_STANDARD);
+export type StageSettings = z.output<typeof fullSettings>;
 export type Recipe = Record<Stage, StageSettings>;
 
 export const millisecondsOf = (text: string): number => duration(text).value ?? 0;

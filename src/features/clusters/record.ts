@@ -1,83 +1,91 @@
+import { z } from "zod";
 import { decode, encode } from "../../api/base64.ts";
 import { isRecord, MAX_DEPTH, parseJson, stringifyJson } from "../../api/json.ts";
 import type { Ref, KubeObject } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
+import type { Secret } from "../../api/types.ts";
 import { found, unknown, type Read, type View } from "../../api/view.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Operation, StageInput } from "./contract.ts";
+import { OPERATIONS, stageInput } from "./contract.ts";
 import { HOSTS, marksFor, OWNER, ownerText, recordRef } from "./names.ts";
-import type { Step } from "./planner.ts";
-import type { StageSettings } from "./recipe.ts";
-import type { Spec } from "./schema.ts";
-import { hostsOf, type Current } from "./topology.ts";
+import { stepSchema } from "./planner.ts";
+import { fullSettings } from "./recipe.ts";
+import { clusterSpec } from "./schema.ts";
+import { currentSchema, hostsIn, hostsOf } from "./topology.ts";
 
 export const FORMAT = 1;
 
 /** The `resourceVersion` of each Secret, by name. It is empty for one that does not exist. */
-export type SecretVersions = Record<string, string>;
+const secretVersions = z.record(z.string(), z.string());
 
 /** One attempt at a step. It is recorded before its Job exists, with all that is needed to make that Job. */
-export interface Run {
-  job: string;
-  idempotencyKey: string;
-  attempt: number;
-  step: Step;
-  settings: StageSettings;
+const run = z.object({
+  job: z.string(),
+  idempotencyKey: z.string(),
+  attempt: z.int(),
+  step: stepSchema,
+  settings: fullSettings,
   /** Those of the recipe's Secrets when it began. If absent, they are not known. */
-  secretVersions?: SecretVersions;
+  secretVersions: secretVersions.optional(),
   /** The KubeCluster's UID when it began. Another one means a restore, which may have lost the Job. */
-  uid?: string;
+  uid: z.string().optional(),
   /** Why its stage has not started. It is kept here because it goes with the pod. */
-  trouble?: string;
+  trouble: z.string().optional(),
   /** Pratique is deleting its Job, having seen that the stage has not started. */
-  cancelled?: boolean;
-}
+  cancelled: z.boolean().optional(),
+});
 
-interface Failure {
-  job: string;
-  attempt: number;
-  message: string;
-  log?: string;
+const failure = run.pick({ job: true, attempt: true }).extend({
+  message: z.string(),
+  log: z.string().optional(),
   /** When to try again, in milliseconds since the epoch. Absent once there are no more attempts. */
-  retryAt?: number;
-}
+  retryAt: z.number().optional(),
+});
 
 /** A plan under way. Its steps follow from `from` and the record's spec, and `id` shows that they still do. */
-export interface Workflow {
-  id: string;
-  operation: Operation;
-  from?: Current;
+const workflow = z.object({
+  id: z.string(),
+  operation: z.enum(OPERATIONS),
+  from: currentSchema.optional(),
   /** The record's `serial` when it was planned, so that no approval fits a later plan with the same steps. */
-  serial: number;
-  done: number;
-  approved?: boolean;
-  setback?: Failure;
-}
+  serial: z.int(),
+  done: z.int(),
+  approved: z.boolean().optional(),
+  setback: failure.optional(),
+});
+
+/** What is in `record.json`. */
+const recordJson = z.object({
+  format: z.literal(FORMAT),
+  /** Tells this cluster from an earlier one of the same name. */
+  born: z.string(),
+  /** The last spec that was taken up. */
+  spec: clusterSpec,
+  current: currentSchema.optional(),
+  workflow: workflow.optional(),
+  run: run.optional(),
+  /** How many attempts have begun. */
+  serial: z.int(),
+  /** The last value seen of the annotation `retry`. */
+  retry: z.string().optional(),
+  built: z.boolean().optional(),
+  destroyed: z.boolean().optional(),
+  /** Hosts that are `drained` only because a reset began on them, which shows no access. */
+  neverJoined: z.array(z.string()).optional(),
+  /** Failures that were only reported, since the latest workflow began. */
+  notes: z.array(z.string()),
+  outputs: stageInput.shape.outputs,
+});
+
+export type SecretVersions = z.infer<typeof secretVersions>;
+export type Run = z.infer<typeof run>;
+export type Workflow = z.infer<typeof workflow>;
 
 /** Files by name, in base64. */
 export type Files = Record<string, string>;
 
 /** All that is known of a cluster. It is one Secret, so a step's result and its secrets are stored together or not at all. */
-export interface ClusterRecord {
-  format: typeof FORMAT;
-  /** Tells this cluster from an earlier one of the same name. */
-  born: string;
-  /** The last spec that was taken up. */
-  spec: Spec;
-  current?: Current;
-  workflow?: Workflow;
-  run?: Run;
-  /** How many attempts have begun. */
-  serial: number;
-  /** The last value seen of the annotation `retry`. */
-  retry?: string;
-  built?: boolean;
-  destroyed?: boolean;
-  /** Hosts that are `drained` only because a reset began on them, which shows no access. */
-  neverJoined?: string[];
-  /** Failures that were only reported, since the latest workflow began. */
-  notes: string[];
-  outputs: StageInput["outputs"];
+export interface ClusterRecord extends z.infer<typeof recordJson> {
   secrets: Files;
   /** A copy, so that destroy can run after the original has gone. */
   credentials: Files;
@@ -88,7 +96,7 @@ export interface Stored {
   secret: KubeObject;
 }
 
-export const dataOf = ({ data }: KubeObject): Files => (isRecord(data) ? (data as Files) : {});
+export const dataOf = (secret: KubeObject): Files => (secret as Secret).data ?? {};
 
 export const prefixed = (prefix: string, files: Files): Files =>
   Object.fromEntries(Object.entries(files).map(([name, data]) => [`${prefix}.${name}`, data]));
@@ -100,7 +108,7 @@ function under(prefix: string, data: Files): Files {
 
 /** Every host that the record names. It is an index for finding the records to read, and claims nothing. */
 function hostIndexOf({ spec, current, destroyed }: ClusterRecord): string {
-  const hosts = [...hostsOf(spec), ...(current?.nodes.flatMap(({ host }) => host ?? []) ?? [])];
+  const hosts = [...hostsOf(spec), ...hostsIn(current?.nodes)];
   return destroyed ? "" : [...new Set(hosts)].sort().join(",");
 }
 
@@ -136,6 +144,13 @@ function bodyOf(data: Files): unknown {
   }
 }
 
+/**
+ * Only a field that is missing or of the wrong type counts against a record. Another release may have stored more fields,
+ * or had other limits, so the record is used as it was stored and not as the schema gives it back.
+ */
+const isIntact = (body: unknown): body is z.infer<typeof recordJson> =>
+  recordJson.safeParse(body).error?.issues.every(({ code }) => code !== "invalid_type") ?? true;
+
 /** A record that is there but cannot be read is unknown, and so nothing is built or deleted on the strength of it. */
 export async function readRecord(view: View, settings: Settings, owner: Ref, live = false): Promise<Read<Stored>> {
   const ref = recordRef(settings, owner);
@@ -148,8 +163,8 @@ export async function readRecord(view: View, settings: Settings, owner: Ref, liv
     return unknown(`${where} is not this cluster's; choose another name`);
   if (isRecord(body) && Number(body.format) > FORMAT)
     return unknown(`${where} was written by a later Pratique; upgrade this one`);
-  if (!isRecord(body) || body.format !== FORMAT || !isRecord(body.spec))
+  if (!isRecord(body) || body.format !== FORMAT || !isIntact(body))
     return unknown(`${where} is damaged; restore it from a backup`);
   const files = { secrets: under("secrets", data), credentials: under("credentials", data) };
-  return found({ secret, record: { ...body, ...files } as unknown as ClusterRecord });
+  return found({ secret, record: { ...body, ...files } });
 }

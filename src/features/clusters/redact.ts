@@ -51,7 +51,7 @@ export const paramsIn = ({ params, pools, loadBalancers = [] }: Spec): string[] 
   textsIn([params, ...[...pools, ...loadBalancers].map((one) => one.params)]);
 
 /** What a stage was given, and the secrets that it has just declared. */
-export interface Known {
+interface Known {
   /** The credentials, and the data of each of the recipe's Secrets. */
   given: Files[];
   secrets: Files;

@@ -4,12 +4,12 @@ import { CLUSTER_LABEL, registrationsIn } from "../../api/registration.ts";
 import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
-import { found, type View } from "../../api/view.ts";
-import { error, type Finding, type Problem } from "../../framework/finding.ts";
+import { found, type Read, type View } from "../../api/view.ts";
+import { error, type Finding, type Path, type Problem } from "../../framework/finding.ts";
 import { unadmittedNamespaces, type Settings } from "../../api/settings.ts";
 import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
 import { recipeIn, type Recipe } from "./recipe.ts";
-import { dataOf, type Files } from "./record.ts";
+import type { Files } from "./record.ts";
 import { problemsIn } from "./safety.ts";
 import { checkedSpec, type Spec } from "./schema.ts";
 
@@ -38,31 +38,21 @@ export function readCluster(settings: Settings, ref: Ref, object: KubeObject): {
   return { spec, problems };
 }
 
+function notFound(read: Exclude<Read<unknown>, { is: "found" }>, path: Path, what: string): Needed<never> {
+  if (read.is === "unknown")
+    return { lack: { code: "unchecked", path, message: `could not read ${what}: ${read.why}` } };
+  const message = `there is no ${what}; no step starts until there is`;
+  return { lack: { code: "missing-object", path, message, isMissing: true } };
+}
+
 export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Needed<Recipe>> {
   const read = await view.get({ resource: RECIPES, name });
   const [path, what] = [["spec", "recipe"], `ClusterRecipe ${quote(name)}`];
-  if (read.is === "unknown")
-    return { lack: { code: "unchecked", path, message: `could not read ${what}: ${read.why}` } };
-  if (read.is === "missing")
-    return {
-      lack: {
-        code: "missing-object",
-        path,
-        message: `there is no ${what}; no step starts until there is`,
-        isMissing: true,
-      },
-    };
-  const { value, errors } = recipeIn(read.value);
+  if (read.is !== "found") return notFound(read, path, what);
+  const { value } = recipeIn(read.value);
   // The errors quote the recipe, which its users may have no right to read.
-  return errors
-    ? {
-        lack: {
-          code: "bad-reference",
-          path,
-          message: `${what} is invalid; an administrator can see why in its status`,
-        },
-      }
-    : { value };
+  const message = `${what} is invalid; an administrator can see why in its status`;
+  return value ? { value } : { lack: { code: "bad-reference", path, message } };
 }
 
 export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec): Promise<Needed<Files>> {
@@ -70,23 +60,13 @@ export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec)
   const name = spec.credentials.secretName;
   const read = await view.get({ resource: SECRETS, namespace, name });
   const [path, what] = [["spec", "credentials", "secretName"], `Secret ${quote(name)}`];
-  if (read.is === "unknown")
-    return { lack: { code: "unchecked", path, message: `could not read ${what}: ${read.why}` } };
-  if (read.is === "missing")
-    return {
-      lack: {
-        code: "missing-object",
-        path,
-        message: `there is no ${what}; no step starts until there is`,
-        isMissing: true,
-      },
-    };
-  const files = Object.entries(dataOf(read.value));
-  const size = files.reduce((sum, [key, data]) => sum + key.length + Buffer.byteLength(data, "base64"), 0);
-  if (size <= MAX_CREDENTIALS_BYTES && files.every(([key]) => key.length <= 200)) return { value: dataOf(read.value) };
-  return {
-    lack: { code: "too-large", path, message: `${what} is over 64 KiB, or has a key of over 200 characters; trim it` },
-  };
+  if (read.is !== "found") return notFound(read, path, what);
+  const data = read.value.data ?? {};
+  const files = Object.entries(data);
+  const size = files.reduce((sum, [key, file]) => sum + key.length + Buffer.byteLength(file, "base64"), 0);
+  if (size <= MAX_CREDENTIALS_BYTES && files.every(([key]) => key.length <= 200)) return { value: data };
+  const message = `${what} is over 64 KiB, or has a key of over 200 characters; trim it`;
+  return { lack: { code: "too-large", path, message } };
 }
 
 export const isMadeFor = (ref: Ref, { metadata }: PartialObjectMetadata): boolean =>

@@ -1,10 +1,9 @@
-import { valueAt } from "../../api/json.ts";
 import type { Ref, KubeObject } from "../../api/object.ts";
 import type { Health, State } from "../../api/health.ts";
 import { count } from "../../api/text.ts";
 import type { Branch } from "../../framework/feature.ts";
 import type { Sample } from "../../framework/plan.ts";
-import type { ClusterStatus } from "./crds.ts";
+import { statusSchema, type ClusterStatus } from "./crds.ts";
 import { awaitsApproval } from "./machine.ts";
 import { GAUGES } from "./metrics.ts";
 import { APPROVE, kubeconfigRef, RETRY } from "./names.ts";
@@ -84,26 +83,21 @@ export function standingOf(owner: Ref, record: ClusterRecord, isEnding: boolean)
 export function samplesOf({ spec, current, workflow }: ClusterRecord): Sample[] {
   if (!workflow) return [];
   const { nodes = [], loadBalancers = [] } = workflow.operation === "destroy" ? {} : desiredOf(spec, workflow.from);
-  const sample = ({ name }: { name: string }, items: unknown[]): Sample => ({
-    metric: name,
-    labels: {},
-    value: items.length,
-  });
   const joined = current?.nodes.filter(({ state }) => state === "joined") ?? [];
   const unmade = loadBalancers.filter(({ name }) => named(current?.loadBalancers, name)?.state !== "exists");
   return [
-    sample(GAUGES.nodesAdding, without(nodes, joined)),
-    sample(GAUGES.nodesDeleting, without(current?.nodes ?? [], nodes)),
-    sample(GAUGES.balancersAdding, unmade),
-    sample(GAUGES.balancersDeleting, without(current?.loadBalancers ?? [], loadBalancers)),
-  ];
+    { gauge: GAUGES.nodesAdding.name, value: without(nodes, joined).length },
+    { gauge: GAUGES.nodesDeleting.name, value: without(current?.nodes ?? [], nodes).length },
+    { gauge: GAUGES.balancersAdding.name, value: unmade.length },
+    { gauge: GAUGES.balancersDeleting.name, value: without(current?.loadBalancers ?? [], loadBalancers).length },
+  ].map((sample) => ({ ...sample, labels: {} }));
 }
 
 const STEP_STATES: Record<string, State> = { done: "ready", running: "updating", failed: "error" };
 
 /** The steps under way, or else the nodes. They come from status, since few may read the record. */
 export function branchesOf(object: KubeObject): Branch[] {
-  const { steps, nodes = [] } = (valueAt(object, "status") ?? {}) as ClusterStatus;
+  const { steps, nodes = [] } = statusSchema.safeParse(object.status).data ?? {};
   return (
     steps?.map(({ stage, description, state }, i) => ({
       name: `[${String(i + 1).padStart(String(steps.length).length)}/${steps.length}] ${stage}`,

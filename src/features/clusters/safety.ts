@@ -7,15 +7,16 @@ import { endpointText } from "./planner.ts";
 import { bytesOf, MAX_NODES, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
 import {
   API,
-  canonicalHost,
   desiredOf,
   isBuilt,
+  listedIn,
   named,
   nameOfHost,
   namesOf,
   newestVersionOf,
   without,
   type Current,
+  type KnownNode,
 } from "./topology.ts";
 
 const sizeOf = ({ count, hosts }: Pool): number => hosts?.length ?? count ?? 0;
@@ -52,31 +53,21 @@ function* poolProblems({ pools }: Spec): Generator<Finding> {
         'give either "count", for machines that the recipe makes, or "hosts", for those you have',
       );
     for (const [j, name] of (pool.remove ?? []).entries()) {
-      if (pool.hosts)
-        yield error("conflicting-fields", [...path, "remove", j], `to remove ${quote(name)}, take it out of "hosts"`);
+      const at = [...path, "remove", j];
+      if (pool.hosts) yield error("conflicting-fields", at, `to remove ${quote(name)}, take it out of "hosts"`);
       else if (machinePoolOf(name)?.name !== pool.name)
-        yield error(
-          "invalid-value",
-          [...path, "remove", j],
-          `${quote(name)} is not of this pool; write a name like "${pool.name}-1"`,
-        );
+        yield error("invalid-value", at, `${quote(name)} is not of this pool; write a name like "${pool.name}-1"`);
     }
-    for (const [j, text] of (pool.hosts ?? []).entries()) {
-      const [at, host] = [[...path, "hosts", j], canonicalHost(text)];
-      const [other, namesake] = [poolOf.get(nameOfHost(host)), machinePoolOf(host)];
+    for (const { text, host, path: at } of listedIn(pool, i)) {
+      const [other, namesake, it] = [poolOf.get(nameOfHost(host)), machinePoolOf(host), quote(text)];
       if (!isAddress(host) || (/^[\d.]+$/.test(host) && !isIP(host)))
-        yield error(
-          "invalid-value",
-          at,
-          `${quote(text)} is not an IP address or a DNS name; write one, with no port or user`,
-        );
-      else if (other)
-        yield error("duplicate", at, `${quote(text)} is already in pool ${quote(other)}; list a host once`);
+        yield error("invalid-value", at, `${it} is not an IP address or a DNS name; write one, with no port or user`);
+      else if (other) yield error("duplicate", at, `${it} is already in pool ${quote(other)}; list a host once`);
       else if (namesake)
         yield error(
           "duplicate",
           at,
-          `${quote(text)} is a name for a machine of pool ${quote(namesake.name)}; write its address`,
+          `${it} is a name for a machine of pool ${quote(namesake.name)}; write its address`,
         );
       poolOf.set(nameOfHost(host), pool.name);
     }
@@ -98,27 +89,16 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
           at(j, "name"),
           `load balancer ${quote(first.name)} has the role "api" too; keep one of them`,
         );
-      const targets = role.pools.map((name) => named(pools, name));
+      const [targets, path] = [role.pools.map((name) => named(pools, name)), at(j, "pools")];
       for (const [k, name] of role.pools.entries()) {
+        const [field, it] = [[...path, k], quote(name)];
         if (!targets[k])
-          yield error(
-            "bad-reference",
-            at(j, "pools", k),
-            `${quote(name)} is not a pool; write ${either(namesOf(pools).map(quote))}`,
-          );
+          yield error("bad-reference", field, `${it} is not a pool; write ${either(namesOf(pools).map(quote))}`);
         else if (role.name === API && targets[k].role !== "control")
-          yield error(
-            "invalid-value",
-            at(j, "pools", k),
-            `${quote(name)} has workers, which serve no API; name a control pool`,
-          );
+          yield error("invalid-value", field, `${it} has workers, which serve no API; name a control pool`);
       }
       if (targets.every((pool) => pool && sizeOf(pool) === 0))
-        yield error(
-          "invalid-value",
-          at(j, "pools"),
-          "these pools have no node to send to; add one, or remove the role",
-        );
+        yield error("invalid-value", path, "these pools have no node to send to; add one, or remove the role");
     }
   }
 }
@@ -187,21 +167,18 @@ function* versionProblems(current: Current, to: string): Generator<Finding> {
     );
 }
 
+function stillInPool(path: Path, text: string, { pool }: KnownNode): Finding {
+  const advice = "remove it, and add it here once it has left";
+  return error("unsafe-change", path, `${quote(text)} is a node of pool ${quote(pool)}; ${advice}`);
+}
+
 /** Nodes are compared by name, so a host with the name of another machine would count as joined, and be held. */
 function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding> {
   const isAnyTaken = isBuilt(current);
-  for (const [i, { hosts = [] }] of pools.entries()) {
-    for (const [j, host] of hosts.entries()) {
-      const node = named(current.nodes, nameOfHost(canonicalHost(host)));
-      if (!node || node.host === canonicalHost(host)) continue;
-      if (!isAnyTaken && (node.state === "may exist" || node.state === "exists")) continue;
-      const advice = "remove it, and add it here once it has left";
-      yield error(
-        "unsafe-change",
-        ["spec", "pools", i, "hosts", j],
-        `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`,
-      );
-    }
+  for (const { text, host, path } of pools.flatMap(listedIn)) {
+    const node = named(current.nodes, nameOfHost(host));
+    if (!node || node.host === host) continue;
+    if (isAnyTaken || (node.state !== "may exist" && node.state !== "exists")) yield stillInPool(path, text, node);
   }
 }
 
@@ -226,15 +203,10 @@ export function* problemsOfChange(spec: Spec, current: Current, recipe: string):
         ["spec", "pools", i, "role"],
         `it cannot change from "${was.role}"; use a new pool name`,
       );
-    for (const [j, host] of (pool.hosts ?? []).entries()) {
-      const node = named(current.nodes, nameOfHost(canonicalHost(host)));
-      if (node?.host !== canonicalHost(host) || node.pool === pool.name || node.role === pool.role) continue;
-      const advice = "remove it, and add it here once it has left";
-      yield error(
-        "unsafe-change",
-        ["spec", "pools", i, "hosts", j],
-        `${quote(host)} is a node of pool ${quote(node.pool)}; ${advice}`,
-      );
+    for (const { text, host, path } of listedIn(pool, i)) {
+      const node = named(current.nodes, nameOfHost(host));
+      if (node?.host === host && node.pool !== pool.name && node.role !== pool.role)
+        yield stillInPool(path, text, node);
     }
   }
   for (const [i, { name, roles }] of (spec.loadBalancers ?? []).entries()) {

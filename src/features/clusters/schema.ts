@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { stringifyJson } from "../../api/json.ts";
 import { either, quote } from "../../api/text.ts";
-import { error, MAX_SHOWN, type Finding, type Path, type Problem } from "../../framework/finding.ts";
-import { misshapen } from "../../framework/shape.ts";
+import { error, MAX_SHOWN, type Finding, type Problem } from "../../framework/finding.ts";
+import { misshapen, pathOfIssue } from "../../framework/shape.ts";
 
 export const MAX_NODES = 500;
 
@@ -76,15 +76,12 @@ export type Pool = Spec["pools"][number];
 export type Checked<T> = { value: T; errors?: undefined } | { value?: undefined; errors: Finding[] };
 
 function remarkOn(issue: z.core.$ZodIssue): Problem {
-  const [path, given] = [issue.path as Path, issue.input];
+  const [path, given] = [pathOfIssue(issue), issue.input];
   const advice =
     issue.code === "invalid_value" ? `write ${either(issue.values.map((one) => quote(String(one))))}` : issue.message;
   if (given === undefined) return { code: "required", path, message: `is required; ${advice}` };
-  return {
-    code: "invalid-value",
-    path,
-    message: typeof given === "string" ? `${quote(given)} will not do; ${advice}` : advice,
-  };
+  const message = typeof given === "string" ? `${quote(given)} will not do; ${advice}` : advice;
+  return { code: "invalid-value", path, message };
 }
 
 /** A spec with its defaults, or what the API server would refuse in it. Files reach `check` without passing there. */

@@ -1,25 +1,26 @@
 import { isIPv6 } from "node:net";
+import { z } from "zod";
 import { canonicalJson } from "../../api/json.ts";
-import type { Endpoint, LoadBalancer, Node, Topology } from "./contract.ts";
+import type { Path } from "../../framework/finding.ts";
+import { inventory, type Endpoint, type LoadBalancer, type Node, type Topology } from "./contract.ts";
 import type { Pool, Spec } from "./schema.ts";
 
-/** How far a node has come. The two doubtful states are left by a stage that began and did not say how far it got. */
-export type NodeState = "may exist" | "exists" | "may have joined" | "joined" | "drained";
-
-export type KnownNode = Node & { state: NodeState; address?: string };
-type KnownBalancer = LoadBalancer & { state: "may exist" | "exists"; address?: string };
-
 /** What there is, as far as the stages have said. A cluster on which no stage has begun has none. */
-export interface Current extends Topology {
-  nodes: KnownNode[];
-  loadBalancers: KnownBalancer[];
+export const currentSchema = inventory.extend({
   /** A move of the endpoint has begun, so some nodes may use one that is not `endpoint`. */
-  moving?: boolean;
+  moving: z.boolean().optional(),
   /** An upgrade to this version has begun, so some nodes may run it and not `version`. */
-  upgrade?: string;
+  upgrade: z.string().optional(),
   /** The last workflow ran to its end. */
-  settled?: boolean;
-}
+  settled: z.boolean().optional(),
+});
+
+export type Current = z.infer<typeof currentSchema>;
+export type KnownNode = Current["nodes"][number];
+type KnownBalancer = Current["loadBalancers"][number];
+
+/** How far a node has come. The two doubtful states are left by a stage that began and did not say how far it got. */
+export type NodeState = KnownNode["state"];
 
 export const API = "api";
 
@@ -52,7 +53,7 @@ export const bareNode = ({ state, address, ...node }: KnownNode): Node => node;
 export const bareBalancer = ({ state, address, ...balancer }: KnownBalancer): LoadBalancer => balancer;
 
 /** Without what only the planner needs. */
-export const inventoryOf = ({ moving, upgrade, settled, ...inventory }: Current): Current => inventory;
+export const inventoryOf = ({ moving, upgrade, settled, ...rest }: Current): Current => rest;
 
 export const newestVersionOf = ({ upgrade, version }: Current): string => upgrade ?? version;
 
@@ -69,6 +70,12 @@ export function canonicalHost(host: string): string {
 }
 
 export const hostsOf = ({ pools }: Spec): string[] => pools.flatMap(({ hosts = [] }) => hosts.map(canonicalHost));
+
+export const hostsIn = (nodes: { host?: string }[] = []): string[] => nodes.flatMap(({ host }) => host ?? []);
+
+/** A pool's hosts, each as it is written, in its one spelling, and with its place in the KubeCluster. */
+export const listedIn = ({ hosts = [] }: Pool, index: number): { text: string; host: string; path: Path }[] =>
+  hosts.map((text, i) => ({ text, host: canonicalHost(text), path: ["spec", "pools", index, "hosts", i] }));
 
 /** A node's name cannot have a colon. */
 export const nameOfHost = (host: string): string => (host.includes(":") ? `ip-${host.replaceAll(":", "-")}-6` : host);

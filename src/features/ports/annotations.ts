@@ -2,15 +2,16 @@ import { instruction, OWNED_BY, record, textOf, valueOf } from "../../api/annota
 import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
 import { portList } from "../../api/port-list.ts";
 import { DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS } from "../../api/resources.ts";
-import { EXPOSE } from "../../api/service-ports.ts";
 import { quote } from "../../api/text.ts";
 import { isDnsName, refuse } from "../../api/values.ts";
 
-const WORKLOAD_WORDS: [RegExp, string][] = [
+const WORKLOAD_WORDS = [
   [/^(deploy|deployments?)(\.apps)?$/, DEPLOYMENTS],
   [/^(sts|statefulsets?)(\.apps)?$/, STATEFUL_SETS],
   [/^(ds|daemonsets?)(\.apps)?$/, DAEMON_SETS],
-];
+] as const;
+
+export type WorkloadRef = Ref<(typeof WORKLOAD_WORDS)[number][1]>;
 
 export { EXPOSE } from "../../api/service-ports.ts";
 export const OPEN_PORTS = instruction("open-ports", portList);
@@ -34,7 +35,7 @@ export const ADOPTED = record("adopted");
 export const exposes = (service: PartialObjectMetadata, workload: Ref): boolean =>
   service.metadata.labels?.[OWNED_BY] === workload.name && textOf(PORTS_FROM, service) === shortName(workload);
 
-export function workloadOf(ref: Ref, service: PartialObjectMetadata): Ref | undefined {
+export function workloadOf(ref: Ref, service: PartialObjectMetadata): WorkloadRef | undefined {
   const workload = valueOf(PORTS_FROM, service);
   return workload && { ...workload, namespace: ref.namespace };
 }

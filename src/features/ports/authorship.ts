@@ -1,22 +1,28 @@
 import { has, textOf } from "../../api/annotation.ts";
 import { isRecord, parseJsonOrNothing, sameJson, valueAt } from "../../api/json.ts";
-import type { Labels, KubeObject } from "../../api/object.ts";
+import type { Labels } from "../../api/object.ts";
 import { portKey, type ServicePort } from "../../api/service-ports.ts";
+import type { Service } from "../../api/types.ts";
 import { STATE } from "../../api/health.ts";
 import { LAST_APPLIED } from "../../framework/annotation-size.ts";
-import type { Input } from "../../framework/feature.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 
 // Pratique shares a Service with its author. This file tells whose each port is, and whose the selector.
 
-export type ServiceWrite = Pick<Input, "object" | "old" | "fieldManager">;
+export interface ServiceWrite {
+  object: Service;
+  old?: Service;
+  fieldManager?: string;
+}
 
+/** Anyone can edit an annotation, so what is no port is left out. A schema would have every command load zod. */
 function portsIn(list: unknown): ServicePort[] {
   const isPort = (port: unknown): port is ServicePort =>
     isRecord(port) && typeof port.port === "number" && typeof (port.protocol ?? "") === "string";
   return Array.isArray(list) ? list.filter(isPort) : [];
 }
 
+/** It also takes the file of a client-side apply, which can hold anything. */
 export const specPorts = (service: unknown): ServicePort[] => portsIn(valueAt(service, "spec", "ports"));
 
 const recordOn = (service: unknown): ServicePort[] => {
@@ -45,17 +51,18 @@ function appliedFile({ object, old, fieldManager }: ServiceWrite): unknown {
 const isReplace = (write: ServiceWrite): boolean =>
   !has(SERVICE_PORTS, write.object) && !has(STATE, write.object) && appliedFile(write) === undefined;
 
-/** What those who apply on the server claim at this path of the spec. */
-const appliedAt = ({ metadata }: KubeObject, ...path: string[]): unknown[] =>
+/** What those who apply on the server claim in this field of the spec. */
+const appliedAt = ({ metadata }: Service, field: string): Record<string, unknown>[] =>
   (metadata.managedFields ?? [])
     .filter(({ operation }) => operation === "Apply")
-    .flatMap(({ fieldsV1 }) => valueAt(fieldsV1, "f:spec", ...path) ?? []);
+    .map(({ fieldsV1 }) => valueAt(fieldsV1, "f:spec", field))
+    .filter(isRecord);
 
 /** Tells which fields of a port they claim. */
-function appliedFieldsIn(service: KubeObject): (port: ServicePort) => string[] {
+function appliedFieldsIn(service: Service): (port: ServicePort) => string[] {
   const claims = new Map<string, string[]>();
-  for (const [key, fields] of appliedAt(service, "f:ports").flatMap((ports) => Object.entries(ports as object)))
-    claims.set(key, [...new Set([...(claims.get(key) ?? []), ...Object.keys(fields as object)])]);
+  for (const [key, fields] of appliedAt(service, "f:ports").flatMap((ports) => Object.entries(ports)))
+    claims.set(key, [...new Set([...(claims.get(key) ?? []), ...Object.keys(fields ?? {})])]);
   return ({ port, protocol = "TCP" }) => claims.get(`k:${JSON.stringify({ port, protocol })}`) ?? [];
 }
 
@@ -99,7 +106,7 @@ export const recordedSelector = ({ object, old }: ServiceWrite): Labels | undefi
   selectorIn(parseJsonOrNothing(textOf(SERVICE_SELECTOR, object) ?? textOf(SERVICE_SELECTOR, old)));
 
 export function authorsSelector(write: ServiceWrite): Labels | undefined {
-  const sent = selectorIn(valueAt(write.object.spec, "selector"));
+  const sent = selectorIn(write.object.spec?.selector);
   const record = recordedSelector(write);
   if (!record || isReplace(write)) return sent;
   // Client-side apply merges the file's labels into Pratique's. An export has Pratique's own, with their record.

@@ -1,6 +1,6 @@
 import { withAsOn } from "../../api/annotation.ts";
-import { canonicalJson, valueAt } from "../../api/json.ts";
-import { withAnnotations, type Labels, type KubeObject } from "../../api/object.ts";
+import { canonicalJson } from "../../api/json.ts";
+import { withAnnotations, type Labels } from "../../api/object.ts";
 import {
   byProtocolThenPort,
   defaultName,
@@ -9,6 +9,7 @@ import {
   portKey,
   type ServicePort,
 } from "../../api/service-ports.ts";
+import type { Service } from "../../api/types.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { authorsPorts, authorsSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 
@@ -23,7 +24,7 @@ function claimName(taken: Set<string>, port: ServicePort): string {
 
 /** The API server keeps node ports by name, and a name can change. Here they are kept by number and protocol. */
 function withNodePorts({ object, old }: ServiceWrite, ports: ServicePort[]): ServicePort[] {
-  if (!hasNodePorts(valueAt(object.spec, "type"))) return ports;
+  if (!hasNodePorts(object.spec?.type)) return ports;
   const stored = new Map(specPorts(old).map((port) => [portKey(port), port.nodePort]));
   const sent = new Map(specPorts(object).map((port) => [portKey(port), port.nodePort]));
   // A node port that was sent under another number may have been poured there by client-side apply.
@@ -40,15 +41,15 @@ function withNodePorts({ object, old }: ServiceWrite, ports: ServicePort[]): Ser
   });
 }
 
-const withSpec = (service: KubeObject, fields: object): KubeObject => ({
+const withSpec = (service: Service, fields: object): Service => ({
   ...service,
   spec: Object.fromEntries(
-    Object.entries({ ...(service.spec as object), ...fields }).filter(([, value]) => value !== undefined),
+    Object.entries<unknown>({ ...service.spec, ...fields }).filter(([, value]) => value !== undefined),
   ),
 });
 
 /** The Service with computed ports beside its author's, which win, and with a selector if its author gave none. */
-export function fill(write: ServiceWrite, computed: ServicePort[], selector: Labels | undefined): KubeObject {
+export function fill(write: ServiceWrite, computed: ServicePort[], selector: Labels | undefined): Service {
   const authors = authorsPorts(write);
   const authored = new Set(authors.map(portKey));
   const wanted = computed.filter((port) => !authored.has(portKey(port)));
@@ -71,9 +72,9 @@ export function fill(write: ServiceWrite, computed: ServicePort[], selector: Lab
 }
 
 /** The Service without what `fill` added. If that would leave no port, which is not valid, it all becomes the author's. */
-export function empty(write: ServiceWrite): KubeObject {
+export function empty(write: ServiceWrite): Service {
   const ports = authorsPorts(write);
-  const mayHaveNone = valueAt(write.object.spec, "type") === "ExternalName";
+  const mayHaveNone = write.object.spec?.type === "ExternalName";
   const fields = {
     ports: ports.length > 0 ? withNodePorts(write, ports) : undefined,
     selector: authorsSelector(write),

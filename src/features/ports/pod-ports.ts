@@ -13,6 +13,7 @@ import {
 import { selects, type Selector } from "../../api/selector.ts";
 import { defaultName, portKey, servicePorts, type ServicePort } from "../../api/service-ports.ts";
 import { compareText } from "../../api/text.ts";
+import type { Pod } from "../../api/types.ts";
 import type { Parsed } from "../../api/values.ts";
 import { found, getAll, type Found, type Unknown, type View } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
@@ -30,12 +31,7 @@ function mayBePodOf(workload: Ref, pod: PartialObjectMetadata): boolean {
 }
 
 /** Whether the workload made and controls the pod, or someone created the pod by name and so passed admission. */
-async function mayKeepOpen(
-  view: View,
-  ref: Ref,
-  workload: KubeObject,
-  pod: PartialObjectMetadata,
-): Promise<Found<boolean> | Unknown> {
+async function mayKeepOpen(view: View, ref: Ref, workload: KubeObject, pod: Pod): Promise<Found<boolean> | Unknown> {
   const owner = controllerOf(pod);
   if (!owner) return found(pod.metadata.generateName === undefined);
   // One that was adopted has another controller's prefix.
@@ -64,9 +60,9 @@ function withKept(ports: ServicePort[], kept: ServicePort[]): ServicePort[] {
   return [...named, ...kept.filter((port) => !taken.has(portKey(port)) && !taken.has(port.name ?? defaultName(port)))];
 }
 
-export interface AllPorts {
+interface AllPorts {
   ports: Parsed<ServicePort[]>;
-  /** The names of the pods that ask for a port which no checked list has, whether or not it is kept open for them. */
+  /** The pods, as `pod/NAME`, that ask for a port which no checked list has, whether or not it is kept open for them. */
   unchecked: string[];
 }
 
@@ -117,7 +113,7 @@ export async function allPortsOf(
       const mayKeep = beyond.length > 0 ? await mayKeepOpen(view, ref, workload, pod) : found(false);
       if (mayKeep.is === "unknown") return mayKeep;
       if (mayKeep.value) for (const port of beyond.flatMap((route) => routes.get(route) ?? [])) kept.add(port);
-      asking.set(nameOf(pod), beyond);
+      asking.set(`pod/${nameOf(pod)}`, beyond);
       if (!isAsTemplate) continue;
     }
     const opened = isSealed ? asked : byTemplate;

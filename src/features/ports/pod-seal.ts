@@ -18,25 +18,17 @@ const identitiesOf = ({ metadata: { uid, name, generateName } }: PartialObjectMe
   ...(name && !generateName ? [`name ${name}`] : []),
 ];
 
-const sealAs = (
-  key: InstallationKey,
-  namespace: string,
-  pod: PartialObjectMetadata,
-  identity: string,
-  workloads: string[],
-): string =>
-  `${workloads.join()}:${key.sign(JSON.stringify(["open-ports", namespace, identity, workloads, textOf(OPEN_PORTS, pod)])).slice(0, 32)}`;
-
-/** `WORKLOADS:MAC`, or nothing for a new pod that has no name yet. */
-export function sealFor(
+/** The seals that fit a pod, each `WORKLOADS:MAC`. A new pod that has no name yet has none. */
+export const sealsFor = (
   key: InstallationKey,
   namespace: string,
   pod: PartialObjectMetadata,
   workloads: string[],
-): string | undefined {
-  const [identity] = identitiesOf(pod);
-  return identity && sealAs(key, namespace, pod, identity, workloads);
-}
+): string[] =>
+  identitiesOf(pod).map((identity) => {
+    const mac = key.sign(JSON.stringify(["open-ports", namespace, identity, workloads, textOf(OPEN_PORTS, pod)]));
+    return `${workloads.join()}:${mac.slice(0, 32)}`;
+  });
 
 /** The workloads that a pod's seal names, as `deployment/web`, whether or not it is genuine. */
 export const workloadsOnSeal = (pod: PartialObjectMetadata): string[] | undefined =>
@@ -51,6 +43,5 @@ export function isSealedFor(
 ): boolean {
   const workloads = workloadsOnSeal(pod) ?? [];
   if (!workloads.includes(workload) && !workloads.includes(ANY_WORKLOAD)) return false;
-  const seal = textOf(OPEN_PORTS_SEAL, pod);
-  return identitiesOf(pod).some((identity) => sealAs(key, namespace, pod, identity, workloads) === seal);
+  return sealsFor(key, namespace, pod, workloads).includes(textOf(OPEN_PORTS_SEAL, pod) ?? "");
 }

@@ -1,18 +1,18 @@
 import { has, pathOf, textOf, withAsOn } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { nameOf, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { nameOf, withAnnotations, type KubeObject } from "../../api/object.ts";
 import { selects } from "../../api/selector.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, requirement, warning, type Finding } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
-import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf } from "./annotations.ts";
-import { ANY_WORKLOAD, sealFor, workloadsOnSeal } from "./pod-seal.ts";
+import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf, type WorkloadRef } from "./annotations.ts";
+import { ANY_WORKLOAD, sealsFor, workloadsOnSeal } from "./pod-seal.ts";
 import { podsOf } from "./workload-ports.ts";
 import { checkPorts } from "./workload.ts";
 
 /** The namespace's Services that follow a workload. None, if that cannot be told. */
-async function followersIn({ ref, view }: Input): Promise<{ service: string; workload: Ref }[]> {
+async function followersIn({ ref, view }: Input): Promise<{ service: string; workload: WorkloadRef }[]> {
   const services = await view.list({ resource: SERVICES, namespace: ref.namespace });
   return (services.is === "found" ? services.value : []).flatMap((service) => {
     const workload = workloadOf(ref, service);
@@ -46,7 +46,7 @@ export async function mutatePod(settings: Settings, input: Input): Promise<KubeO
   if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
   // The UID in a create is its writer's to choose, and is replaced.
   const pod = { metadata: { ...object.metadata, uid: old?.metadata.uid } };
-  const seal = sealFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
+  const [seal] = sealsFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
   return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
 }
 
@@ -58,34 +58,26 @@ export const DROPS_GENERATE_NAME =
 /** Opening a port on a pod changes the Services that follow its workload, so its writer must be allowed to. */
 export async function checkPod(input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
-  if (has(OPEN_PORTS, object) && old?.metadata.generateName && !object.metadata.generateName)
-    return [
-      error(
-        "immutable",
-        ["metadata", "generateName"],
-        `cannot be removed while the pod has ${OPEN_PORTS.key}; remove that first`,
-      ),
-    ];
+  if (!has(OPEN_PORTS, object)) return [];
+  if (old?.metadata.generateName && !object.metadata.generateName) {
+    const message = `cannot be removed while the pod has ${OPEN_PORTS.key}; remove that first`;
+    return [error("immutable", ["metadata", "generateName"], message)];
+  }
   const isResealed = textOf(OPEN_PORTS_SEAL, object) !== textOf(OPEN_PORTS_SEAL, old);
-  if (!has(OPEN_PORTS, object) || !(changesList(input) || isResealed)) return [];
+  if (!changesList(input) && !isResealed) return [];
   const path = pathOf(OPEN_PORTS);
   const workloads = workloadsOnSeal(object) ?? (await workloadsOf(input));
   const [sealed, followers] = [new Set(workloads), await followersIn(input)];
   const following = followers.filter(({ workload }) => sealed.has(shortName(workload)));
   const areAllFollowed = new Set(following.map(({ workload }) => shortName(workload))).size === sealed.size;
   const services = areAllFollowed ? following.map(({ service }) => service) : [undefined];
+  const patching = { verb: "patch", resource: SERVICES, namespace: ref.namespace };
   const isUnnamed = !old && object.metadata.generateName !== undefined;
   return [
     ...checkPorts(object, object.spec),
     ...(isUnnamed
       ? [warning("no-effect", path, "opens nothing on a new pod with generateName; set it once the pod exists")]
       : []),
-    ...services.map((name) =>
-      requirement(
-        path,
-        { verb: "patch", resource: SERVICES, namespace: ref.namespace, name },
-        "opening ports on a Service",
-      ),
-    ),
+    ...services.map((name) => requirement(path, { ...patching, name }, "opening ports on a Service")),
   ];
 }

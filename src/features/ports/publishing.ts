@@ -12,17 +12,11 @@ const MANY_NODE_PORTS = 100;
 export function publishingWarnings(path: Path, type: unknown, workload: KubeObject, ports: ServicePort[]): Finding[] {
   if (!hasNodePorts(type) || ports.length === 0) return [];
   const items = valueOf(OPEN_PORTS, workload);
-  const findings: Finding[] = [];
-  if (!items || impliesAuto(items)) {
-    const list = firstFew(ports.map(portKey), 20);
-    findings.push(
-      warning("published", path, `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`),
-    );
-  }
-  if (ports.length > MANY_NODE_PORTS) {
-    findings.push(
-      warning("published", path, `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`),
-    );
-  }
-  return findings;
+  const list = firstFew(ports.map(portKey), 20);
+  const messages = [
+    (!items || impliesAuto(items)) &&
+      `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`,
+    ports.length > MANY_NODE_PORTS && `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`,
+  ];
+  return messages.flatMap((message) => (message ? warning("published", path, message) : []));
 }

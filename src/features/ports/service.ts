@@ -1,12 +1,13 @@
 import { has, isReplica, pathOf, withAsOn } from "../../api/annotation.ts";
-import { sameJson, valueAt } from "../../api/json.ts";
-import { shortName } from "../../api/resources.ts";
+import { sameJson } from "../../api/json.ts";
+import { SERVICES, shortName } from "../../api/resources.ts";
 import { MAX_PORTS } from "../../api/port-list.ts";
 import { readinessOf } from "../../api/readiness.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { isHeadless, PLACEHOLDER } from "../../api/service-ports.ts";
 import { stateFrom, type Health } from "../../api/health.ts";
 import { count, firstFew } from "../../api/text.ts";
+import { isWriteOf, type Service } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -17,16 +18,17 @@ import { publishingWarnings } from "./publishing.ts";
 import { supplyFor, type ServiceInput, type Supply } from "./supply.ts";
 import { ADD_A_PORT, isScaledToZero, podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
-function filled(write: ServiceWrite, { workload, ports }: Supply): KubeObject {
+function filled(write: ServiceWrite, { workload, ports }: Supply): Service {
   const lastGood = recordedPorts(write).filter((port) => !sameJson(port, PLACEHOLDER));
   const toStart = !write.old && workload ? portsOf(workload, podSpecOf(workload)).value : undefined;
   const selector = workload ? serviceSelectorOf(workload) : recordedSelector(write);
   return fill(write, ports ?? toStart ?? lastGood, selector);
 }
 
-const isExternalName = (service: KubeObject): boolean => valueAt(service.spec, "type") === "ExternalName";
+const isExternalName = ({ spec }: Service): boolean => spec?.type === "ExternalName";
 
 export async function mutateService(settings: Settings, input: ServiceInput): Promise<KubeObject> {
+  if (!isWriteOf(SERVICES, input)) return input.object;
   const { ref, old } = input;
   // Even its author's ports are past the limit, which `check` says.
   if (specPorts(input.object).length > 2 * MAX_PORTS) return input.object;
@@ -44,41 +46,31 @@ export async function mutateService(settings: Settings, input: ServiceInput): Pr
 }
 
 export async function checkService(settings: Settings, input: Input): Promise<Finding[]> {
+  if (!isWriteOf(SERVICES, input)) return [];
   const { object } = input;
   const path = pathOf(PORTS_FROM);
   if (!has(PORTS_FROM, object)) {
-    const isUnselected =
-      has(SERVICE_SELECTOR, input.old) && !isExternalName(object) && valueAt(object.spec, "selector") === undefined;
-    return isUnselected
-      ? [
-          warning(
-            "selects-nothing",
-            ["spec", "selector"],
-            "it was Pratique's and is removed; write one, or no pod gets traffic",
-          ),
-        ]
-      : [];
+    if (!has(SERVICE_SELECTOR, input.old) || isExternalName(object) || object.spec?.selector !== undefined) return [];
+    const message = "it was Pratique's and is removed; write one, or no pod gets traffic";
+    return [warning("selects-nothing", ["spec", "selector"], message)];
   }
-  if (isExternalName(object))
-    return [
-      error(
-        "conflicting-fields",
-        path,
-        "an ExternalName Service has no pods to send to; remove this, or change spec.type",
-      ),
-    ];
+  if (isExternalName(object)) {
+    const message = "an ExternalName Service has no pods to send to; remove this, or change spec.type";
+    return [error("conflicting-fields", path, message)];
+  }
   if (isReplica(object)) return [error("replica", path, "a replica's ports come from its source; remove this")];
   const { workload, ports, problems = [], waiting } = await supplyFor(settings, input);
   return [
     ...(waiting === undefined ? [] : [warning(waiting.code, path, waiting.message)]),
     // They are another object's to fix, so they do not hold this one up.
     ...problems.map((problem) => warning("bad-reference", path, problem)),
-    ...(workload && ports ? publishingWarnings(path, valueAt(object.spec, "type"), workload, ports) : []),
+    ...(workload && ports ? publishingWarnings(path, object.spec?.type, workload, ports) : []),
   ];
 }
 
 /** How a `ports-from` Service stands: whether its ports are in step, and whether anything answers on them. */
 export async function healthOf(settings: Settings, input: ServiceInput): Promise<Health | undefined> {
+  if (!isWriteOf(SERVICES, input)) return undefined;
   const { ref, object: service, view } = input;
   const from = workloadOf(ref, service);
   if (!from || isExternalName(service)) return undefined;
@@ -107,16 +99,9 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const advice = leadsNowhere
     ? ADD_A_PORT
     : read.is === "found" && !ready && !isIdle && "check that its pods run and are ready";
-  const pods = firstFew(
-    unchecked.map((name) => `pod/${name}`),
-    3,
-  );
+  const pods = firstFew(unchecked, 3);
   const ignored =
     pods &&
     `admission did not check the ${OPEN_PORTS.key} of ${pods}, so it opens no new port; remove it, and set it again if it is wanted`;
-  return {
-    state,
-    isAtRest: isIdle,
-    message: [following, endpoints, advice, ignored].filter(Boolean).join("; "),
-  };
+  return { state, isAtRest: isIdle, message: [following, endpoints, advice, ignored].filter(Boolean).join("; ") };
 }

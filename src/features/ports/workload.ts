@@ -1,9 +1,10 @@
 import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotation.ts";
-import { sameJson, valueAt } from "../../api/json.ts";
+import { sameJson } from "../../api/json.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { containerPorts } from "../../api/service-ports.ts";
 import { quote } from "../../api/text.ts";
+import { workloadSpec } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
@@ -23,7 +24,7 @@ const undoneAt = (workload: KubeObject | undefined): string | undefined =>
 const isRollback = ({ object, old, fieldManager }: Input): boolean =>
   fieldManager === undefined &&
   (undoneAt(object) ?? "") > (undoneAt(old) ?? "") &&
-  !sameJson(valueAt(object.spec, "template"), valueAt(old?.spec, "template"));
+  !sameJson(workloadSpec(object).template, workloadSpec(old).template);
 
 export function mutateWorkload(input: Input): KubeObject {
   const { object, old } = input;

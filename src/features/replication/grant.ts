@@ -47,10 +47,7 @@ export function checkNamespace(input: Input): Finding[] {
 
 /** The command that adds these items to a namespace's grant. */
 export function grantCommand(namespace: PartialObjectMetadata, grant: Annotation, items: string[]): string {
-  const granted =
-    textOf(grant, namespace)
-      ?.split(/[\s,]+/)
-      .filter(Boolean) ?? [];
+  const granted = textOf(grant, namespace)?.match(/[^\s,]+/g) ?? [];
   const value = [...new Set([...granted, ...items])].join(",");
   return `kubectl annotate namespace ${nameOf(namespace)} --overwrite ${shellWord(`${grant.key}=${value}`)}`;
 }
@@ -95,16 +92,12 @@ export function gapsIn(
   skip?: Scope,
 ): string | undefined {
   const wanted = asked[axis.axis];
-  const named = namedTargets(axis, asked, namespace);
-  const outside = named.filter((name) => !axis.includes(granted, name) && !skip?.[axis.axis].names.has(name));
+  const ungranted = namedTargets(axis, asked, namespace).filter((name) => !axis.includes(granted, name));
+  const outside = ungranted.filter((name) => !skip?.[axis.axis].names.has(name));
   if (has(axis.grant, namespace))
     return outside.length > 0 ? outsideGrant(axis, outside, granted[axis.axis], namespace) : undefined;
   if (axis.axis === "clusters" && !reachesOut(asked)) return undefined;
-  const items = [
-    ...named.filter((name) => !axis.includes(granted, name)),
-    ...wanted.globs,
-    ...(wanted.selector ? ["*"] : []),
-  ];
+  const items = [...ungranted, ...wanted.globs, ...(wanted.selector ? ["*"] : [])];
   const command = grantCommand(namespace, axis.grant, items.length > 0 ? items : ["NAMES"]);
   return `namespace ${quote(nameOf(namespace))} has no grant for ${axis.axis}; an administrator can run: ${command}`;
 }
@@ -114,17 +107,12 @@ export async function checkGrant(input: Input, asked: Scope): Promise<Finding[]>
   const { ref, object, old, view } = input;
   const anchor = (axis: Axis): string[] =>
     pathOf([axis.list, axis.selector, ...TARGETING].find((one) => has(one, object)) ?? axis.list);
-  const read = await view.get({ resource: NAMESPACES, name: ref.namespace ?? "" });
+  const name = ref.namespace ?? "";
+  const read = await view.get({ resource: NAMESPACES, name });
   const granted = read.is === "found" ? grantedBy(read.value) : undefined;
   if (read.is !== "found" || !granted) {
     const why = read.is === "unknown" ? read.why : read.is === "missing" ? "it does not exist yet" : "it is malformed";
-    return [
-      warning(
-        "unchecked",
-        anchor(AXES[0]),
-        `could not check the grant of namespace ${quote(ref.namespace ?? "")}: ${why}`,
-      ),
-    ];
+    return [warning("unchecked", anchor(AXES[0]), `could not check the grant of namespace ${quote(name)}: ${why}`)];
   }
   const before = old && isSource(old) ? askedBy(ref, old) : undefined;
   const isRetargeted =

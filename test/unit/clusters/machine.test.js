@@ -114,6 +114,8 @@ test.each([
 test.each([
   [{ format: 2 }, "edge", "written by a later Pratique"],
   [{ spec: undefined }, "edge", "is damaged"],
+  [{ serial: "1" }, "edge", "is damaged"],
+  [{ current: { nodes: [] } }, "edge", "is damaged"],
   [{}, "other", "is not this cluster's"],
 ])("a record that cannot be trusted is unknown, and never missing (%#)", async (change, name, why) => {
   const settings = { namespace: "pratique-system" };
@@ -121,6 +123,13 @@ test.each([
   const stored = { ...secret, data: { "record.json": btoa(JSON.stringify({ ...NEW, ...change })) } };
   const read = await readRecord({ get: async () => found(stored) }, settings, { namespace: "a", name: "edge" });
   expect(read).toEqual({ is: "unknown", why: expect.stringContaining(why) });
+});
+
+test("a record of another release is read as it was stored, whatever its further fields and its limits", async () => {
+  const [settings, owner] = [{ namespace: "pratique-system" }, { namespace: "a", name: "edge" }];
+  const record = { ...NEW, later: true, spec: { ...NEW.spec, later: true, pools: [control(501)] } };
+  const read = await readRecord({ get: async () => found(secretOf(settings, owner, record)) }, settings, owner);
+  expect(read.value.record).toEqual(record);
 });
 
 test("a record can be read back with outputs that are nested as deeply as a stage's may be", async () => {

@@ -3,6 +3,7 @@ import type { Labels } from "../../../api/object.ts";
 import type { Origin } from "../../../framework/finding.ts";
 import { copied, derived, under } from "../origins.ts";
 import type { Request } from "../request.ts";
+import { unlessEmpty } from "../unless-empty.ts";
 import type { Rendered } from "./container.ts";
 
 interface Pod {
@@ -22,16 +23,15 @@ export function templateOf(request: Request, pod: Pod): { template: object; orig
   for (const [i, { name }] of (imagePullSecrets ?? []).entries())
     request.uses.push({ resource: SECRETS, name, path: ["spec", "imagePullSecrets", i], optional: true });
 
-  const initContainers = sidecars.map(({ container }) => ({ ...container, restartPolicy: "Always" }));
   const spec = {
     serviceAccountName,
     imagePullSecrets,
     nodeSelector,
     securityContext: podSecurityContext,
     restartPolicy: isJob ? "Never" : undefined,
-    initContainers: initContainers.length > 0 ? initContainers : undefined,
+    initContainers: unlessEmpty(sidecars.map(({ container }) => ({ ...container, restartPolicy: "Always" }))),
     containers: [main.container],
-    volumes: mounts.length > 0 ? mounts.map(({ volume }) => volume) : undefined,
+    volumes: unlessEmpty(mounts.map(({ volume }) => volume)),
   };
   const origins: Origin[] = [
     ...copied([], ["spec"], ["serviceAccountName", "imagePullSecrets", "nodeSelector"]),

@@ -1,10 +1,10 @@
 import { valueAt } from "../../../api/json.ts";
 import { SERVICES } from "../../../api/resources.ts";
 import { covers } from "../../../api/projection.ts";
-import { readinessOf, serviceAt, serviceName, type ServiceName } from "../../../api/readiness.ts";
+import { dotted, readinessOf, serviceAt, serviceName, type ServiceName } from "../../../api/readiness.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { ServicePort } from "../../../api/service-ports.ts";
-import type { Facts } from "../../../api/health.ts";
+import { storedHealth, type Facts } from "../../../api/health.ts";
 import { quote } from "../../../api/text.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { isApplied } from "../generation.ts";
@@ -38,8 +38,6 @@ interface Walk extends Setting {
 
 const MAX_APPS = 50;
 
-export const dotted = ({ name, namespace }: ServiceName): string => `${name}.${namespace}`;
-
 const READY = { defined: true, upToDate: true, ready: true, errors: [], waits: [] };
 const ABSENT = { ...READY, defined: false, upToDate: false, ready: false };
 const awaited = (message: string): Provider => ({ ...ABSENT, waits: [message] });
@@ -52,13 +50,13 @@ async function ofService(walk: Walk, at: ServiceName): Promise<Provider> {
   if (read.is === "unknown") return awaited(`could not read ${dotted(at)}: ${read.why}`);
   const { service, message, ...facts } = read.value;
   if (facts.errors.length > 0) return broken(message);
-  const external = valueAt(service?.spec, "externalName");
+  const external = service?.spec?.externalName;
   const isOutside = typeof external === "string" && !serviceAt(external, walk.clusterDomain);
   return {
     ...facts,
     waits: facts.ready ? [] : [`${dotted(at)}: ${message}`],
     address: service && (isOutside ? external : addressOf(at, walk)),
-    ports: valueAt(service?.spec, "ports") as ServicePort[] | undefined,
+    ports: service?.spec?.ports,
   };
 }
 
@@ -132,12 +130,11 @@ async function ofChild(walk: Walk, at: ServiceName, spec: Spec): Promise<Provide
   await walk.budget.yield();
   const child = read.is === "found" && covers(read.value.spec, spec) ? read.value : undefined;
   const provider = await ofApp(walk, at, spec, child);
-  const [state, message] = ["state", "message"].map((field) => valueAt(child?.status, field));
+  const { state, message: says = "waiting for the child App" } = child ? storedHealth(APPS, child) : {};
   // A child that is scaled to zero has no endpoint, and is as its parent asked.
   const isIdle = state === "ready" && provider.upToDate && valueAt(child?.status, "pods") === "0/0";
   if (isIdle) return { ...provider, ready: true, waits: [] };
   if (state === "ready" || provider.errors.length > 0) return provider;
-  const says = typeof message === "string" ? message : "waiting for the child App";
   const isTrouble = state === "error" || state === "failing";
   return { ...provider, ready: false, errors: isTrouble ? [says] : [], waits: isTrouble ? [] : [says] };
 }

@@ -1,6 +1,6 @@
-import { valueAt } from "../../../api/json.ts";
 import { DEPLOYMENTS } from "../../../api/resources.ts";
-import type { Labels, KubeObject } from "../../../api/object.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { workloadSpec } from "../../../api/types.ts";
 import { getAll } from "../../../api/view.ts";
 import { AUTOSCALERS } from "../resources.ts";
 import { derived, under } from "../origins.ts";
@@ -18,38 +18,28 @@ function sidecarsOf(request: Request): Rendered[] {
   return sidecars.map((fields, i) => {
     const path = ["spec", "sidecars", i];
     checkLabel(request, fields.name, [...path, "name"]);
-    return containerOf(
-      request,
-      fields.name,
-      [{ fields, path }],
-      fileMounts(request, fields, path, `sidecar-${i}-file`),
-    );
+    const mounts = fileMounts(request, fields, path, `sidecar-${i}-file`);
+    return containerOf(request, fields.name, [{ fields, path }], mounts);
   });
 }
 
 /** Whether someone else's autoscaler has moved the Deployment off the App's fixed number. */
 async function isScaledByAnother(request: Request, live: KubeObject | undefined): Promise<boolean> {
   const { name, namespace, spec, setting } = request;
-  if (!live || !spec.scale || valueAt(live.spec, "replicas") === (spec.scale.min ?? 1)) return false;
+  if (!live || !spec.scale || workloadSpec(live).replicas === (spec.scale.min ?? 1)) return false;
+  const path = ["spec", "scale"];
   const others = await getAll(
     setting.view,
     { resource: AUTOSCALERS, namespace },
-    (partial) => labelledFor(partial) === undefined,
+    (one) => labelledFor(one) === undefined,
   );
   if (others.is === "unknown") {
-    request.waits.push({
-      code: "unchecked",
-      path: ["spec", "scale"],
-      message: `could not look for autoscalers: ${others.why}`,
-    });
+    request.waits.push({ code: "unchecked", path, message: `could not look for autoscalers: ${others.why}` });
     return false;
   }
-  const targets = others.value.map((other) => valueAt(other.spec, "scaleTargetRef"));
-  const isScaled = targets.some(
-    (target) => valueAt(target, "kind") === "Deployment" && valueAt(target, "name") === name,
-  );
-  if (isScaled)
-    request.warn("no-effect", ["spec", "scale"], "has no effect while another autoscaler looks after the Deployment");
+  const targets = others.value.map((other) => other.spec?.scaleTargetRef);
+  const isScaled = targets.some((target) => target?.kind === "Deployment" && target.name === name);
+  if (isScaled) request.warn("no-effect", path, "has no effect while another autoscaler looks after the Deployment");
   return isScaled;
 }
 
@@ -63,8 +53,7 @@ export const deployment: Step = async (request) => {
   await request.setting.budget.yield();
   const live = read.is === "found" ? read.value : undefined;
   // A selector cannot change, so an adopted Deployment keeps its own.
-  const kept = valueAt(live?.spec, "selector", "matchLabels") as Labels | undefined;
-  request.selector = kept ?? { [APP_LABEL]: name };
+  request.selector = workloadSpec(live).selector?.matchLabels ?? { [APP_LABEL]: name };
 
   const mounts = [...fileMounts(request, spec, ["spec"], "file"), ...claimMounts(request)];
   const { template, origins } = templateOf(request, {
@@ -81,13 +70,6 @@ export const deployment: Step = async (request) => {
     strategy: isExclusive ? OLD_POD_FIRST : undefined,
     template,
   };
-  request.add(
-    DEPLOYMENTS,
-    { spec: body },
-    {
-      path: ["spec"],
-      origins: [derived(["spec", "replicas"], ["spec", "scale", "min"]), ...under(["spec", "template"], origins)],
-      initialReplicas: yields ? min : undefined,
-    },
-  );
+  const all = [derived(["spec", "replicas"], ["spec", "scale", "min"]), ...under(["spec", "template"], origins)];
+  request.add(DEPLOYMENTS, { spec: body }, { path: ["spec"], origins: all, initialReplicas: yields ? min : undefined });
 };

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { didYouMean } from "../../../api/nearest.ts";
-import { serviceName } from "../../../api/readiness.ts";
+import { dotted, serviceName } from "../../../api/readiness.ts";
 import { quote } from "../../../api/text.ts";
 import { isDnsName } from "../../../api/values.ts";
 import type { Path } from "../../../framework/finding.ts";
@@ -10,7 +10,7 @@ import type { Request, Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
 import type { ServiceSpec } from "../schema.ts";
 import { lackedBy, lackIn, MAX_RIGHTS, rightsIn } from "../services/permissions.ts";
-import { dotted, providerOf } from "../services/provider.ts";
+import { providerOf } from "../services/provider.ts";
 import { statusOf } from "../services/status.ts";
 import { accountOf } from "./service-account.ts";
 

@@ -1,10 +1,11 @@
 import { hash } from "node:crypto";
-import { contentOf, type Content } from "../../../api/content.ts";
-import { canonicalJson, valueAt } from "../../../api/json.ts";
+import { contentOf } from "../../../api/content.ts";
+import { canonicalJson, isRecord } from "../../../api/json.ts";
 import { didYouMean } from "../../../api/nearest.ts";
-import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
+import type { KubeObject } from "../../../api/object.ts";
 import { DEPLOYMENTS, SECRETS, shortName } from "../../../api/resources.ts";
 import { compareText, quote } from "../../../api/text.ts";
+import { workloadSpec } from "../../../api/types.ts";
 import type { Read } from "../../../api/view.ts";
 import type { Problem } from "../../../framework/finding.ts";
 import { REQUEST_COST } from "../budget.ts";
@@ -29,8 +30,9 @@ async function sourceOf(request: Request, { resource, name }: Use): Promise<Sour
   budget.spend(REQUEST_COST);
   const read = await request.read(resource, name);
   await budget.yield();
-  const { data = {}, binaryData } = read.is === "found" ? contentOf(resource, read.value) : ({} as Content);
-  const all = (binaryData ? { ...(data as object), ...binaryData } : (data ?? {})) as Source["data"];
+  const content = read.is === "found" ? contentOf(resource, read.value) : {};
+  const data = isRecord(content.data) ? content.data : {};
+  const all = isRecord(content.binaryData) ? { ...data, ...content.binaryData } : data;
   budget.spend(Object.keys(all).length);
   return { read, data: all };
 }
@@ -88,7 +90,7 @@ export const usedContent: Step = async (request) => {
   }
 
   const workload = request.desired.find(({ ref }) => ref.resource === DEPLOYMENTS);
-  const metadata = valueAt(workload?.object.spec, "template", "metadata") as ObjectMeta | undefined;
+  const metadata = workloadSpec(workload?.object).template?.metadata;
   if (!metadata || digests.size === 0) return;
   metadata.annotations = { [CONTENT_HASH]: hash("sha256", [...digests].sort().join()).slice(0, 32) };
 };
