@@ -1,16 +1,17 @@
-import { apps } from "../features/apps/index.ts";
-import { clusters } from "../features/clusters/index.ts";
-import { ports } from "../features/ports/index.ts";
-import { replication } from "../features/replication/index.ts";
-import { stamps } from "../features/stamps/index.ts";
-import { status } from "../features/status/index.ts";
 import { BUILT_IN, resourceOf, type ApiResource } from "../api/resources.ts";
 import { either, quote } from "../api/text.ts";
 import { DEFAULTS, type Settings } from "../api/settings.ts";
 import { suiteOf, type Suite } from "../framework/suite.ts";
 
 /** Every feature, in the order that they mutate. Stamps come last, to hash what the others have made. */
-const FEATURES = [replication, ports, status, apps, clusters, stamps];
+const FEATURES = [
+  (await import("../features/replication/index.ts")).replication,
+  (await import("../features/ports/index.ts")).ports,
+  (await import("../features/status/index.ts")).status,
+  (await import("../features/apps/index.ts")).apps,
+  (await import("../features/clusters/index.ts")).clusters,
+  (await import("../features/stamps/index.ts")).stamps,
+];
 
 export const OWN_RESOURCES = FEATURES.flatMap((feature) => feature(DEFAULTS).for.flatMap(({ crd }) => crd ?? []));
 

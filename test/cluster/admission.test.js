@@ -14,9 +14,9 @@ test("a write with three mistakes is refused once, with all three fields named",
       .map((line) => line.trim()),
   ).toEqual([
     'The Deployment "web" is invalid:',
-    '* metadata.annotations[pratique.dev/expose]: "Public" is not a choice; write "ClusterIP", "Headless", "NodePort" or "LoadBalancer"',
-    '* metadata.annotations[pratique.dev/open-ports]: "90-80" runs backwards; write "80-90"',
-    '* metadata.annotations[pratique.dev/replicate-too]: unknown; did you mean "pratique.dev/replicate-to"?',
+    '* metadata.annotations[pratique.dev/expose]: "Public" is not a choice; write "ClusterIP", "Headless", "NodePort" or "LoadBalancer" [invalid-value]',
+    '* metadata.annotations[pratique.dev/open-ports]: "90-80" runs backwards; write "80-90" [invalid-value]',
+    '* metadata.annotations[pratique.dev/replicate-too]: unknown; did you mean "pratique.dev/replicate-to"? [unknown-annotation]',
   ]);
   const forOtherClients = await kube.create(file).catch((error) => error);
   expect(forOtherClients).toMatchObject({ code: 422, status: { reason: "Invalid" } });
@@ -107,7 +107,7 @@ test("a user who may not create Services cannot get one through expose, until gi
   const as = await userWith(kube, ns, "dev", [may("apps", "deployments")]);
   const file = workload(ns, "web", { expose: "ClusterIP" });
   const { stderr } = await kube.tryApply(file, as);
-  expect(stderr).toContain(`creating the Service takes "create" on services in namespace "${ns}", which "dev" lacks`);
+  expect(stderr).toContain(`creating service/web takes "create" on services in namespace "${ns}", which "dev" lacks`);
   for (const command of /allow it with: (.*)/.exec(stderr)[1].split(" && "))
     await ok(kube.kubectl(command.split(" ").slice(1)));
   await expect.poll(async () => (await kube.tryApply(file, as)).code).toBe(0);

@@ -61,7 +61,7 @@ test("someone else's object in the way, and a patch that does not apply, refuse 
   await kube.create(service(ns, "web", {}, { ports: [{ port: 80 }] }));
   const patches = [{ kind: "Deployment", patch: [{ op: "remove", path: "/spec/paused" }] }];
   expect(await dryRun(kube, app(ns, "web", { ports: ["80"], patches }))).toEqual({
-    "spec.ports": containing("service/web exists, and is not this App's"),
+    "spec.ports": containing("service/web exists, and Pratique did not make it"),
     "spec.patches[0].patch[0]": containing('remove "/spec/paused" does not apply to deployment/web'),
   });
 });
@@ -92,8 +92,8 @@ test("what is missing, and what the API server warns of, are warnings", async ({
     .poll(() => warningsOn(kube, object, { do: "create", object, dryRun: true }))
     .toContainEqual(containing("PodSecurity"));
   expect(await warningsOn(kube, object)).toEqual([
-    "spec.files[0]: configmap/settings does not exist",
-    `spec.services.db: not ready: there is no Service or App postgres.${ns}`,
+    "spec.files[0]: configmap/settings does not exist [missing-object]",
+    `spec.services.db: not ready: there is no Service or App postgres.${ns} [not-ready]`,
     containing('spec: deployment/web: would violate PodSecurity "baseline:latest"'),
   ]);
 });

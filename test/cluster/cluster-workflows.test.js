@@ -206,7 +206,7 @@ describe.concurrent("workflows", () => {
     const theirs = await kube.create(secret(ns, "edge-kubeconfig"));
     const cluster = await given(kube, ns, ["kubernetes"]);
     await pass(kube, cluster, ["kubernetes"], GIVES_KUBECONFIG);
-    await until(kube, cluster, { phase: "Ready", state: "error", message: saying("is someone else's") });
+    await until(kube, cluster, { phase: "Ready", state: "error", message: saying("Pratique did not make it") });
     await kube.delete(cluster);
     await untilGone(kube, cluster);
     expect(await kube.get(theirs)).toEqual(theirs);

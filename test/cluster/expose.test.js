@@ -65,7 +65,7 @@ test("a foreign Service is taken over only as adopt allows", async ({ kube, ns }
     service(ns, "web", {}, { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] }),
   );
   await expect(kube.create(workload(ns, "web", { expose: "ClusterIP" }))).rejects.toThrow(
-    'a Service named "web" exists; annotate it with',
+    "service/web exists, and Pratique did not make it; annotate it with",
   );
   await expect(kube.create(workload(ns, "web", { expose: "ClusterIP", adopt: "identical" }))).rejects.toThrow(
     "with another type, selector or ports",

@@ -60,7 +60,7 @@ test("a workload with no annotation left says that its Service could not be dele
   await kube.annotate(web, { expose: null });
   await expect
     .poll(() => kube.marks(web))
-    .toMatchObject({ state: "error", message: expect.stringMatching(/stays open.*freeze/) });
+    .toMatchObject({ state: "error", message: expect.stringMatching(/could not delete service.web.*freeze/) });
   await lift();
   await kube.merge(web, { metadata: { labels: { poke: "1" } } });
   await expect

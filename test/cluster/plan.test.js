@@ -27,11 +27,11 @@ test("a new App is shown with all that it leads to, counting the other files as 
   const created = [
     "app/web",
     "configmap/settings",
-    "serviceaccount/web",
-    "deployment/web",
     "app/web-cache",
-    "serviceaccount/web-cache",
+    "deployment/web",
     "deployment/web-cache",
+    "serviceaccount/web",
+    "serviceaccount/web-cache",
   ];
   expect([code, titles]).toEqual([0, created.map((name) => `create ${name} in ${ns}`)]);
   expect(output).toMatch(/\n\n7 to create, 0 to update, 0 to delete\n$/);

@@ -2,7 +2,7 @@ import { contentOf } from "../../api/content.ts";
 import { storedHealth } from "../../api/health.ts";
 import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
 import { isOwnResource, SECRETS, shortName } from "../../api/resources.ts";
-import { count, printable } from "../../api/text.ts";
+import { compareText, count, printable } from "../../api/text.ts";
 import { dryRunAll } from "../../apply/dry-run.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../api/settings.ts";
@@ -116,9 +116,12 @@ export async function run(options: PlanOptions): Promise<number> {
   const reconciled = await follow(stage, settings.namespace);
 
   const given = new Set(entries.map(({ ref }) => refKey(ref)));
-  const isScaffolding = ({ ref }: Altered): boolean =>
-    ref.namespace === jobsNamespace(settings) && !given.has(refKey(ref));
-  const changes = stage.world.altered.filter((one) => !isScaffolding(one)).flatMap(changeOf);
+  const isGiven = ({ ref }: Altered): boolean => given.has(refKey(ref));
+  // Writes are made side by side, so their order is chance.
+  const following = stage.world.altered
+    .filter((one) => !isGiven(one) && one.ref.namespace !== jobsNamespace(settings))
+    .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
+  const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
   for (const ref of reconciled) {
     const object = await stage.world.current(ref);

@@ -6,7 +6,7 @@ import { SECRETS } from "../../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { MESSAGE, STATE } from "../../api/health.ts";
 import { LAST_APPLIED } from "../../framework/annotation-size.ts";
-import type { Altered } from "./world.ts";
+import { withoutMadeUpUids, type Altered } from "./world.ts";
 
 const CONTEXT_LINES = 3;
 /** Comparing takes time by the square of this. Beyond it, all the old lines are shown as replaced. */
@@ -54,5 +54,5 @@ export function diffOf({ ref, before, after }: Altered): string[] {
   const hunks = patch?.hunks.map(({ lines }) => lines) ?? [[...marked("-", from), ...marked("+", to)]];
   return hunks
     .flatMap((lines, i) => [...(i > 0 ? [" ..."] : []), ...lines])
-    .map((line) => `${line.charAt(0)} ${line.slice(1)}`);
+    .map((line) => `${line.charAt(0)} ${withoutMadeUpUids(line.slice(1))}`);
 }

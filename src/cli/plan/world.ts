@@ -9,6 +9,10 @@ export interface Altered {
   after: KubeObject | undefined;
 }
 
+const madeUpUid = (): string => `00000000-0000-0000-0000-${randomUUID().slice(-12)}`;
+
+export const withoutMadeUpUids = (text: string): string => text.replace(/0{8}(-0000){3}-\w{12}/g, "(a new UID)");
+
 /** The live cluster, with writes laid over it that are never stored. */
 export class World {
   readonly view: View;
@@ -56,7 +60,7 @@ export class World {
   /** Stores an object, with the metadata that the API server would give it, or deletes it. */
   async put(ref: Ref, object: KubeObject | undefined): Promise<KubeObject | undefined> {
     const now = await this.current(ref);
-    const { uid = randomUUID(), resourceVersion, generation = 0, creationTimestamp } = now?.metadata ?? {};
+    const { uid = madeUpUid(), resourceVersion, generation = 0, creationTimestamp } = now?.metadata ?? {};
     const given = {
       namespace: ref.namespace,
       uid,

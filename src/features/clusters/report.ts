@@ -86,10 +86,10 @@ export function samplesOf({ spec, current, workflow }: ClusterRecord): Sample[] 
   const joined = current?.nodes.filter(({ state }) => state === "joined") ?? [];
   const unmade = loadBalancers.filter(({ name }) => named(current?.loadBalancers, name)?.state !== "exists");
   return [
-    { gauge: GAUGES.nodesAdding.name, value: without(nodes, joined).length },
-    { gauge: GAUGES.nodesDeleting.name, value: without(current?.nodes ?? [], nodes).length },
-    { gauge: GAUGES.balancersAdding.name, value: unmade.length },
-    { gauge: GAUGES.balancersDeleting.name, value: without(current?.loadBalancers ?? [], loadBalancers).length },
+    { metric: GAUGES.nodesAdding.name, value: without(nodes, joined).length },
+    { metric: GAUGES.nodesDeleting.name, value: without(current?.nodes ?? [], nodes).length },
+    { metric: GAUGES.balancersAdding.name, value: unmade.length },
+    { metric: GAUGES.balancersDeleting.name, value: without(current?.loadBalancers ?? [], loadBalancers).length },
   ].map((sample) => ({ ...sample, labels: {} }));
 }
 

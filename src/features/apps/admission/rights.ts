@@ -78,7 +78,7 @@ export function rightsOverOthers({ request, changes, stored, place }: Member): F
     return requirement(place(path), { verb: "patch", ...service }, `changing ${shortName(service)}`);
   });
   // Any App of the namespace may be a consumer, or be waiting to become one.
-  const [was, is] = [offerIn(stored?.spec ?? {}), offerIn(errors.length > 0 ? spec : (app.spec ?? {}))];
+  const [was, is] = [offerIn(stored?.spec ?? {}), offerIn(stored && errors.length === 0 ? (app.spec ?? {}) : spec)];
   const field = Object.keys(is).find((one) => !sameJson(was[one], is[one]));
   if (field === undefined) return exposures;
   const offers = [DEPLOYMENTS, CRON_JOBS].map((resource) =>
