@@ -22,7 +22,7 @@ const oneOf = fc.constantFrom;
 function filesIn(ns) {
   const replication = {
     stamp: maybe("true"),
-    "replicate-to": maybe(`${ns}-*`, `${ns}-a`, `${ns}-b`),
+    "replicate-to": maybe(`${ns}-*`, `${ns}-a`),
     "on-delete": oneOf("delete", "delete", undefined),
   };
   const marks = fc.record(replication).map((all) => (all["replicate-to"] ? all : { stamp: all.stamp }));

@@ -1,9 +1,10 @@
 import { contentOf } from "../../api/content.ts";
 import { storedHealth } from "../../api/health.ts";
 import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
-import { isOwnResource, SECRETS, shortName } from "../../api/resources.ts";
+import { SECRETS, shortName } from "../../api/resources.ts";
 import { compareText, count, printable } from "../../api/text.ts";
 import { dryRunAll } from "../../apply/dry-run.ts";
+import { isSubject } from "../../controller/subjects.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { dryRun } from "../../kube/dry-run.ts";
@@ -61,8 +62,10 @@ async function admit(stage: Stage, entries: Entry[]): Promise<void> {
   for (const { ref, old, sent, findings } of entries) {
     if (findings.some(isError)) continue;
     const all = await judge(suite, { ...context, ref, old, object: (await world.current(ref)) ?? sent });
-    // Sent by a user, one of Pratique's kinds would be admitted again, without the other files.
-    const dryRuns = all.filter((finding) => finding.is === "dry-run" && !isOwnResource(finding.write.ref.resource));
+    // Sent by a user, an object that Pratique admits would be judged without the other files.
+    const dryRuns = all.filter(
+      (finding) => finding.is === "dry-run" && !isSubject(suite, finding.write.ref.resource, finding.object),
+    );
     findings.push(...all);
     if (!all.some(isError)) findings.push(...(await dryRunAll(dryRuns, (request) => dryRun(client, request))));
   }
