@@ -57,6 +57,11 @@ export const refTo = (resource: string, partial: PartialObjectMetadata, cluster?
   name: nameOf(partial),
 });
 
+export const withMetadata = <T extends PartialObjectMetadata>(object: T, fields: ObjectMeta): T => ({
+  ...object,
+  metadata: { ...object.metadata, ...fields },
+});
+
 /** The object with these annotations set, or removed where `undefined`. The same object if nothing changes. */
 export function withAnnotations<T extends PartialObjectMetadata>(
   object: T,
@@ -75,11 +80,6 @@ export function withAnnotations<T extends PartialObjectMetadata>(
   if (Object.keys(after).length === 0) delete metadata.annotations;
   return { ...object, metadata };
 }
-
-export const withoutVersion = ({ metadata: { resourceVersion, ...metadata }, ...rest }: KubeObject): KubeObject => ({
-  ...rest,
-  metadata,
-});
 
 /** Whether the entry is Pratique's claim to fields of a spec that it patched. No apply can remove those fields. */
 export const claimsSpec = ({ manager, operation, fieldsV1 }: ManagedFieldsEntry): boolean =>

@@ -29,9 +29,7 @@ export const WORKLOADS = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS];
 /** `deployments.apps` as its resource and its group. */
 export function partsOf(resource: string): { resource: string; group: string } {
   const dot = resource.indexOf(".");
-  return dot === -1
-    ? { resource: resource, group: "" }
-    : { resource: resource.slice(0, dot), group: resource.slice(dot + 1) };
+  return dot === -1 ? { resource, group: "" } : { resource: resource.slice(0, dot), group: resource.slice(dot + 1) };
 }
 
 export const resourceNamed = (plural: string, group: string): string => (group ? `${plural}.${group}` : plural);

@@ -17,9 +17,7 @@ export interface Planned {
 
 function policyFor({ owns = [] }: Feature, owner: Ref, { ref, isEdit }: Desired): Policy {
   if (isEdit && refKey(ref) === refKey(owner)) return { update: "patch" };
-  const owned = owns.find(
-    ({ resource, namespace = ref.namespace }) => resource === ref.resource && namespace === ref.namespace,
-  );
+  const owned = owns.find((one) => one.resource === ref.resource && (one.namespace ?? ref.namespace) === ref.namespace);
   if (!owned) throw new Error(`it desires ${ref.resource} in a place that is not in its \`owns\``);
   return owned;
 }
@@ -31,11 +29,7 @@ interface Options {
   isChecked: boolean;
 }
 
-async function planned(
-  feature: Feature,
-  input: PlanInput,
-  { prunes, isChecked }: Options,
-): Promise<Planned | undefined> {
+async function planned(feature: Feature, input: PlanInput, options: Options): Promise<Planned | undefined> {
   const { ref, object, view } = input;
   const hasChildren = feature.owns && !feature.ownerOf;
   // The garbage collector sees to the children of what is deleted.
@@ -43,11 +37,11 @@ async function planned(
   const owner = hasChildren && object ? { feature, ref, object } : undefined;
   const plan = await feature.plan?.(input);
   const wanted = plan?.desired ?? [];
-  if (!isChecked && isReviewed(feature) && wanted.some((desired) => desired.object)) {
+  if (!options.isChecked && isReviewed(feature) && wanted.some((desired) => desired.object)) {
     const why = `writers' rights are not checked in ${quote(ref.namespace ?? "")}, so nothing is written for it`;
     return { plan: { conditions: [anError(`${why}; use another namespace`)] }, changes: [] };
   }
-  const leftovers = owner && prunes ? await leftoversOf(owner, view, wanted) : [];
+  const leftovers = owner && options.prunes ? await leftoversOf(owner, view, wanted) : [];
   if (!plan && leftovers.length === 0) return undefined;
   const changes = [...wanted, ...leftovers].map(async (desired) => {
     const policy = policyFor(feature, ref, desired);

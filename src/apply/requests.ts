@@ -1,5 +1,5 @@
 import { valueAt } from "../api/json.ts";
-import { controllerOf, FIELD_MANAGER, withoutVersion, type KubeObject } from "../api/object.ts";
+import { controllerOf, FIELD_MANAGER, withMetadata, type KubeObject } from "../api/object.ts";
 import { merging, type Write } from "../api/write.ts";
 import type { Change } from "../framework/plan.ts";
 import { isApplied } from "./diff.ts";
@@ -11,11 +11,7 @@ export const hasObject = (change: Change): change is Writing => change.desired.o
 
 /** No stored object has this version, so an apply that carries it can only create. */
 const ONLY_IF_ABSENT = "1";
-
-const withMetadata = (object: KubeObject, metadata: KubeObject["metadata"]): KubeObject => ({
-  ...object,
-  metadata: { ...object.metadata, ...metadata },
-});
+const ANY_VERSION = { resourceVersion: undefined };
 
 /** It fails, rather than take over an object that has come since the read. */
 export function creation({
@@ -55,7 +51,13 @@ export const deletion = ({ desired: { ref }, live }: Change): Write => ({
 /** A dry run of the creation. A taken name is the last thing that the API server looks for, so 409 is no fault. */
 export function dryRunOfCreation(change: Writing): Write {
   const { ref, object } = creation(change);
-  return { do: "create", ref, object: withoutVersion(object), strict: isApplied(change.policy), dryRun: true };
+  return {
+    do: "create",
+    ref,
+    object: withMetadata(object, ANY_VERSION),
+    strict: isApplied(change.policy),
+    dryRun: true,
+  };
 }
 
 /** Whether the stored object still names its owner as that was before a restore from backup. */
@@ -73,5 +75,5 @@ export function dryRunOf(change: Change): Write {
   if (write.do !== "apply") return { ...write, dryRun: true };
   // A stale owner is put right in a write of its own.
   const object = hasStaleOwner(change) ? withMetadata(write.object, { ownerReferences: undefined }) : write.object;
-  return { ...write, object: withoutVersion(object), dryRun: true };
+  return { ...write, object: withMetadata(object, ANY_VERSION), dryRun: true };
 }

@@ -23,18 +23,11 @@ const byKey = (changes: Change[]): Earlier => new Map(changes.map((change) => [r
 const substanceOf = ({ object, initial, inputs, adopt }: Desired): unknown => [object, initial, inputs, adopt];
 
 function remarksOn({ desired: { ref, path = [], object }, action, why = "", policy }: Change): Finding[] {
-  const name = shortName(ref);
   if (action === "blocked") return [error("already-exists", path, why)];
   if (action === "wait" && object) return [warning("already-exists", path, why)];
   if (action === "unknown" && policy.admission === "warn") return [warning("unchecked", path, why)];
-  if (action !== "recreate") return [];
-  return [
-    warning(
-      "recreated",
-      path,
-      `${name} cannot become or stop being headless in place, so it will be deleted and made again`,
-    ),
-  ];
+  const remade = "cannot become or stop being headless in place, so it will be deleted and made again";
+  return action === "recreate" ? [warning("recreated", path, `${shortName(ref)} ${remade}`)] : [];
 }
 
 const SUMMARY: Record<string, Change["action"][]> = {
@@ -58,17 +51,8 @@ function dryRunFor(change: Change, before: Change | undefined): Finding[] {
   if (!object || !(isWrite(change) || change.action === "unknown")) return [];
   const earlier = before?.desired.object && change.action !== "recreate" ? before.desired : undefined;
   const dryRun = { write: dryRunOf(change), before: earlier && dryRunOf({ ...change, desired: earlier }) };
-  return [
-    {
-      is: "dry-run",
-      path,
-      message: shortName(ref),
-      object,
-      origins,
-      warns: change.policy.admission === "warn",
-      ...dryRun,
-    },
-  ];
+  const warns = change.policy.admission === "warn";
+  return [{ is: "dry-run", path, message: shortName(ref), object, origins, warns, ...dryRun }];
 }
 
 /** What follows from the changes that this write is a cause of. */
@@ -80,13 +64,9 @@ function causedBy(changes: Change[], earlier: Earlier): Finding[] {
     if (before && sameJson(substanceOf(before.desired), substanceOf(desired))) return [];
     for (const need of only("requirement", requirementsOf(change, before?.desired)))
       if (!needs.has(JSON.stringify(need.access))) needs.set(JSON.stringify(need.access), need);
-    if (change.action !== "keep")
-      return sameJson(before?.desired.object, desired.object) ? [] : dryRunFor(change, before);
-    return warning(
-      "kept",
-      desired.path ?? [],
-      `${shortName(desired.ref)} is kept; delete it yourself once its data can go`,
-    );
+    const kept = `${shortName(desired.ref)} is kept; delete it yourself once its data can go`;
+    if (change.action === "keep") return warning("kept", desired.path ?? [], kept);
+    return sameJson(before?.desired.object, desired.object) ? [] : dryRunFor(change, before);
   });
   return [...needs.values(), ...others];
 }
@@ -98,10 +78,8 @@ function withDropped(changes: Change[], earlier: Earlier): Change[] {
     const now = all.get(key);
     if (!desired.object || action === "blocked" || now?.desired.object) continue;
     // What is not there yet may be by the time that this write is stored.
-    const dropped =
-      now && now.action !== "none"
-        ? now
-        : diff({ ref: desired.ref, object: undefined }, found(live ?? desired.object), policy);
+    const pruning = diff({ ref: desired.ref, object: undefined }, found(live ?? desired.object), policy);
+    const dropped = now && now.action !== "none" ? now : pruning;
     all.set(key, { ...dropped, desired: { ...dropped.desired, path: desired.path } });
   }
   return [...all.values()];
@@ -151,7 +129,5 @@ export async function review(suite: Suite, input: Input): Promise<Finding[]> {
   const { old } = input;
   if (!old || !findings.some((finding) => finding.is === "error")) return findings;
   const stored = new Set(only("error", await allFindings(suite, { ...input, object: old })).map(lineOf));
-  return findings.map((finding) =>
-    finding.is === "error" && stored.has(lineOf(finding)) ? asWarning(finding) : finding,
-  );
+  return findings.map((one) => (one.is === "error" && stored.has(lineOf(one)) ? asWarning(one) : one));
 }

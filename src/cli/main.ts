@@ -5,7 +5,8 @@ import { API_TIMEOUT_MS, WEBHOOK_PORT } from "../api/installed.ts";
 import { STAGE_DIR, WRAPPER_PORT } from "../api/stage-result.ts";
 import { messageOf, printable } from "../api/text.ts";
 import { oneOf, refuse, type Parser } from "../api/values.ts";
-import { addSettings, anyText, durationWithin, label, option, toggle, wholeNumber, withVariable } from "./options.ts";
+import { anyText, durationWithin, label, option, toggle, wholeNumber, withVariable } from "./options.ts";
+import { addSettings, ALL_SETTINGS, type Setting } from "./options.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<string, string>;
 const program = new Command("pratique")
@@ -13,17 +14,24 @@ const program = new Command("pratique")
   .version(version ?? "")
   .exitOverride();
 
-/** A command's code is loaded only when it runs, so that `check` does not pay for a server. It gives the exit code. */
+/** It gives the exit code. */
 type Run = (options: never, ...operands: string[]) => Promise<number>;
 
-function command(usage: string, summary: string, load: () => Promise<{ run: Run }>, options: Option[]): Command {
+/** Its code is in commands/NAME.ts, which is loaded only when it runs, so that `check` does not pay for a server. */
+function command(usage: string, summary: string, settings: Setting[], options: Option[]): Command {
   const it = program.command(usage, { hidden: usage === "wrapper" }).description(summary);
   it.showHelpAfterError(`See: pratique ${it.name()} --help`);
   for (const one of options) it.addOption(one);
-  return it.action(async () => {
-    process.exitCode = await (await load()).run(it.opts<never>(), ...it.args);
+  return addSettings(it, settings).action(async () => {
+    const { run } = (await import(`./commands/${it.name()}.js`)) as { run: Run };
+    process.exitCode = await run(it.opts<never>(), ...it.args);
   });
 }
+
+const INSTALLED: Setting[] = ["features", "replicateKinds", "excludeKeys", "clusterName", "clusterDomain", "namespace"];
+const OFFLINE: Setting[] = ["features", "replicateKinds", "clusterDomain", "namespace"];
+const REPLICATING: Setting[] = ["excludeKeys", "clusterName", "namespace"];
+const KINDS: Setting[] = ["features", "replicateKinds"];
 
 const inNamespace = (): Option => option("-n, --namespace <NAME>", "the namespace, as for kubectl", label);
 const cluster = (): Option[] => [
@@ -37,123 +45,90 @@ const imageName: Parser<string> = (value) =>
 const files = (): Option =>
   new Option("-f, --filename <PATH...>", "files, folders, or - for standard input").makeOptionMandatory();
 
-addSettings(
-  command(
-    "serve",
-    "run the webhook and the controller",
-    () => import("./commands/serve.ts"),
-    [
-      ...cluster(),
-      toggle("--webhook-only", "answer reviews, and reconcile nothing"),
-      toggle("--controller-only", "reconcile, and answer no reviews"),
-      option("--host <ADDRESS>", "the address to listen on (default: all in a pod, else 127.0.0.1)", anyText),
-      option("--webhook-port <PORT>", "the HTTPS port", wholeNumber(1, 65535)).default(WEBHOOK_PORT),
-      option("--probe-port <PORT>", "a plain HTTP port for probes and metrics (default: none)", wholeNumber(1, 65535)),
-      option("--tls-cert <FILE>", "the server's certificate, as PEM (default: it makes and renews its own)", anyText),
-      option("--tls-key <FILE>", "its private key, as PEM", anyText),
-      clientCa(),
-      option(
-        "--cert-lifetime <DURATION>",
-        "how long a self-made certificate lasts",
-        durationWithin("1m", "3650d"),
-      ).default(90 * 86_400_000, "90d"),
-      option(
-        "--shutdown-delay <DURATION>",
-        "when told to stop, serve until no review has come for this long (default: 5s in a pod, else 0s)",
-        durationWithin("0s", "30s"),
-      ),
-      option("--pull-from <KUBECONFIG>", "a hub to pull replicas from", anyText),
-      toggle("--trust-kubeconfigs", "let registered clusters' kubeconfigs run commands and name files"),
-      toggle("--loopback-only", "connect only to registered clusters that are on loopback"),
-      option(
-        "--api-timeout <DURATION>",
-        "how long an API server may take to answer; the Lease lasts 1.5 times this",
-        durationWithin("1s", "5m"),
-      ).default(API_TIMEOUT_MS, `${API_TIMEOUT_MS / 1000}s`),
-      option("--log-level <LEVEL>", "debug, info, warn or error", oneOf("debug", "info", "warn", "error")).default(
-        "info",
-      ),
-    ].map(withVariable),
+const port = wholeNumber(1, 65535);
+const level = oneOf("debug", "info", "warn", "error");
+
+const serving = [
+  ...cluster(),
+  toggle("--webhook-only", "answer reviews, and reconcile nothing"),
+  toggle("--controller-only", "reconcile, and answer no reviews"),
+  option("--host <ADDRESS>", "the address to listen on (default: all in a pod, else 127.0.0.1)", anyText),
+  option("--webhook-port <PORT>", "the HTTPS port", port).default(WEBHOOK_PORT),
+  option("--probe-port <PORT>", "a plain HTTP port for probes and metrics (default: none)", port),
+  option("--tls-cert <FILE>", "the server's certificate, as PEM (default: it makes and renews its own)", anyText),
+  option("--tls-key <FILE>", "its private key, as PEM", anyText),
+  clientCa(),
+  option("--cert-lifetime <DURATION>", "how long a self-made certificate lasts", durationWithin("1m", "3650d")).default(
+    90 * 86_400_000,
+    "90d",
   ),
-).hook("preAction", async (it) => (await import("./serving/variables.ts")).refuseUnknownVariables(it));
-
-addSettings(
-  command("manifests", "print the installation, for kubectl apply", () => import("./commands/manifests.ts"), [
-    option("--image <IMAGE>", "the image that you built; none is published", imageName).default(
-      `localhost/pratique:${version ?? ""}`,
-    ),
-    new Option("--crds", "print only the CRDs, which are otherwise left out"),
-    new Option("--for-hub", "print only the account that a hub needs in a cluster that it pushes to").conflicts("crds"),
-    new Option("--cert-manager", "have cert-manager issue the certificate"),
-    new Option("--monitoring", "add a ServiceMonitor and alert rules for the Prometheus operator"),
-    clientCa(),
-  ]),
-  ["features", "replicateKinds", "excludeKeys", "clusterName", "clusterDomain", "namespace"],
-);
-
-addSettings(
-  command("check", "run admission on files, with no cluster", () => import("./commands/check.ts"), [
-    files(),
-    inNamespace(),
-    option("-o, --output <FORMAT>", "print the objects as they would be stored: yaml or json", oneOf("yaml", "json")),
-  ]),
-  ["features", "replicateKinds", "clusterDomain", "namespace"],
-);
-
-addSettings(
-  command("plan", "show what applying files would change in the cluster", () => import("./commands/plan.ts"), [
-    files(),
-    inNamespace(),
-    ...cluster(),
-  ]),
-  ["features", "replicateKinds", "excludeKeys", "clusterName", "clusterDomain", "namespace"],
-);
-
-addSettings(
-  command("status", "show how all that uses Pratique stands, worst first", () => import("./commands/status.ts"), [
-    inNamespace(),
-    new Option("-A, --all-namespaces", "every namespace"),
-    option("-o, --output <FORMAT>", "json", oneOf("json")),
-    ...cluster(),
-  ]),
-  ["features", "replicateKinds", "excludeKeys", "clusterName", "clusterDomain", "namespace"],
-);
-
-addSettings(
-  command(
-    "explain <KIND/NAME>",
-    "say why a replica is or is not there, and what to do",
-    () => import("./commands/explain.ts"),
-    [
-      option("--to <[CLUSTER/]NAMESPACE>", "the target to explain (default: all of them)", anyText),
-      inNamespace(),
-      ...cluster(),
-    ],
+  option(
+    "--shutdown-delay <DURATION>",
+    "when told to stop, serve until no review has come for this long (default: 5s in a pod, else 0s)",
+    durationWithin("0s", "30s"),
   ),
-  ["excludeKeys", "clusterName", "namespace"],
-);
+  option("--pull-from <KUBECONFIG>", "a hub to pull replicas from", anyText),
+  toggle("--trust-kubeconfigs", "let registered clusters' kubeconfigs run commands and name files"),
+  toggle("--loopback-only", "connect only to registered clusters that are on loopback"),
+  option(
+    "--api-timeout <DURATION>",
+    "how long an API server may take to answer; the Lease lasts 1.5 times this",
+    durationWithin("1s", "5m"),
+  ).default(API_TIMEOUT_MS, `${API_TIMEOUT_MS / 1000}s`),
+  option("--log-level <LEVEL>", "debug, info, warn or error", level).default("info"),
+];
+const serve = command("serve", "run the webhook and the controller", ALL_SETTINGS, serving.map(withVariable));
+serve.hook("preAction", async (it) => (await import("./serving/variables.ts")).refuseUnknownVariables(it));
 
-addSettings(
-  command(
-    "sandbox",
-    "run Pratique on a real control plane on loopback, until Ctrl-C",
-    () => import("./commands/sandbox.ts"),
-    [
-      option("--dir <DIR>", "the folder for its kubeconfig, data and logs", anyText).default(".sandbox"),
-      option("--clusters <N>", "how many clusters: local, then edge-1 and so on", wholeNumber(1, 8)).default(1),
-      new Option("--no-examples", "start empty"),
-    ],
-  ),
-  ["features", "replicateKinds"],
-);
+const image = `localhost/pratique:${version ?? ""}`;
+command("manifests", "print the installation, for kubectl apply", INSTALLED, [
+  option("--image <IMAGE>", "the image that you built; none is published", imageName).default(image),
+  new Option("--crds", "print only the CRDs, which are otherwise left out"),
+  new Option("--for-hub", "print only the account that a hub needs in a cluster that it pushes to").conflicts("crds"),
+  new Option("--cert-manager", "have cert-manager issue the certificate"),
+  new Option("--monitoring", "add a ServiceMonitor and alert rules for the Prometheus operator"),
+  clientCa(),
+]);
 
-command("wrapper", "carry a stage's output back; the Jobs of clusters run it", () => import("./commands/wrapper.ts"), [
+command("check", "run admission on files, with no cluster", OFFLINE, [
+  files(),
+  inNamespace(),
+  option("-o, --output <FORMAT>", "print the objects as they would be stored: yaml or json", oneOf("yaml", "json")),
+]);
+
+command("plan", "show what applying files would change in the cluster", INSTALLED, [
+  files(),
+  inNamespace(),
+  ...cluster(),
+]);
+
+command("status", "show how all that uses Pratique stands, worst first", INSTALLED, [
+  inNamespace(),
+  new Option("-A, --all-namespaces", "every namespace"),
+  option("-o, --output <FORMAT>", "json", oneOf("json")),
+  ...cluster(),
+]);
+
+command("explain <KIND/NAME>", "say why a replica is or is not there, and what to do", REPLICATING, [
+  option("--to <[CLUSTER/]NAMESPACE>", "the target to explain (default: all of them)", anyText),
+  inNamespace(),
+  ...cluster(),
+]);
+
+command("sandbox", "run Pratique on a real control plane on loopback, until Ctrl-C", KINDS, [
+  option("--dir <DIR>", "the folder for its kubeconfig, data and logs", anyText).default(".sandbox"),
+  option("--clusters <N>", "how many clusters: local, then edge-1 and so on", wholeNumber(1, 8)).default(1),
+  new Option("--no-examples", "start empty"),
+]);
+
+const wrapping = [
   option("--namespace <NAME>", "the namespace of the Secret", label).makeOptionMandatory(),
   option("--secret <NAME>", "the Secret to write to", anyText).makeOptionMandatory(),
   option("--dir <DIR>", "the folder that the stage writes to", anyText).default(STAGE_DIR),
-  option("--port <PORT>", "where to listen once the stage may start", wholeNumber(1, 65535)).default(WRAPPER_PORT),
+  option("--port <PORT>", "where to listen once the stage may start", port).default(WRAPPER_PORT),
   option("--kubeconfig <FILE>", "the kubeconfig to use outside a pod", anyText),
-]);
+];
+command("wrapper", "carry a stage's output back; the Jobs of clusters run it", [], wrapping);
 
 // A reader such as `head` may leave early, which is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) =>

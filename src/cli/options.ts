@@ -15,8 +15,10 @@ export function option<T>(flags: string, description: string, parse: Parser<T>):
   });
 }
 
+const variableFor = (flag: string): string => `PRATIQUE${flag.slice(1).toUpperCase().replaceAll("-", "_")}`;
+
 /** Lets `--some-flag` be given as `PRATIQUE_SOME_FLAG`. */
-export const withVariable = (it: Option): Option => it.env(`PRATIQUE_${it.name().toUpperCase().replaceAll("-", "_")}`);
+export const withVariable = (it: Option): Option => it.env(variableFor(`--${it.name()}`));
 
 /** A flag that also takes `true` or `false`, since a variable that is merely present should not count as true. */
 export const toggle = (flag: string, description: string): Option =>
@@ -92,42 +94,42 @@ const ownNamespace: Parser<string> = (text) =>
   text.length > 58 ? refuse("it is longer than 58 characters") : label(text);
 
 export type SuiteOptions = Settings & { features?: string[] };
+export type Setting = keyof SuiteOptions;
 
-const SETTINGS: { [K in keyof SuiteOptions]-?: (flag: string) => Option } = {
-  features: (flag) => option(`${flag} <LIST>`, "the features to switch on (default: all)", someOf(word)),
-  namespace: (flag) => option(`${flag} <NAME>`, "the namespace that Pratique is installed in", ownNamespace),
-  replicateKinds: (flag) =>
-    option(`${flag} <LIST>`, "the kinds that can be replicated, as PLURAL[.GROUP]", someOf(replicableKind)),
-  excludeKeys: (flag) =>
-    option(`${flag} <LIST>`, "more label and annotation keys that are not copied; * matches anything", listOf(anyText)),
-  waitForFinalizers: (flag) =>
-    option(
-      `${flag} <LIST>`,
-      "copied finalizers that may keep a namespace terminating; * matches anything",
-      listOf(anyText),
-    ),
-  clusterName: (flag) => option(`${flag} <NAME>`, "what other clusters call this one", label),
-  clusterDomain: (flag) => option(`${flag} <DOMAIN>`, "the cluster's DNS domain", domain),
-  pullNamespaces: (flag) => option(`${flag} <LIST>`, "the hub's namespaces to pull from", listOf(label)),
-  wrapperImage: (flag) => option(`${flag} <IMAGE>`, "Pratique's image, for Jobs (default: its Deployment's)", anyText),
+const SETTINGS: Record<Setting, [operand: string, description: string, parse: Parser<unknown>]> = {
+  features: ["LIST", "the features to switch on (default: all)", someOf(word)],
+  namespace: ["NAME", "the namespace that Pratique is installed in", ownNamespace],
+  replicateKinds: ["LIST", "the kinds that can be replicated, as PLURAL[.GROUP]", someOf(replicableKind)],
+  excludeKeys: ["LIST", "more label and annotation keys that are not copied; * matches anything", listOf(anyText)],
+  waitForFinalizers: [
+    "LIST",
+    "copied finalizers that may keep a namespace terminating; * matches anything",
+    listOf(anyText),
+  ],
+  clusterName: ["NAME", "what other clusters call this one", label],
+  clusterDomain: ["DOMAIN", "the cluster's DNS domain", domain],
+  pullNamespaces: ["LIST", "the hub's namespaces to pull from", listOf(label)],
+  wrapperImage: ["IMAGE", "Pratique's image, for Jobs (default: its Deployment's)", anyText],
 };
+export const ALL_SETTINGS = Object.keys(SETTINGS) as Setting[];
 
 const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 
 /** The flags that give these settings to `serve`. */
 export const flagsFor = (options: SuiteOptions): string[] =>
-  (Object.keys(SETTINGS) as (keyof SuiteOptions)[]).flatMap((setting) => {
+  ALL_SETTINGS.flatMap((setting) => {
     const value = [options[setting] ?? []].flat().join(",");
     return value === "" ? [] : [`${flagOf(setting)}=${value}`];
   });
 
 /** Adds the flags and variables for these settings. Where `--namespace` is kubectl's, Pratique's own has a longer name. */
-export function addSettings(command: Command, settings = Object.keys(SETTINGS) as (keyof SuiteOptions)[]): Command {
+export function addSettings(command: Command, settings: Setting[]): Command {
   const isTaken = command.options.some(({ long }) => long === "--namespace");
   const namespaceFlag = isTaken ? "--pratique-namespace" : "-n, --namespace";
   for (const setting of settings) {
     const flag = setting === "namespace" ? namespaceFlag : flagOf(setting);
-    const it = SETTINGS[setting](flag).env(`PRATIQUE${flagOf(setting).slice(1).toUpperCase().replaceAll("-", "_")}`);
+    const [operand, description, parse] = SETTINGS[setting];
+    const it = option(`${flag} <${operand}>`, description, parse).env(variableFor(flagOf(setting)));
     const standard = setting === "features" ? undefined : DEFAULTS[setting];
     command.addOption(standard?.length ? it.default(standard, [standard].flat().join(",")) : it);
   }

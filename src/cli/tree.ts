@@ -36,20 +36,14 @@ const COLOURS: Partial<Record<TreeNode["state"], number>> = {
 /** More children than this that are ready are shown as a count. */
 const MAX_READY = 5;
 
-interface Row {
-  label: string;
-  state: TreeNode["state"];
-  message: string;
-}
+type Row = Pick<TreeNode, "state" | "message"> & { label: string };
 
 function abridged(children: TreeNode[]): TreeNode[] {
   const ready = children.filter(({ state }) => state === "ready");
   if (ready.length <= MAX_READY) return children;
   const others = children.filter(({ state }) => state !== "ready");
-  return [
-    ...others,
-    { name: `${ready.length}${others.length > 0 ? " more" : " in all"}`, state: "ready", message: "", children: [] },
-  ];
+  const name = `${ready.length} ${others.length > 0 ? "more" : "in all"}`;
+  return [...others, { name, state: "ready", message: "", children: [] }];
 }
 
 function rowsOf(nodes: TreeNode[], indent: string): Row[] {
@@ -69,13 +63,9 @@ export interface Look {
 export function render(nodes: TreeNode[], { colour, columns }: Look): string {
   const byNamespace = new Map<string | undefined, TreeNode[]>();
   for (const node of nodes) if (!byNamespace.get(node.namespace)?.push(node)) byNamespace.set(node.namespace, [node]);
-  const trees = [...byNamespace].map(([namespace, members]) => ({
-    title: namespace ?? "(cluster)",
-    rows: rowsOf(members, ""),
-  }));
-  const width = trees
-    .flatMap(({ rows }) => rows)
-    .reduce((widest, { label }) => Math.max(widest, Math.min(label.length, 60)), 0);
+  const trees = [...byNamespace].map(([title = "(cluster)", members]) => ({ title, rows: rowsOf(members, "") }));
+  const labels = trees.flatMap(({ rows }) => rows.map(({ label }) => label));
+  const width = labels.reduce((widest, { length }) => Math.max(widest, Math.min(length, 60)), 0);
   const paint = (code: number, text: string): string => (colour ? `\u001b[${code}m${text}\u001b[0m` : text);
   const line = ({ label, state, message }: Row): string => {
     const rest = clip(printable(message), Math.max(columns - width - 13, 30));

@@ -2,7 +2,13 @@ import { withAsOn, has, isAnnotated, PREFIX } from "../api/annotation.ts";
 import { sameContent } from "../api/content.ts";
 import { sameJson } from "../api/json.ts";
 import { isOwnResource } from "../api/resources.ts";
-import { FIELD_MANAGER, withAnnotations, type ManagedFieldsEntry, type KubeObject } from "../api/object.ts";
+import {
+  FIELD_MANAGER,
+  withAnnotations,
+  withMetadata,
+  type ManagedFieldsEntry,
+  type KubeObject,
+} from "../api/object.ts";
 import { fold, MESSAGE, STATE, type Health } from "../api/health.ts";
 import { FeatureFault } from "./fault.ts";
 import { awaitingController, type Feature, type Input } from "./feature.ts";
@@ -73,18 +79,10 @@ function withManagedFields(sent: KubeObject, object: KubeObject, old: KubeObject
   const stored = old?.metadata.managedFields;
   if (object === sent || !stored?.some(isControllers)) return object;
   const others = (object.metadata.managedFields ?? []).filter((entry) => !isControllers(entry));
-  const set = (managedFields: ManagedFieldsEntry[]): KubeObject => ({
-    ...object,
-    metadata: { ...object.metadata, managedFields },
-  });
-  if (!isAnnotated(object)) return set(others);
-  const isUnchanged =
-    sameJson(object.metadata.annotations, old?.metadata.annotations) &&
-    sameJson(
-      others,
-      stored.filter((entry) => !isControllers(entry)),
-    );
-  return isUnchanged ? set(stored) : object;
+  if (!isAnnotated(object)) return withMetadata(object, { managedFields: others });
+  const earlier = stored.filter((entry) => !isControllers(entry));
+  const isUnchanged = sameJson(object.metadata.annotations, old?.metadata.annotations) && sameJson(others, earlier);
+  return isUnchanged ? withMetadata(object, { managedFields: stored }) : object;
 }
 
 /** All that admission does to an object. The same object if there is nothing to do. */

@@ -67,7 +67,7 @@ async function snapshot(kube, namespaces) {
 
 /** What the API server assigns, the time, and what kube-controller-manager writes. */
 const UNFORESEEN =
-  /clusterIPs?:|- (\d+\.){3}\d+$|- None$|nodePort:|stamped-at:|kubernetes\.io\/revision:|^(metadata|annotations):$/;
+  /clusterIPs?:|- (\d+\.){3}\d+$|- None$|nodePort:|(stamped|orphaned)-at:|kubernetes\.io\/revision:|^(metadata|annotations):$/;
 
 /** The lines that a diff adds and removes on balance, which does not depend on how it is laid out. */
 function balanceOf(lines) {
@@ -102,7 +102,7 @@ async function planned(kube, objects) {
   expect(code, output).toBe(0);
   const paragraphs = output.split("\n\n").map((text) => text.split("\n"));
   const changes = paragraphs.filter(([title]) => /^(create|update|delete) /.test(title));
-  return withoutIdle(changes.map(([title, ...lines]) => [title, balanceOf(lines)]));
+  return { output, changes: withoutIdle(changes.map(([title, ...lines]) => [title, balanceOf(lines)])) };
 }
 
 const runs = Array.from({ length: RUNS }, (_, run) => SEED + run);
@@ -119,19 +119,20 @@ test.concurrent.for(runs)(
     const [steps] = fc.sample(fc.tuple(fc.tuple(...files), ...Array(STEPS - 1).fill(later)), { seed, numRuns: 1 });
     const flags = seed % 2 === 0 ? [] : ["--server-side", "--force-conflicts"];
     let earlier = await snapshot(kube, namespaces);
-    for (const [step, objects] of steps.entries()) {
-      const expected = await planned(kube, objects);
+    for (const objects of steps) {
+      const { changes, output } = await planned(kube, objects);
       await kube.apply(objects, ...flags);
       // A write that comes late shows in the next step, whose plan would not have it.
+      // The garbage collector takes up to a minute to learn of a new CRD.
       earlier = await vi.waitFor(
         async () => {
           const now = await snapshot(kube, namespaces);
-          expect(happened(earlier, now), `step ${step}`).toEqual(expected);
+          expect(happened(earlier, now), output).toEqual(changes);
           return now;
         },
-        { timeout: 30_000, interval: 500 },
+        { timeout: 90_000, interval: 500 },
       );
     }
-    expect(await planned(kube, steps.at(-1))).toEqual({});
+    expect((await planned(kube, steps.at(-1))).changes).toEqual({});
   },
 );

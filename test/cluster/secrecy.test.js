@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { withoutVersion } from "../../dist/api/object.js";
+import { withMetadata } from "../../dist/api/object.js";
 import { app, settled } from "../support/apps.js";
 import { kubeCluster, recipeWith, saying, until, untilGone } from "../support/clusters.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
@@ -54,7 +54,14 @@ async function refuseAndQuote(kube, name, operation) {
   const object = await kube.create(secret("default", name));
   const write = { CREATE: "create", UPDATE: "replace", DELETE: "delete" }[operation];
   const attempt = () =>
-    kube.client.write({ do: write, ref: refOf(object), object: withoutVersion(object), dryRun: true }).catch(String);
+    kube.client
+      .write({
+        do: write,
+        ref: refOf(object),
+        object: withMetadata(object, { resourceVersion: undefined }),
+        dryRun: true,
+      })
+      .catch(String);
   await expect.poll(attempt).toEqual(saying("will not take"));
 }
 

@@ -33,11 +33,8 @@ export async function run(options: CheckOptions): Promise<number> {
   const { objects, problems } = await readObjects(options.filename);
   const placed = place(objects, options.namespace ?? "default");
   // The installation's key is in the cluster, so a Secret's hash here is only a stand-in, which admission replaces.
-  const context = {
-    view: withFiles(placed, NO_CLUSTER),
-    now: new Date(),
-    key: installationKey(randomBytes(KEY_BYTES)),
-  };
+  const key = installationKey(randomBytes(KEY_BYTES));
+  const context = { view: withFiles(placed, NO_CLUSTER), now: new Date(), key };
 
   const lines = problems.map(unreadable);
   const tally = { error: problems.length, warning: 0 };

@@ -15,15 +15,11 @@ function targetOf(text: string, source: Ref): Target {
   const [cluster = "", namespace] = names.length === 1 && source.namespace !== undefined ? [LOCAL, ...names] : names;
   if (names.every(isDnsLabel) && names.length <= (source.namespace === undefined ? 1 : 2))
     return { cluster, namespace };
-  throw new Error(
-    `--to: ${quote(text)} is not a target; write ${source.namespace === undefined ? "CLUSTER" : "NAMESPACE or CLUSTER/NAMESPACE"}`,
-  );
+  const form = source.namespace === undefined ? "CLUSTER" : "NAMESPACE or CLUSTER/NAMESPACE";
+  throw new Error(`--to: ${quote(text)} is not a target; write ${form}`);
 }
 
-const linesOf = ({ about, why, fix }: Explanation): string[] => [
-  `${about}: ${why}`,
-  ...(fix === undefined ? [] : [`  ${fix}`]),
-];
+const linesOf = ({ about, why, fix }: Explanation): string[] => [`${about}: ${why}`, ...(fix ? [`  ${fix}`] : [])];
 
 export async function run(options: LiveOptions & { to?: string }, source = ""): Promise<number> {
   const [type = "", name = "", ...rest] = source.split("/");
@@ -34,11 +30,8 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
 
   const live = await openLive(options);
   const local = await live.clientFor(LOCAL);
-  const ref = {
-    resource,
-    name,
-    namespace: (await local.discovery.served(resource)).namespaced ? live.namespace : undefined,
-  };
+  const { namespaced } = await local.discovery.served(resource);
+  const ref = { resource, name, namespace: namespaced ? live.namespace : undefined };
   const target = options.to === undefined ? undefined : targetOf(options.to, ref);
   const object = await local.get(ref);
   const { state, message = "" } = object ? storedHealth(resource, object) : {};
@@ -60,8 +53,6 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
       lines.push(`${shortName(ref)} ${object ? "has no state, so it is not a source" : "does not exist"}`);
     lines.push(
       `To look at each target, this needs to read Pratique's Secrets in namespace ${options.pratiqueNamespace}, and cannot.`,
-    );
-    lines.push(
       "If Pratique is installed elsewhere, give --pratique-namespace. A target's own namespace has Events about it.",
     );
   }

@@ -40,19 +40,10 @@ async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise
   const read = await live.view.get(ref);
   const object = read.is === "found" ? read.value : undefined;
   const { state = "pending", message = "" } = storedHealth(ref.resource, object ?? partial);
-  const branches = object
-    ? await Promise.all(
-        suite
-          .admitting(ref.resource)
-          .map(async (feature) => (await feature.branches?.({ ...live, ref, object })) ?? []),
-      )
-    : [];
-  return {
-    ...node,
-    state,
-    message,
-    children: branches.flat().map((branch) => ({ ...branch, children: [] })),
-  };
+  const features = suite.admitting(ref.resource);
+  const branches = object ? features.flatMap((feature) => feature.branches?.({ ...live, ref, object }) ?? []) : [];
+  const children = (await Promise.all(branches)).flat().map((branch) => ({ ...branch, children: [] }));
+  return { ...node, state, message, children };
 }
 
 /** Puts each object under the one that it belongs to, if that is in sight. Replicas are their source's branches already. */
@@ -82,25 +73,13 @@ export async function run(options: StatusOptions): Promise<number> {
   if (failures.length === lists.length) throw new Error(failures[0]);
   for (const failure of failures) console.error(`warning: ${printable(failure)}`);
 
-  const items = await treeOf(
-    suite,
-    live,
-    lists.flatMap((list) => (list.status === "fulfilled" ? list.value : [])),
-  );
+  const listed = lists.flatMap((list) => (list.status === "fulfilled" ? list.value : []));
+  const items = await treeOf(suite, live, listed);
   const { stdout } = process;
+  const look = { colour: stdout.isTTY && stdout.hasColors(), columns: stdout.columns || Infinity };
+  const none = namespace ? `Nothing in namespace ${namespace} uses Pratique. Try -A.` : "Nothing uses Pratique.";
   if (options.output) stdout.write(`${JSON.stringify({ items }, undefined, 2)}\n`);
-  else if (items.length === 0)
-    console.error(
-      `Nothing ${namespace ? `in namespace ${namespace} ` : ""}uses Pratique.${namespace ? " Try -A." : ""}`,
-    );
-  else
-    stdout.write(
-      render(
-        items,
-        stdout.isTTY
-          ? { colour: stdout.hasColors(), columns: stdout.columns || Infinity }
-          : { colour: false, columns: Infinity },
-      ),
-    );
+  else if (items.length === 0) console.error(none);
+  else stdout.write(render(items, look));
   return 0;
 }

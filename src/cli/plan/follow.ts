@@ -50,11 +50,9 @@ async function collect({ suite, world }: Stage, { ref: owner, before, after }: A
 /** What the controller reconciles: in every namespace or, for a user who may not list that, in these. */
 async function subjectsIn({ suite, world }: Stage, namespaces: (string | undefined)[]): Promise<Ref[]> {
   const lists = suite.subjects.map(async (resource) => {
-    const all = await world.view.list({ resource });
-    const reads =
-      all.is === "found"
-        ? [all]
-        : await Promise.all(namespaces.map((namespace) => world.view.list({ resource, namespace })));
+    const listIn = (namespace?: string): ReturnType<View["list"]> => world.view.list({ resource, namespace });
+    const all = await listIn();
+    const reads = all.is === "found" ? [all] : await Promise.all(namespaces.map(listIn));
     const items = reads.flatMap((read) => (read.is === "found" ? read.value : []));
     return items.filter((partial) => isSubject(suite, resource, partial)).map((partial) => refTo(resource, partial));
   });
@@ -97,10 +95,8 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Ref[]>
     const events = world.events.splice(0);
     await probeAround(events);
     for (const event of events) await collect(stage, event);
-    const woken = events.flatMap((event) => [
-      ...wokenBy(suite, event.ref, { ...event, isListed: true }),
-      ...readers.of(event),
-    ]);
+    const owners = events.flatMap((event) => wokenBy(suite, event.ref, { ...event, isListed: true }));
+    const woken = [...owners, ...events.flatMap((event) => readers.of(event))];
     const due = new Map([...again, ...woken].filter(isLocal).map((ref) => [refKey(ref), ref]));
     again = [];
     for (const [id, ref] of due) {

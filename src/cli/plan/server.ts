@@ -1,8 +1,9 @@
 import { GROUP, PREFIX } from "../../api/annotation.ts";
 import { isRecord, sameJson } from "../../api/json.ts";
-import { FIELD_MANAGER, isLocal, LOCAL, refKey, withAnnotations, type KubeObject, type Ref } from "../../api/object.ts";
+import { FIELD_MANAGER, isLocal, LOCAL, refKey, withAnnotations, withMetadata } from "../../api/object.ts";
+import type { KubeObject, Ref } from "../../api/object.ts";
 import { isOwnResource, JOBS, SERVICES } from "../../api/resources.ts";
-import type { Failure, Outcome, Write } from "../../api/write.ts";
+import type { Outcome, Write } from "../../api/write.ts";
 import { isSubject } from "../../controller/subjects.ts";
 import { mutate } from "../../framework/mutate.ts";
 import type { Suite } from "../../framework/suite.ts";
@@ -31,26 +32,21 @@ function withoutAssigned(answer: unknown, known: string): unknown {
   return Object.fromEntries(kept.map(([key, value]) => [key, withoutAssigned(value, known)]));
 }
 
-/** Pratique's annotations on `object`, each with its value on `source`. */
-function ownAnnotations(object: KubeObject, source?: KubeObject): Record<string, string | undefined> {
-  const keys = Object.keys({ ...object.metadata.annotations, ...source?.metadata.annotations });
-  return Object.fromEntries(
-    keys.filter((key) => key.startsWith(PREFIX)).map((key) => [key, source?.metadata.annotations?.[key]]),
-  );
+/** The object with Pratique's annotations as they are on `source`. */
+function annotatedAs(object: KubeObject, source?: KubeObject): KubeObject {
+  const given = source?.metadata.annotations;
+  const keys = Object.keys({ ...object.metadata.annotations, ...given }).filter((key) => key.startsWith(PREFIX));
+  return withAnnotations(object, Object.fromEntries(keys.map((key) => [key, given?.[key]])));
 }
 
 /** Pratique's webhooks know nothing of the other files, and nor does a plugin that looks for what they bring. */
-const standsAlone = (failure: Failure): boolean =>
-  isRefusal(failure) &&
-  !failure.message.includes(`${GROUP}" denied`) &&
-  !/ not found|no PriorityClass/.test(failure.message);
+const MAY_NEED_OTHERS = new RegExp(`${GROUP}" denied| not found|no PriorityClass`);
 
 /** A creation that Pratique's webhooks pass over. One that takes another's place needs a name that is free. */
 function creationOf(ref: Ref, object: KubeObject, isTaken: boolean): Write {
-  const { metadata, ...rest } = withAnnotations(object, ownAnnotations(object));
   const name = isTaken ? { name: undefined, generateName: ref.name } : {};
-  const fresh = { ...metadata, ...name, uid: undefined, resourceVersion: undefined, managedFields: undefined };
-  return { do: "create", ref, object: { ...rest, metadata: fresh } };
+  const fresh = { ...name, uid: undefined, resourceVersion: undefined, managedFields: undefined };
+  return { do: "create", ref, object: withMetadata(annotatedAs(object), fresh) };
 }
 
 /**
@@ -64,15 +60,12 @@ export async function tryOut(stage: Stage, ref: Ref, wanted: KubeObject, applied
   const uid = original?.metadata.uid;
   const isUpdate = original !== undefined && current?.metadata.uid === uid;
   const isApply = applied !== undefined && (isUpdate ? sameJson(original.spec, current?.spec) : !original);
-  const object = isApply ? applied : wanted;
-  const sent = { ...object, metadata: { ...object.metadata, uid, resourceVersion: undefined } };
-  const write: Write =
-    isApply || isUpdate
-      ? { do: isApply ? "apply" : "replace", ref, object: sent }
-      : creationOf(ref, wanted, !!original);
+  const object = withMetadata(isApply ? applied : wanted, { uid, resourceVersion: undefined });
+  const update: Write = { do: isApply ? "apply" : "replace", ref, object };
+  const write = isApply || isUpdate ? update : creationOf(ref, wanted, !!original);
   const client = await stage.clientFor(ref.cluster ?? LOCAL);
   const { stored, failure } = await outcomeOf(write, client.write({ ...write, dryRun: true }));
-  if (!stored) return failure && standsAlone(failure) ? { failure } : {};
+  if (!stored) return failure && isRefusal(failure) && !MAY_NEED_OTHERS.test(failure.message) ? { failure } : {};
 
   const assigns = ref.resource === SERVICES || ref.resource === JOBS;
   const answer = assigns ? (withoutAssigned(stored, JSON.stringify([wanted, current])) as KubeObject) : stored;
@@ -80,11 +73,10 @@ export async function tryOut(stage: Stage, ref: Ref, wanted: KubeObject, applied
   const metadata = { ...answer.metadata, name: ref.name, generateName, ...(isApply ? {} : { managedFields }) };
   const named = { ...answer, metadata, status: current?.status };
   const isAdmitted = isLocal(ref) && suite.admits(ref) && isSubject(suite, ref.resource, wanted);
-  const result = isAdmitted && write.do !== "create" ? named : withAnnotations(named, ownAnnotations(named, wanted));
+  const result = isAdmitted && write === update ? named : annotatedAs(named, wanted);
+  if (!isAdmitted) return { stored: result };
   // As the controller would, once all the files are applied.
-  return {
-    stored: isAdmitted ? await mutate(suite, { ref, view: world.view, key, now, object: result, old: result }) : result,
-  };
+  return { stored: await mutate(suite, { ref, view: world.view, key, now, object: result, old: result }) };
 }
 
 function resultOf(write: Exclude<Write, { do: "delete" }>, now: KubeObject | undefined): KubeObject | undefined {
@@ -103,12 +95,8 @@ export async function send(stage: Stage, subject: Ref, write: Write): Promise<Ou
   const isMetadata =
     write.do === "merge" && Object.keys(write.patch).every((key) => key === "metadata" || key === "status");
   if (object && !isMetadata && refKey(ref) !== refKey(subject)) {
-    const { stored = object, failure } = await tryOut(
-      stage,
-      ref,
-      object,
-      write.do === "apply" ? write.object : undefined,
-    );
+    const applied = write.do === "apply" ? write.object : undefined;
+    const { stored = object, failure } = await tryOut(stage, ref, object, applied);
     if (failure) return { failure };
     object = stored;
   }
