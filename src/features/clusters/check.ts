@@ -1,6 +1,6 @@
 import { has, pathOf, textOf, valueOf } from "../../api/annotation.ts";
 import { isRecord, sameJson } from "../../api/json.ts";
-import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
+import { isTerminating, type Ref } from "../../api/object.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { count, quote } from "../../api/text.ts";
 import { MISSING } from "../../api/view.ts";
@@ -8,9 +8,8 @@ import { diff } from "../../apply/diff.ts";
 import { requirementsOf } from "../../apply/permissions.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asWarning, error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../api/settings.ts";
 import { hostFindings } from "./host-conflicts.ts";
-import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE, OWNED_SECRETS } from "./names.ts";
+import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE, OWNED_SECRETS, type Scope } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { stepsOf } from "./plan-id.ts";
 import { stepsTo } from "./planner.ts";
@@ -21,8 +20,6 @@ import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
 import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
 import { accepting } from "./workflow.ts";
-
-const specIn = (object: KubeObject | undefined): Spec | undefined => parsedSpec(object?.spec);
 
 /** Whether the write can start a stage, or decide the machines' fate. */
 const setsGoing = ({ object, old }: Input): boolean =>
@@ -65,12 +62,11 @@ function baseOf(record: ClusterRecord | undefined, before: Spec | undefined): Cu
   return hasFailed || !before || problemsIn(before).length > 0 ? current : asBuilt(desiredOf(before, current));
 }
 
-async function nameFindings(settings: Settings, { view, ref }: Input, spec: Spec, before?: Spec): Promise<Finding[]> {
+async function nameFindings(scope: Scope, spec: Spec, before?: Spec): Promise<Finding[]> {
   if (!spec.register || before?.register) return [];
-  const namesakes = await registrationsOf(view, settings, ref);
-  return namesakes.is === "found" && namesakes.value.some((partial) => !isMadeFor(ref, partial))
-    ? [alreadyRegistered(ref)]
-    : [];
+  const namesakes = await registrationsOf(scope);
+  const isTaken = namesakes.is === "found" && namesakes.value.some((partial) => !isMadeFor(scope.ref, partial));
+  return isTaken ? [alreadyRegistered(scope.ref)] : [];
 }
 
 async function approvalFindings(
@@ -109,39 +105,31 @@ function stepNotes(spec: Spec, current: Current | undefined): Finding[] {
 function endingFindings(input: Input, claim: Claim): Finding[] {
   const { ref, object, old } = input;
   const rest = (spec: unknown): unknown => (isRecord(spec) ? { ...spec, onDelete: undefined } : spec);
-  if (!sameJson(rest(object.spec), rest(old?.spec)))
-    return [
-      error(
-        "terminating",
-        ["spec"],
-        "the cluster is being deleted, so only onDelete can change; wait until it has gone",
-      ),
-    ];
-  const spec = claim.is === "found" ? claim.value.record.spec : specIn(old);
+  const message = "the cluster is being deleted, so only onDelete can change; wait until it has gone";
+  if (!sameJson(rest(object.spec), rest(old?.spec))) return [error("terminating", ["spec"], message)];
+  const spec = claim.is === "found" ? claim.value.record.spec : parsedSpec(old?.spec);
   return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];
 }
 
-async function changeFindings(settings: Settings, input: Input, claim: Claim): Promise<Finding[]> {
+async function changeFindings(input: Input & Scope, claim: Claim): Promise<Finding[]> {
   const { view, ref, object, old, writerMay } = input;
-  const { spec, problems } = readCluster(settings, ref, object);
+  const { spec, problems } = readCluster(input, object);
   if (!spec) return problems;
   const rights = [...rightsToRun(ref, spec), ...rightsToPublish(ref, spec)];
   const record = "value" in claim && !claim.value.record.destroyed ? claim.value.record : undefined;
   const isForeign = claim.is === "foreign" && record !== undefined;
   if (isForeign && !isMarked(object)) return [...problems, nameTaken(ref), ...rights];
   // What follows reads every other cluster's record, which is costly and tells of their hosts and names.
-  const answers = writerMay
-    ? await Promise.all(only("requirement", rights).map(({ access }) => writerMay(access)))
-    : [];
-  if (answers.includes(false)) return [...problems, ...rights];
+  const answers = writerMay && (await Promise.all(only("requirement", rights).map(({ access }) => writerMay(access))));
+  if (answers?.includes(false)) return [...problems, ...rights];
 
   const isEdited = !sameJson(object.spec, old?.spec);
-  const before = specIn(old);
+  const before = parsedSpec(old?.spec);
   const [recipe, credentials, hosts, names] = await Promise.all([
     recipeFor(view, spec),
-    credentialsFor(view, ref, spec),
-    hostFindings(view, settings, ref, spec, before),
-    nameFindings(settings, input, spec, before),
+    credentialsFor(input, spec),
+    hostFindings(input, spec, before),
+    nameFindings(input, spec, before),
   ]);
   const base = isEdited || isForeign ? baseOf(record, before) : undefined;
   const made = record?.current ? record.spec.recipe : record && !record.run ? spec.recipe : (before ?? spec).recipe;
@@ -162,14 +150,14 @@ async function changeFindings(settings: Settings, input: Input, claim: Claim): P
   ];
 }
 
-export async function checkCluster(settings: Settings, input: Input): Promise<Finding[]> {
-  const { view, ref, object, old } = input;
+export async function checkCluster(input: Input & Scope): Promise<Finding[]> {
+  const { ref, object, old } = input;
   const isEnding = old !== undefined && isTerminating(old);
-  const byItself = (): Finding[] => (isEnding ? [] : readCluster(settings, ref, object).problems);
+  const byItself = (): Finding[] => (isEnding ? [] : readCluster(input, object).problems);
   if (!setsGoing(input) && (isMarked(old) || !isMarked(object))) return byItself();
-  const claim = await claimOf(view, settings, ref, old);
+  const claim = await claimOf(input, old);
   const reclaiming = reclaims(input, claim) ? [rightToReclaim(ref)] : [];
   if (isEnding) return [...endingFindings(input, claim), ...reclaiming];
   if (!setsGoing(input) && reclaiming.length === 0) return byItself();
-  return [...(await changeFindings(settings, input, claim)), ...reclaiming];
+  return [...(await changeFindings(input, claim)), ...reclaiming];
 }

@@ -36,19 +36,9 @@ const node = z.object({
   leaving: z.literal(true).optional().describe("It is about to be drained: keep its machine, and leave it alone."),
 });
 
-const loadBalancer = z.object({
-  name: z.string(),
-  count: z.int(),
-  params,
-  roles: z.array(
-    z.object({
-      name: z.string(),
-      port: z.int(),
-      targetPort: z.int(),
-      targets: z.array(z.string()).describe("Names of nodes."),
-    }),
-  ),
-});
+const targets = z.array(z.string()).describe("Names of nodes.");
+const role = z.object({ name: z.string(), port: z.int(), targetPort: z.int(), targets });
+const loadBalancer = z.object({ name: z.string(), count: z.int(), params, roles: z.array(role) });
 
 const endpoint = z
   .object({ node: z.string().optional(), loadBalancer: z.string().optional() })
@@ -68,10 +58,10 @@ export type LoadBalancer = z.infer<typeof loadBalancer>;
 export type Endpoint = z.infer<typeof endpoint>;
 export type Topology = z.infer<typeof topology>;
 
+const nodeState = z.enum(["may exist", "exists", "may have joined", "joined", "drained"]);
+
 export const inventory = topology.extend({
-  nodes: z.array(
-    node.extend({ state: z.enum(["may exist", "exists", "may have joined", "joined", "drained"]), address }),
-  ),
+  nodes: z.array(node.extend({ state: nodeState, address })),
   loadBalancers: z.array(loadBalancer.extend({ state: z.enum(["may exist", "exists"]), address })),
 });
 

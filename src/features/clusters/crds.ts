@@ -6,6 +6,8 @@ import { recipeSpec } from "./recipe.ts";
 import { clusterSpec } from "./schema.ts";
 
 const part = z.object({ name: z.string(), state: z.string(), address: z.string().optional() });
+const node = part.extend({ pool: z.string(), role: z.string() });
+const step = z.object({ stage: z.string(), description: z.string(), state: z.string() });
 
 const clusterStatus = {
   phase: text("Pending, Building, Changing, Destroying, AwaitingApproval, Failed or Ready."),
@@ -16,16 +18,10 @@ const clusterStatus = {
   attempt: z.int().optional().describe("The attempt that is running, or that failed last."),
   job: text("The Job of that attempt, in Pratique's namespace for Jobs."),
   log: text("The end of the log of the attempt that failed last, with secrets hidden."),
-  steps: z
-    .array(z.object({ stage: z.string(), description: z.string(), state: z.string() }))
-    .optional()
-    .describe("The plan under way. Each step is done, running, failed or waiting."),
+  steps: z.array(step).optional().describe("The plan under way. Each step is done, running, failed or waiting."),
   version: text("The Kubernetes version that the cluster runs."),
   endpoint: text("The node or load balancer through which its API is reached."),
-  nodes: z
-    .array(part.extend({ pool: z.string(), role: z.string() }))
-    .optional()
-    .describe("Every machine that exists or may."),
+  nodes: z.array(node).optional().describe("Every machine that exists or may."),
   loadBalancers: z.array(part).optional().describe("Every load balancer that exists or may."),
   kubeconfigSecret: text("The Secret in this namespace that holds the cluster's kubeconfig."),
 };

@@ -3,13 +3,14 @@ import { JOBS, SECRETS } from "../../api/resources.ts";
 import { nameOf, refTo, type Ref } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
-import { found, getAll, unknown, type Found, type Unknown, type View } from "../../api/view.ts";
-import { error, lineOf, warning, type Finding } from "../../framework/finding.ts";
-import { jobsNamespace, type Settings } from "../../api/settings.ts";
+import { found, getAll, unknown, type Found, type Unknown } from "../../api/view.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { jobsNamespace } from "../../api/settings.ts";
 import { contest, holdsOf, type Hold } from "./hosts.ts";
 import { isJobOver } from "./job-state.ts";
-import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText } from "./names.ts";
+import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText, type Scope } from "./names.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
+import { errorFor } from "./references.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
 import { hostsIn, hostsOf, listedIn, named } from "./topology.ts";
 
@@ -20,12 +21,7 @@ interface Rival {
   holds: Map<string, Hold>;
 }
 
-async function rivalsFor(
-  view: View,
-  settings: Settings,
-  ref: Ref,
-  hosts: Set<string>,
-): Promise<Found<Rival[]> | Unknown> {
+async function rivalsFor({ view, settings, ref }: Scope, hosts: Set<string>): Promise<Found<Rival[]> | Unknown> {
   const labels = [{ key: CLUSTER_ID, operator: "Exists" }];
   const items = await view.list({ resource: SECRETS, namespace: jobsNamespace(settings), labels });
   if (items.is === "unknown") return items;
@@ -59,18 +55,13 @@ function conflictsIn(ref: Ref, spec: Spec, owners: Map<string, Ref>): Finding[] 
 const doubtOf = ({ why }: Unknown): string => `could not see whether another cluster has these hosts: ${why}`;
 
 /** At apply, a host that is new to the spec must be neither held by another cluster nor named by one in this namespace. */
-export async function hostFindings(
-  view: View,
-  settings: Settings,
-  ref: Ref,
-  spec: Spec,
-  before?: Spec,
-): Promise<Finding[]> {
+export async function hostFindings(scope: Scope, spec: Spec, before?: Spec): Promise<Finding[]> {
+  const { view, ref } = scope;
   const added = new Set(hostsOf(spec));
   for (const host of before ? hostsOf(before) : []) added.delete(host);
   if (added.size === 0) return [];
   const [rivals, neighbours] = await Promise.all([
-    rivalsFor(view, settings, ref, added),
+    rivalsFor(scope, added),
     getAll(view, { resource: KUBE_CLUSTERS, namespace: ref.namespace }, (partial) => nameOf(partial) !== ref.name),
   ]);
   const owners = new Map<string, Ref>();
@@ -84,11 +75,8 @@ export async function hostFindings(
     const theirs = parsedSpec(cluster.spec);
     if (theirs) claim(refTo(KUBE_CLUSTERS, cluster), hostsOf(theirs));
   }
-  const doubts = [rivals, neighbours].filter((read) => read.is === "unknown");
-  return [
-    ...conflictsIn(ref, spec, owners),
-    ...doubts.map((read) => warning("unchecked", ["spec", "pools"], doubtOf(read))),
-  ];
+  const doubts = [rivals, neighbours].filter((read) => read.is === "unknown").map(doubtOf);
+  return [...conflictsIn(ref, spec, owners), ...doubts.map((why) => warning("unchecked", ["spec", "pools"], why))];
 }
 
 /** What other clusters mean for one that has a plan under way. */
@@ -102,7 +90,7 @@ interface HostStanding {
 }
 
 /** Whether a Job that was made before this cluster held a host may still be resetting it. */
-async function isResetting(view: View, settings: Settings, rival: Rival, hosts: Set<string>): Promise<boolean> {
+async function isResetting({ view, settings }: Scope, rival: Rival, hosts: Set<string>): Promise<boolean> {
   const { run, current } = rival.record;
   if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
   if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
@@ -112,37 +100,29 @@ async function isResetting(view: View, settings: Settings, rival: Rival, hosts: 
 
 const WAITING: Health = { state: "updating", message: "waiting for another cluster to let go of one of the hosts" };
 
-export async function hostStandingOf(
-  view: View,
-  settings: Settings,
-  ref: Ref,
-  record: ClusterRecord,
-): Promise<HostStanding> {
+export async function hostStandingOf(scope: Scope, record: ClusterRecord): Promise<HostStanding> {
   const { spec, current, workflow } = record;
   const standing: HostStanding = { lost: [], conflicts: [], waits: [] };
   if (!workflow) return standing;
   const [own, known] = [holdsOf(record), hostsIn(current?.nodes)];
   const open = new Set([...hostsOf(spec), ...known].filter((host) => own.get(host) !== "member"));
   if (open.size === 0) return standing;
-  const rivals = await rivalsFor(view, settings, ref, open);
+  const rivals = await rivalsFor(scope, open);
   if (rivals.is === "unknown") return { ...standing, waits: [anError(doubtOf(rivals))] };
 
   const owners = new Map<string, Ref>();
   const held = new Set([...open].filter((host) => own.has(host)));
-  const waits = new Set<Health>();
+  let mustWait = false;
   for (const rival of rivals.value) {
-    const comesFirst = ownerText(ref) < ownerText(rival.owner);
+    const comesFirst = ownerText(scope.ref) < ownerText(rival.owner);
     for (const [host, theirs] of rival.holds) {
       const move = open.has(host) ? contest(own.get(host), theirs, comesFirst) : "keep";
       if (move === "forget") owners.set(host, rival.owner);
-      if (move === "wait") waits.add(WAITING);
+      if (move === "wait") mustWait = true;
     }
-    if (await isResetting(view, settings, rival, held)) waits.add(WAITING);
+    if (await isResetting(scope, rival, held)) mustWait = true;
   }
-  const conflicts = workflow.operation === "destroy" ? [] : conflictsIn(ref, spec, owners);
-  return {
-    lost: known.filter((host) => owners.has(host)),
-    conflicts: conflicts.map((conflict) => anError(lineOf(conflict))),
-    waits: [...waits],
-  };
+  const conflicts = workflow.operation === "destroy" ? [] : conflictsIn(scope.ref, spec, owners);
+  const lost = known.filter((host) => owners.has(host));
+  return { lost, conflicts: conflicts.map(errorFor), waits: mustWait ? [WAITING] : [] };
 }

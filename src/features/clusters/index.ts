@@ -27,6 +27,7 @@ const USABLE: Plan = { conditions: [{ state: "ready", message: "" }] };
 /** Builds, changes and destroys clusters by running a recipe's stages. Its schemas load only when they are needed. */
 export function clusters(settings: Settings): Feature {
   const namespace = jobsNamespace(settings);
+  const madeOnce = { namespace, update: "never", admission: "none" } as const;
   return {
     name: "clusters",
     for: [
@@ -39,14 +40,8 @@ export function clusters(settings: Settings): Feature {
     ],
     owns: [
       OWNED_SECRETS,
-      { resource: JOBS, namespace, update: "never", admission: "none" },
-      ...[SERVICE_ACCOUNTS, ROLES, ROLE_BINDINGS].map((resource): Owned => ({
-        resource,
-        namespace,
-        update: "never",
-        prune: false,
-        admission: "none",
-      })),
+      { resource: JOBS, ...madeOnce },
+      ...[SERVICE_ACCOUNTS, ROLES, ROLE_BINDINGS].map((resource): Owned => ({ resource, ...madeOnce, prune: false })),
     ],
     watches: [
       { resource: NAMESPACES },
@@ -62,15 +57,17 @@ export function clusters(settings: Settings): Feature {
     ],
     metrics: Object.values({ ...GAUGES, ...COUNTERS }),
     mutate: async (input) =>
-      input.ref.resource === RECIPES ? input.object : (await import("./mutate.ts")).mutateCluster(settings, input),
+      input.ref.resource === RECIPES
+        ? input.object
+        : (await import("./mutate.ts")).mutateCluster({ ...input, settings }),
     check: async (input) =>
       input.ref.resource === RECIPES
         ? ((await import("./recipe.ts")).recipeIn(input.object).errors ?? [])
-        : (await import("./check.ts")).checkCluster(settings, input),
+        : (await import("./check.ts")).checkCluster({ ...input, settings }),
     async plan(input) {
       if (!isLocal(input.ref)) return undefined;
       if (input.ref.resource === RECIPES) return input.object && USABLE;
-      return (await import("./plan.ts")).planCluster(settings, input);
+      return (await import("./plan.ts")).planCluster({ ...input, settings });
     },
     branches: async ({ ref, object }) =>
       ref.resource === RECIPES ? [] : (await import("./report.ts")).branchesOf(object),

@@ -12,7 +12,7 @@ import type { Result } from "./workflow.ts";
 
 /** What the API server has of one run. The result must have been read last, so that it is no older than the rest. */
 export interface Evidence {
-  job?: KubeObject;
+  job?: Job;
   pods: Pod[];
   result?: StageResult;
   /** It must be given if the recipe has Secrets, which the record does not know. */
@@ -21,12 +21,10 @@ export interface Evidence {
 
 export const STAGE_CONTAINER = "stage";
 
-const endOf = (job: KubeObject | undefined): Json<V1JobCondition> | undefined =>
-  (job as Job | undefined)?.status?.conditions?.find(
-    ({ type, status }) => (type === "Complete" || type === "Failed") && status === "True",
-  );
+const endOf = (job: Job | undefined): Json<V1JobCondition> | undefined =>
+  job?.status?.conditions?.find(({ type, status }) => (type === "Complete" || type === "Failed") && status === "True");
 
-export const isJobOver = (job: KubeObject): boolean => endOf(job) !== undefined;
+export const isJobOver = (job: Job): boolean => endOf(job) !== undefined;
 
 const stageIn = (pod: Pod | undefined): Json<V1ContainerState> =>
   pod?.status?.containerStatuses?.find(({ name }) => name === STAGE_CONTAINER)?.state ?? {};
@@ -67,13 +65,9 @@ export interface Said {
 }
 
 /** Works out what the stage said, hiding the recipe's Secrets too. It can be paused at each `yield`. */
-export function* saidIn(
-  record: ClusterRecord,
-  { pods: [pod], result }: Evidence,
-  ofRecipe: Files[],
-): Generator<void, Said> {
+export function* saidIn(record: ClusterRecord, { pods, result }: Evidence, ofRecipe: Files[]): Generator<void, Said> {
   const { read, declared } = readingOf(result);
-  const whole = stageIn(pod).terminated?.message ?? "";
+  const whole = stageIn(pods[0]).terminated?.message ?? "";
   const texts = [
     clip(typeof read === "string" || read.outcome !== "failed" ? "" : (read.message ?? ""), 10_000),
     Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole,
@@ -81,11 +75,8 @@ export function* saidIn(
   if (texts.join("") === "") return { message: "", log: "" };
   // A stage may echo its params. If only a right guess at a Secret came back hidden, their writer could spell it out.
   const guesses = ofRecipe.length > 0 ? paramsIn(record.spec) : [];
-  const known = {
-    given: [record.credentials, ...ofRecipe],
-    secrets: record.secrets,
-    declared: [...declared, ...guesses],
-  };
+  const given = [record.credentials, ...ofRecipe];
+  const known = { given, secrets: record.secrets, declared: [...declared, ...guesses] };
   const [message = "", log = ""] = yield* redactingAll(texts.map(uncoloured), known);
   return { message: clip(message, 400), log: log.trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") };
 }

@@ -1,6 +1,4 @@
-import { encode } from "../../api/base64.ts";
-import { stringifyJson } from "../../api/json.ts";
-import { JOBS, SECRETS, SERVICE_ACCOUNTS } from "../../api/resources.ts";
+import { resourceOf, SECRETS } from "../../api/resources.ts";
 import { STAGE_DIR, WRAPPER_PORT } from "../../api/stage-result.ts";
 import { refTo, type ObjectMeta, type Ref, type KubeObject } from "../../api/object.ts";
 import { MISSING } from "../../api/view.ts";
@@ -8,9 +6,9 @@ import type { Desired } from "../../framework/plan.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { CONTRACT, type StageInput } from "./contract.ts";
 import { STAGE_CONTAINER } from "./job-state.ts";
-import { idOf, marksFor, ROLE_BINDINGS, ROLES } from "./names.ts";
+import { idOf, marksFor } from "./names.ts";
 import { millisecondsOf } from "./recipe.ts";
-import { prefixed, type ClusterRecord, type Files, type Run } from "./record.ts";
+import { dataWith, type ClusterRecord, type Files, type Run } from "./record.ts";
 import { inventoryOf } from "./topology.ts";
 
 export interface Launch {
@@ -30,11 +28,7 @@ const metadataOf = ({ settings, owner }: Launch, name: string): ObjectMeta => ({
   ...marksFor(owner),
 });
 
-const missing = (resource: string, object: KubeObject): Desired => ({
-  ref: refTo(resource, object),
-  object,
-  live: MISSING,
-});
+const missing = (object: KubeObject): Desired => ({ ref: refTo(resourceOf(object), object), object, live: MISSING });
 
 function inputOf({ owner, record, run }: Launch): StageInput {
   return {
@@ -65,16 +59,12 @@ function wrapperRights(launch: Launch, input: KubeObject): Desired[] {
     subjects: [{ kind: "ServiceAccount", name, namespace: metadata.namespace }],
   };
   const annotations = { ...metadata.annotations, "kubernetes.io/service-account.name": name };
+  const output = { ...metadata, name: resultName(launch.run), annotations };
   const chain = [
-    missing(SERVICE_ACCOUNTS, { apiVersion: "v1", kind: "ServiceAccount", metadata }),
-    missing(ROLES, { apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules }),
-    missing(ROLE_BINDINGS, { apiVersion: `${RBAC}/v1`, kind: "RoleBinding", metadata, ...binding }),
-    missing(SECRETS, {
-      apiVersion: "v1",
-      kind: "Secret",
-      metadata: { ...metadata, name: resultName(launch.run), annotations },
-      type: "kubernetes.io/service-account-token",
-    }),
+    missing({ apiVersion: "v1", kind: "ServiceAccount", metadata }),
+    missing({ apiVersion: `${RBAC}/v1`, kind: "Role", metadata, rules }),
+    missing({ apiVersion: `${RBAC}/v1`, kind: "RoleBinding", metadata, ...binding }),
+    missing({ apiVersion: "v1", kind: "Secret", metadata: output, type: "kubernetes.io/service-account-token" }),
   ];
   for (const [index, desired] of chain.entries()) desired.dependsOn = chain.slice(0, index);
   return chain;
@@ -83,14 +73,9 @@ function wrapperRights(launch: Launch, input: KubeObject): Desired[] {
 /** Makes what the Job will mount, or the rest of it. The Secret for the output comes last, and so stands for all. */
 export function prepare(launch: Launch, input: KubeObject | undefined): Desired[] {
   if (input) return wrapperRights(launch, input);
-  const { secrets, credentials } = launch.record;
-  const data = {
-    "input.json": encode(stringifyJson(inputOf(launch))),
-    ...prefixed("secrets", secrets),
-    ...prefixed("credentials", credentials),
-  };
+  const data = dataWith("input.json", inputOf(launch), launch.record);
   const metadata = metadataOf(launch, launch.run.job);
-  return [missing(SECRETS, { apiVersion: "v1", kind: "Secret", metadata, immutable: true, data })];
+  return [missing({ apiVersion: "v1", kind: "Secret", metadata, immutable: true, data })];
 }
 
 const CONFINED = { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } };
@@ -178,5 +163,5 @@ export function jobOf(launch: Launch, wrapperImage: string): Desired {
     activeDeadlineSeconds: secondsOf(timeout) + secondsOf(gracePeriod) + JOB_DEADLINE_MARGIN_S,
     template: { metadata: { labels: metadata.labels, annotations }, spec: podSpecOf(launch, wrapperImage) },
   };
-  return missing(JOBS, { apiVersion: "batch/v1", kind: "Job", metadata, spec });
+  return missing({ apiVersion: "batch/v1", kind: "Job", metadata, spec });
 }

@@ -57,12 +57,8 @@ const recording = (record: ClusterRecord): Action => ({ do: "record", record });
 export const awaitsApproval = (record: ClusterRecord, workflow: Workflow): boolean =>
   record.spec.approval === "Manual" && !workflow.approved && lossesIn(record, workflow).length > 0;
 
-function isOvertaken(
-  record: ClusterRecord,
-  workflow: Workflow,
-  run: Run,
-  { desired, retry, recipe, lostHosts }: Observed,
-): boolean {
+function isOvertaken(record: ClusterRecord, workflow: Workflow, run: Run, observed: Observed): boolean {
+  const { desired, retry, recipe, lostHosts } = observed;
   if (lostHosts?.length) return true;
   if (retry !== undefined && retry !== record.retry) return true;
   if (recipe && !sameJson(recipe[run.step.stage], run.settings)) return true;
@@ -135,14 +131,13 @@ async function nextAction(record: ClusterRecord, observed: Observed): Promise<Ac
 
   const step = workflow && stepsOf(record, workflow)[workflow.done];
   if (!step) return WAIT;
-  if (awaitsApproval(record, workflow))
-    return observed.approve === workflow.id
-      ? recording({ ...record, workflow: { ...workflow, approved: true } })
-      : WAIT;
+  if (awaitsApproval(record, workflow)) {
+    if (observed.approve !== workflow.id) return WAIT;
+    return recording({ ...record, workflow: { ...workflow, approved: true } });
+  }
   const until = workflow.setback ? workflow.setback.retryAt : 0;
-  return until === undefined || until > observed.now
-    ? { do: "wait", until }
-    : beginning(record, workflow, step, observed);
+  if (until === undefined || until > observed.now) return { do: "wait", until };
+  return beginning(record, workflow, step, observed);
 }
 
 /** The one thing to do next. It has no memory but the record, so it says the same after any crash. */

@@ -2,11 +2,19 @@ import { hash } from "node:crypto";
 import { instruction, PREFIX, record } from "../../api/annotation.ts";
 import { resourceOf, ownResource, SECRETS } from "../../api/resources.ts";
 import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
-import type { Selector } from "../../api/selector.ts";
+import { withLabels, type Selector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import { refuse } from "../../api/values.ts";
+import type { View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import type { Owned } from "../../framework/feature.ts";
+
+/** One KubeCluster, and where to look for what belongs to it. */
+export interface Scope {
+  settings: Settings;
+  view: View;
+  ref: Ref;
+}
 
 export const KUBE_CLUSTER = ownResource("KubeCluster");
 export const RECIPE = ownResource("ClusterRecipe", { namespaced: false });
@@ -54,20 +62,20 @@ export function ownerOf({ metadata }: PartialObjectMetadata): Ref | undefined {
 export const idOf = (ref: Ref): string =>
   `${ref.name.slice(0, 22).replaceAll(".", "-").replace(/-+$/, "")}-${digest(ownerText(ref), 10)}`;
 
-export const madeFor = (ref: Ref): Selector => [{ key: CLUSTER_ID, operator: "In", values: [idOf(ref)] }];
+export const madeFor = (ref: Ref): Selector => withLabels({ [CLUSTER_ID]: idOf(ref) });
 
 export const marksFor = (ref: Ref): Pick<PartialObjectMetadata["metadata"], "labels" | "annotations"> => ({
   labels: { [CLUSTER_ID]: idOf(ref) },
   annotations: { [OWNER]: ownerText(ref) },
 });
 
-export const recordRef = (settings: Settings, ref: Ref): Ref => ({
+export const recordRef = (settings: Settings, ref: Ref): Ref<"secrets"> => ({
   resource: SECRETS,
   namespace: jobsNamespace(settings),
   name: idOf(ref),
 });
 
-export const kubeconfigRef = ({ namespace, name }: Ref): Ref => ({
+export const kubeconfigRef = ({ namespace, name }: Ref): Ref<"secrets"> => ({
   resource: SECRETS,
   namespace,
   name: `${name}-kubeconfig`,

@@ -18,11 +18,6 @@ interface Reading {
   salvaged: Legacy;
 }
 
-function upTo<T>(items: T[], isFaulty: (item: T) => boolean): T[] {
-  const at = items.findIndex(isFaulty);
-  return at === -1 ? items : items.slice(0, at + 1);
-}
-
 /**
  * Only the first fault is reported, and the schema would take its time over each of a hundred thousand. For the same
  * reason it is not shown the secrets that are valid.
@@ -32,7 +27,9 @@ function upToFirstFault(json: unknown): unknown {
   const short = { ...json };
   for (const field of ["nodes", "loadBalancers"] as const) {
     const [list, { element }] = [json[field], stageOutput.shape[field].unwrap()];
-    if (Array.isArray(list)) short[field] = upTo(list, (item) => !element.safeParse(item).success);
+    if (!Array.isArray(list)) continue;
+    const at = list.findIndex((item) => !element.safeParse(item).success);
+    if (at !== -1) short[field] = list.slice(0, at + 1);
   }
   const { secrets } = json;
   if (isRecord(secrets)) {
@@ -84,11 +81,8 @@ export function readingOf(result: StageResult = {}): Reading {
     outputs: isRecord(outputs) ? outputs : undefined,
     secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
   });
-  const reading = {
-    read,
-    declared: secrets.map(([, secret]) => secret),
-    salvaged: typeof read === "string" ? salvage() : {},
-  };
+  const declared = secrets.map(([, secret]) => secret);
+  const reading = { read, declared, salvaged: typeof read === "string" ? salvage() : {} };
   readings.set(result, reading);
   return reading;
 }

@@ -2,23 +2,19 @@ import { isReplica, textOf } from "../../api/annotation.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import { isTerminating, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
-import type { Read, View } from "../../api/view.ts";
+import type { Read } from "../../api/view.ts";
 import { error, type Finding } from "../../framework/finding.ts";
-import type { Settings } from "../../api/settings.ts";
-import { idOf, NAMESPACE_UID, NO_RECORD, RECORD } from "./names.ts";
+import { idOf, NAMESPACE_UID, NO_RECORD, RECORD, type Scope } from "./names.ts";
 import { readRecord, type Stored } from "./record.ts";
 
 export const isMarked = (object: PartialObjectMetadata | undefined): boolean =>
   (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
 
 /** Whether a record was made in this namespace, and not in an earlier one of its name. */
-export function belongsIn(
-  { metadata: secret }: PartialObjectMetadata,
-  { metadata: namespace }: PartialObjectMetadata,
-): boolean {
-  const uid = secret.annotations?.[NAMESPACE_UID];
-  if (uid !== undefined) return uid === namespace.uid;
-  return Date.parse(namespace.creationTimestamp ?? "") <= Date.parse(secret.creationTimestamp ?? "");
+export function belongsIn(secret: PartialObjectMetadata, namespace: PartialObjectMetadata): boolean {
+  const uid = secret.metadata.annotations?.[NAMESPACE_UID];
+  if (uid !== undefined) return uid === namespace.metadata.uid;
+  return Date.parse(namespace.metadata.creationTimestamp ?? "") <= Date.parse(secret.metadata.creationTimestamp ?? "");
 }
 
 /**
@@ -35,12 +31,7 @@ export function isEntitled(object: PartialObjectMetadata, { record: { born, run 
 export type Claim = (Read<Stored> | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
-export async function claimOf(
-  view: View,
-  settings: Settings,
-  ref: Ref,
-  object: PartialObjectMetadata | undefined,
-): Promise<Claim> {
+export async function claimOf({ view, settings, ref }: Scope, object?: PartialObjectMetadata): Promise<Claim> {
   // A cache could still hold the earlier namespace when the new one's first KubeCluster arrives.
   const [read, namespace] = await Promise.all([
     readRecord(view, settings, ref, true),

@@ -24,10 +24,8 @@ async function digestOf(born: string, serial: number, steps: Step[]): Promise<st
     const text = targets.get(target) ?? Buffer.from(canonicalJson(target));
     targets.set(target, text);
     // Of a step's keys, "target" sorts last.
-    sum
-      .update(`${i === 0 ? "" : ","}${canonicalJson(rest).slice(0, -1)},"target":`)
-      .update(text)
-      .update("}");
+    const head = `${i === 0 ? "" : ","}${canonicalJson(rest).slice(0, -1)},"target":`;
+    sum.update(head).update(text).update("}");
   }
   return sum.update("]]").digest("hex");
 }

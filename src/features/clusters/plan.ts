@@ -1,26 +1,26 @@
 import { has, valueOf } from "../../api/annotation.ts";
 import { nextIteration } from "../../api/event-loop.ts";
 import { JOBS } from "../../api/resources.ts";
-import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
-import { found, MISSING, type View } from "../../api/view.ts";
+import { found, MISSING } from "../../api/view.ts";
 import { troubleWith } from "../../apply/changes.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import type { Change, Desired, Plan, Report, Sample } from "../../framework/plan.ts";
-import { jobsNamespace, type Settings } from "../../api/settings.ts";
+import { jobsNamespace } from "../../api/settings.ts";
 import { NO_STATUS } from "./crds.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
-import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, RECORD, recordRef, RETRY } from "./names.ts";
+import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, RECORD, recordRef, RETRY, type Scope } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { samplesOf, standingOf } from "./report.ts";
 import { launching, pruning, readJobObjects, withoutJob } from "./runner.ts";
-import { readCluster } from "./references.ts";
+import { errorFor, readCluster } from "./references.ts";
 import { accepting, newRecord } from "./workflow.ts";
-import { errorFor, isKept, observe, type Subject } from "./observed.ts";
+import { isKept, observe, type Subject } from "./observed.ts";
 
 /** The refusal of a Job can quote any of it, such as the values of the recipe's variables. */
 const troublesIn = (changes: Change[]): Health[] =>
@@ -69,18 +69,13 @@ function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: H
 }
 
 /** A stored record is planned from again at once, and it is that pass which reports. */
-const recordingPlan = (
-  subject: Subject,
-  desired: Desired,
-  next: ClusterRecord,
-  { conditions = [], counts }: Report = {},
-): Plan => ({
-  desired: [desired],
-  report: (changes) =>
+function recordingPlan(subject: Subject, desired: Desired, next: ClusterRecord, more: Report = {}): Plan {
+  const report = (changes: Change[]): Report =>
     changes.some(({ failure }) => failure)
       ? { conditions: troublesIn(changes) }
-      : { ...reportOf(subject, next, conditions), counts, provisional: true },
-});
+      : { ...reportOf(subject, next, more.conditions ?? []), counts: more.counts, provisional: true };
+  return { desired: [desired], report };
+}
 
 /** A cluster with no record: a new one, unless the object says that it had one. */
 async function planUnrecorded(subject: Subject, former: KubeObject | undefined): Promise<Plan> {
@@ -91,7 +86,7 @@ async function planUnrecorded(subject: Subject, former: KubeObject | undefined):
     return halted([anError(`its record, ${where}, is missing; ${advice}`)]);
   }
   if (isTerminating(object)) return released(subject);
-  const { spec, problems } = readCluster(settings, ref, object);
+  const { spec, problems } = readCluster(subject, object);
   if (!spec || problems.length > 0) return halted(problems.map(errorFor));
   const record = await accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
   return recordingPlan(subject, storing(subject, record, former), record);
@@ -107,13 +102,11 @@ function countsOf({ finished, failed }: Action & { do: "record" }): Sample[] {
 async function planRecorded(subject: Subject, { record, secret }: Stored): Promise<Plan> {
   const { settings, view, ref, object } = subject;
   const moved = inNamespace(subject, secret);
-  if (moved !== secret)
-    return recordingPlan(
-      subject,
-      { ref: recordRef(settings, ref), object: moved, live: found(secret), isEdit: true },
-      record,
-    );
-  const read = await readJobObjects(view, settings, ref, record.run);
+  if (moved !== secret) {
+    const edit = { ref: recordRef(settings, ref), object: moved, live: found(secret), isEdit: true };
+    return recordingPlan(subject, edit, record);
+  }
+  const read = await readJobObjects(subject, record.run);
   if (read.is === "unknown") return halted([anError(`could not read its Jobs: ${read.why}`)], read.soon);
   const objects = read.value;
   const observed = await observe(subject, record, objects);
@@ -126,7 +119,7 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
     return recordingPlan(subject, storing(subject, action.record, secret), action.record, report);
   }
 
-  const parts = await publish(view, settings, ref, record, isTerminating(object));
+  const parts = await publish(subject, record, isTerminating(object));
   parts.push({ desired: pruning(ref, objects, action.do === "release"), conditions: observed.obstacles });
   if (action.do === "launch")
     parts.push(await launching(view, { settings, owner: ref, record, run: action.run }, objects));
@@ -145,8 +138,7 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
 /** A KubeCluster whose name is that of someone else's record. It has no machines, unless a restore brought its mark. */
 function planForeign(subject: Subject): Plan {
   const { settings, ref, object, namespaceUid = "UID" } = subject;
-  if (!isTerminating(object))
-    return halted([...readCluster(settings, ref, object).problems, nameTaken(ref)].map(errorFor));
+  if (!isTerminating(object)) return halted([...readCluster(subject, object).problems, nameTaken(ref)].map(errorFor));
   if (!isMarked(object) || isKept(object)) return released(subject);
   const annotate = `kubectl annotate --overwrite -n ${jobsNamespace(settings)} secret ${idOf(ref)}`;
   const advice = `set onDelete to Keep, or to destroy it, have an administrator run: ${annotate} ${NAMESPACE_UID}=${namespaceUid}`;
@@ -154,30 +146,28 @@ function planForeign(subject: Subject): Plan {
 }
 
 /** A record outlives its object unless the machines are known to be gone. */
-async function planDeleted(settings: Settings, view: View, ref: Ref, claim: Claim): Promise<Plan | undefined> {
+async function planDeleted(scope: Scope, claim: Claim): Promise<Plan | undefined> {
   if (!("value" in claim)) return undefined;
   const { record, secret } = claim.value;
   // A finalizer that was removed by force may have left the registration. But in a restore, which changes the
   // namespace's UID, the KubeCluster may be yet to come.
   const wasHere = claim.is === "found" && secret.metadata.annotations?.[NAMESPACE_UID] !== undefined;
-  const { desired = [] } = wasHere ? await register(view, settings, ref, undefined) : {};
-  if (record.destroyed) desired.push({ ref: recordRef(settings, ref), object: undefined, live: found(secret) });
+  const { desired = [] } = wasHere ? await register(scope, undefined) : {};
+  const ref = recordRef(scope.settings, scope.ref);
+  if (record.destroyed) desired.push({ ref, object: undefined, live: found(secret) });
   return { desired };
 }
 
 /** One move for a KubeCluster. */
-export async function planCluster(
-  settings: Settings,
-  { view, ref, object, now }: PlanInput,
-): Promise<Plan | undefined> {
-  const claim = await claimOf(view, settings, ref, object);
-  if (!object) return planDeleted(settings, view, ref, claim);
-  const subject = { settings, view, ref, object, now, namespaceUid: claim.namespaceUid };
+export async function planCluster(input: PlanInput & Scope): Promise<Plan | undefined> {
+  const { object } = input;
+  const claim = await claimOf(input, object);
+  if (!object) return planDeleted(input, claim);
+  const subject = { ...input, object, namespaceUid: claim.namespaceUid };
   const isEnding = isTerminating(object);
-  if (isEnding && !object.metadata.finalizers?.includes(FINALIZER))
-    return halted([
-      { state: "updating", message: `waiting for the finalizers ${object.metadata.finalizers?.join(", ") ?? ""}` },
-    ]);
+  const finalizers = object.metadata.finalizers ?? [];
+  if (isEnding && !finalizers.includes(FINALIZER))
+    return halted([{ state: "updating", message: `waiting for the finalizers ${finalizers.join(", ")}` }]);
   if (claim.is === "unknown") return halted([anError(`could not read its record: ${claim.why}`)], claim.soon);
   if (claim.is === "missing") return planUnrecorded(subject, undefined);
   const { record, secret } = claim.value;

@@ -41,12 +41,9 @@ const listed = (items: { name: string }[]): string => firstFew(namesOf(items), 5
 
 export const endpointText = ({ node, loadBalancer = "" }: Endpoint): string => node ?? `load balancer ${loadBalancer}`;
 
-const step = (stage: Stage, description: string, target: Topology, nodes: Node[] = []): Step => ({
-  stage,
-  description,
-  target,
-  nodes: namesOf(nodes),
-});
+function step(stage: Stage, description: string, target: Topology, nodes: Node[] = []): Step {
+  return { stage, description, target, nodes: namesOf(nodes) };
+}
 
 function build(target: Topology, adding: Node[], deleting: Node[]): Step[] {
   const made = adding.filter(({ host }) => host === undefined);

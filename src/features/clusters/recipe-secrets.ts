@@ -29,10 +29,8 @@ interface RecipeSecrets {
 }
 
 async function read(view: View, settings: Settings, names: string[]): Promise<Found<RecipeSecrets> | Unknown> {
-  const namespace = jobsNamespace(settings);
-  const reads = await Promise.all(
-    names.map((name) => view.get({ resource: SECRETS, namespace, name }, { live: true })),
-  );
+  const where = { resource: SECRETS, namespace: jobsNamespace(settings) } as const;
+  const reads = await Promise.all(names.map((name) => view.get({ ...where, name }, { live: true })));
   const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
   const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
   const data = secrets.flatMap((secret) => (secret ? [secret.data ?? {}] : []));
@@ -40,14 +38,8 @@ async function read(view: View, settings: Settings, names: string[]): Promise<Fo
 }
 
 /** The Secrets of every stage count, since one can hand a value on to the next. */
-export async function versionsFor(
-  view: View,
-  settings: Settings,
-  recipe: Recipe,
-): Promise<Found<SecretVersions> | Unknown> {
-  const secrets = await read(view, settings, secretNamesIn(Object.values(recipe)));
-  return secrets.is === "found" ? found(secrets.value.versions) : secrets;
-}
+export const recipeSecrets = (view: View, settings: Settings, recipe: Recipe): ReturnType<typeof read> =>
+  read(view, settings, secretNamesIn(Object.values(recipe)));
 
 /** Whether every value that the run may have seen is one that its Secrets still have. */
 export function isUnchanged({ secretVersions }: Pick<Run, "secretVersions">, now: SecretVersions): boolean {

@@ -3,7 +3,6 @@ import { decode, encode } from "../../api/base64.ts";
 import { isRecord, MAX_DEPTH, parseJson, stringifyJson } from "../../api/json.ts";
 import type { Ref, KubeObject } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
-import type { Secret } from "../../api/types.ts";
 import { found, unknown, type Read, type View } from "../../api/view.ts";
 import type { Settings } from "../../api/settings.ts";
 import { OPERATIONS, stageInput } from "./contract.ts";
@@ -96,10 +95,15 @@ export interface Stored {
   secret: KubeObject;
 }
 
-export const dataOf = (secret: KubeObject): Files => (secret as Secret).data ?? {};
-
-export const prefixed = (prefix: string, files: Files): Files =>
+const prefixed = (prefix: string, files: Files): Files =>
   Object.fromEntries(Object.entries(files).map(([name, data]) => [`${prefix}.${name}`, data]));
+
+/** The data of a Secret with one JSON document and a cluster's files. */
+export const dataWith = (key: string, json: object, { secrets, credentials }: ClusterRecord): Files => ({
+  [key]: encode(stringifyJson(json)),
+  ...prefixed("secrets", secrets),
+  ...prefixed("credentials", credentials),
+});
 
 function under(prefix: string, data: Files): Files {
   const keys = Object.keys(data).filter((key) => key.startsWith(`${prefix}.`));
@@ -117,22 +121,14 @@ export function secretOf(settings: Settings, owner: Ref, record: ClusterRecord, 
   const { secrets, credentials, ...rest } = record;
   const { namespace, name } = recordRef(settings, owner);
   const { labels, annotations } = marksFor(owner);
-  return {
-    apiVersion: "v1",
-    kind: "Secret",
-    metadata: {
-      ...before?.metadata,
-      namespace,
-      name,
-      labels: { ...before?.metadata.labels, ...labels },
-      annotations: { ...before?.metadata.annotations, ...annotations, [HOSTS]: hostIndexOf(record) },
-    },
-    data: {
-      "record.json": encode(stringifyJson(rest)),
-      ...prefixed("secrets", secrets),
-      ...prefixed("credentials", credentials),
-    },
+  const metadata = {
+    ...before?.metadata,
+    namespace,
+    name,
+    labels: { ...before?.metadata.labels, ...labels },
+    annotations: { ...before?.metadata.annotations, ...annotations, [HOSTS]: hostIndexOf(record) },
   };
+  return { apiVersion: "v1", kind: "Secret", metadata, data: dataWith("record.json", rest, record) };
 }
 
 function bodyOf(data: Files): unknown {
@@ -156,7 +152,7 @@ export async function readRecord(view: View, settings: Settings, owner: Ref, liv
   const ref = recordRef(settings, owner);
   const read = await view.get(ref, { live });
   if (read.is !== "found") return read;
-  const [secret, data] = [read.value, dataOf(read.value)];
+  const [secret, data] = [read.value, read.value.data ?? {}];
   const body = bodyOf(data);
   const where = `Secret ${quote(ref.name)} in ${ref.namespace ?? ""}`;
   if (secret.metadata.annotations?.[OWNER] !== ownerText(owner))

@@ -40,10 +40,7 @@ const WORD_START = String.raw`(?<=^|[^a-z]|\\[bfnrt]|(?:%|\\u\w\w)\w\w)`;
 function textsIn(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(textsIn);
   if (!isRecord(value)) return typeof value === "string" || typeof value === "number" ? [String(value)] : [];
-  return Object.entries(value).flatMap(([key, member]) => [
-    ...(key.length < SHORTEST_PART ? [] : [key]),
-    ...textsIn(member),
-  ]);
+  return Object.entries(value).flatMap(([key, member]) => textsIn(key.length < SHORTEST_PART ? member : [key, member]));
 }
 
 /** The texts that a KubeCluster's writer may choose freely. */

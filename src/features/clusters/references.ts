@@ -1,13 +1,15 @@
 import { isReplica } from "../../api/annotation.ts";
+import { anError, type Health } from "../../api/health.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { CLUSTER_LABEL, registrationsIn } from "../../api/registration.ts";
 import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { withLabels } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
 import { found, type Read, type View } from "../../api/view.ts";
-import { error, type Finding, type Path, type Problem } from "../../framework/finding.ts";
-import { unadmittedNamespaces, type Settings } from "../../api/settings.ts";
-import { CLUSTER_ID, idOf, RECIPES } from "./names.ts";
+import { error, lineOf, type Code, type Finding, type Path, type Problem } from "../../framework/finding.ts";
+import { unadmittedNamespaces } from "../../api/settings.ts";
+import { CLUSTER_ID, idOf, RECIPES, type Scope } from "./names.ts";
 import { recipeIn, type Recipe } from "./recipe.ts";
 import type { Files } from "./record.ts";
 import { problemsIn } from "./safety.ts";
@@ -18,22 +20,23 @@ const MAX_CREDENTIALS_BYTES = 64 * 1024;
 /** What a step needs, or why it cannot be had. With `isMissing`, it may only be late. */
 type Needed<T> = { value: T; lack?: undefined } | { value?: undefined; lack: Problem & { isMissing?: boolean } };
 
+export const errorFor = (finding: Finding): Health => anError(lineOf(finding));
+
 /** The spec, if it can be read, and what is wrong with the object by itself. */
-export function readCluster(settings: Settings, ref: Ref, object: KubeObject): { spec?: Spec; problems: Finding[] } {
+export function readCluster({ settings, ref }: Scope, object: KubeObject): { spec?: Spec; problems: Finding[] } {
   const { value: spec, errors } = checkedSpec(object.spec);
   const problems = errors ?? problemsIn(spec);
+  function refuse(code: Code, path: Path, message: string): void {
+    problems.push(error(code, path, message));
+  }
   // Admission sees neither of these writes, so nobody's right to the recipe and the credentials has been checked.
   if (unadmittedNamespaces(settings).includes(ref.namespace ?? ""))
-    problems.push(
-      error("wrong-namespace", ["metadata", "namespace"], "writes here are not checked; use another namespace"),
-    );
-  if (isReplica(object))
-    problems.push(error("replica", ["metadata"], "a replica is not built; apply the KubeCluster itself"));
-  if (ref.name.length > 63)
-    problems.push(error("invalid-name", ["metadata", "name"], "it is over 63 characters; shorten it"));
+    refuse("wrong-namespace", ["metadata", "namespace"], "writes here are not checked; use another namespace");
+  if (isReplica(object)) refuse("replica", ["metadata"], "a replica is not built; apply the KubeCluster itself");
+  if (ref.name.length > 63) refuse("invalid-name", ["metadata", "name"], "it is over 63 characters; shorten it");
   else if (spec?.register && ref.name !== "" && (ref.name === LOCAL || !isDnsLabel(ref.name))) {
     const message = `${quote(ref.name)} cannot be a registered cluster's name; use one with no dot, other than "local"`;
-    problems.push(error("invalid-name", ["spec", "register"], message));
+    refuse("invalid-name", ["spec", "register"], message);
   }
   return { spec, problems };
 }
@@ -55,10 +58,10 @@ export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Nee
   return value ? { value } : { lack: { code: "bad-reference", path, message } };
 }
 
-export async function credentialsFor(view: View, { namespace }: Ref, spec: Spec): Promise<Needed<Files>> {
+export async function credentialsFor({ view, ref }: Scope, spec: Spec): Promise<Needed<Files>> {
   if (!spec.credentials) return { value: {} };
   const name = spec.credentials.secretName;
-  const read = await view.get({ resource: SECRETS, namespace, name });
+  const read = await view.get({ resource: SECRETS, namespace: ref.namespace, name });
   const [path, what] = [["spec", "credentials", "secretName"], `Secret ${quote(name)}`];
   if (read.is !== "found") return notFound(read, path, what);
   const data = read.value.data ?? {};
@@ -73,14 +76,12 @@ export const isMadeFor = (ref: Ref, { metadata }: PartialObjectMetadata): boolea
   metadata.labels?.[CLUSTER_ID] === idOf(ref);
 
 /** The Secrets that register a cluster of this one's name, whoever made them. */
-export const registrationsOf = (view: View, { namespace }: Settings, { name }: Ref): ReturnType<View["list"]> =>
-  isDnsLabel(name)
-    ? view.list({ ...registrationsIn(namespace), labels: [{ key: CLUSTER_LABEL, operator: "In", values: [name] }] })
-    : Promise.resolve(found([]));
+export async function registrationsOf({ view, settings, ref }: Scope): ReturnType<View["list"]> {
+  if (!isDnsLabel(ref.name)) return found([]);
+  return view.list({ ...registrationsIn(settings.namespace), labels: withLabels({ [CLUSTER_LABEL]: ref.name }) });
+}
 
-export const alreadyRegistered = ({ name }: Ref): Finding =>
-  error(
-    "already-exists",
-    ["spec", "register"],
-    `a cluster named ${quote(name)} is registered already; use another name`,
-  );
+export function alreadyRegistered({ name }: Ref): Finding {
+  const message = `a cluster named ${quote(name)} is registered already; use another name`;
+  return error("already-exists", ["spec", "register"], message);
+}

@@ -46,11 +46,8 @@ function underWay(owner: Ref, record: ClusterRecord, workflow: Workflow): Standi
   const { attempt, job } = record.run ?? setback ?? {};
   const progress = `[${done + 1}/${all.length}]`;
   const present = record.run ? "running" : phase === "Failed" ? "failed" : "waiting";
-  const steps = all.map((step, i) => ({
-    stage: step.stage,
-    description: step.description,
-    state: i < done ? "done" : i === done ? present : "waiting",
-  }));
+  const stateAt = (i: number): string => (i < done ? "done" : i === done ? present : "waiting");
+  const steps = all.map((step, i) => ({ stage: step.stage, description: step.description, state: stateAt(i) }));
   const message = [`${progress} ${stage}: ${description}`, detail, ...record.notes].filter(Boolean).join("; ");
   const status = { phase, plan: id, stage, progress, description, attempt, job, log: setback?.log, steps };
   return { condition: { state, message }, status };

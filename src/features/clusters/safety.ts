@@ -19,6 +19,9 @@ import {
   type KnownNode,
 } from "./topology.ts";
 
+const NO_CONTROL = 'there is no control node; add a pool with the role "control" and a node in it';
+const COUNT_OR_HOSTS = 'give either "count", for machines that the recipe makes, or "hosts", for those you have';
+
 const sizeOf = ({ count, hosts }: Pool): number => hosts?.length ?? count ?? 0;
 
 function* repeats(values: (string | number)[], pathOf: (index: number) => Path, advice: string): Generator<Finding> {
@@ -36,22 +39,14 @@ function isCidr(text: string): boolean {
 function* poolProblems({ pools }: Spec): Generator<Finding> {
   yield* repeats(namesOf(pools), (i) => ["spec", "pools", i, "name"], "give each pool its own name");
   if (!pools.some((pool) => pool.role === "control" && sizeOf(pool) > 0))
-    yield error(
-      "invalid-value",
-      ["spec", "pools"],
-      'there is no control node; add a pool with the role "control" and a node in it',
-    );
+    yield error("invalid-value", ["spec", "pools"], NO_CONTROL);
   const poolOf = new Map<string, string>();
   const made = pools.filter(({ hosts }) => !hosts);
   const machinePoolOf = (name: string): Pool | undefined => named(made, /^(.+)-\d+$/.exec(name)?.[1] ?? "");
   for (const [i, pool] of pools.entries()) {
     const path = ["spec", "pools", i];
     if ((pool.count === undefined) === (pool.hosts === undefined))
-      yield error(
-        "conflicting-fields",
-        path,
-        'give either "count", for machines that the recipe makes, or "hosts", for those you have',
-      );
+      yield error("conflicting-fields", path, COUNT_OR_HOSTS);
     for (const [j, name] of (pool.remove ?? []).entries()) {
       const at = [...path, "remove", j];
       if (pool.hosts) yield error("conflicting-fields", at, `to remove ${quote(name)}, take it out of "hosts"`);
@@ -59,16 +54,12 @@ function* poolProblems({ pools }: Spec): Generator<Finding> {
         yield error("invalid-value", at, `${quote(name)} is not of this pool; write a name like "${pool.name}-1"`);
     }
     for (const { text, host, path: at } of listedIn(pool, i)) {
-      const [other, namesake, it] = [poolOf.get(nameOfHost(host)), machinePoolOf(host), quote(text)];
+      const [other, namesake, it] = [poolOf.get(nameOfHost(host)), machinePoolOf(host)?.name, quote(text)];
       if (!isAddress(host) || (/^[\d.]+$/.test(host) && !isIP(host)))
         yield error("invalid-value", at, `${it} is not an IP address or a DNS name; write one, with no port or user`);
       else if (other) yield error("duplicate", at, `${it} is already in pool ${quote(other)}; list a host once`);
       else if (namesake)
-        yield error(
-          "duplicate",
-          at,
-          `${it} is a name for a machine of pool ${quote(namesake.name)}; write its address`,
-        );
+        yield error("duplicate", at, `${it} is a name for a machine of pool ${quote(namesake)}; write its address`);
       poolOf.set(nameOfHost(host), pool.name);
     }
   }
@@ -83,12 +74,10 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
     yield* repeats(namesOf(balancer.roles), (j) => at(j, "name"), "give each role its own name");
     yield* repeats(ports, (j) => at(j, "port"), "give each role its own port");
     for (const [j, role] of balancer.roles.entries()) {
-      if (role.name === API && first && first !== balancer)
-        yield error(
-          "duplicate",
-          at(j, "name"),
-          `load balancer ${quote(first.name)} has the role "api" too; keep one of them`,
-        );
+      if (role.name === API && first && first !== balancer) {
+        const message = `load balancer ${quote(first.name)} has the role "api" too; keep one of them`;
+        yield error("duplicate", at(j, "name"), message);
+      }
       const [targets, path] = [role.pools.map((name) => named(pools, name)), at(j, "pools")];
       for (const [k, name] of role.pools.entries()) {
         const [field, it] = [[...path, k], quote(name)];
@@ -114,9 +103,8 @@ function* firstOf(problems: Generator<Finding>): Generator<Finding> {
 function isTooLarge(spec: Spec): boolean {
   // Written out for each node, the params alone could come to tens of megabytes.
   const params = spec.pools.reduce((sum, pool) => sum + sizeOf(pool) * bytesOf(pool.params), 0);
-  return (
-    Math.max(params, bytesOf(spec)) > MAX_TOPOLOGY_BYTES || bytesOf(desiredOf(spec, undefined)) > MAX_TOPOLOGY_BYTES
-  );
+  if (Math.max(params, bytesOf(spec)) > MAX_TOPOLOGY_BYTES) return true;
+  return bytesOf(desiredOf(spec, undefined)) > MAX_TOPOLOGY_BYTES;
 }
 
 /** What is wrong with a spec, whatever there is now. */
@@ -125,14 +113,8 @@ export function problemsIn(spec: Spec): Finding[] {
   if (nodes > MAX_NODES)
     return [error("too-large", ["spec", "pools"], `they have ${nodes} nodes; the limit is ${MAX_NODES}`)];
   const problems = [...firstOf(poolProblems(spec)), ...firstOf(balancerProblems(spec))];
-  if (!isCidr(spec.network))
-    problems.push(
-      error(
-        "invalid-value",
-        ["spec", "network"],
-        `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`,
-      ),
-    );
+  const notCidr = `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`;
+  if (!isCidr(spec.network)) problems.push(error("invalid-value", ["spec", "network"], notCidr));
   if (isTooLarge(spec)) problems.push(TOO_LARGE);
   return problems;
 }
@@ -151,20 +133,12 @@ function isOlder(version: string, other: string): boolean {
 function* versionProblems(current: Current, to: string): Generator<Finding> {
   const [from, newest] = [current.version, newestVersionOf(current)];
   const [[major, minor], [newMajor, newMinor]] = [numbersOf(from), numbersOf(to)];
-  const path = ["spec", "version"];
+  const unsafe = (what: string): Finding => error("unsafe-change", ["spec", "version"], `${quote(to)} ${what}`);
   const doubt = current.upgrade === undefined ? "" : ", which some nodes may run already";
   if (isOlder(to, newest))
-    yield error(
-      "unsafe-change",
-      path,
-      `${quote(to)} is a downgrade from ${quote(newest)}${doubt}; write that version or a later one`,
-    );
+    yield unsafe(`is a downgrade from ${quote(newest)}${doubt}; write that version or a later one`);
   else if (newMajor > major || newMinor > minor + 1)
-    yield error(
-      "unsafe-change",
-      path,
-      `${quote(to)} skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`,
-    );
+    yield unsafe(`skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`);
 }
 
 function stillInPool(path: Path, text: string, { pool }: KnownNode): Finding {
@@ -182,14 +156,12 @@ function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding
   }
 }
 
+const immutable = (path: Path, message: string): Finding => error("immutable", ["spec", ...path], message);
+
 /** What makes a change unsafe. `recipe` is the one that made what there is. */
 export function* problemsOfChange(spec: Spec, current: Current, recipe: string): Generator<Finding> {
   const fixed = (field: "recipe" | "network", was: string): Finding =>
-    error(
-      "immutable",
-      ["spec", field],
-      `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`,
-    );
+    immutable([field], `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`);
   if (spec.recipe !== recipe) yield fixed("recipe", recipe);
   yield* namesakeProblems(spec, current);
   if (!isBuilt(current)) return;
@@ -197,12 +169,7 @@ export function* problemsOfChange(spec: Spec, current: Current, recipe: string):
   yield* versionProblems(current, spec.version);
   for (const [i, pool] of spec.pools.entries()) {
     const was = current.nodes.find((node) => node.pool === pool.name && node.role !== pool.role);
-    if (was)
-      yield error(
-        "immutable",
-        ["spec", "pools", i, "role"],
-        `it cannot change from "${was.role}"; use a new pool name`,
-      );
+    if (was) yield immutable(["pools", i, "role"], `it cannot change from "${was.role}"; use a new pool name`);
     for (const { text, host, path } of listedIn(pool, i)) {
       const node = named(current.nodes, nameOfHost(host));
       if (node?.host === host && node.pool !== pool.name && node.role !== pool.role)
@@ -213,7 +180,7 @@ export function* problemsOfChange(spec: Spec, current: Current, recipe: string):
     const [now, before] = [named(roles, API), named(named(current.loadBalancers, name)?.roles, API)];
     if (!now || !before || now.port === before.port) continue;
     const message = `the nodes reach the API on ${before.port}; to change that, give the load balancer a new name`;
-    yield error("immutable", ["spec", "loadBalancers", i, "roles", roles.indexOf(now), "port"], message);
+    yield immutable(["loadBalancers", i, "roles", roles.indexOf(now), "port"], message);
   }
 }
 
@@ -229,16 +196,12 @@ export function lossesOf(desired: Topology, current: Current | undefined): Findi
   const loss = (field: string, verb: string, items: { name: string }[]): Finding[] =>
     items.length > 0 ? [warning("deletes", ["spec", field], `this ${verb} ${firstFew(namesOf(items), 20)}`)] : [];
   const [from, to] = [endpointText(current.endpoint), endpointText(desired.endpoint)];
-  const move = warning(
-    "endpoint-moves",
-    ["spec"],
-    `this moves the API endpoint from ${from} to ${to}; kubeconfigs will change`,
-  );
+  const move = `this moves the API endpoint from ${from} to ${to}; kubeconfigs will change`;
   return [
     ...loss("pools", "drains and deletes", without(going, hosts)),
     ...loss("pools", "drains and resets", hosts),
     ...loss("loadBalancers", "destroys", without(current.loadBalancers, desired.loadBalancers)),
     ...loss("loadBalancers", "may delete machines of", remade),
-    ...(isBuilt(current) && from !== to ? [move] : []),
+    ...(isBuilt(current) && from !== to ? [warning("endpoint-moves", ["spec"], move)] : []),
   ];
 }

@@ -11,11 +11,8 @@ export const MAX_TOPOLOGY_BYTES = 80 * 1024;
 
 export const bytesOf = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(stringifyJson(value)));
 
-export const TOO_LARGE = error(
-  "too-large",
-  ["spec"],
-  "with params counted for each node, it is over 80 KiB; shorten the params",
-);
+const OVER_LIMIT = "with params counted for each node, it is over 80 KiB; shorten the params";
+export const TOO_LARGE = error("too-large", ["spec"], OVER_LIMIT);
 
 const matching = (pattern: RegExp, example: string): z.ZodString => z.string().regex(pattern, `write ${example}`);
 
