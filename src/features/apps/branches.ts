@@ -22,12 +22,10 @@ export async function branchesOf(view: View, app: KubeObject): Promise<Branch[]>
   for (const { kind, name, state: outcome, message = "" } of inventoryOf(app).values()) {
     const state = UNSETTLED[outcome];
     if (outcome === "deleted" || (kind === APPS && !state)) continue;
-    const read =
-      kind === DEPLOYMENTS && !state
-        ? await view.get({ resource: kind, namespace: app.metadata.namespace, name })
-        : undefined;
+    const ref = { resource: kind, namespace: app.metadata.namespace, name };
+    const read = kind === DEPLOYMENTS && !state ? await view.get({ ...ref, resource: DEPLOYMENTS }) : undefined;
     const condition = read?.is === "found" ? rolloutOf(read.value).condition : { state: state ?? "ready", message };
-    branches.push({ name: shortName({ resource: kind, name }), ...condition });
+    branches.push({ name: shortName(ref), ...condition });
   }
   const services = valueAt(app.status, "services");
   for (const [name, service] of Object.entries((isRecord(services) ? services : {}) as Record<string, ServiceStatus>)) {

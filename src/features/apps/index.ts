@@ -9,25 +9,18 @@ import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { APP, APPS, AUTOSCALERS, policyFor, RENDERED } from "./resources.ts";
 import { isApp } from "./ownership.ts";
 
-const wrongNamespace = ({ namespace = "" }: Ref): Finding =>
-  error(
-    "wrong-namespace",
-    ["metadata", "namespace"],
-    `writers' rights are not checked in ${quote(namespace)}, so no App runs there; use another namespace`,
-  );
+function wrongNamespace({ namespace = "" }: Ref): Finding {
+  const message = `writers' rights are not checked in ${quote(namespace)}, so no App runs there; use another namespace`;
+  return error("wrong-namespace", ["metadata", "namespace"], message);
+}
 
 /** Turns an App into its workloads. The code is loaded on demand, since its schemas are slow to build. */
 export function apps(settings: Settings): Feature {
   const { clusterDomain } = settings;
+  const crd = { ...APP, load: async () => (await import("./crd.ts")).appDefinition() };
   return {
     name: "apps",
-    for: [
-      {
-        resource: APPS,
-        annotations: [ADOPT],
-        crd: { ...APP, load: async () => (await import("./crd.ts")).appDefinition() },
-      },
-    ],
+    for: [{ resource: APPS, annotations: [ADOPT], crd }],
     owns: RENDERED.map(policyFor),
     watches: [
       ...[CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),
@@ -49,9 +42,8 @@ export function apps(settings: Settings): Feature {
     branches: async ({ view, object }) => (await import("./branches.ts")).branchesOf(view, object),
     ownerOf(ref, partial) {
       const owner = controllerOf(partial);
-      return owner && isApp(owner) && isLocal(ref)
-        ? { resource: APPS, namespace: ref.namespace, name: owner.name }
-        : undefined;
+      if (!owner || !isApp(owner) || !isLocal(ref)) return undefined;
+      return { resource: APPS, namespace: ref.namespace, name: owner.name };
     },
   };
 }

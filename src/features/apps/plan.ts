@@ -3,14 +3,14 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Health, State } from "../../api/health.ts";
 import { lineOf } from "../../framework/finding.ts";
 import type { Plan, Report } from "../../framework/plan.ts";
+import { isOf } from "../../api/types.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
-import { appliedGenerationOf } from "./generation.ts";
+import { appliedGenerationOf } from "./commit/inventory.ts";
 import { render } from "./pipeline.ts";
-import type { Request, Setting } from "./request.ts";
+import { unlessEmpty, type Request, type Setting } from "./request.ts";
 import { rolloutOf } from "./rollout.ts";
 import { healthOf } from "./services/status.ts";
-import { unlessEmpty } from "./unless-empty.ts";
 
 const MAX_ERRORS = 20;
 
@@ -28,7 +28,8 @@ function reportOf(request: Request, { changes, due }: Commit, result: Result): R
   const { ownedResources, errors, waits, isComplete } = result;
   const applied = appliedGenerationOf(app);
   const workload = changes.find(({ desired, action }) => desired.ref.resource === DEPLOYMENTS && action !== "blocked");
-  const rollout = workload?.live && rolloutOf(workload.live);
+  const rollout =
+    workload && isOf(DEPLOYMENTS, workload.desired.ref, workload.live) ? rolloutOf(workload.live) : undefined;
   const written = errors.length > 0 ? [] : due.map(({ ref }) => shortName(ref));
   const conditions: Health[] = [
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),

@@ -8,6 +8,7 @@ import type { Spec } from "./schema.ts";
 
 /** Room for ranges that overlap, and for entries that are wrong in some other way. */
 const MAX_EXTENT = 3 * MAX_PORTS;
+const TOO_MANY = `that makes more than ${MAX_PORTS} ports; list fewer`;
 
 /** One entry of `ports`. There are no containers' ports to refer to, since these become them. */
 function openingsIn(text: string): Parsed<Opening[]> {
@@ -30,14 +31,14 @@ interface PortList {
 }
 
 /** How many ports an entry spells out, with those that overlap counted each time. */
-const extentOf = (text: string): number =>
-  text
-    .split(/[\s,]+/, MAX_ITEMS + 1)
-    .map((word) => /(\d{1,5})-(\d{1,5})(?:\/\w+)?$/.exec(word.slice(-20)))
-    .reduce(
-      (sum, range) => sum + 1 + (range ? Math.min(Math.abs(Number(range[2]) - Number(range[1])), MAX_PORTS) : 0),
-      0,
-    );
+function extentOf(text: string): number {
+  let extent = 0;
+  for (const word of text.split(/[\s,]+/, MAX_ITEMS + 1)) {
+    const [, from = 0, to = 0] = /(\d{1,5})-(\d{1,5})(?:\/\w+)?$/.exec(word.slice(-20)) ?? [];
+    extent += 1 + Math.min(Math.abs(Number(to) - Number(from)), MAX_PORTS);
+  }
+  return extent;
+}
 
 /** The ports of a list, in the order written, each with the entry that it comes from. */
 export function readPorts(budget: Budget, list: Spec["ports"] = [], at: Path = []): PortList {
@@ -46,10 +47,7 @@ export function readPorts(budget: Budget, list: Spec["ports"] = [], at: Path = [
   let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];
-    const tooMany: PortList = {
-      listed: [],
-      problems: [{ code: "too-large", path, message: `that makes more than ${MAX_PORTS} ports; list fewer` }],
-    };
+    const tooMany: PortList = { listed: [], problems: [{ code: "too-large", path, message: TOO_MANY }] };
     const more = extentOf(String(entry));
     if ((extent += more) > MAX_EXTENT) return tooMany;
     budget.spend(more);

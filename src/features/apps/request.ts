@@ -30,6 +30,15 @@ export interface Rendered {
   initialReplicas?: number;
 }
 
+export const derived = (at: Path, from: Path): Origin => ({ at, from });
+
+/** Fields that have the same name and shape in both. */
+export const copied = (at: Path, from: Path, fields: string[]): Origin[] =>
+  fields.map((field) => ({ at: [...at, field], from: [...from, field], how: "copy" }));
+
+export const under = (prefix: Path, origins: Origin[]): Origin[] =>
+  origins.map((origin) => ({ ...origin, at: [...prefix, ...origin.at] }));
+
 /** A reference to an object that the App does not make. */
 export interface Use {
   resource: string;
@@ -41,6 +50,9 @@ export interface Use {
   /** A change to its content rolls the Deployment. */
   rolls?: boolean;
 }
+
+/** An empty list is left out, as the API server would leave it out of what it stores. */
+export const unlessEmpty = <T>(list: T[] | undefined): T[] | undefined => (list?.length ? list : undefined);
 
 /** One run of the pipeline: what each step reads from, and adds to. */
 export class Request {
@@ -105,12 +117,10 @@ export class Request {
     const metadata = { name, namespace, labels: labelsOf(this.name), annotations };
     const size = sizeOf(spec);
     this.setting.budget.spend(COST_OF_AN_OBJECT * size);
-    if (size > MAX_VALUES)
-      this.refuse(
-        "too-large",
-        source.path,
-        `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`,
-      );
+    if (size > MAX_VALUES) {
+      const message = `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`;
+      this.refuse("too-large", source.path, message);
+    }
     // It stays in the list, since its writer needs the rights for it: a provider may shorten what made it too large.
     const body = size > MAX_VALUES ? {} : spec;
     // As plain JSON, so that a patch does not find members that are merely `undefined`.

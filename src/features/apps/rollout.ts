@@ -1,5 +1,4 @@
 import type { V1DeploymentCondition } from "@kubernetes/client-node";
-import type { KubeObject } from "../../api/object.ts";
 import type { Health } from "../../api/health.ts";
 import { count, shellWord } from "../../api/text.ts";
 import { workloadSpec, type Deployment, type Json } from "../../api/types.ts";
@@ -11,8 +10,7 @@ const isObserved = ({ metadata, status }: Deployment): boolean =>
   (status?.observedGeneration ?? 0) >= (metadata.generation ?? 1);
 
 /** Pods that are shutting down count too, where the cluster reports them. */
-export function hasOnlyNewPods(object: KubeObject): boolean {
-  const deployment = object as Deployment;
+export function hasOnlyNewPods(deployment: Deployment): boolean {
   const { replicas = 0, terminatingReplicas = 0, updatedReplicas = 0 } = deployment.status ?? {};
   return isObserved(deployment) && replicas + terminatingReplicas <= updatedReplicas;
 }
@@ -24,8 +22,7 @@ function describePods(deployment: Deployment): string {
 }
 
 /** How a Deployment stands, by the rules of `kubectl rollout status`, and its pods as `AVAILABLE/WANTED`. */
-export function rolloutOf(object: KubeObject): { condition: Health; pods: string } {
-  const deployment = object as Deployment;
+export function rolloutOf(deployment: Deployment): { condition: Health; pods: string } {
   const { spec, status } = deployment;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = status ?? {};
   const wanted = spec?.replicas ?? 1;

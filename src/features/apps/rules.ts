@@ -30,11 +30,8 @@ export function derivedName(request: Request, part: string, path: Path, what: st
   const name = `${request.name}-${part}`;
   if (checkLabel(request, part, path) && name.length > limit) {
     const excess = `${name.length - limit} over the limit of ${limit} characters`;
-    request.refuse(
-      "invalid-name",
-      path,
-      `the ${what} would be named ${quote(name)}, ${excess}; shorten this name or the App's`,
-    );
+    const message = `the ${what} would be named ${quote(name)}, ${excess}; shorten this name or the App's`;
+    request.refuse("invalid-name", path, message);
   }
   return name;
 }
@@ -44,10 +41,7 @@ const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,
 /** The API server would refuse a bad quantity too, but without saying where it is. */
 export function checkQuantity(request: Request, value: unknown, path: Path): void {
   const text = isRecord(value) || Array.isArray(value) ? "{...}" : String(value);
-  if (!request.hasEnoughErrors && !QUANTITY.test(text.trim()))
-    request.refuse(
-      "invalid-value",
-      path,
-      `${quote(text)} is not a quantity; write one like "500m", "2", "256Mi" or "10Gi"`,
-    );
+  if (request.hasEnoughErrors || QUANTITY.test(text.trim())) return;
+  const message = `${quote(text)} is not a quantity; write one like "500m", "2", "256Mi" or "10Gi"`;
+  request.refuse("invalid-value", path, message);
 }

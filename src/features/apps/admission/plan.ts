@@ -5,8 +5,7 @@ import type { Input } from "../../../framework/feature.ts";
 import { error, fieldOf, lineOf, warning, type Finding, type Path, type Problem } from "../../../framework/finding.ts";
 import type { Desired, Plan } from "../../../framework/plan.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, UNAUTHORIZED_BUDGET, within } from "../budget.ts";
-import { keyOf } from "../commit/inventory.ts";
-import { isApplied } from "../generation.ts";
+import { keyOf, isApplied } from "../commit/inventory.ts";
 import { healthOf } from "../services/status.ts";
 import { inputsOf, isEdit, lackOfAnyWorkload, ownedBy, ownership, rightsOverOthers } from "./rights.ts";
 import { treeOf, type Member } from "./tree.ts";
@@ -19,11 +18,10 @@ function remarksOf({ request, place }: Member): Finding[] {
       ? []
       : [{ code: "not-ready", path: ["spec", "services", name], message: `not ready: ${healthOf(service).message}` }],
   );
+  const cautions = [...waits, ...troubles, ...warnings, ...unready];
   return [
     ...errors.map(({ code, path, message }) => error(code, place(path), message)),
-    ...[...waits, ...troubles, ...warnings, ...unready].map(({ code, path, message }) =>
-      warning(code, place(path), message),
-    ),
+    ...cautions.map(({ code, path, message }) => warning(code, place(path), message)),
   ];
 }
 
@@ -34,10 +32,8 @@ function clashesIn(tree: Member[]): Finding[] {
     member.request.desired.flatMap(({ ref, path: own }) => {
       const [path, first] = [member.place(own), makers.get(keyOf(ref))];
       if (!first) makers.set(keyOf(ref), { member, path });
-      const isClash = first && first.member !== member;
-      return isClash
-        ? error("duplicate", path, `${fieldOf(first.path)} makes ${shortName(ref)} too; rename one of them`)
-        : [];
+      if (!first || first.member === member) return [];
+      return error("duplicate", path, `${fieldOf(first.path)} makes ${shortName(ref)} too; rename one of them`);
     }),
   );
 }
@@ -70,11 +66,8 @@ async function planWithin(limit: number, clusterDomain: string, input: Input): P
   if (!isEdit(input)) return { ...plan, before: "same" };
   const isAtRest =
     old && sameJson(ownership(old), ownership(object)) && tree.every(({ stored }) => !stored || isApplied(stored));
-  return {
-    ...plan,
-    findings: [...plan.findings, ...tree.flatMap(rightsOverOthers)],
-    before: isAtRest ? "live" : undefined,
-  };
+  const findings = [...plan.findings, ...tree.flatMap(rightsOverOthers)];
+  return { ...plan, findings, before: isAtRest ? "live" : undefined };
 }
 
 /** Ordinary Apps are rendered at once. A costly one is rendered only for a writer who could make use of that. */

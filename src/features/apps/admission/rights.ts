@@ -6,6 +6,7 @@ import { containerPorts, EXPOSE } from "../../../api/service-ports.ts";
 import type { Input } from "../../../framework/feature.ts";
 import { requirement, type Access, type Finding } from "../../../framework/finding.ts";
 import type { Change } from "../../../framework/plan.ts";
+import { workloadSpec } from "../../../api/types.ts";
 import { inventoryOf } from "../commit/inventory.ts";
 import { APPS, CRON_JOBS } from "../resources.ts";
 import { labelledFor } from "../ownership.ts";
@@ -30,11 +31,11 @@ export async function lackOfAnyWorkload(
   const resource = valueAt(object.spec, "image") === undefined ? CRON_JOBS : DEPLOYMENTS;
   const likeliest = { verb: old ? "patch" : "create", resource, namespace };
   if (await writerMay(likeliest)) return undefined;
+  const workloads = [DEPLOYMENTS, CRON_JOBS].map((one) => ({ resource: one, namespace }));
+  const owned = (old ? ownedBy(old) : []).filter((one) => one.resource !== APPS);
   const others: Access[] = [
-    ...[DEPLOYMENTS, CRON_JOBS].flatMap((one) =>
-      ["create", "patch"].map((verb) => ({ verb, resource: one, namespace })),
-    ),
-    ...(old ? ownedBy(old) : []).filter(({ resource: one }) => one !== APPS).map((one) => ({ verb: "patch", ...one })),
+    ...workloads.flatMap((one) => ["create", "patch"].map((verb) => ({ verb, ...one }))),
+    ...owned.map((one) => ({ verb: "patch", ...one })),
   ];
   const answers = await Promise.all(others.map(writerMay));
   return answers.includes(true) ? undefined : requirement(["spec"], likeliest, "writing an App of this size");
@@ -64,11 +65,11 @@ function offerIn({ image, provides = {}, services = {}, links = {} }: Spec): Rec
 /** Whether the change reaches the Service that someone's `expose` made for the Deployment. */
 function changesExposure({ desired: { ref, object }, live }: Change): boolean {
   if (ref.resource !== DEPLOYMENTS || !live || !has(EXPOSE, live)) return false;
-  const [now, next] = [live, object].map((one) => valueAt(one?.spec, "template"));
-  const [ports, nextPorts] = [now, next].map((template) => containerPorts(valueAt(template, "spec")));
-  return (
-    !sameJson(ports, nextPorts) || !sameJson(valueAt(now, "metadata", "labels"), valueAt(next, "metadata", "labels"))
-  );
+  const [now, next] = [live, object].map((one) => {
+    const { template } = workloadSpec(one);
+    return [containerPorts(template?.spec), template?.metadata?.labels];
+  });
+  return !sameJson(now, next);
 }
 
 export function rightsOverOthers({ request, changes, stored, place }: Member): Finding[] {
@@ -81,12 +82,7 @@ export function rightsOverOthers({ request, changes, stored, place }: Member): F
   const [was, is] = [offerIn(stored?.spec ?? {}), offerIn(stored && errors.length === 0 ? (app.spec ?? {}) : spec)];
   const field = Object.keys(is).find((one) => !sameJson(was[one], is[one]));
   if (field === undefined) return exposures;
-  const offers = [DEPLOYMENTS, CRON_JOBS].map((resource) =>
-    requirement(
-      place(["spec", field]),
-      { verb: "patch", resource, namespace },
-      "changing what other Apps' pods are given",
-    ),
-  );
-  return [...exposures, ...offers];
+  const [path, purpose] = [place(["spec", field]), "changing what other Apps' pods are given"];
+  const accesses = [DEPLOYMENTS, CRON_JOBS].map((resource) => ({ verb: "patch", resource, namespace }));
+  return [...exposures, ...accesses.map((access) => requirement(path, access, purpose))];
 }

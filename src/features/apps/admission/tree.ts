@@ -10,15 +10,15 @@ import { render } from "../pipeline.ts";
 import type { Request, Setting } from "../request.ts";
 import { specAfterApply } from "./applied-spec.ts";
 
-/** An App, or one of its descendants, as it would be rendered. */
-export interface Member {
-  request: Request;
-  changes: Change[];
+interface Position {
   /** The App of that name as it is now. */
   stored: KubeObject | undefined;
   /** A field of this App as a field of the one that is being written. */
   place: (path: Path) => Path;
 }
+
+/** An App, or one of its descendants, as it would be rendered. */
+export type Member = Position & { request: Request; changes: Change[] };
 
 const storedOf = ({ live, action }: Change): KubeObject | undefined => (action === "blocked" ? undefined : live);
 
@@ -36,32 +36,24 @@ function asApplied({ budget }: Setting, object: KubeObject, live: KubeObject | u
  * among them resolve as they will once all are stored.
  */
 export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObject | undefined): Promise<Member[]> {
-  async function walk(
-    app: KubeObject,
-    stored: KubeObject | undefined,
-    unstored: KubeObject[],
-    place: Member["place"],
-  ): Promise<Member[]> {
+  async function walk(app: KubeObject, unstored: KubeObject[], { stored, place }: Position): Promise<Member[]> {
     const laid = unstored.map((object) => ({ ref: refTo(APPS, object), object }));
     const request = await render({ ...setting, view: overlay(laid, setting.view) }, app);
     const changes = await compare(setting.view, request);
+    const childChanges = changes.filter(hasObject).filter(({ desired }) => desired.ref.resource === APPS);
     const children = await Promise.all(
-      changes
-        .filter(hasObject)
-        .filter(({ desired }) => desired.ref.resource === APPS)
-        .map(async (change) => {
-          await setting.budget.yield();
-          return { change, child: asApplied(setting, change.desired.object, storedOf(change)) };
-        }),
+      childChanges.map(async (change) => {
+        await setting.budget.yield();
+        return { change, child: asApplied(setting, change.desired.object, storedOf(change)) };
+      }),
     );
     const family = [...unstored, ...children.map(({ child }) => child)];
     const descendants = children.map(({ change, child }) => {
       const at = change.desired.path ?? [];
-      return walk(child, storedOf(change), family, ([top, ...rest]) =>
-        place(top === "spec" ? [...at, ...rest] : at.slice(0, -1)),
-      );
+      const placeOfChild = ([top, ...rest]: Path): Path => place(top === "spec" ? [...at, ...rest] : at.slice(0, -1));
+      return walk(child, family, { stored: storedOf(change), place: placeOfChild });
     });
     return [{ request, changes, stored, place }, ...(await Promise.all(descendants)).flat()];
   }
-  return walk(root, storedRoot, [root], (path) => path);
+  return walk(root, [root], { stored: storedRoot, place: (path) => path });
 }

@@ -5,11 +5,10 @@ import { isWrite } from "../../../apply/diff.ts";
 import { lineOf, type Problem } from "../../../framework/finding.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
-import { isApplied } from "../generation.ts";
+import { isApplied, afresh, enter, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
 import { APPS } from "../resources.ts";
 import type { Request } from "../request.ts";
 import { compare, digestOf } from "./compare.ts";
-import { afresh, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
 import { leftoversOf } from "./leftovers.ts";
 
 export interface Result {
@@ -44,16 +43,11 @@ const ownOnly = (inventory: Inventory): Inventory =>
 
 /** Nothing is touched while there is an error. An Ingress or an autoscaler would act on whatever is in the way. */
 function halted(changes: Change[], inventory: Inventory, errors: string[], waits: string[]): Commit {
-  for (const change of changes) {
-    const { resource, name } = change.desired.ref;
-    if (change.action === "blocked")
-      inventory.set(keyOf({ resource, name }), { kind: resource, name, state: "alreadyExists", message: change.why });
+  for (const { desired, action, why: message } of changes) {
+    const { resource: kind, name } = desired.ref;
+    if (action === "blocked") enter(inventory, { kind, name, state: "alreadyExists", message });
   }
-  return {
-    changes,
-    due: [],
-    result: () => ({ ownedResources: listed(inventory), errors, waits, isComplete: false }),
-  };
+  return { changes, due: [], result: () => ({ ownedResources: listed(inventory), errors, waits, isComplete: false }) };
 }
 
 /** No object is written before the inventory names it, so that a crash at any point orphans nothing. */
@@ -105,10 +99,9 @@ export async function commitOf(request: Request): Promise<Commit> {
   for (const leftover of leftovers) {
     const { kind, name, state } = leftover.entry;
     if (leftover.is === "released") inventory.delete(keyOf(leftover.entry));
-    if (leftover.is === "gone" && state !== "deleted")
-      inventory.set(keyOf(leftover.entry), { kind, name, state: "deleted" });
+    if (leftover.is === "gone" && state !== "deleted") enter(inventory, { kind, name, state: "deleted" });
     if (leftover.is === "in use" && isOpen(leftover.entry))
-      inventory.set(keyOf(leftover.entry), { kind, name, state: "unchanged", uid: leftover.uid });
+      enter(inventory, { kind, name, state: "unchanged", uid: leftover.uid });
     if (leftover.is === "unknown") waits.push(leftover.why);
   }
 
@@ -117,7 +110,7 @@ export async function commitOf(request: Request): Promise<Commit> {
     const entry = inventory.get(keyOf(intent));
     return !isOpen(entry) || entry?.uid !== intent.uid;
   });
-  for (const intent of unrecorded) inventory.set(keyOf(intent), intent);
+  for (const intent of unrecorded) enter(inventory, intent);
   if (unrecorded.length > 0) return recording(request, changes, inventory, waits);
 
   // The old goes only once the new is in place.
@@ -126,14 +119,10 @@ export async function commitOf(request: Request): Promise<Commit> {
     due: (applies.length > 0 ? applies : prunes).map(({ desired }) => desired),
     result(done) {
       const outcomes = done.map((change) => entryAfter(change, intentOf(change)));
-      const ownedResources = listed(
-        new Map([...inventory, ...outcomes.map((entry) => [keyOf(entry), entry] as const)]),
-      );
-      const failed = outcomes.flatMap((entry) =>
-        entry.state === "failed"
-          ? `${shortName({ resource: entry.kind, name: entry.name })}: ${entry.message ?? ""}`
-          : [],
-      );
+      const ownedResources = listed(outcomes.reduce(enter, new Map(inventory)));
+      const failed = outcomes
+        .filter(({ state }) => state === "failed")
+        .map(({ kind, name, message = "" }) => `${shortName({ resource: kind, name })}: ${message}`);
       return { ownedResources, errors: failed, waits, isComplete: waits.length === 0 && !ownedResources.some(isOpen) };
     },
   };

@@ -9,8 +9,8 @@ import { withOwner } from "../../../apply/ownership.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
 import type { Rendered, Request } from "../request.ts";
 import { policyFor } from "../resources.ts";
-import { inventoryOf, keyOf, type Inventory } from "./inventory.ts";
-import { standingOf } from "./obstacle.ts";
+import { inventoryOf, keyOf } from "./inventory.ts";
+import { standingOf, type Comparison } from "./obstacle.ts";
 
 /**
  * Stands for what was applied and how it was stored, so it changes when either the App or someone else changes those
@@ -19,7 +19,8 @@ import { standingOf } from "./obstacle.ts";
 export const digestOf = (applied: KubeObject, stored: KubeObject): string =>
   hash("sha256", canonicalJson([applied, project(stored, applied)])).slice(0, 16);
 
-async function changeFor(view: View, request: Request, inventory: Inventory, rendered: Rendered): Promise<Change> {
+async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Change> {
+  const { view, request, inventory } = comparison;
   const { ref, path, origins, initialReplicas: replicas } = rendered;
   const policy = policyFor(ref.resource);
   const object = withOwner(request.app, rendered.object, policy);
@@ -27,7 +28,7 @@ async function changeFor(view: View, request: Request, inventory: Inventory, ren
   const live = await view.get(ref);
   const desired: Desired = { ref, object, path, origins, initial, live, adopt: valueOf(ADOPT, request.app) ?? "never" };
   if (live.is === "found" && !isTerminating(live.value)) {
-    Object.assign(desired, await standingOf(view, request, rendered, live.value, inventory));
+    Object.assign(desired, await standingOf(comparison, rendered, live.value));
     const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
     await request.setting.budget.yield();
     desired.isCurrent = uid === live.value.metadata.uid && digest === digestOf(object, live.value);
@@ -37,6 +38,6 @@ async function changeFor(view: View, request: Request, inventory: Inventory, ren
 
 /** Each rendered object with its owner, and how it compares with what is stored. */
 export function compare(view: View, request: Request): Promise<Change[]> {
-  const inventory = inventoryOf(request.app);
-  return Promise.all(request.desired.map((rendered) => changeFor(view, request, inventory, rendered)));
+  const comparison = { view, request, inventory: inventoryOf(request.app) };
+  return Promise.all(request.desired.map((rendered) => changeFor(comparison, rendered)));
 }

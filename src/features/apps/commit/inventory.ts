@@ -9,6 +9,8 @@ export type Inventory = Map<string, Owned>;
 export const keyOf = (it: { name: string } & ({ resource: string } | { kind: string })): string =>
   `${"kind" in it ? it.kind : it.resource}/${it.name}`;
 
+export const enter = (inventory: Inventory, entry: Owned): Inventory => inventory.set(keyOf(entry), entry);
+
 export function inventoryOf(app: KubeObject): Inventory {
   const entries = valueAt(app.status, "ownedResources");
   const known = (Array.isArray(entries) ? (entries as Owned[]) : []).filter(({ kind }) => RENDERED.includes(kind));
@@ -27,3 +29,9 @@ export function afresh(inventory: Inventory): Inventory {
   const kept = [...inventory].filter(([, { state }]) => state !== "deleted");
   return new Map(kept.map(([key, entry]) => [key, { ...entry, state: "unchanged" }]));
 }
+
+/** The last generation that was carried out in full, or 0. A status with no such field has it as `observedGeneration`. */
+export const appliedGenerationOf = ({ status }: KubeObject): number =>
+  Math.max(Number(valueAt(status, "appliedGeneration") ?? valueAt(status, "observedGeneration") ?? 0), 0);
+
+export const isApplied = (app: KubeObject): boolean => appliedGenerationOf(app) === app.metadata.generation;

@@ -1,5 +1,5 @@
 import { ADOPT, has, valueOf } from "../../../api/annotation.ts";
-import { isRecord, sameJson, valueAt } from "../../../api/json.ts";
+import { isRecord, sameJson } from "../../../api/json.ts";
 import { DEPLOYMENTS, SERVICES, shortName } from "../../../api/resources.ts";
 import { covers } from "../../../api/projection.ts";
 import type { KubeObject } from "../../../api/object.ts";
@@ -9,10 +9,14 @@ import { unknown, type View } from "../../../api/view.ts";
 import { foreign } from "../../../apply/ownership.ts";
 import { fieldOf, type Path } from "../../../framework/finding.ts";
 import type { Desired } from "../../../framework/plan.ts";
+import { workloadSpec } from "../../../api/types.ts";
 import { APPS } from "../resources.ts";
 import { APP_LABEL, isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Rendered, Request } from "../request.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
+
+export type Comparison = { view: View; request: Request; inventory: Inventory };
+type Standing = Pick<Desired, "ownership" | "obstacle" | "live">;
 
 /** Labels and selectors say whose an object is, so no two authors' are alike. */
 function withoutLabels(value: unknown): unknown {
@@ -34,35 +38,24 @@ function fieldsBeyond(stored: unknown, applied: unknown, path: Path): Path[] {
  * The App's Service takes its Deployment's selector. Anyone who can create a Deployment can give it the App's labels, so
  * a selector that is not the App's own holds only if the App has had both objects, or the Service has it already.
  */
-async function redirectsService(
-  view: View,
-  request: Request,
-  live: KubeObject,
-  inventory: Inventory,
-): Promise<boolean> {
+async function redirectsService({ view, request, inventory }: Comparison, live: KubeObject): Promise<boolean> {
   const { name, namespace, desired } = request;
-  const selector = valueAt(live.spec, "selector", "matchLabels");
+  const selector = workloadSpec(live).selector?.matchLabels;
   if (sameJson(selector, { [APP_LABEL]: name }) || !desired.some(({ ref }) => ref.resource === SERVICES)) return false;
   const [workload, service] = [DEPLOYMENTS, SERVICES].map((resource) => inventory.get(keyOf({ resource, name })));
   if (workload?.uid === live.metadata.uid && service && !["alreadyExists", "deleted"].includes(service.state))
     return false;
   const read = await view.get({ resource: SERVICES, namespace, name });
-  return read.is !== "found" || !sameJson(valueAt(read.value.spec, "selector"), selector);
+  return read.is !== "found" || !sameJson(read.value.spec?.selector, selector);
 }
 
 /** Whose a stored object is, and whether the App could have it. */
-export async function standingOf(
-  view: View,
-  request: Request,
-  { ref, object }: Rendered,
-  live: KubeObject,
-  inventory: Inventory,
-): Promise<Pick<Desired, "ownership" | "obstacle" | "live">> {
-  const { app, name, namespace } = request;
+export async function standingOf(from: Comparison, { ref, object }: Rendered, live: KubeObject): Promise<Standing> {
+  const { app, name, namespace } = from.request;
   const exists = `${shortName(ref)} exists`;
   if (isControlledBy(app, live) || wasMadeFor(name, live)) {
     const mustKeepSelector = ref.resource === DEPLOYMENTS && (valueOf(ADOPT, app) ?? "never") === "never";
-    if (!mustKeepSelector || !(await redirectsService(view, request, live, inventory))) return {};
+    if (!mustKeepSelector || !(await redirectsService(from, live))) return {};
     const fix = `delete it, or take it over with the annotation ${ADOPT.key}=always`;
     return { obstacle: `${exists} with this App's labels, but selects other pods, and so would the Service; ${fix}` };
   }
@@ -70,7 +63,7 @@ export async function standingOf(
   // A claim has no owner, so only its labels say whose it is.
   const maker = ownership.is === "unowned" && labelledFor(live);
   if (maker) {
-    const read = await view.get({ resource: APPS, namespace, name: maker });
+    const read = await from.view.get({ resource: APPS, namespace, name: maker });
     if (read.is === "found") return { ownership: { is: "taken", by: `App ${quote(maker)}` } };
     if (read.is === "unknown") return { live: unknown(`it may belong to App ${quote(maker)}: ${read.why}`) };
   }

@@ -1,13 +1,10 @@
-import type { Path } from "../../../framework/finding.ts";
-import type { Origin } from "../../../framework/finding.ts";
-import { copied, derived } from "../origins.ts";
+import type { Path, Origin } from "../../../framework/finding.ts";
+import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
+import { copied, derived, unlessEmpty, type Request, type Use } from "../request.ts";
 import { readPorts } from "../port-lists.ts";
-import type { Request, Use } from "../request.ts";
 import { checkQuantity, each, refuseRepeats } from "../rules.ts";
 import type { Container } from "../schema.ts";
-import { unlessEmpty } from "../unless-empty.ts";
-import { usesOfEnvFrom, variableOf, type Variable } from "./environment.ts";
-import { expand } from "./expressions.ts";
+import { expand, secretKeyIn } from "./expressions.ts";
 import { checkMounts, type Mount } from "./mounts.ts";
 
 /** Some of a container's fields, and where in the App they are written. */
@@ -41,6 +38,32 @@ function containerPortsOf({ setting }: Request, { ports }: Container): object[] 
   return [...byTarget.values()];
 }
 
+type Variable = NonNullable<Container["env"]>[number];
+
+const usesOf = (resource: string, reference: Omit<Use, "resource" | "path"> | undefined, path: Path): Use[] =>
+  reference ? [{ ...reference, resource, path }] : [];
+
+/** A variable as a container takes it, and what it reads. */
+function variableOf(request: Request, given: Variable, path: Path): { variable: Variable; uses: Use[] } {
+  const { name, value, valueFrom } = given;
+  const secretKeyRef = value === undefined ? undefined : secretKeyIn(request, value);
+  if (secretKeyRef)
+    return { variable: { name, valueFrom: { secretKeyRef } }, uses: usesOf(SECRETS, secretKeyRef, [...path, "value"]) };
+  return {
+    variable: { name, value: value && expand(request, value, [...path, "value"]), valueFrom },
+    uses: [
+      ...usesOf(CONFIG_MAPS, valueFrom?.configMapKeyRef, [...path, "valueFrom", "configMapKeyRef"]),
+      ...usesOf(SECRETS, valueFrom?.secretKeyRef, [...path, "valueFrom", "secretKeyRef"]),
+    ],
+  };
+}
+
+const usesOfEnvFrom = ({ envFrom = [] }: Container, path: Path): Use[] =>
+  envFrom.flatMap(({ configMapRef, secretRef }, i) => [
+    ...usesOf(CONFIG_MAPS, configMapRef, [...path, "envFrom", i, "configMapRef"]),
+    ...usesOf(SECRETS, secretRef, [...path, "envFrom", i, "secretRef"]),
+  ]);
+
 function checkLayer(request: Request, { fields, path }: Layer): void {
   refuseRepeats(request, each(fields.env, [...path, "env"], "name"));
   for (const [bound, quantities = {}] of Object.entries(fields.resources ?? {})) {
@@ -71,18 +94,12 @@ export function containerOf(request: Request, name: string, layers: Layer[], mou
   const variables = [...given.values()].map(([variable, path]) => ({ ...variableOf(request, variable, path), path }));
   container.env = unlessEmpty(variables.map(({ variable }) => variable));
   container.volumeMounts = unlessEmpty(mounts.map(({ volume, mount }) => ({ name: volume.name, ...mount })));
-  return {
-    container,
-    mounts,
-    uses: [
-      ...variables.flatMap(({ uses }) => uses),
-      ...layers.flatMap(({ fields, path }) => usesOfEnvFrom(fields, path)),
-      ...mounts.flatMap(({ use }) => use ?? []),
-    ],
-    origins: [
-      ...origins,
-      ...variables.map(({ path }, i): Origin => ({ at: ["env", i], from: path, how: "copy" })),
-      ...mounts.map(({ path }, i) => derived(["volumeMounts", i], path)),
-    ],
-  };
+  const uses = [
+    ...variables.flatMap((variable) => variable.uses),
+    ...layers.flatMap(({ fields, path }) => usesOfEnvFrom(fields, path)),
+    ...mounts.flatMap(({ use }) => use ?? []),
+  ];
+  for (const [i, { path }] of variables.entries()) origins.push({ at: ["env", i], from: path, how: "copy" });
+  for (const [i, { path }] of mounts.entries()) origins.push(derived(["volumeMounts", i], path));
+  return { container, mounts, uses, origins };
 }

@@ -21,12 +21,10 @@ export function fileMounts(request: Request, { files = [] }: Container, at: Path
     const name = configMap ?? secret;
     if (!name || (configMap !== undefined && secret !== undefined))
       request.refuse("conflicting-fields", path, "needs either configMap or secret, to say where the file comes from");
-    if (mountPath.endsWith("/"))
-      request.refuse(
-        "invalid-value",
-        [...path, "path"],
-        `${quote(mountPath)} is a folder; end it with the file's name`,
-      );
+    if (mountPath.endsWith("/")) {
+      const message = `${quote(mountPath)} is a folder; end it with the file's name`;
+      request.refuse("invalid-value", [...path, "path"], message);
+    }
     const items = [{ key, path: "file", mode }];
     const source = secret === undefined ? { configMap: { name, items } } : { secret: { secretName: name, items } };
     return {

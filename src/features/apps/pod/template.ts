@@ -1,9 +1,7 @@
 import { SECRETS } from "../../../api/resources.ts";
 import type { Labels } from "../../../api/object.ts";
 import type { Origin } from "../../../framework/finding.ts";
-import { copied, derived, under } from "../origins.ts";
-import type { Request } from "../request.ts";
-import { unlessEmpty } from "../unless-empty.ts";
+import { copied, derived, under, unlessEmpty, type Request } from "../request.ts";
 import type { Rendered } from "./container.ts";
 
 interface Pod {

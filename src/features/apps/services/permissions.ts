@@ -26,14 +26,15 @@ const singly = ({ apiGroups, resources, verbs, resourceNames = [] }: Rule): Rule
     ),
   );
 
-function accessOf({
-  apiGroups: [group = ""],
-  resources,
-  verbs: [verb = ""],
-  resourceNames,
-}: Rule): AccessReview["access"] {
+/** Takes a rule for a single right. */
+function accessOf({ apiGroups, resources, verbs, resourceNames }: Rule): AccessReview["access"] {
   const [plural = "", subresource] = resources.join().split("/");
-  return { verb, resource: resourceNamed(plural, group), subresource, name: resourceNames?.[0] };
+  return {
+    verb: verbs.join(),
+    resource: resourceNamed(plural, apiGroups.join()),
+    subresource,
+    name: resourceNames?.[0],
+  };
 }
 
 /** The rights among these that a ServiceAccount lacks in its own namespace. */
@@ -57,10 +58,9 @@ export async function lackedBy(
 
 /** `serviceaccount/db lacks get configmaps, list pods`. */
 export function lackIn(account: string, rights: Rule[]): string {
-  const words = rights
-    .map(accessOf)
-    .map(({ verb, resource, subresource, name }) =>
-      [verb, subresource ? `${resource}/${subresource}` : resource, name ?? []].flat().join(" "),
-    );
+  const words = rights.map(accessOf).map(({ verb, resource, subresource, name }) => {
+    const target = subresource ? `${resource}/${subresource}` : resource;
+    return name === undefined ? `${verb} ${target}` : `${verb} ${target} ${name}`;
+  });
   return `serviceaccount/${account} lacks ${firstFew(words, 5)}`;
 }

@@ -7,7 +7,7 @@ import type { ServicePort } from "../../../api/service-ports.ts";
 import { storedHealth, type Facts } from "../../../api/health.ts";
 import { quote } from "../../../api/text.ts";
 import { REQUEST_COST } from "../budget.ts";
-import { isApplied } from "../generation.ts";
+import { isApplied } from "../commit/inventory.ts";
 import { APPS } from "../resources.ts";
 import { labelledFor } from "../ownership.ts";
 import { asServicePorts, portListsOf, readPorts } from "../port-lists.ts";
@@ -116,10 +116,8 @@ async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
   const { spec } = await readSpec(walk.budget, app.value.spec);
   if (service.is === "found" && labelledFor(service.value) === undefined) {
     // If either won, whoever can create one of that kind could change the variables of the other's consumers.
-    const isAmbiguous = spec !== undefined && hasAddress(spec);
-    return isAmbiguous
-      ? broken(`${dotted(at)} is both an App and someone else's Service; delete one`)
-      : ofService(walk, at);
+    if (spec && hasAddress(spec)) return broken(`${dotted(at)} is both an App and someone else's Service; delete one`);
+    return ofService(walk, at);
   }
   return spec ? ofApp(walk, at, spec, app.value) : broken(`the App ${dotted(at)} is invalid; its status says why`);
 }
@@ -150,22 +148,17 @@ function fromOutside(at: ServiceName, provider: Provider): Provider {
   return { defined, upToDate, ready, address, ports, isDefault, cycle, errors, waits };
 }
 
-async function follow(
-  walk: Walk,
-  owner: ServiceName,
-  { services = {}, links = {} }: Spec,
-  name: string,
-): Promise<Provider> {
+async function follow(walk: Walk, owner: ServiceName, ownerSpec: Spec, name: string): Promise<Provider> {
+  const { services = {}, links = {} } = ownerSpec;
   await walk.budget.yield();
   walk.budget.spend(2 * REQUEST_COST);
   const { app, ref: given, address, ports } = services[name] ?? {};
   const ref = Object.hasOwn(links, name) ? links[name] : given;
   const target = ref === undefined ? undefined : serviceName(ref.trim()).value;
   if (target) {
-    const { namespace = owner.namespace } = target;
-    const at = { name: target.name, namespace };
+    const at = { name: target.name, namespace: target.namespace ?? owner.namespace };
     const provider = await ofRef(walk, at);
-    return namespace === owner.namespace ? provider : fromOutside(at, provider);
+    return at.namespace === owner.namespace ? provider : fromOutside(at, provider);
   }
   const spec = ref === undefined && app ? (await readSpec(walk.budget, app)).spec : undefined;
   if (spec) return ofChild(walk, { name: `${owner.name}-${name}`, namespace: owner.namespace }, spec);

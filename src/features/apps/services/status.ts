@@ -1,10 +1,9 @@
 import { isIPv6 } from "node:net";
 import { stateFrom, type Health } from "../../../api/health.ts";
 import type { ServiceStatus } from "../crd.ts";
-import type { Request } from "../request.ts";
+import { unlessEmpty, type Request } from "../request.ts";
 import type { Rule } from "../schema.ts";
 import { accountOf } from "../steps/service-account.ts";
-import { unlessEmpty } from "../unless-empty.ts";
 import { lackedBy, lackIn } from "./permissions.ts";
 import type { Provider } from "./provider.ts";
 
@@ -13,21 +12,20 @@ async function withRights(request: Request, provider: Provider): Promise<Provide
   const { consumerRules: rules, account: theirs } = provider.offer ?? {};
   const { namespace, setting } = request;
   if (!rules?.length || theirs === undefined) return provider;
-  const ours = accountOf(request.name, request.spec);
-  const [providers, consumers] = await Promise.all(
-    [theirs, ours ?? theirs].map((account) => lackedBy(setting, { account, namespace }, rules)),
-  );
+  const ours = accountOf(request.name, request.spec) ?? theirs;
+  const [providers, consumers] = await Promise.all([
+    lackedBy(setting, { account: theirs, namespace }, rules),
+    lackedBy(setting, { account: ours, namespace }, rules),
+  ]);
   const waiting = (message: string): Provider => ({ ...provider, ready: false, waits: [...provider.waits, message] });
-  if (providers?.is !== "found" || consumers?.is !== "found") {
-    const why = [providers, consumers].find((read) => read?.is === "unknown")?.why;
-    return waiting(`could not check its consumerRules: ${why ?? ""}`);
-  }
+  if (providers.is === "unknown") return waiting(`could not check its consumerRules: ${providers.why}`);
+  if (consumers.is === "unknown") return waiting(`could not check its consumerRules: ${consumers.why}`);
   if (providers.value.length > 0) {
     const message = `its consumerRules ask for more than it holds itself: ${lackIn(theirs, providers.value)}; bind a Role to that account`;
     return { ...provider, upToDate: false, ready: false, errors: [message] };
   }
   if (consumers.value.length === 0) return provider;
-  const message = `${lackIn(ours ?? theirs, consumers.value)}, which its consumers need; bind a Role to it`;
+  const message = `${lackIn(ours, consumers.value)}, which its consumers need; bind a Role to it`;
   return { ...waiting(message), missing: consumers.value };
 }
 

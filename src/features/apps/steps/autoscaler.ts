@@ -1,6 +1,5 @@
 import { AUTOSCALERS } from "../resources.ts";
-import { derived } from "../origins.ts";
-import type { Step } from "../request.ts";
+import { derived, type Step } from "../request.ts";
 import type { Spec } from "../schema.ts";
 
 export const isAutoscaled = ({ scale }: Spec): boolean => (scale?.max ?? 0) > (scale?.min ?? 1);
@@ -17,16 +16,12 @@ export const autoscaler: Step = (request) => {
     if (cpu !== undefined) request.warn("no-effect", [...path, "cpu"], "does nothing unless max is above min");
     return;
   }
-  if (min === 0)
-    request.refuse(
-      "invalid-value",
-      [...path, "min"],
-      "an autoscaler cannot measure the CPU of no pods; write 1 or more",
-    );
-  const unmeasured = [spec, ...(spec.sidecars ?? [])].some(
-    ({ resources }) => (resources?.requests?.cpu ?? resources?.limits?.cpu) === undefined,
-  );
-  if (unmeasured)
+  if (min === 0) {
+    const message = "an autoscaler cannot measure the CPU of no pods; write 1 or more";
+    request.refuse("invalid-value", [...path, "min"], message);
+  }
+  const containers = [spec, ...(spec.sidecars ?? [])];
+  if (containers.some(({ resources }) => (resources?.requests?.cpu ?? resources?.limits?.cpu) === undefined))
     request.warn("cannot-scale", path, "the autoscaler needs resources.requests.cpu on the App and on each sidecar");
 
   const target = { type: "Utilization", averageUtilization: cpu ?? 80 };

@@ -1,6 +1,5 @@
 import { CLAIMS } from "../resources.ts";
-import { copied, derived } from "../origins.ts";
-import type { Step } from "../request.ts";
+import { copied, derived, type Step } from "../request.ts";
 import { checkQuantity, derivedName, each, refuseRepeats } from "../rules.ts";
 
 export const claims: Step = (request) => {

@@ -1,11 +1,10 @@
 import { OWNED_BY } from "../../../api/annotation.ts";
 import { quote } from "../../../api/text.ts";
 import { CRON_JOBS } from "../resources.ts";
-import { copied, under } from "../origins.ts";
+import { copied, under, type Step } from "../request.ts";
 import { containerOf } from "../pod/container.ts";
 import { fileMounts } from "../pod/mounts.ts";
 import { templateOf } from "../pod/template.ts";
-import type { Step } from "../request.ts";
 import { derivedName, each, refuseRepeats } from "../rules.ts";
 
 /** Kubernetes adds 11 characters for each Job, whose name must fit a label. */
@@ -34,17 +33,11 @@ export const cronJobs: Step = async (request) => {
       { fields: job, path },
     ];
     const main = containerOf(request, job.name, layers, fileMounts(request, request.spec, ["spec"], "file"));
-    const { template, origins } = templateOf(request, {
-      labels: { "app.kubernetes.io/name": name, [OWNED_BY]: request.name },
-      main,
-      isJob: true,
-    });
+    const labels = { "app.kubernetes.io/name": name, [OWNED_BY]: request.name };
+    const { template, origins } = templateOf(request, { labels, main, isJob: true });
     const spec = { schedule, timeZone, suspend, concurrencyPolicy: "Forbid", jobTemplate: { spec: { template } } };
     const own = copied(["spec"], path, ["schedule", "timeZone"]);
-    request.add(
-      CRON_JOBS,
-      { name, spec },
-      { path, origins: [...own, ...under(["spec", "jobTemplate", "spec", "template"], origins)] },
-    );
+    const ofPod = under(["spec", "jobTemplate", "spec", "template"], origins);
+    request.add(CRON_JOBS, { name, spec }, { path, origins: [...own, ...ofPod] });
   }
 };

@@ -3,12 +3,11 @@ import type { KubeObject } from "../../../api/object.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import { getAll } from "../../../api/view.ts";
 import { AUTOSCALERS } from "../resources.ts";
-import { derived, under } from "../origins.ts";
+import { derived, under, type Request, type Step } from "../request.ts";
 import { APP_LABEL, labelledFor } from "../ownership.ts";
 import { containerOf, type Rendered } from "../pod/container.ts";
 import { claimMounts, fileMounts } from "../pod/mounts.ts";
 import { templateOf } from "../pod/template.ts";
-import type { Request, Step } from "../request.ts";
 import { checkLabel, each, refuseRepeats } from "../rules.ts";
 import { isAutoscaled } from "./autoscaler.ts";
 
@@ -28,11 +27,8 @@ async function isScaledByAnother(request: Request, live: KubeObject | undefined)
   const { name, namespace, spec, setting } = request;
   if (!live || !spec.scale || workloadSpec(live).replicas === (spec.scale.min ?? 1)) return false;
   const path = ["spec", "scale"];
-  const others = await getAll(
-    setting.view,
-    { resource: AUTOSCALERS, namespace },
-    (one) => labelledFor(one) === undefined,
-  );
+  const query = { resource: AUTOSCALERS, namespace } as const;
+  const others = await getAll(setting.view, query, (one) => labelledFor(one) === undefined);
   if (others.is === "unknown") {
     request.waits.push({ code: "unchecked", path, message: `could not look for autoscalers: ${others.why}` });
     return false;

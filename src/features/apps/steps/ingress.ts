@@ -2,8 +2,7 @@ import { SECRETS } from "../../../api/resources.ts";
 import { either, firstFew, quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { INGRESSES } from "../resources.ts";
-import { copied, derived } from "../origins.ts";
-import type { Request, Step } from "../request.ts";
+import { copied, derived, unlessEmpty, type Request, type Step } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";
 
 function portFor(request: Request, wanted: string | number | undefined, path: Path): number | undefined {
@@ -25,10 +24,8 @@ export const ingress: Step = (request) => {
   const { routes: given = [], ingressClassName, image } = request.spec;
   if (given.length === 0 || image === undefined) return;
   const routes = given.map((route, i) => ({ ...route, host: route.host?.toLowerCase(), at: ["spec", "routes", i] }));
-  refuseRepeats(
-    request,
-    routes.map(({ host = "", path = "/", at }): Entry => [host + path, at]),
-  );
+  const places = routes.map(({ host = "", path = "/", at }): Entry => [host + path, at]);
+  refuseRepeats(request, places);
 
   const rules = routes.map(({ host, path = "/", port, at }) => {
     const backend = { service: { name: request.name, port: { number: portFor(request, port, at) } } };
@@ -51,6 +48,6 @@ export const ingress: Step = (request) => {
       ...copied(["spec", "tls", i], [...at, "tls"], ["secretName"]),
     ]),
   ];
-  const spec = { ingressClassName, rules, tls: tls.length > 0 ? tls : undefined };
+  const spec = { ingressClassName, rules, tls: unlessEmpty(tls) };
   request.add(INGRESSES, { spec }, { path: ["spec", "routes"], origins });
 };

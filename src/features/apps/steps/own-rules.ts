@@ -13,12 +13,8 @@ export const ownRules: Step = (request) => {
   const { spec, name } = request;
   checkLabel(request, name, ["metadata", "name"]);
   if (spec.image !== undefined) {
-    if (!/^\S+$/.test(spec.image))
-      request.refuse(
-        "bad-image",
-        ["spec", "image"],
-        `${quote(spec.image)} is not an image; write one like "nginx:1.27"`,
-      );
+    const message = `${quote(spec.image)} is not an image; write one like "nginx:1.27"`;
+    if (!/^\S+$/.test(spec.image)) request.refuse("bad-image", ["spec", "image"], message);
     return;
   }
   const usable = [...WITHOUT_IMAGE, ...(spec.cronJobs?.length ? FOR_CRON_JOBS : [])];

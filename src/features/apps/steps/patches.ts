@@ -109,11 +109,8 @@ export const patches: Step = async (request) => {
       request.refuse("bad-patch", [...path, "kind"], `the App makes no ${kind}; remove this patch`);
     else if (name !== undefined && targets.length === 0) {
       const names = ofKind.map(({ ref }) => ref.name);
-      request.refuse(
-        "bad-patch",
-        [...path, "name"],
-        `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`,
-      );
+      const message = `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`;
+      request.refuse("bad-patch", [...path, "name"], message);
     }
     for (const target of targets) {
       for (const [j, operation] of operations.entries()) {

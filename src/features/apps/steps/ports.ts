@@ -13,36 +13,26 @@ export const ports: Step = (request) => {
   const all = lists.flatMap(({ listed }) => listed);
   for (const { code, path, message } of lists.flatMap(({ problems }) => problems)) request.refuse(code, path, message);
   if (all.length > MAX_PORTS) {
-    request.refuse(
-      "too-large",
-      ["spec", "ports"],
-      `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`,
-    );
+    const message = `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`;
+    request.refuse("too-large", ["spec", "ports"], message);
     return;
   }
 
   const firsts = new Map(all.toReversed().map((one) => [portKey(one), one]));
   const isFirst = (one: Listed): boolean => firsts.get(portKey(one)) === one;
   const distinct = all.filter(isFirst);
-  refuseRepeats(
-    request,
-    all.map((one): Entry => [portKey(one), one.path]),
-  );
-  refuseRepeats(
-    request,
-    distinct.map((one): Entry => [one.name ?? defaultName(one), one.path]),
-  );
+  const numbers = all.map((one): Entry => [portKey(one), one.path]);
+  const names = distinct.map((one): Entry => [one.name ?? defaultName(one), one.path]);
+  refuseRepeats(request, numbers);
+  refuseRepeats(request, names);
 
   const listening = new Map<string, Listed>();
   for (const { listed } of lists) {
     for (const one of listed.filter(isFirst)) {
       const other = listening.get(targetOf(one));
-      if (other)
-        request.refuse(
-          "duplicate",
-          one.path,
-          `${fieldOf(other.path)} listens on ${targetOf(one)} too, in the same pod; change one`,
-        );
+      if (!other) continue;
+      const message = `${fieldOf(other.path)} listens on ${targetOf(one)} too, in the same pod; change one`;
+      request.refuse("duplicate", one.path, message);
     }
     for (const one of listed) listening.set(targetOf(one), one);
   }

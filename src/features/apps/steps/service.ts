@@ -2,9 +2,8 @@ import { SERVICES } from "../../../api/resources.ts";
 import { exposure, portKey } from "../../../api/service-ports.ts";
 import { quote } from "../../../api/text.ts";
 import { isDnsLabel, isServiceName } from "../../../api/values.ts";
-import { derived } from "../origins.ts";
+import { derived, type Step } from "../request.ts";
 import { portListsOf } from "../port-lists.ts";
-import type { Step } from "../request.ts";
 
 export const service: Step = (request) => {
   const { spec, name, ports, selector } = request;
@@ -16,12 +15,10 @@ export const service: Step = (request) => {
       request.refuse("required", ["spec", "expose"], "needs spec.ports");
     return;
   }
-  if (isDnsLabel(name) && !isServiceName(name))
-    request.refuse(
-      "invalid-name",
-      ["metadata", "name"],
-      `${quote(name)} is no name for the App's Service; start it with a letter`,
-    );
+  if (isDnsLabel(name) && !isServiceName(name)) {
+    const message = `${quote(name)} is no name for the App's Service; start it with a letter`;
+    request.refuse("invalid-name", ["metadata", "name"], message);
+  }
 
   const listed = portListsOf(request.setting.budget, spec).flatMap((list) => list.listed);
   const paths = new Map(listed.map((one) => [portKey(one), one.path]));

@@ -26,12 +26,10 @@ function checkService(request: Request, name: string, { app, ref, address, ports
   if (ways > 1 || (ways === 0 && !isLinked))
     request.refuse("conflicting-fields", path, "needs exactly one of app, ref and address");
   if (ref !== undefined) checkRef(request, ref, [...path, "ref"]);
-  if (address !== undefined && !isIP(address) && !isDnsName(address.toLowerCase().replace(/\.$/, "")))
-    request.refuse(
-      "invalid-value",
-      [...path, "address"],
-      `${quote(address)} is not a host name or an IP address; put any port in ports`,
-    );
+  if (address !== undefined && !isIP(address) && !isDnsName(address.toLowerCase().replace(/\.$/, ""))) {
+    const message = `${quote(address)} is not a host name or an IP address; put any port in ports`;
+    request.refuse("invalid-value", [...path, "address"], message);
+  }
   if (ports && address === undefined)
     request.refuse("conflicting-fields", [...path, "ports"], "goes only with address; remove it");
   for (const problem of readPorts(request.setting.budget, ports, [...path, "ports"]).problems)
@@ -49,21 +47,16 @@ async function checkOwnRules(request: Request): Promise<void> {
     return;
   }
   if (rightsIn(rules) > MAX_RIGHTS) {
-    request.refuse(
-      "too-large",
-      path,
-      `come to ${rightsIn(rules)} single rights, and the most is ${MAX_RIGHTS}; list fewer`,
-    );
+    const message = `come to ${rightsIn(rules)} single rights, and the most is ${MAX_RIGHTS}; list fewer`;
+    request.refuse("too-large", path, message);
     return;
   }
   const lacked = await lackedBy(setting, { account, namespace }, rules);
   if (lacked.is === "unknown") request.warn("unchecked", path, `could not be checked: ${lacked.why}`);
-  else if (lacked.value.length > 0)
-    request.troubles.push({
-      code: "missing-permission",
-      path,
-      message: `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less`,
-    });
+  else if (lacked.value.length > 0) {
+    const message = `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less`;
+    request.troubles.push({ code: "missing-permission", path, message });
+  }
 }
 
 /** Finds out what each service comes to, for the expressions in later steps and for status. */

@@ -48,11 +48,8 @@ function lackOf({ setting }: Request, use: Use, { read, data }: Source): Problem
   return { code: "missing-key", path, message: `${what} has no key ${quote(use.key)}${didYouMean(use.key, keys)}` };
 }
 
-function usedFrom({ resource, name }: Use, read: Read<KubeObject>): Used {
-  return read.is === "unknown"
-    ? { kind: resource, name, state: "error", message: read.why }
-    : { kind: resource, name, state: read.is };
-}
+const usedFrom = ({ resource: kind, name }: Use, read: Read<KubeObject>): Used =>
+  read.is === "unknown" ? { kind, name, state: "error", message: read.why } : { kind, name, state: read.is };
 
 /** A Secret's is keyed and bound to its place, so that nobody can test a guess against it, here or in a namespace of their own. */
 function digestOf({ setting, namespace }: Request, use: Use, { data }: Source): string {
@@ -65,9 +62,8 @@ function digestOf({ setting, namespace }: Request, use: Use, { data }: Source): 
 
 /** Reads what the earlier steps marked as used, and ties the Deployment's pods to its content. */
 export const usedContent: Step = async (request) => {
-  const uses = new Map(
-    request.uses.map((use) => [JSON.stringify([use.resource, use.name, use.key, use.optional, use.rolls]), use]),
-  );
+  const identityOf = (use: Use): string => JSON.stringify([use.resource, use.name, use.key, use.optional, use.rolls]);
+  const uses = new Map(request.uses.map((use) => [identityOf(use), use]));
   const sources = new Map<string, Promise<Source>>();
   const reads = await Promise.all(
     [...uses.values()].map(async (use) => {
