@@ -35,6 +35,9 @@ export const ADOPTED = record("adopted");
 export const exposes = (service: PartialObjectMetadata, workload: Ref): boolean =>
   service.metadata.labels?.[OWNED_BY] === workload.name && textOf(PORTS_FROM, service) === shortName(workload);
 
+export const owns = (workload: PartialObjectMetadata, service: PartialObjectMetadata): boolean =>
+  service.metadata.ownerReferences?.some(({ uid }) => uid === workload.metadata.uid) === true;
+
 export function workloadOf(ref: Ref, service: PartialObjectMetadata): WorkloadRef | undefined {
   const workload = valueOf(PORTS_FROM, service);
   return workload && { ...workload, namespace: ref.namespace };

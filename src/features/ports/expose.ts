@@ -1,22 +1,23 @@
 import { ADOPT, has, isMalformed, OWNED_BY, pathOf, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
 import { MESSAGE, STATE, type Health } from "../../api/health.ts";
-import { sameJson, valueAt } from "../../api/json.ts";
+import { sameJson } from "../../api/json.ts";
 import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { isHeadless } from "../../api/service-ports.ts";
+import { isHeadless, type ServicePort } from "../../api/service-ports.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { quote } from "../../api/text.ts";
 import { isServiceName } from "../../api/values.ts";
 import { overlay } from "../../api/view.ts";
-import { withOwner } from "../../apply/ownership.ts";
+import { withOwner, foreign } from "../../apply/ownership.ts";
 import type { Input, Owned, PlanInput } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
-import type { Desired, Plan } from "../../framework/plan.ts";
-import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
+import type { Desired, Plan, Ownership } from "../../framework/plan.ts";
+import { LAST_APPLIED } from "../../framework/annotation-size.ts";
+import type { Service } from "../../api/types.ts";
+import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, owns } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
-import { hasAuthor, ownershipOf, owns, serviceOf } from "./expose-ownership.ts";
 import { healthOf, mutateService } from "./service.ts";
-import { ADD_A_PORT, podSpecOf, portsOf, serviceSelectorOf, templatePortsOf } from "./workload-ports.ts";
+import { ADD_A_PORT, portsOf, serviceSelectorOf, templatePortsOf, routeOf } from "./workload-ports.ts";
 
 // The Service of `expose` is a `ports-from` Service that the workload owns. Its ports follow as any other's do, so
 // this file only makes it, changes its type and removes it.
@@ -28,21 +29,45 @@ const path = pathOf(EXPOSE);
 
 type Exposing = PlanInput & { object: KubeObject };
 
+const serviceOf = ({ namespace, name }: Ref): Ref<typeof SERVICES> => ({ resource: SERVICES, namespace, name });
+
+/** Whether someone wrote this Service, before it was taken over or since. */
+const hasAuthor = (service: KubeObject): boolean =>
+  has(ADOPTED, service) ||
+  service.metadata.annotations?.[LAST_APPLIED] !== undefined ||
+  service.metadata.managedFields?.some(
+    ({ operation, fieldsV1 }) => operation === "Apply" && fieldsV1?.["f:spec"] !== undefined,
+  ) === true;
+
+function isIdentical(workload: KubeObject, service: Service): boolean {
+  const routes = (ports: ServicePort[]): string[] => ports.map(routeOf).sort();
+  const type = isHeadless(service) ? "Headless" : (service.spec?.type ?? "ClusterIP");
+  return (
+    type === valueOf(EXPOSE, workload) &&
+    sameJson(service.spec?.selector, serviceSelectorOf(workload)) &&
+    sameJson(routes(specPorts(service)), routes(portsOf(workload).value ?? []))
+  );
+}
+
+function ownershipOf(ref: Ref, workload: KubeObject, service: Service): Ownership {
+  if (exposes(service, ref)) return { is: "ours" };
+  const ownership = foreign(service, () => isIdentical(workload, service));
+  const advice = `annotate it with ${PORTS_FROM.key}=${shortName(ref)} instead`;
+  return ownership.is === "unowned" ? { ...ownership, advice } : ownership;
+}
+
 /** The Service with the workload as its owner, and of the type that it asks for. */
-function claimed(ref: Ref, workload: KubeObject, service: KubeObject): KubeObject {
+function claimed(ref: Ref, workload: KubeObject, service: Service): KubeObject {
   const type = valueOf(EXPOSE, workload);
   const labels = { ...service.metadata.labels, [OWNED_BY]: ref.name };
-  const spec = {
-    ...(service.spec as object),
-    ...(type === "Headless" ? { type: "ClusterIP", clusterIP: "None" } : { type }),
-  };
+  const spec = { ...service.spec, ...(type === "Headless" ? { type: "ClusterIP", clusterIP: "None" } : { type }) };
   // What a Service has when it is taken over is recorded as Pratique's, so that it then follows the workload.
   const takenOver = exposes(service, ref)
     ? {}
     : {
         [ADOPTED.key]: service.metadata.uid && "true",
         [SERVICE_PORTS.key]: JSON.stringify(specPorts(service).map(({ nodePort, ...port }) => port)),
-        [SERVICE_SELECTOR.key]: JSON.stringify(valueAt(service.spec, "selector") ?? {}),
+        [SERVICE_SELECTOR.key]: JSON.stringify(service.spec?.selector ?? {}),
       };
   const owned = withOwner(workload, { ...service, metadata: { ...service.metadata, labels }, spec }, EXPOSED);
   return withAnnotations(owned, { ...takenOver, [PORTS_FROM.key]: shortName(ref) });
@@ -60,33 +85,24 @@ function fresh(settings: Settings, input: Exposing): Promise<KubeObject> {
   const { ref, object: workload } = input;
   const blank = { apiVersion: "v1", kind: "Service", metadata: { name: ref.name, namespace: ref.namespace } };
   const view = overlay([{ ref, object: workload }], input.view);
-  return mutateService(settings, {
-    ...input,
-    view,
-    ref: serviceOf(ref),
-    object: claimed(ref, workload, blank),
-    old: undefined,
-  });
+  const object = claimed(ref, workload, blank);
+  return mutateService(settings, { ...input, view, ref: serviceOf(ref), object, old: undefined });
 }
 
 /** The Service's condition is the workload's. A refused update of its ports is known only from what it reports. */
 async function healthFor(settings: Settings, input: Exposing, service: KubeObject): Promise<Health> {
   const { ref } = input;
-  const { state, message } = (await healthOf(settings, { ...input, ref: serviceOf(ref), object: service })) ?? {
-    state: "updating",
-    message: "",
-  };
-  const isRefused = state === "updating" && textOf(STATE, service) === "error";
-  return {
-    state: isRefused ? "error" : state,
-    message: `service/${ref.name}: ${isRefused ? (textOf(MESSAGE, service) ?? "") : message}`,
-  };
+  const health = await healthOf(settings, { ...input, ref: serviceOf(ref), object: service });
+  const { state = "updating", message = "" } = health ?? {};
+  if (state === "updating" && textOf(STATE, service) === "error")
+    return { state: "error", message: `service/${ref.name}: ${textOf(MESSAGE, service) ?? ""}` };
+  return { state, message: `service/${ref.name}: ${message}` };
 }
 
 /** Anything in the workload that the Service is made from. */
 const inputsOf = (workload: KubeObject): unknown[] => [
   ...[EXPOSE, ADOPT].map((annotation) => textOf(annotation, workload)),
-  portsOf(workload, podSpecOf(workload)),
+  portsOf(workload),
   templatePortsOf(workload),
   serviceSelectorOf(workload),
 ];
@@ -127,14 +143,8 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   const ownership = service && ownershipOf(ref, workload, service);
   const stays = service && isHeadless(service) === (type === "Headless");
   const object = stays ? claimed(ref, workload, service) : await fresh(settings, input);
-  const desired: Desired = {
-    ref: serviceOf(ref),
-    path,
-    object,
-    live,
-    ownership,
-    adopt: valueOf(ADOPT, workload) ?? "never",
-  };
+  const adopt = valueOf(ADOPT, workload) ?? "never";
+  const desired: Desired = { ref: serviceOf(ref), path, object, live, ownership, adopt };
   if (!isAdmission) {
     const isInUse = service && ownership?.is === "ours" && !isTerminating(service);
     return { desired: [desired], conditions: isInUse ? [await healthFor(settings, input, service)] : [] };
@@ -142,11 +152,7 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   const inputs = inputsOf(workload);
   if (old && sameJson(inputsOf(old), inputs)) return { desired: [{ ...desired, inputs }], before: "same" };
   // A headless Service gives its pods names, which takes no port.
-  const leadsNowhere = type !== "Headless" && portsOf(workload, podSpecOf(workload)).value?.length === 0;
-  const noPorts = warning(
-    "no-ports",
-    path,
-    `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`,
-  );
-  return { desired: [{ ...desired, inputs }], findings: leadsNowhere ? [noPorts] : [] };
+  const leadsNowhere = type !== "Headless" && portsOf(workload).value?.length === 0;
+  const message = `the workload opens no port, so its Service leads nowhere yet; ${ADD_A_PORT}`;
+  return { desired: [{ ...desired, inputs }], findings: leadsNowhere ? [warning("no-ports", path, message)] : [] };
 }

@@ -35,18 +35,15 @@ function withNodePorts({ object, old }: ServiceWrite, ports: ServicePort[]): Ser
   const asked = new Set(ports.map((port) => slot(port, port.nodePort)));
   return ports.map((port) => {
     const nodePort = chosen(portKey(port)) ?? stored.get(portKey(port));
-    return port.nodePort !== undefined || nodePort === undefined || asked.has(slot(port, nodePort))
-      ? port
-      : { ...port, nodePort };
+    const isKept = port.nodePort === undefined && nodePort !== undefined && !asked.has(slot(port, nodePort));
+    return isKept ? { ...port, nodePort } : port;
   });
 }
 
-const withSpec = (service: Service, fields: object): Service => ({
-  ...service,
-  spec: Object.fromEntries(
-    Object.entries<unknown>({ ...service.spec, ...fields }).filter(([, value]) => value !== undefined),
-  ),
-});
+function withSpec(service: Service, fields: object): Service {
+  const given = Object.entries<unknown>({ ...service.spec, ...fields }).filter(([, value]) => value !== undefined);
+  return { ...service, spec: Object.fromEntries(given) };
+}
 
 /** The Service with computed ports beside its author's, which win, and with a selector if its author gave none. */
 export function fill(write: ServiceWrite, computed: ServicePort[], selector: Labels | undefined): Service {
@@ -54,14 +51,11 @@ export function fill(write: ServiceWrite, computed: ServicePort[], selector: Lab
   const authored = new Set(authors.map(portKey));
   const wanted = computed.filter((port) => !authored.has(portKey(port)));
   const taken = new Set(authors.flatMap(({ name }) => name ?? []));
-  const isAlone = authors.length + wanted.length <= 1;
+  const total = authors.length + wanted.length;
   const named = authors.map((port) =>
-    port.name || isAlone ? port : { ...port, name: claimName(taken, { ...port, name: undefined }) },
+    port.name || total <= 1 ? port : { ...port, name: claimName(taken, { ...port, name: undefined }) },
   );
-  const ours =
-    authors.length + wanted.length === 0
-      ? [PLACEHOLDER]
-      : wanted.map((port) => ({ ...port, name: claimName(taken, port) }));
+  const ours = total === 0 ? [PLACEHOLDER] : wanted.map((port) => ({ ...port, name: claimName(taken, port) }));
 
   const ports = withNodePorts(write, [...named, ...ours].sort(byProtocolThenPort));
   const own = authorsSelector(write);

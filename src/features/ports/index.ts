@@ -34,7 +34,7 @@ export function ports(settings: Settings): Feature {
       return condition && { conditions: [condition] };
     }
     const exposure = await planExposure(settings, { ...input, object });
-    const computed = has(OPEN_PORTS, object) && !valueOf(EXPOSE, object) && portsOf(object, podSpecOf(object)).value;
+    const computed = has(OPEN_PORTS, object) && !valueOf(EXPOSE, object) && portsOf(object).value;
     if (!computed) return exposure;
     return { ...exposure, conditions: [{ state: "ready", message: `${count(computed.length, "port")} computed` }] };
   }

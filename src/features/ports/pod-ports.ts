@@ -19,7 +19,7 @@ import { found, getAll, type Found, type Unknown, type View } from "../../api/vi
 import type { Context } from "../../framework/feature.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 import { isSealedFor } from "./pod-seal.ts";
-import { openings, podSpecOf, podsOf, templateOf } from "./workload-ports.ts";
+import { openings, podsOf, routeOf, templateOf } from "./workload-ports.ts";
 
 /** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
 function mayBePodOf(workload: Ref, pod: PartialObjectMetadata): boolean {
@@ -47,8 +47,6 @@ const MAX_QUERIED = 20;
 /** A query goes into a URL, and is tested against each change to a pod. So it takes only so much of a huge selector. */
 const abridged = (selector: Selector): Selector =>
   selector.slice(0, MAX_QUERIED).filter(({ values = [] }) => values.length <= MAX_QUERIED);
-
-const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
 
 /** Adds those of the ports that are open already which clash with none of the others, or lets them lend their names. */
 function withKept(ports: ServicePort[], kept: ServicePort[]): ServicePort[] {
@@ -81,17 +79,14 @@ export async function allPortsOf(
     ports: { problems: problems.map((problem) => `${who}: ${problem}`) },
     unchecked: [],
   });
-  const own = openings(workload, podSpecOf(workload));
+  const own = openings(workload);
   const ownPorts = own.problems ? own : servicePorts(own.value);
   if (!own.value || ownPorts.problems) return blame(shortName(ref), ownPorts.problems ?? []);
 
   const labels = podsOf(workload);
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
-  const pods = await getAll(
-    view,
-    { resource: PODS, namespace: ref.namespace, labels: abridged(labels) },
-    (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod),
-  );
+  const query = { resource: PODS, namespace: ref.namespace, labels: abridged(labels) } as const;
+  const pods = await getAll(view, query, (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod));
   if (pods.is === "unknown") return pods;
 
   const [template, nextSlice] = [templateOf(workload), timeSliced()];

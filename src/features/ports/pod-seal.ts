@@ -1,6 +1,6 @@
 import { textOf } from "../../api/annotation.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
-import type { PartialObjectMetadata } from "../../api/object.ts";
+import type { KubeObject } from "../../api/object.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL } from "./annotations.ts";
 
 // Kubernetes' controllers copy `open-ports` from any pod template without asking admission, and adopt any pod that has
@@ -13,34 +13,24 @@ export const ANY_WORKLOAD = "*";
  * What a seal can be tied to, so that a pod template cannot carry it to another pod. A new pod has no UID yet. Its name
  * serves if it was given one, since the pods of Kubernetes' controllers all have a `generateName`.
  */
-const identitiesOf = ({ metadata: { uid, name, generateName } }: PartialObjectMetadata): string[] => [
+const identitiesOf = ({ metadata: { uid, name, generateName } }: KubeObject): string[] => [
   ...(uid ? [`uid ${uid}`] : []),
   ...(name && !generateName ? [`name ${name}`] : []),
 ];
 
 /** The seals that fit a pod, each `WORKLOADS:MAC`. A new pod that has no name yet has none. */
-export const sealsFor = (
-  key: InstallationKey,
-  namespace: string,
-  pod: PartialObjectMetadata,
-  workloads: string[],
-): string[] =>
+export const sealsFor = (key: InstallationKey, namespace: string, pod: KubeObject, workloads: string[]): string[] =>
   identitiesOf(pod).map((identity) => {
     const mac = key.sign(JSON.stringify(["open-ports", namespace, identity, workloads, textOf(OPEN_PORTS, pod)]));
     return `${workloads.join()}:${mac.slice(0, 32)}`;
   });
 
 /** The workloads that a pod's seal names, as `deployment/web`, whether or not it is genuine. */
-export const workloadsOnSeal = (pod: PartialObjectMetadata): string[] | undefined =>
+export const workloadsOnSeal = (pod: KubeObject): string[] | undefined =>
   textOf(OPEN_PORTS_SEAL, pod)?.split(":")[0]?.split(",");
 
 /** Whether the writer of this pod's `open-ports` was allowed to change the Services that follow this workload. */
-export function isSealedFor(
-  key: InstallationKey,
-  namespace: string,
-  pod: PartialObjectMetadata,
-  workload: string,
-): boolean {
+export function isSealedFor(key: InstallationKey, namespace: string, pod: KubeObject, workload: string): boolean {
   const workloads = workloadsOnSeal(pod) ?? [];
   if (!workloads.includes(workload) && !workloads.includes(ANY_WORKLOAD)) return false;
   return sealsFor(key, namespace, pod, workloads).includes(textOf(OPEN_PORTS_SEAL, pod) ?? "");

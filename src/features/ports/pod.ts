@@ -45,7 +45,7 @@ export async function mutatePod(settings: Settings, input: Input): Promise<KubeO
   if (!has(OPEN_PORTS, object) || !isAdmittedIn(settings, ref)) return withAsOn(object, undefined, [OPEN_PORTS_SEAL]);
   if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
   // The UID in a create is its writer's to choose, and is replaced.
-  const pod = { metadata: { ...object.metadata, uid: old?.metadata.uid } };
+  const pod = { ...object, metadata: { ...object.metadata, uid: old?.metadata.uid } };
   const [seal] = sealsFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
   return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
 }
@@ -73,11 +73,10 @@ export async function checkPod(input: Input): Promise<Finding[]> {
   const services = areAllFollowed ? following.map(({ service }) => service) : [undefined];
   const patching = { verb: "patch", resource: SERVICES, namespace: ref.namespace };
   const isUnnamed = !old && object.metadata.generateName !== undefined;
+  const tooEarly = "opens nothing on a new pod with generateName; set it once the pod exists";
   return [
     ...checkPorts(object, object.spec),
-    ...(isUnnamed
-      ? [warning("no-effect", path, "opens nothing on a new pod with generateName; set it once the pod exists")]
-      : []),
+    ...(isUnnamed ? [warning("no-effect", path, tooEarly)] : []),
     ...services.map((name) => requirement(path, { ...patching, name }, "opening ports on a Service")),
   ];
 }

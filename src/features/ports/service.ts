@@ -14,13 +14,13 @@ import type { Settings } from "../../api/settings.ts";
 import { exposerOf, OPEN_PORTS, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, workloadOf } from "./annotations.ts";
 import { recordedPorts, recordedSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 import { empty, fill } from "./fill.ts";
-import { publishingWarnings } from "./publishing.ts";
+import { publishingWarnings } from "./workload.ts";
 import { supplyFor, type ServiceInput, type Supply } from "./supply.ts";
-import { ADD_A_PORT, isScaledToZero, podSpecOf, portsOf, serviceSelectorOf } from "./workload-ports.ts";
+import { ADD_A_PORT, isScaledToZero, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
 function filled(write: ServiceWrite, { workload, ports }: Supply): Service {
   const lastGood = recordedPorts(write).filter((port) => !sameJson(port, PLACEHOLDER));
-  const toStart = !write.old && workload ? portsOf(workload, podSpecOf(workload)).value : undefined;
+  const toStart = !write.old && workload ? portsOf(workload).value : undefined;
   const selector = workload ? serviceSelectorOf(workload) : recordedSelector(write);
   return fill(write, ports ?? toStart ?? lastGood, selector);
 }
@@ -33,10 +33,8 @@ export async function mutateService(settings: Settings, input: ServiceInput): Pr
   // Even its author's ports are past the limit, which `check` says.
   if (specPorts(input.object).length > 2 * MAX_PORTS) return input.object;
   // Only the workload can opt its Service out.
-  const object =
-    old && exposerOf(ref, old) && input.object.metadata.ownerReferences
-      ? withAsOn(input.object, old, [PORTS_FROM])
-      : input.object;
+  const isExposed = old && exposerOf(ref, old) && input.object.metadata.ownerReferences;
+  const object = isExposed ? withAsOn(input.object, old, [PORTS_FROM]) : input.object;
   const write = { ...input, object };
   if (has(PORTS_FROM, object)) {
     // Even a malformed value gets the placeholder, or the API server would refuse the Service before the validator could say why.
@@ -78,9 +76,8 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const supply = await supplyFor(settings, write);
   const { workload, ports, problems: errors = [], unchecked = [] } = supply;
   const upToDate = ports !== undefined && sameJson(filled(write, supply).spec, service.spec);
-  const read = upToDate
-    ? await readinessOf(view, { name: ref.name, namespace: ref.namespace ?? "" }, settings.clusterDomain)
-    : undefined;
+  const at = { name: ref.name, namespace: ref.namespace ?? "" };
+  const read = upToDate ? await readinessOf(view, at, settings.clusterDomain) : undefined;
   const ready = read?.is === "found" && read.value.ready;
   const state = stateFrom({ defined: workload !== undefined, upToDate, ready, errors });
   if (errors.length > 0) return { state, message: `${errors.join("; ")}; the last good ports stay` };
@@ -90,15 +87,11 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const following = `${count(ports?.length ?? 0, "port")} from ${shortName(from)}`;
   // It is not ready, and has nothing to wait for.
   const isIdle = !ready && workload !== undefined && isScaledToZero(from, workload);
-  const endpoints = isIdle
-    ? "it is scaled to zero"
-    : read.is === "found"
-      ? read.value.message
-      : `could not read its endpoints: ${read.why}`;
+  const seen = read.is === "found" ? read.value.message : `could not read its endpoints: ${read.why}`;
+  const endpoints = isIdle ? "it is scaled to zero" : seen;
   const leadsNowhere = sameJson(recordedPorts(write), [PLACEHOLDER]) && !isHeadless(service);
-  const advice = leadsNowhere
-    ? ADD_A_PORT
-    : read.is === "found" && !ready && !isIdle && "check that its pods run and are ready";
+  const lacksPods = read.is === "found" && !ready && !isIdle;
+  const advice = leadsNowhere ? ADD_A_PORT : lacksPods && "check that its pods run and are ready";
   const pods = firstFew(unchecked, 3);
   const ignored =
     pods &&

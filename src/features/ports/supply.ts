@@ -7,9 +7,8 @@ import type { Workload } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
 import type { Code } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
-import { EXPOSE, exposes, workloadOf } from "./annotations.ts";
+import { EXPOSE, exposes, owns, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
-import { owns } from "./expose-ownership.ts";
 import { allPortsOf } from "./pod-ports.ts";
 
 export type ServiceInput = Omit<Input, "now">;

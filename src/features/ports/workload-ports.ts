@@ -3,7 +3,8 @@ import { isRecord } from "../../api/json.ts";
 import { DAEMON_SETS } from "../../api/resources.ts";
 import type { Labels, Ref, KubeObject } from "../../api/object.ts";
 import { withLabels, type Selector } from "../../api/selector.ts";
-import { containerPorts, openingsOf, servicePorts, type Opening, type ServicePort } from "../../api/service-ports.ts";
+import { containerPorts, openingsOf, portKey, servicePorts } from "../../api/service-ports.ts";
+import type { Opening, ServicePort } from "../../api/service-ports.ts";
 import { isOf, workloadSpec, type Pod, type Workload } from "../../api/types.ts";
 import type { Parsed } from "../../api/values.ts";
 import { OPEN_PORTS } from "./annotations.ts";
@@ -12,13 +13,15 @@ export const podSpecOf = (workload: KubeObject): Pod["spec"] => workloadSpec(wor
 
 export const ADD_A_PORT = `give a container a port, or set ${OPEN_PORTS.key}`;
 
-/** What a workload or a pod opens. Without `open-ports`, that is `auto`. */
-export function openings(object: KubeObject, podSpec: unknown): Parsed<Opening[]> {
+export const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
+
+/** What a workload opens, or a pod, whose spec must be given. Without `open-ports`, that is `auto`. */
+export function openings(object: KubeObject, podSpec: unknown = podSpecOf(object)): Parsed<Opening[]> {
   const items = OPEN_PORTS.parse(textOf(OPEN_PORTS, object) ?? "auto");
   return items.problems ? items : openingsOf(items.value, containerPorts(podSpec));
 }
 
-export function portsOf(object: KubeObject, podSpec: unknown): Parsed<ServicePort[]> {
+export function portsOf(object: KubeObject, podSpec: unknown = podSpecOf(object)): Parsed<ServicePort[]> {
   const opened = openings(object, podSpec);
   return opened.problems ? opened : servicePorts(opened.value);
 }

@@ -2,14 +2,13 @@ import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotatio
 import { sameJson } from "../../api/json.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
-import { containerPorts } from "../../api/service-ports.ts";
-import { quote } from "../../api/text.ts";
+import { containerPorts, hasNodePorts, impliesAuto, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { quote, firstFew } from "../../api/text.ts";
 import { workloadSpec } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
-import { error, warning, type Finding } from "../../framework/finding.ts";
+import { error, warning, type Finding, type Path } from "../../framework/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
-import { publishingWarnings } from "./publishing.ts";
-import { podSpecOf, portsOf, templatePortsOf } from "./workload-ports.ts";
+import { portsOf, templatePortsOf } from "./workload-ports.ts";
 
 export const usesPorts = (workload: KubeObject): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
 
@@ -31,7 +30,7 @@ export function mutateWorkload(input: Input): KubeObject {
   // Going back to older pods must not take their load balancer away.
   const workload =
     old && input.ref.resource === DEPLOYMENTS && isRollback(input) ? withAsOn(object, old, [EXPOSE]) : object;
-  const ports = usesPorts(workload) ? portsOf(workload, podSpecOf(workload)).value : undefined;
+  const ports = usesPorts(workload) ? portsOf(workload).value : undefined;
   return withAnnotations(workload, { [SERVICE_PORTS.key]: ports && JSON.stringify(ports) });
 }
 
@@ -40,6 +39,22 @@ export function checkTemplate(workload: KubeObject): Finding[] {
   return (templatePortsOf(workload)?.problems ?? []).map((problem) =>
     error("invalid-value", ["spec", "template", ...pathOf(OPEN_PORTS)], problem),
   );
+}
+
+/** A cluster has 2,768 node ports by default. */
+const MANY_NODE_PORTS = 100;
+
+/** What to say when a workload's ports are reachable from outside the cluster. */
+export function publishingWarnings(path: Path, type: unknown, workload: KubeObject, ports: ServicePort[]): Finding[] {
+  if (!hasNodePorts(type) || ports.length === 0) return [];
+  const items = valueOf(OPEN_PORTS, workload);
+  const list = firstFew(ports.map(portKey), 20);
+  const messages = [
+    (!items || impliesAuto(items)) &&
+      `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`,
+    ports.length > MANY_NODE_PORTS && `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`,
+  ];
+  return messages.flatMap((message) => (message ? warning("published", path, message) : []));
 }
 
 /** What is wrong with the ports of a workload or a pod, beyond the list's syntax. */
