@@ -51,7 +51,6 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     labelNames: ["code"],
     registers: [registry],
   });
-
   const findings = new Counter({
     name: "pratique_admission_findings_total",
     help: "Errors and warnings that writers were given, by code and severity.",
@@ -72,9 +71,8 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
       log.error({ uid, ...logFields(ref), ...describeFault(fault) }, what);
-      return faulted(
-        `${what}, so nothing was stored. This is a bug in Pratique; its log has the cause under uid ${uid}`,
-      );
+      const bug = `This is a bug in Pratique; its log has the cause under uid ${uid}`;
+      return faulted(`${what}, so nothing was stored. ${bug}`);
     }
   }
 
@@ -84,11 +82,8 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     rejected.inc({ code: status });
     log.warn({ status, ...(error instanceof BadRequest ? {} : describeFault(error)) }, message);
     if (status === 429) response.setHeader("retry-after", "1");
-    sendJson(
-      response,
-      status,
-      JSON.stringify({ kind: "Status", apiVersion: "v1", status: "Failure", code: status, message }),
-    );
+    const body = { kind: "Status", apiVersion: "v1", status: "Failure", code: status, message };
+    sendJson(response, status, JSON.stringify(body));
   }
 
   const handler =
@@ -107,21 +102,10 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);
         for (const { code, is } of answered.findings ?? []) findings.inc({ code, severity: is });
         const { uid, operation, ref, user } = review;
-        const { resource, namespace, name } = ref;
-        log.info(
-          {
-            uid,
-            phase,
-            operation,
-            kind: resource,
-            namespace,
-            name,
-            user: user.username,
-            dryRun: review.dryRun || undefined,
-            why: answered.status?.message,
-          },
-          outcome,
-        );
+        const { resource: kind, namespace, name } = ref;
+        const dryRun = review.dryRun || undefined;
+        const why = answered.status?.message;
+        log.info({ uid, phase, operation, kind, namespace, name, user: user.username, dryRun, why }, outcome);
       } catch (error) {
         reject(response, error);
       } finally {

@@ -17,9 +17,8 @@ function commandsFor(user: User, { verb, resource, namespace, name, role }: Acce
     .replace(/[^\w.@-]/g, "-");
   const bind = `kubectl create ${scope}rolebinding ${own}${where} --${role ? "cluster" : scope}role=${role ?? own} ${subjectFlag(user)}`;
   const only = name ? ` ${shellWord(`--resource-name=${name}`)}` : "";
-  return role
-    ? bind
-    : `kubectl create ${scope}role ${own}${where} --verb=${verb} --resource=${resource}${only} && ${bind}`;
+  const create = `kubectl create ${scope}role ${own}${where} --verb=${verb} --resource=${resource}${only}`;
+  return role ? bind : `${create} && ${bind}`;
 }
 
 /** Says which access a user lacks, what it is for, and how to grant it. */
@@ -28,9 +27,6 @@ export function lacking(user: User, { path, message, access }: FieldMessage & { 
   const what = `${quote(verb)} on ${resource}${name ? ` ${quote(name)}` : ""}`;
   const where = namespace === undefined ? "cluster-wide" : `in namespace ${quote(namespace)}`;
   const lack = `${message} takes ${what} ${where}, which ${quote(user.username ?? "")} lacks`;
-  return {
-    code: "forbidden",
-    path,
-    message: `${lack}; an administrator can allow it with: ${commandsFor(user, access)}`,
-  };
+  const remedy = `an administrator can allow it with: ${commandsFor(user, access)}`;
+  return { code: "forbidden", path, message: `${lack}; ${remedy}` };
 }

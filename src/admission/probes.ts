@@ -13,11 +13,8 @@ export function probes(options: ProbeOptions): Router {
   return Router()
     .get("/healthz", (_, response) => response.type("text").send("ok\n"))
     .get("/readyz", (_, response) => {
-      const isReady = options.isReady();
-      response
-        .status(isReady ? 200 : 503)
-        .type("text")
-        .send(isReady ? "ok\n" : "not ready\n");
+      if (options.isReady()) response.type("text").send("ok\n");
+      else response.status(503).type("text").send("not ready\n");
     })
     .get("/metrics", async (_, response) =>
       response.type(options.registry.contentType).send(await options.registry.metrics()),

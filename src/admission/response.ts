@@ -48,11 +48,10 @@ const denied = (code: number, reason: string, message: string, details?: Status[
 
 /** kubectl prints only the causes, and other clients only the message, so each is whole. */
 export function invalid({ ref, object }: Review, problems: Problem[]): Response {
-  const more =
-    problems.length > MAX_SHOWN
-      ? [{ path: ["metadata"], message: `and ${problems.length - MAX_SHOWN} more problems` }]
-      : [];
-  const causes = [...problems.slice(0, MAX_SHOWN).map(withCode), ...more].map(({ path, message }) => ({
+  const shown = problems.slice(0, MAX_SHOWN);
+  const hidden = problems.length - shown.length;
+  const more = hidden > 0 ? [{ path: ["metadata"], message: `and ${hidden} more problems` }] : [];
+  const causes = [...shown.map(withCode), ...more].map(({ path, message }) => ({
     reason: "FieldValueInvalid",
     field: printable(clip(fieldOf(path), 400)),
     message: printable(message),
@@ -61,7 +60,7 @@ export function invalid({ ref, object }: Review, problems: Problem[]): Response 
   const list = causes.map(({ field, message }) => `${field}: ${message}`).join(", ");
   const message = `${kind} ${JSON.stringify(ref.name)} is invalid: ${causes.length > 1 ? `[${list}]` : list}`;
   const details = { group: partsOf(ref.resource).group, kind, name: ref.name, causes };
-  return { ...denied(422, "Invalid", message, details), findings: problems.slice(0, MAX_SHOWN).map(asError) };
+  return { ...denied(422, "Invalid", message, details), findings: shown.map(asError) };
 }
 
 export const forbidden = (problems: Problem[]): Response => ({
@@ -89,11 +88,8 @@ export function withWarnings(response: Response, remarks: Finding[]): Response {
     warnings.push(shown);
   }
   if (warnings.length < lines.length) warnings.push(`and ${lines.length - warnings.length} more warnings`);
-  return {
-    ...response,
-    warnings,
-    findings: [...(response.findings ?? []), ...only("warning", remarks).slice(0, MAX_SHOWN)],
-  };
+  const findings = [...(response.findings ?? []), ...only("warning", remarks).slice(0, MAX_SHOWN)];
+  return { ...response, warnings, findings };
 }
 
 const HEAD = `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{"uid":`;

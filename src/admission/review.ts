@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceNamed } from "../api/resources.ts";
+import { NAMESPACES, resourceNamed } from "../api/resources.ts";
 import type { Ref, KubeObject } from "../api/object.ts";
 import { clip, printable } from "../api/text.ts";
 import { fieldOf, type Path, type User } from "../framework/finding.ts";
@@ -78,15 +78,12 @@ export function reviewIn(body: unknown): Review {
   const stores = operation === "CREATE" || operation === "UPDATE";
   if (stores && !object) throw new BadRequest(400, `the review of a ${operation} has no request.object`);
   const resource = resourceNamed(served.resource, served.group ?? "");
+  // A request about a Namespace is said to be in that namespace.
+  const within = resource === NAMESPACES ? undefined : namespace || undefined;
   return {
     uid,
     operation,
-    // A request about a Namespace is said to be in that namespace.
-    ref: {
-      resource,
-      namespace: resource === "namespaces" ? undefined : namespace || undefined,
-      name: object?.metadata.name ?? "",
-    },
+    ref: { resource, namespace: within, name: object?.metadata.name ?? "" },
     subresource: subResource || undefined,
     object: stores ? withoutNulls(object) : undefined,
     old: withoutNulls(oldObject),

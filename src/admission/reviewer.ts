@@ -72,12 +72,10 @@ export const mutate: Phase = async (reviewer, review, budgetMs) => {
   return problem ? invalid(review, [problem]) : patched(operations);
 };
 
+type IsAllowed = (access: Access) => Promise<boolean>;
+
 /** The denial that errors and a lack of rights come to, if any. */
-async function denialFor(
-  review: Stored,
-  findings: Finding[],
-  isAllowed: (access: Access) => Promise<boolean>,
-): Promise<Response | undefined> {
+async function denialFor(review: Stored, findings: Finding[], isAllowed: IsAllowed): Promise<Response | undefined> {
   const errors = only("error", findings);
   const requirements = only("requirement", findings);
   let answers: boolean[];
@@ -94,12 +92,7 @@ async function denialFor(
 }
 
 /** Each question has one answer in a review, so a check that stopped for want of a right is sure to end in a denial. */
-function accessReviews(
-  cluster: Cluster,
-  { user }: Stored,
-  view: LimitedView,
-  deadline: number,
-): (access: Access) => Promise<boolean> {
+function accessReviews(cluster: Cluster, { user }: Stored, view: LimitedView, deadline: number): IsAllowed {
   let answers: Map<string, Promise<boolean>> | undefined;
   return (access) => {
     const question = JSON.stringify(access);

@@ -37,18 +37,14 @@ function bornAsExpress(app: Express): Pick<ServerOptions, "IncomingMessage" | "S
 
 /** An HTTPS server for the app, not yet listening. */
 export function admissionServer(app: Express, tls: ServerOptions): Server {
-  const server = createServer(
-    {
-      ...tls,
-      ...bornAsExpress(app),
-      keepAliveTimeout: KEEP_ALIVE_MS,
-      handshakeTimeout: RECEIVE_MS,
-      headersTimeout: RECEIVE_MS,
-      requestTimeout: RECEIVE_MS,
-      connectionsCheckingInterval: 1000,
-    },
-    app,
-  );
+  const timeouts = {
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    handshakeTimeout: RECEIVE_MS,
+    headersTimeout: RECEIVE_MS,
+    requestTimeout: RECEIVE_MS,
+    connectionsCheckingInterval: 1000,
+  };
+  const server = createServer({ ...tls, ...bornAsExpress(app), ...timeouts }, app);
   server.maxConnections = MAX_CONNECTIONS;
   return server;
 }

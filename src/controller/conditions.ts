@@ -47,10 +47,8 @@ export function conditionsFor(
     const lastTransitionTime = typeof since === "string" ? since : now.toISOString().replace(/\.\d+/, "");
     return { type, status, reason: REASONS[state], message, lastTransitionTime, observedGeneration: generation };
   };
-  const abnormal =
-    state === "ready" || state === "paused" || isAtRest
-      ? []
-      : [entry(isTrouble(state) ? "Stalled" : "Reconciling", true)];
-  const ours = [entry("Ready", state === "ready"), ...abnormal];
+  const ours = [entry("Ready", state === "ready")];
+  const isSettled = state === "ready" || state === "paused" || isAtRest;
+  if (!isSettled) ours.push(entry(isTrouble(state) ? "Stalled" : "Reconciling", true));
   return [...before.filter(({ type }) => !TYPES.includes(String(type))), ...ours];
 }

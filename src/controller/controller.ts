@@ -33,6 +33,8 @@ export interface ControllerOptions extends RemoteOptions {
 }
 
 const WORKERS = 16;
+const CANNOT_WATCH =
+  "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds";
 
 /** Stands in the queue for the list of registered clusters. */
 const FLEET: Ref = { resource: "registrations", name: "" };
@@ -61,11 +63,7 @@ export class Controller implements Observed {
       },
       outage({ cluster, watched }, why) {
         if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
-        else
-          log.warn(
-            { cluster, kind: watched.resource, error: why },
-            "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds",
-          );
+        else log.warn({ cluster, kind: watched.resource, error: why }, CANNOT_WATCH);
       },
     }));
     const clientFor = (cluster: string): Client | undefined => cache.clientFor(cluster);
@@ -136,10 +134,8 @@ export class Controller implements Observed {
   async #send(view: CachedView, write: Write): Promise<Outcome> {
     const { log } = this.#options;
     const what = { ...logFields(write.ref), do: write.do, dryRun: write.dryRun };
-    const outcome = await outcomeOf(
-      write,
-      view.write(write, () => this.#term.isHeld()),
-    );
+    const sending = view.write(write, () => this.#term.isHeld());
+    const outcome = await outcomeOf(write, sending);
     const { failure } = outcome;
     if (write.isProbe && failure && !isHiccup(failure)) return outcome;
     this.#metrics.writes.inc({ kind: write.ref.resource, outcome: failure ? "failed" : "done" });

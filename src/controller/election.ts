@@ -62,7 +62,7 @@ export class Election {
     while (!this.#stopping.signal.aborted) {
       await this.#claim();
       if (this.isLeader()) await this.#serveTerm();
-      else await this.#pause(this.#stopping.signal);
+      else await this.#pause();
     }
   }
 
@@ -78,7 +78,7 @@ export class Election {
     const stopWork = this.#options.lead({ isHeld, signal: ended.signal });
     while (isHeld()) {
       const expiry = setTimeout(isHeld, this.#heldUntil - performance.now() + 1);
-      await this.#pause(this.#stopping.signal);
+      await this.#pause();
       if (isHeld()) await this.#claim();
       clearTimeout(expiry);
     }
@@ -88,8 +88,8 @@ export class Election {
     this.#heldUntil = -Infinity;
   }
 
-  async #pause(signal: AbortSignal): Promise<void> {
-    await sleep(this.#options.leaseMs / 7, undefined, { signal }).catch(() => undefined);
+  async #pause(): Promise<void> {
+    await sleep(this.#options.leaseMs / 7, undefined, { signal: this.#stopping.signal }).catch(() => undefined);
   }
 
   /** Renews the Lease, or takes it if it is free or has expired. */
@@ -127,9 +127,8 @@ export class Election {
     const { client, identity, leaseMs } = this.#options;
     if (this.#lease?.spec?.holderIdentity !== identity) return;
     const object = { ...this.#lease, spec: { ...this.#lease.spec, holderIdentity: "" } };
+    const call = { timeoutMs: Math.round(leaseMs / 3) };
     // If this fails, the Lease expires by itself.
-    await client
-      .write({ do: "replace", ref: this.#ref, object }, { timeoutMs: Math.round(leaseMs / 3) })
-      .catch(() => undefined);
+    await client.write({ do: "replace", ref: this.#ref, object }, call).catch(() => undefined);
   }
 }

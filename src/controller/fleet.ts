@@ -15,6 +15,8 @@ import type { View } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
 import { backoffMs, type Again } from "./queue.ts";
 
+const MISLABELLED = `it registers nothing: ${CLUSTER_LABEL} must be small letters, digits and "-", and not "local"`;
+
 interface FleetOptions extends RemoteOptions {
   cache: Cache;
   local: Client;
@@ -49,10 +51,7 @@ export class Fleet {
     if (secrets.is === "unknown") return {};
     const mislabelled = secrets.value.filter((one) => !namesACluster(one)).map(nameOf);
     for (const secret of mislabelled.filter((name) => !this.#mislabelled.includes(name)))
-      log.warn(
-        { secret },
-        `it registers nothing: ${CLUSTER_LABEL} must be small letters, digits and "-", and not "local"`,
-      );
+      log.warn({ secret }, MISLABELLED);
     this.#mislabelled = mislabelled;
     const registrations = registrationsFrom(secrets.value).filter(({ pulls }) => !pulls);
     for (const cluster of this.#attempts.keys()) {

@@ -32,6 +32,8 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
         fill(this);
       },
     });
+  const counter = <Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> =>
+    new Counter({ name, help, labelNames, registers });
 
   gauge("pratique_controller_leader", "1 while this instance reconciles.", [], (it) => it.set(observed() ? 1 : 0));
   gauge("pratique_controller_queue_depth", "Objects waiting to be reconciled.", [], (it) =>
@@ -43,10 +45,8 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
     ["cluster", "kind", "watched_namespace"],
     (it) => {
       for (const { cluster, watched, heardAt } of observed()?.informers() ?? []) {
-        it.set(
-          { cluster, kind: watched.resource, watched_namespace: watched.namespace ?? "" },
-          (performance.now() - heardAt) / 1000,
-        );
+        const labels = { cluster, kind: watched.resource, watched_namespace: watched.namespace ?? "" };
+        it.set(labels, (performance.now() - heardAt) / 1000);
       }
     },
   );
@@ -58,11 +58,8 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
   }
 
   const counters = metrics.filter(({ type }) => type === "counter");
-
   return {
-    counters: new Map(
-      counters.map(({ name, help, labels }) => [name, new Counter({ name, help, labelNames: labels, registers })]),
-    ),
+    counters: new Map(counters.map(({ name, help, labels }) => [name, counter(name, help, labels)])),
     seconds: new Histogram({
       name: "pratique_controller_reconcile_duration_seconds",
       help: "Time of one pass over one object.",
@@ -70,17 +67,11 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
       buckets: [0.001, 0.01, 0.05, 0.25, 1, 5, 30, 120],
       registers,
     }),
-    errors: new Counter({
-      name: "pratique_controller_errors_total",
-      help: "Passes that failed and will be retried.",
-      labelNames: ["kind"],
-      registers,
-    }),
-    writes: new Counter({
-      name: "pratique_controller_writes_total",
-      help: "Writes to objects, Events and the Lease apart, by outcome (done or failed).",
-      labelNames: ["kind", "outcome"],
-      registers,
-    }),
+    errors: counter("pratique_controller_errors_total", "Passes that failed and will be retried.", ["kind"]),
+    writes: counter(
+      "pratique_controller_writes_total",
+      "Writes to objects, Events and the Lease apart, by outcome (done or failed).",
+      ["kind", "outcome"],
+    ),
   };
 }

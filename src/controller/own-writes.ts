@@ -44,8 +44,6 @@ export function disown(ref: Ref, object: KubeObject): Write | undefined {
   if (!managedFields?.some(claimsSpec) || labels?.[OWNED_BY] !== undefined) return undefined;
   const others = managedFields.filter((entry) => !claimsSpec(entry));
   // The API server ignores an empty list here, and takes one empty entry to mean none.
-  return writeOf(ref, object, {
-    ...object,
-    metadata: { ...object.metadata, managedFields: others.length > 0 ? others : [{}] },
-  });
+  const metadata = { ...object.metadata, managedFields: others.length > 0 ? others : [{}] };
+  return writeOf(ref, object, { ...object, metadata });
 }

@@ -4,12 +4,10 @@ export interface Again {
   afterMs?: number;
 }
 
-/** `failures` counts the runs in a row that asked to be retried. A job must not throw. */
-export type Job<T> = (item: T, failures: number) => Promise<Again>;
-
 interface QueueOptions<T> {
   keyOf(item: T): string;
-  job: Job<T>;
+  /** `failures` counts the runs in a row that asked to be retried. A job must not throw. */
+  job(item: T, failures: number): Promise<Again>;
   workers: number;
 }
 
@@ -76,10 +74,8 @@ export class Queue<T> {
     else this.#failures.delete(key);
     const wait = Math.min(afterMs, retry ? backoffMs(failures) * (1 + Math.random() / 4) : Infinity);
     if (wait !== Infinity && !this.#stopped) {
-      this.#timers.set(
-        key,
-        setTimeout(() => this.add(item), Math.min(Math.max(wait, 0), LONGEST_WAIT_MS)),
-      );
+      const timer = setTimeout(() => this.add(item), Math.min(Math.max(wait, 0), LONGEST_WAIT_MS));
+      this.#timers.set(key, timer);
     }
     this.#running.delete(key);
     this.#schedule();

@@ -82,17 +82,13 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
     return isUsersError(failure) ? { afterMs: REFUSED_RETRY_MS } : { retry: true };
   }
   memory.reportedAt = stored?.metadata.resourceVersion;
+  if (!condition) return {};
 
+  const { state, message } = condition;
   const before = storedHealth(ref.resource, object);
-  if (
-    condition &&
-    (condition.state !== before.state || (isTrouble(condition.state) && condition.message !== before.message))
-  ) {
-    const type = isTrouble(condition.state) ? "Warning" : "Normal";
-    pass.notify(
-      { about: ref, object, type, reason: REASONS[condition.state], message: condition.message },
-      memory.reportedAt,
-    );
+  if (state !== before.state || (isTrouble(state) && message !== before.message)) {
+    const type = isTrouble(state) ? "Warning" : "Normal";
+    pass.notify({ about: ref, object, type, reason: REASONS[state], message }, memory.reportedAt);
   }
   return {};
 }
@@ -120,15 +116,12 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
     own.push(...only("error", findings).map((finding) => anError(lineOf(finding))));
   }
 
+  // What an invalid object seems no longer to ask for is not pruned.
+  const options = { prunes: own.length === 0, isChecked: suite.admits(ref) };
   const plans: Planned[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     await nextSlice();
-    // What an invalid object seems no longer to ask for is not pruned.
-    const planned = await changesOf(
-      feature,
-      { ...context, object },
-      { prunes: own.length === 0, isChecked: suite.admits(ref) },
-    );
+    const planned = await changesOf(feature, { ...context, object }, options);
     if (planned) plans.push(planned);
   }
   if (view.unsettled.has(ref.cluster ?? LOCAL) || view.unsettled.has(LOCAL)) return {};
