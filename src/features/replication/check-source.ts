@@ -8,9 +8,10 @@ import { firstFew, quote } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
-import { AXES, checkGrant, needsGrantRight } from "./grant.ts";
+import { checkGrant, needsGrantRight } from "./grant.ts";
 import {
   askedBy,
+  AXES,
   exceptionFor,
   includesCluster,
   isEmpty,
@@ -28,37 +29,20 @@ const MAX_METADATA = 1000;
 
 /** What keeps an object from being a source at all. */
 export function bars(settings: Settings, ref: Ref, source: KubeObject, asked: Scope | undefined): Finding[] {
-  const own = ownNamespaces(settings);
-  const anchor = pathOf(TARGETING.find((annotation) => has(annotation, source)) ?? REPLICATE_TO);
   const findings: Finding[] = [];
-  if (own.includes(ref.namespace ?? ""))
-    findings.push(
-      error(
-        "wrong-namespace",
-        anchor,
-        "nothing is replicated out of Pratique's own namespaces; put the source in another",
-      ),
-    );
+  if (ownNamespaces(settings).includes(ref.namespace ?? "")) {
+    const anchor = pathOf(TARGETING.find((annotation) => has(annotation, source)) ?? REPLICATE_TO);
+    const message = "nothing is replicated out of Pratique's own namespaces; put the source in another";
+    findings.push(error("wrong-namespace", anchor, message));
+  }
   if (ref.resource === SECRETS && source.type === "kubernetes.io/service-account-token") {
-    findings.push(
-      error(
-        "not-replicable",
-        ["type"],
-        "a service account token cannot be replicated; give each namespace its own service account",
-      ),
-    );
+    const message = "a service account token cannot be replicated; give each namespace its own service account";
+    findings.push(error("not-replicable", ["type"], message));
   }
   if (ref.namespace === undefined) {
     const misplaced = [REPLICATE_TO, NAMESPACE_SELECTOR].filter((annotation) => has(annotation, source));
-    findings.push(
-      ...misplaced.map((annotation) =>
-        error(
-          "conflicting-fields",
-          pathOf(annotation),
-          `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`,
-        ),
-      ),
-    );
+    const message = `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`;
+    findings.push(...misplaced.map((annotation) => error("conflicting-fields", pathOf(annotation), message)));
   }
   const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;
   if (Object.keys(labels).length + Object.keys(annotations).length + finalizers.length > MAX_METADATA) {
@@ -81,25 +65,16 @@ async function notYetThere(settings: Settings, { ref, view }: Input, asked: Scop
     ...names.slice(0, MAX_LOOK_UPS).map((name) => view.get({ resource: NAMESPACES, name })),
   ]);
   const missing = names.filter((_, i) => reads[i]?.is === "missing").map(quote);
-  if (missing.length > 0)
-    findings.push(
-      warning(
-        "missing-object",
-        pathOf(REPLICATE_TO),
-        `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`,
-      ),
-    );
-  if (secrets?.is === "found") {
-    const registered = new Set(registrationsFrom(secrets.value).map(({ name }) => name));
-    const strangers = clusters.filter((name) => !registered.has(name)).map(quote);
-    if (strangers.length > 0)
-      findings.push(
-        warning(
-          "missing-object",
-          pathOf(REPLICATE_TO_CLUSTERS),
-          `no cluster ${firstFew(strangers, 5)} is registered yet`,
-        ),
-      );
+  if (missing.length > 0) {
+    const message = `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`;
+    findings.push(warning("missing-object", pathOf(REPLICATE_TO), message));
+  }
+  if (secrets?.is !== "found") return findings;
+  const registered = new Set(registrationsFrom(secrets.value).map(({ name }) => name));
+  const strangers = clusters.filter((name) => !registered.has(name)).map(quote);
+  if (strangers.length > 0) {
+    const message = `no cluster ${firstFew(strangers, 5)} is registered yet`;
+    findings.push(warning("missing-object", pathOf(REPLICATE_TO_CLUSTERS), message));
   }
   return findings;
 }
@@ -126,13 +101,8 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
   const asked = askedBy(ref, object);
   const findings = bars(settings, ref, object, asked);
   if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
-    findings.push(
-      error(
-        "terminating",
-        ["metadata", "deletionTimestamp"],
-        "the source is being deleted, so its content cannot change; create it again once it is gone",
-      ),
-    );
+    const message = "the source is being deleted, so its content cannot change; create it again once it is gone";
+    findings.push(error("terminating", ["metadata", "deletionTimestamp"], message));
   }
   // It has no namespace to hold a grant, so its writer must be someone who could give one. Removing a list of
   // targets can add some, by dropping its exceptions.
@@ -140,25 +110,18 @@ export async function checkSource(settings: Settings, input: Input): Promise<Fin
     findings.push(...needsGrantRight(input, TARGETING, "replicating a cluster-scoped object"));
   if (!asked) return findings;
 
-  const { namespaces } = asked;
   await input.nextSlice?.();
-  for (const name of namesIn(namespaces).filter(
-    (one) => one !== ref.namespace && ownNamespaces(settings).includes(one),
-  )) {
-    findings.push(
-      error(
-        "wrong-namespace",
-        pathOf(REPLICATE_TO),
-        `${quote(name)} is Pratique's own namespace, and never a target; remove it`,
-      ),
-    );
+  const own = ownNamespaces(settings);
+  for (const name of namesIn(asked.namespaces).filter((one) => one !== ref.namespace && own.includes(one))) {
+    const message = `${quote(name)} is Pratique's own namespace, and never a target; remove it`;
+    findings.push(error("wrong-namespace", pathOf(REPLICATE_TO), message));
   }
   await input.nextSlice?.();
   const staysHome = !reachesOut(asked) && !leavesNamespace(ref, asked);
-  if (staysHome && findings.length === 0)
-    return [
-      warning("no-effect", pathOf(REPLICATE_TO), "the only target is the source's own place, so nothing is copied"),
-    ];
+  if (staysHome && findings.length === 0) {
+    const message = "the only target is the source's own place, so nothing is copied";
+    return [warning("no-effect", pathOf(REPLICATE_TO), message)];
+  }
   const looked = await Promise.all([
     ref.namespace === undefined || staysHome ? [] : checkGrant(input, asked),
     notYetThere(settings, input, asked),

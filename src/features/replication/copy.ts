@@ -5,7 +5,8 @@ import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
 import { JOBS, SERVICES } from "../../api/resources.ts";
 import { matchesGlob } from "../../api/name-list.ts";
 import type { PartialObjectMetadata, Labels, ObjectMeta, KubeObject } from "../../api/object.ts";
-import { hasNodePorts, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { hasNodePorts, portKey } from "../../api/service-ports.ts";
+import { isOf, type Service } from "../../api/types.ts";
 import {
   COPIED,
   COPY_FINALIZERS,
@@ -114,24 +115,15 @@ export function metadataFor(
 const pick = (from: unknown, keys: string[]): object =>
   Object.fromEntries(keys.flatMap((key) => (valueAt(from, key) === undefined ? [] : [[key, valueAt(from, key)]])));
 
-function serviceSpec(spec: Record<string, unknown>, stored: unknown): object {
+function serviceSpec(spec: NonNullable<Service["spec"]>, stored: Service["spec"]): object {
   if (spec.type === "ExternalName") return spec;
-  const isAlike =
-    spec.type === valueAt(stored, "type") && spec.externalTrafficPolicy === valueAt(stored, "externalTrafficPolicy");
-  const wasHeadless = valueAt(stored, "clusterIP") === "None";
+  const isAlike = spec.type === stored?.type && spec.externalTrafficPolicy === stored?.externalTrafficPolicy;
+  const allocated = ALLOCATED.filter((key) => isAlike || key !== "healthCheckNodePort");
   // An address that is left out is kept, so a change to or from headless must be sent as one, to be refused.
-  const addresses =
-    wasHeadless === (spec.clusterIP === "None")
-      ? pick(
-          stored,
-          ALLOCATED.filter((key) => isAlike || key !== "healthCheckNodePort"),
-        )
-      : {};
+  const addresses = (stored?.clusterIP === "None") === (spec.clusterIP === "None") ? pick(stored, allocated) : {};
   const keepsNodePorts = hasNodePorts(spec.type);
-  const nodePorts = new Map(
-    ((valueAt(stored, "ports") ?? []) as ServicePort[]).map((port) => [portKey(port), port.nodePort]),
-  );
-  const ports = (spec.ports as ServicePort[] | undefined)?.map((port) => ({
+  const nodePorts = new Map(stored?.ports?.map((port) => [portKey(port), port.nodePort]));
+  const ports = spec.ports?.map((port) => ({
     ...port,
     nodePort: keepsNodePorts ? nodePorts.get(portKey(port)) : undefined,
   }));
@@ -149,6 +141,7 @@ export function bodyFor(resource: string, { source, content }: Original, stored:
   }
   const { spec } = content;
   if (!isRecord(spec)) return content;
-  if (resource === SERVICES) return { ...content, spec: serviceSpec(spec, stored?.spec) };
+  const storedService = isOf(SERVICES, { resource }, stored) ? stored : undefined;
+  if (resource === SERVICES) return { ...content, spec: serviceSpec(spec, storedService?.spec) };
   return resource === JOBS ? { ...content, spec: { ...pick(stored?.spec, ["selector"]), ...spec } } : content;
 }

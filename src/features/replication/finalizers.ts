@@ -46,7 +46,6 @@ export async function releaseOf(
   if (dueAt > walk.now.getTime()) return { wakeAt: dueAt };
   const read = await walk.view.get(place.ref);
   if (read.is !== "found" || read.value.metadata.resourceVersion !== replica.metadata.resourceVersion) return {};
-  return {
-    change: changeTo(place, read.value, { ...read.value, metadata: { ...read.value.metadata, finalizers: kept } }),
-  };
+  const released = { ...read.value, metadata: { ...read.value.metadata, finalizers: kept } };
+  return { change: changeTo(place, read.value, released) };
 }

@@ -2,36 +2,15 @@ import { has, pathOf, textOf, type Annotation } from "../../api/annotation.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import type { NameList } from "../../api/name-list.ts";
 import { nameOf, type PartialObjectMetadata } from "../../api/object.ts";
-import {
-  CLUSTER_SELECTOR,
-  isSource,
-  NAMESPACE_SELECTOR,
-  REPLICATE_TO,
-  REPLICATE_TO_CLUSTERS,
-  TARGETING,
-} from "../../api/source.ts";
+import { isSource, TARGETING } from "../../api/source.ts";
 import { firstFew, quote, shellWord } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, requirement, warning, type Access, type Finding } from "../../framework/finding.ts";
-import { ALLOW_CLUSTERS, ALLOW_NAMESPACES } from "./annotations.ts";
-import {
-  askedBy,
-  exceptionFor,
-  grantedBy,
-  GRANTS,
-  includesCluster,
-  includesNamespace,
-  namesIn,
-  reachesOut,
-  type Scope,
-} from "./targeting.ts";
+import { askedBy, AXES, exceptionFor, grantedBy, GRANTS, namedTargets, reachesOut } from "./targeting.ts";
+import type { Axis, Scope } from "./targeting.ts";
 
 /** Names no object: it exists for RBAC to speak of. */
-export const GRANT: Access & { role: string } = {
-  verb: "grant",
-  resource: "replications.pratique.dev",
-  role: "pratique-grant",
-};
+export const GRANT = { verb: "grant", resource: "replications.pratique.dev", role: "pratique-grant" } satisfies Access;
 
 /** Setting, changing or removing any of these takes the right to grant. */
 export const needsGrantRight = ({ object, old }: Input, annotations: Annotation[], what: string): Finding[] =>
@@ -50,30 +29,6 @@ export function grantCommand(namespace: PartialObjectMetadata, grant: Annotation
   const granted = textOf(grant, namespace)?.match(/[^\s,]+/g) ?? [];
   const value = [...new Set([...granted, ...items])].join(",");
   return `kubectl annotate namespace ${nameOf(namespace)} --overwrite ${shellWord(`${grant.key}=${value}`)}`;
-}
-
-/** Namespaces and clusters are granted by the same rules. */
-export const AXES = [
-  {
-    axis: "namespaces",
-    grant: ALLOW_NAMESPACES,
-    list: REPLICATE_TO,
-    selector: NAMESPACE_SELECTOR,
-    includes: includesNamespace,
-  },
-  {
-    axis: "clusters",
-    grant: ALLOW_CLUSTERS,
-    list: REPLICATE_TO_CLUSTERS,
-    selector: CLUSTER_SELECTOR,
-    includes: includesCluster,
-  },
-] as const;
-type Axis = (typeof AXES)[number];
-
-/** A source's own namespace is no target unless it goes to another cluster. */
-export function namedTargets({ axis }: Axis, asked: Scope, namespace: PartialObjectMetadata): string[] {
-  return namesIn(asked[axis]).filter((name) => axis === "clusters" || reachesOut(asked) || name !== nameOf(namespace));
 }
 
 function outsideGrant(axis: Axis, names: string[], granted: NameList, namespace: PartialObjectMetadata): string {

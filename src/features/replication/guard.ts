@@ -37,20 +37,12 @@ export function keepMarks(input: Input): KubeObject {
 export function checkReplica(input: Input): Finding[] {
   const { ref, object, old } = input;
   const what = `this is a replica of ${quote(textOf(REPLICA_OF, object) ?? "")}`;
-  const findings = TARGETING.filter((annotation) => has(annotation, object)).map((annotation) =>
-    error(
-      "replica",
-      pathOf(annotation),
-      `${what}, and a replica is never a source; add the targets to that source instead`,
-    ),
-  );
-  const [field] =
-    old && isGuarded(input)
-      ? Object.keys(mergePatch(contentOf(ref.resource, old), contentOf(ref.resource, object)))
-      : [];
-  if (field !== undefined)
-    findings.push(
-      error("replica", [field], `${what}; edit that source, or detach this copy first: ${detachCommand(ref)}`),
-    );
-  return findings;
+  const noSource = `${what}, and a replica is never a source; add the targets to that source instead`;
+  const targeting = TARGETING.filter((annotation) => has(annotation, object));
+  const findings = targeting.map((annotation) => error("replica", pathOf(annotation), noSource));
+  if (!old || !isGuarded(input)) return findings;
+  const [field] = Object.keys(mergePatch(contentOf(ref.resource, old), contentOf(ref.resource, object)));
+  if (field === undefined) return findings;
+  const noEdit = `${what}; edit that source, or detach this copy first: ${detachCommand(ref)}`;
+  return [...findings, error("replica", [field], noEdit)];
 }

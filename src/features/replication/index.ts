@@ -10,10 +10,9 @@ import { branchesOf } from "./branches.ts";
 import { checkSource } from "./check-source.ts";
 import { checkNamespace, GRANT } from "./grant.ts";
 import { checkReplica, isSwitchedOff, keepMarks, REPLICA_RECORDS } from "./guard.ts";
-import { POLICIES } from "./intent.ts";
+import { PAUSED, POLICIES } from "./intent.ts";
 import { planReplication, TARGETS_GAUGE } from "./plan.ts";
 import { sourceOf } from "./seal.ts";
-import { PAUSED } from "./standstill.ts";
 import { GRANTS } from "./targeting.ts";
 import { REPLICAS } from "./verdict.ts";
 

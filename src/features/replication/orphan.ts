@@ -61,14 +61,8 @@ export async function orphanVerdict(
   replica: KubeObject,
 ): Promise<Verdict | undefined> {
   const { key } = fanout;
-  const { ref } = place;
-  if (
-    !isSealed(key, replica, place) ||
-    !isCopyOf(fanout, place, replica) ||
-    isSwitchedOff(replica) ||
-    isTerminating(replica)
-  )
-    return undefined;
+  const isOurs = isSealed(key, replica, place) && isCopyOf(fanout, place, replica);
+  if (!isOurs || isSwitchedOff(replica) || isTerminating(replica)) return undefined;
 
   const policy = await policyFor(orphaning, place, replica);
   if (policy === undefined) return undefined;
@@ -82,15 +76,10 @@ export async function orphanVerdict(
   });
   const verdict = { place, outcome: "orphaned" as const, tell: replica, change: changeTo(place, replica, marked) };
 
-  if (dueAt === Infinity)
-    return { ...verdict, why: "no longer replicated, and kept", fix: "Delete it when it is no longer needed." };
-  if (carriedHash(ref.resource, replica, key) !== fanout.hash(replica)) {
-    return {
-      ...verdict,
-      why: "no longer replicated, but kept because it may have been edited",
-      fix: "Delete it when it is no longer needed.",
-    };
-  }
+  const kept = { ...verdict, fix: "Delete it when it is no longer needed." };
+  if (dueAt === Infinity) return { ...kept, why: "no longer replicated, and kept" };
+  if (carriedHash(place.ref.resource, replica, key) !== fanout.hash(replica))
+    return { ...kept, why: "no longer replicated, but kept because it may have been edited" };
   if (dueAt > now) {
     const why = `no longer replicated, and due to be deleted at ${new Date(dueAt).toISOString()}`;
     return { ...verdict, why, fix: "To keep it, restore the source or its targeting, or detach it.", wakeAt: dueAt };

@@ -7,12 +7,11 @@ import { clip, compareText, firstFew, shellWord } from "../../api/text.ts";
 import type { Metric, PlanInput } from "../../framework/feature.ts";
 import type { Change, Event, Plan, Report } from "../../framework/plan.ts";
 import type { Settings } from "../../api/settings.ts";
-import { AXES, gapsIn } from "./grant.ts";
-import { withRemedy } from "./remedy.ts";
+import { gapsIn } from "./grant.ts";
+import { standstillOf } from "./intent.ts";
 import { labelOf } from "./seal.ts";
-import { standstillOf } from "./standstill.ts";
-import { surveyOf, type Survey } from "./survey.ts";
-import { includesCluster, namesIn } from "./targeting.ts";
+import { surveyOf, withRemedy, type Survey } from "./survey.ts";
+import { AXES, includesCluster, namesIn } from "./targeting.ts";
 import { OUTCOMES, type Verdict } from "./verdict.ts";
 
 export const TARGETS_GAUGE: Metric = {
@@ -47,16 +46,15 @@ function healthOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[
   const { home, asked, granted } = intent;
   const errors = [
     ...AXES.flatMap((axis) => (home && gapsIn(home, granted, asked, axis)) ?? []),
-    ...unread.map(({ site, read }) => `${site}: ${withRemedy(sites, site, read.why)}`).sort(compareText),
+    ...unread.map(({ site, why }) => `${site}: ${why}`).sort(compareText),
     ...describe(that("failed", "blocked", "held")),
   ];
   const unregistered = namesIn(asked.clusters).filter(
     (name) => includesCluster(granted, name) && !sites.some((site) => site.name === name),
   );
-  const waiting = [
-    ...unregistered.map((name) => `${name}: no such cluster is registered`),
-    ...describe(that("waiting")),
-  ];
+  const waiting = unregistered
+    .map((name) => `${name}: no such cluster is registered`)
+    .concat(describe(that("waiting")));
   const total = verdicts.length - that("detached", "orphaned").length;
   const pulling = sites.filter(
     ({ name, labels, pulls }) => pulls && includesCluster(asked, name, labels) && includesCluster(granted, name),
@@ -95,15 +93,8 @@ function eventOf(ref: Ref, like: PlanInput["object"], { place, outcome, why = ""
     tell ?? (outcome === "failed" && like ? { apiVersion: like.apiVersion, kind: like.kind, metadata: {} } : undefined);
   if (!reason || !object) return [];
   const source = `${shortName(ref)}${ref.namespace ? ` of namespace ${ref.namespace}` : ""}${ref.cluster === HUB ? " at the hub" : ""}`;
-  return [
-    {
-      about: place.ref,
-      object,
-      reason,
-      type: outcome === "orphaned" ? "Normal" : "Warning",
-      message: `Replica of ${source}: ${why}. ${fix}`.trim(),
-    },
-  ];
+  const type = outcome === "orphaned" ? "Normal" : "Warning";
+  return [{ about: place.ref, object, reason, type, message: `Replica of ${source}: ${why}. ${fix}`.trim() }];
 }
 
 function reportOf(input: PlanInput, survey: Survey, changes: Change[]): Report {
@@ -127,7 +118,7 @@ function reportOf(input: PlanInput, survey: Survey, changes: Change[]): Report {
     counts.set(`${place.site} ${outcome}`, (counts.get(`${place.site} ${outcome}`) ?? 0) + 1);
   return {
     conditions: healthOf(input, survey, verdicts),
-    provisional: survey.unread.some(({ read }) => read.soon),
+    provisional: survey.unread.some(({ soon }) => soon),
     events: verdicts.flatMap((verdict) => eventOf(ref, object, verdict)),
     samples: [...counts].map(([key, value]) => {
       const [cluster = "", outcome = ""] = key.split(" ");

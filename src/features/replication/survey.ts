@@ -4,14 +4,14 @@ import { NAMESPACES } from "../../api/resources.ts";
 import { HUB, registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import { isTerminating, LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
+import { quote } from "../../api/text.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
 import { releaseOf, type Release } from "./finalizers.ts";
-import { grantOf, intentOf, type Intent } from "./intent.ts";
+import { grantOf, intentOf, standstillOf, type Intent } from "./intent.ts";
 import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
 import { claimsOf, labelOf, type Place } from "./seal.ts";
-import { standstillOf } from "./standstill.ts";
 import { rememberingHash, syncVerdict, type Fanout } from "./sync.ts";
 import { includesCluster, includesNamespace, namesIn } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
@@ -36,27 +36,28 @@ export interface Survey {
   releases: Release[];
   sites: Site[];
   verdicts: Verdict[];
-  /** Targeted clusters that could not be read. */
-  unread: { site: string; read: Unknown }[];
+  /** Targeted clusters that could not be read. The reason includes its remedy. */
+  unread: (Unknown & { site: string })[];
   /** The namespaces and clusters that a glob or a selector asks for, and the grant leaves out. */
   ungranted: string[];
 }
 
-async function sitesFor(
-  { namespace, clusterName }: Settings,
-  { cluster }: { cluster?: string },
-  view: View,
-): Promise<Found<Site[]> | Unknown> {
-  if (cluster === HUB) return found([{ name: clusterName, cluster: LOCAL }]);
-  const secrets = await view.list(registrationsIn(namespace));
+/** A cluster's reason for refusing Pratique, with what to do if that is about the credentials of its registration. */
+export function withRemedy(sites: Site[], site: string, why: string): string {
+  const secret = sites.find(({ name }) => name === site)?.secret;
+  if (!secret) return why;
+  const where = `Secret ${quote(secret.name)} in ${secret.namespace ?? ""}`;
+  if (/\bUnauthorized$/.test(why)) return `${why}; renew the credentials in ${where}`;
+  // A quota and a policy say "forbidden" too.
+  const lacksRight = /\bForbidden$|: User ".*" cannot \w+ resource /.test(why);
+  return lacksRight ? `${why}; give the user of ${where} its rights there, or put other credentials in it` : why;
+}
+
+async function sitesFor(settings: Settings, { cluster }: Ref, view: View): Promise<Found<Site[]> | Unknown> {
+  if (cluster === HUB) return found([{ name: settings.clusterName, cluster: LOCAL }]);
+  const secrets = await view.list(registrationsIn(settings.namespace));
   if (secrets.is === "unknown") return secrets;
-  const registered = registrationsFrom(secrets.value).map(({ name, labels, secret, pulls }) => ({
-    name,
-    cluster: name,
-    labels,
-    secret,
-    pulls,
-  }));
+  const registered = registrationsFrom(secrets.value).map((one) => ({ ...one, cluster: one.name }));
   return found([{ name: LOCAL, cluster: LOCAL }, ...registered]);
 }
 
@@ -76,21 +77,20 @@ const placeAt = ({ ref }: Fanout, site: Site, namespace: string | undefined): Pl
 });
 
 /** The targets in one cluster, by namespace. Those that cannot take a replica now have their verdict already. */
+type Targets = Map<string | undefined, Verdict | undefined>;
+
 async function targetsIn(
   walk: Walk,
   { asked, granted }: Intent,
   site: Site,
   namespaces: PartialObjectMetadata[],
-): Promise<Map<string | undefined, Verdict | undefined>> {
+): Promise<Targets> {
   const { ref, settings, survey } = walk;
   if (ref.namespace === undefined) return new Map(site.name === LOCAL ? [] : [[undefined, undefined]]);
-  const targets = new Map<string, Verdict | undefined>();
+  const targets: Targets = new Map();
   const barred = [...ownNamespaces(settings), ...(site.name === LOCAL ? [ref.namespace] : [])];
-  const waiting = (name: string, why: string): Verdict => ({
-    place: placeAt(walk, site, name),
-    outcome: "waiting",
-    why,
-  });
+  const place = (name: string): Place => placeAt(walk, site, name);
+  const waiting = (name: string, why: string): Verdict => ({ place: place(name), outcome: "waiting", why });
   for (const name of namesIn(asked.namespaces)) {
     if (includesNamespace(granted, name) && !barred.includes(name))
       targets.set(name, waiting(name, "no such namespace yet"));
@@ -101,7 +101,7 @@ async function targetsIn(
     if (barred.includes(name) || !includesNamespace(asked, name, namespace.metadata.labels ?? {})) continue;
     if (includesNamespace(granted, name))
       targets.set(name, isTerminating(namespace) ? waiting(name, "the namespace is terminating") : undefined);
-    else if (!asked.namespaces.names.has(name)) survey.ungranted.push(labelOf(placeAt(walk, site, name)));
+    else if (!asked.namespaces.names.has(name)) survey.ungranted.push(labelOf(place(name)));
   }
   return targets;
 }
@@ -117,13 +117,14 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
     view.list({ cluster, resource: ref.resource, name: ref.name }),
     isTarget && ref.namespace !== undefined ? view.list({ cluster, resource: NAMESPACES }) : found([]),
   ]);
-  if (namesakes.is === "unknown" || namespaces.is === "unknown") {
-    if (isTarget)
-      survey.unread.push({ site: site.name, read: (namespaces.is === "unknown" ? namespaces : namesakes) as Unknown });
+  const giveUp = (read: Unknown): Verdict[] => {
+    if (isTarget) survey.unread.push({ ...read, site: site.name, why: withRemedy(survey.sites, site.name, read.why) });
     return [];
-  }
+  };
+  if (namespaces.is === "unknown") return giveUp(namespaces);
+  if (namesakes.is === "unknown") return giveUp(namesakes);
 
-  const targets = isTarget ? await targetsIn(walk, intent, site, namespaces.value) : new Map<undefined, undefined>();
+  const targets: Targets = isTarget ? await targetsIn(walk, intent, site, namespaces.value) : new Map<never, never>();
   const synced = [...targets].map(async ([namespace, verdict]): Promise<Verdict | undefined> => {
     if (verdict || !intent) return verdict;
     const place = placeAt(walk, site, namespace);
@@ -136,8 +137,7 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
   // A namespace that has not been seen yet may well be a target, for all that is known of its labels.
   const known = new Set(namespaces.value.map(nameOf));
   const isUnwanted = ({ metadata: { namespace } }: PartialObjectMetadata): boolean =>
-    !(targets as Map<unknown, unknown>).has(namespace) &&
-    (!isTarget || namespace === undefined || known.has(namespace));
+    !targets.has(namespace) && (!isTarget || namespace === undefined || known.has(namespace));
   const orphaned = namesakes.value
     .filter((partial) => isUnwanted(partial) && isReplica(partial) && claimsOf(partial).keyId === key.id)
     .map(async (partial) => {
@@ -155,11 +155,8 @@ async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
 }
 
 /** Whether the source's namespace grants a place. A cluster-scoped source has no grant to lose. */
-function grantChecker(
-  view: View,
-  { ref: { cluster, namespace }, nextSlice }: Fanout,
-  live = false,
-): Orphaning["isGranted"] {
+function grantChecker(view: View, { ref: source, nextSlice }: Fanout, live = false): Orphaning["isGranted"] {
+  const { cluster, namespace } = source;
   let reading: ReturnType<typeof grantOf> | undefined;
   return async ({ site, ref }) => {
     if (namespace === undefined) return true;
@@ -194,9 +191,8 @@ export async function surveyOf(settings: Settings, input: PlanInput): Promise<Su
   let confirmation: Promise<boolean> | undefined;
   const confirm = async (): Promise<boolean> => {
     const live = await view.get(ref, { live: true });
-    return live.is === "missing"
-      ? !object
-      : live.is === "found" && live.value.metadata.resourceVersion === object?.metadata.resourceVersion;
+    if (live.is === "missing") return !object;
+    return live.is === "found" && live.value.metadata.resourceVersion === object?.metadata.resourceVersion;
   };
   const isGrantedNow = grantChecker(view, fanout, true);
   const orphaning: Orphaning = {

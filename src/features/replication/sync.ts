@@ -5,14 +5,8 @@ import type { InstallationKey } from "../../api/installation-key.ts";
 import { sameJson } from "../../api/json.ts";
 import { CONFIG_MAPS, SECRETS } from "../../api/resources.ts";
 import { covers } from "../../api/projection.ts";
-import {
-  isLocal,
-  isTerminating,
-  type PartialObjectMetadata,
-  type ObjectMeta,
-  type Ref,
-  type KubeObject,
-} from "../../api/object.ts";
+import { isLocal, isTerminating } from "../../api/object.ts";
+import type { PartialObjectMetadata, ObjectMeta, Ref, KubeObject } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { quote } from "../../api/text.ts";
 import { found, MISSING } from "../../api/view.ts";
@@ -129,11 +123,10 @@ function replicaFor(fanout: Fanout, original: Original, place: Place, stored: Ku
 }
 
 function inTheWay({ ownership, adopt }: Desired): Pick<Verdict, "why" | "fix"> {
-  if (ownership?.is === "taken")
-    return {
-      why: `${ownership.by} is in the way`,
-      fix: "Delete it, or leave this namespace out of one source's targets.",
-    };
+  if (ownership?.is === "taken") {
+    const fix = "Delete it, or leave this namespace out of one source's targets.";
+    return { why: `${ownership.by} is in the way`, fix };
+  }
   return {
     why: `an object that Pratique did not write${adopt === "identical" ? ", with other content," : ""} is in the way`,
     fix: `Delete it, or set ${ADOPT.key} to "identical" or "always" on the source.`,

@@ -1,6 +1,6 @@
 import { has, isMalformed, valueOf } from "../../api/annotation.ts";
 import { matchesGlob, type NameList } from "../../api/name-list.ts";
-import { LOCAL, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
+import { LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
 import { selects, type Selector } from "../../api/selector.ts";
 import {
   CLUSTER_SELECTOR,
@@ -54,12 +54,11 @@ export const includesCluster = ({ clusters }: Scope, name: string, labels?: Labe
 export function askedBy({ namespace }: Ref, source: PartialObjectMetadata): Scope | undefined {
   if (TARGETING.some((annotation) => isMalformed(annotation, source))) return undefined;
   const own = namespace === undefined || has(NAMESPACE_SELECTOR, source) ? only() : only(namespace);
+  const namespaces = valueOf(REPLICATE_TO, source) ?? own;
+  const clusters = valueOf(REPLICATE_TO_CLUSTERS, source) ?? only(LOCAL);
   return {
-    namespaces: { ...(valueOf(REPLICATE_TO, source) ?? own), selector: valueOf(NAMESPACE_SELECTOR, source) },
-    clusters: {
-      ...(valueOf(REPLICATE_TO_CLUSTERS, source) ?? only(LOCAL)),
-      selector: valueOf(CLUSTER_SELECTOR, source),
-    },
+    namespaces: { ...namespaces, selector: valueOf(NAMESPACE_SELECTOR, source) },
+    clusters: { ...clusters, selector: valueOf(CLUSTER_SELECTOR, source) },
   };
 }
 
@@ -85,3 +84,27 @@ export const reachesOut = ({ clusters }: Scope): boolean =>
 /** Whether a scope could include a namespace other than the source's own. */
 export const leavesNamespace = ({ namespace }: Ref, { namespaces }: Scope): boolean =>
   namespaces.globs.length > 0 || !!namespaces.selector || namesIn(namespaces).some((name) => name !== namespace);
+
+/** Namespaces and clusters are granted by the same rules. */
+export const AXES = [
+  {
+    axis: "namespaces",
+    grant: ALLOW_NAMESPACES,
+    list: REPLICATE_TO,
+    selector: NAMESPACE_SELECTOR,
+    includes: includesNamespace,
+  },
+  {
+    axis: "clusters",
+    grant: ALLOW_CLUSTERS,
+    list: REPLICATE_TO_CLUSTERS,
+    selector: CLUSTER_SELECTOR,
+    includes: includesCluster,
+  },
+] as const;
+export type Axis = (typeof AXES)[number];
+
+/** A source's own namespace is no target unless it goes to another cluster. */
+export function namedTargets({ axis }: Axis, asked: Scope, namespace: PartialObjectMetadata): string[] {
+  return namesIn(asked[axis]).filter((name) => axis === "clusters" || reachesOut(asked) || name !== nameOf(namespace));
+}

@@ -1,6 +1,6 @@
 import { has, instruction, pathOf, valueOf } from "../../api/annotation.ts";
 import { WORKLOADS } from "../../api/resources.ts";
-import { READINESS_WATCHES, readinessOf, serviceName } from "../../api/readiness.ts";
+import { dotted, READINESS_WATCHES, readinessOf, serviceName } from "../../api/readiness.ts";
 import { stateFrom, type Health } from "../../api/health.ts";
 import { listOf, refuse } from "../../api/values.ts";
 import type { Branch, Feature, Input } from "../../framework/feature.ts";
@@ -19,13 +19,10 @@ const NEEDS = instruction("needs", (text) => {
 export function status({ clusterDomain }: Settings): Feature {
   async function branches({ ref, object, view }: Pick<Input, "ref" | "object" | "view">): Promise<Branch[]> {
     return Promise.all(
-      (valueOf(NEEDS, object) ?? []).map(async ({ name: service, namespace }): Promise<Branch> => {
-        const name = `needs ${namespace === undefined ? service : `${service}.${namespace}`}`;
-        const read = await readinessOf(
-          view,
-          { name: service, namespace: namespace ?? ref.namespace ?? "" },
-          clusterDomain,
-        );
+      (valueOf(NEEDS, object) ?? []).map(async (need): Promise<Branch> => {
+        const service = { name: need.name, namespace: need.namespace ?? ref.namespace ?? "" };
+        const name = `needs ${need.namespace === undefined ? need.name : dotted(service)}`;
+        const read = await readinessOf(view, service, clusterDomain);
         if (read.is === "unknown") return { name, state: "pending", message: `could not be checked, as ${read.why}` };
         return { name, state: stateFrom(read.value), message: read.value.message };
       }),
