@@ -1,5 +1,5 @@
 import type { Labels, KubeObject } from "../api/object.ts";
-import { hostIn, LABELS, NAME } from "./names.ts";
+import { hostIn, labelled, NAME } from "./names.ts";
 import type { Mount } from "./workload.ts";
 
 const [ROOT, AUTHORITY, SERVER] = [`${NAME}-self-signed`, `${NAME}-authority`, `${NAME}-server`];
@@ -17,12 +17,8 @@ export const injectionFrom = (namespace: string): Labels => ({ [INJECTION]: `${n
 
 /** An authority, and the server's certificate under it. A self-signed certificate could not be renewed without a gap. */
 export function certManagerObjects(namespace: string): KubeObject[] {
-  const object = (kind: string, name: string, spec: object): KubeObject => ({
-    apiVersion: "cert-manager.io/v1",
-    kind,
-    metadata: { name, namespace, labels: LABELS },
-    spec,
-  });
+  const object = (kind: string, name: string, spec: object): KubeObject =>
+    labelled("cert-manager.io/v1", kind, { name, namespace }, { spec });
   return [
     object("Issuer", ROOT, { selfSigned: {} }),
     object("Certificate", AUTHORITY, {

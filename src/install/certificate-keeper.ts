@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
 import type { Logger } from "pino";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
@@ -10,9 +12,8 @@ import type { ObjectOf } from "../api/types.ts";
 import type { Permission } from "../framework/feature.ts";
 import { INJECTION } from "./cert-manager.ts";
 import type { KeyPair } from "./certificates.ts";
-import { issue } from "./issuer.ts";
-import { hostIn, LABELS, NAME } from "./names.ts";
-import { bundleOf, nextStep, type Certificates, type Issued } from "./rotation.ts";
+import { hostIn, labelled, NAME } from "./names.ts";
+import { BACKDATE_MS, bundleOf, nextStep, type Certificates, type Issued } from "./rotation.ts";
 
 const TLS_SECRET = `${NAME}-tls`;
 const CONFIGURATIONS = (["mutating", "validating"] as const).map((type) => ({
@@ -28,6 +29,14 @@ export function keeperPermissions(namespace: string): Permission[] {
     { resource: SECRETS, namespace, names: [TLS_SECRET], verbs },
     ...CONFIGURATIONS.map(({ resource, name }) => ({ resource, names: [name], verbs })),
   ];
+}
+
+/** A new authority and a certificate under it. A thread makes them, so that its large library leaves memory with it. */
+async function issue(host: string, lifetimeMs: number): Promise<Issued> {
+  const validity = { notBefore: new Date(Date.now() - BACKDATE_MS), notAfter: new Date(Date.now() + lifetimeMs) };
+  const thread = new Worker(new URL("issuer-thread.js", import.meta.url), { workerData: { host, validity } });
+  const [issued] = (await once(thread, "message")) as [Issued];
+  return issued;
 }
 
 function certificatesIn(secret: KubeObject | undefined): Partial<Certificates> {
@@ -147,8 +156,10 @@ export class CertificateKeeper {
     const situation = { stored, served: this.#served, isSettled, host, lifetimeMs, now: Date.now() };
     const due = await nextStep({ ...situation, issue: () => issue(host, lifetimeMs) });
     if (due) {
-      const blank = { apiVersion: "v1", kind: "Secret", metadata: { name: TLS_SECRET, namespace, labels: LABELS } };
-      const object = { ...(secret ?? blank), data: dataOf(due.store) };
+      const object = {
+        ...(secret ?? labelled("v1", "Secret", { name: TLS_SECRET, namespace })),
+        data: dataOf(due.store),
+      };
       secret = await client.write({ do: secret ? "replace" : "create", ref: this.#secret, object });
       this.#published = undefined;
       log.info({ secret: TLS_SECRET }, due.step);

@@ -42,18 +42,13 @@ export async function makeAuthority(name: string, validity: Validity): Promise<K
 export async function makeLeaf(authority: KeyPair, hosts: string[], validity: Validity): Promise<KeyPair> {
   const keys = await newKeys();
   const issuer = new x509.X509Certificate(authority.cert);
+  const issuerKey = x509.PemConverter.decodeFirst(authority.key);
   const certificate = await x509.X509CertificateGenerator.create({
     ...validity,
     subject: [{ CN: ["pratique"] }],
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await webcrypto.subtle.importKey(
-      "pkcs8",
-      x509.PemConverter.decodeFirst(authority.key),
-      ALGORITHM,
-      false,
-      ["sign"],
-    ),
+    signingKey: await webcrypto.subtle.importKey("pkcs8", issuerKey, ALGORITHM, false, ["sign"]),
     extensions: [
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),

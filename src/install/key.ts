@@ -4,7 +4,7 @@ import { hasCode } from "../kube/transport.ts";
 import { installationKey, KEY_BYTES, type InstallationKey } from "../api/installation-key.ts";
 import { SECRETS } from "../api/resources.ts";
 import type { Secret } from "../api/types.ts";
-import { LABELS } from "./names.ts";
+import { labelled } from "./names.ts";
 
 export const KEY_SECRET = "pratique-key";
 
@@ -25,8 +25,7 @@ export async function ensureKey(client: Client, namespace: string): Promise<Inst
   const stored = await readKey(client, namespace);
   if (stored) return stored;
   const data = { key: randomBytes(KEY_BYTES).toString("base64") };
-  const metadata = { name: KEY_SECRET, namespace, labels: LABELS };
-  const object = { apiVersion: "v1", kind: "Secret", metadata, immutable: true, data };
+  const object = labelled("v1", "Secret", { name: KEY_SECRET, namespace }, { immutable: true, data });
   try {
     await client.write({ do: "create", ref: { resource: SECRETS, namespace, name: KEY_SECRET }, object });
     return keyIn(object);

@@ -1,11 +1,11 @@
-import type { KubeObject } from "../api/object.ts";
+import { withAnnotations, type KubeObject } from "../api/object.ts";
 import { jobsNamespace, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
 import { CERT_MANAGER_MOUNT, certManagerObjects, injectionFrom } from "./cert-manager.ts";
 import { keeperPermissions } from "./certificate-keeper.ts";
 import { fairnessFor } from "./fairness.ts";
 import { monitoringIn } from "./monitoring.ts";
-import { HUB_ACCOUNT, LABELS, NAME } from "./names.ts";
+import { HUB_ACCOUNT, labelled, LABELS, NAME } from "./names.ts";
 import { accountWith, permissionsOf, pushPermissionsOf, rbacOf, rolesFor, userRolesFor } from "./rbac.ts";
 import { webhookConfigurations } from "./webhooks.ts";
 import { workloadOf, type Mount } from "./workload.ts";
@@ -36,13 +36,8 @@ const CLIENT_CA_MOUNT: Mount = {
  */
 function namespaceAt(level: "restricted" | "baseline", name: string): KubeObject[] {
   if (["default", "kube-system", "kube-public", "kube-node-lease"].includes(name)) return [];
-  return [
-    {
-      apiVersion: "v1",
-      kind: "Namespace",
-      metadata: { name, labels: { "pod-security.kubernetes.io/enforce": level } },
-    },
-  ];
+  const labels = { "pod-security.kubernetes.io/enforce": level };
+  return [{ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } }];
 }
 
 /** The whole installation but for the CRDs, in an order in which it can be applied. It holds no key. */
@@ -52,12 +47,8 @@ export async function installationOf(options: ManifestOptions): Promise<KubeObje
   const jobs = jobsNamespace(settings);
   const runsJobs = permissionsOf(suite, settings).some((permission) => permission.namespace === jobs);
   const mounts = [...(certManager ? [CERT_MANAGER_MOUNT] : []), ...(clientCa ? [CLIENT_CA_MOUNT] : [])];
-  const callers = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: CLIENT_CA, namespace, labels: LABELS } };
+  const callers = labelled("v1", "ConfigMap", { name: CLIENT_CA, namespace }, { data: { "ca.crt": clientCa } });
   const webhooks = webhookConfigurations(suite, settings, (path) => ({ service: { name: NAME, namespace, path } }));
-  const injected = (object: KubeObject): KubeObject => ({
-    ...object,
-    metadata: { ...object.metadata, annotations: injectionFrom(namespace) },
-  });
   return [
     ...namespaceAt("restricted", namespace),
     // A recipe's tools may have to run as root.
@@ -67,11 +58,11 @@ export async function installationOf(options: ManifestOptions): Promise<KubeObje
     ...(certManager
       ? certManagerObjects(namespace)
       : rolesFor({ name: NAME, namespace }, `${NAME}-certificates`, keeperPermissions(namespace))),
-    ...(clientCa ? [{ ...callers, data: { "ca.crt": clientCa } }] : []),
+    ...(clientCa ? [callers] : []),
     ...fairnessFor(namespace),
     ...workloadOf({ ...options, namespace, mounts }),
     ...(options.monitoring ? monitoringIn(namespace) : []),
-    ...(certManager ? webhooks.map(injected) : webhooks),
+    ...(certManager ? webhooks.map((object) => withAnnotations(object, injectionFrom(namespace))) : webhooks),
   ];
 }
 
@@ -80,14 +71,10 @@ export function hubAccountOf(suite: Suite, { namespace }: Settings): KubeObject[
   if (!suite.watches.some((watched) => watched.in === "registered"))
     throw new Error("--for-hub: none of these --features writes to other clusters; add replication");
   const annotations = { "kubernetes.io/service-account.name": HUB_ACCOUNT };
+  const metadata = { name: HUB_ACCOUNT, namespace, labels: LABELS, annotations };
   return [
     ...namespaceAt("restricted", namespace),
     ...accountWith(HUB_ACCOUNT, namespace, pushPermissionsOf(suite)),
-    {
-      apiVersion: "v1",
-      kind: "Secret",
-      metadata: { name: HUB_ACCOUNT, namespace, labels: LABELS, annotations },
-      type: "kubernetes.io/service-account-token",
-    },
+    labelled("v1", "Secret", metadata, { type: "kubernetes.io/service-account-token" }),
   ];
 }

@@ -1,3 +1,4 @@
+import type { V1PolicyRule } from "@kubernetes/client-node";
 import { valueAt } from "../api/json.ts";
 import {
   ACCESS_REVIEWS,
@@ -9,20 +10,20 @@ import {
   takesAnnotationsThroughStatus,
 } from "../api/resources.ts";
 import { nameOf, type KubeObject } from "../api/object.ts";
+import type { Json } from "../api/types.ts";
 import { isReviewed, permissionFor } from "../apply/permissions.ts";
 import type { Feature, Permission, Watched } from "../framework/feature.ts";
 import type { Settings } from "../api/settings.ts";
 import type { Suite } from "../framework/suite.ts";
 import { KEY_SECRET } from "./key.ts";
-import { LABELS, NAME } from "./names.ts";
+import { labelled, NAME } from "./names.ts";
 
 const API_VERSION = "rbac.authorization.k8s.io/v1";
+const READ = ["get", "list", "watch"];
 
-const reading = ({ resource, namespace }: Watched): Permission => ({
-  resource,
-  namespace,
-  verbs: ["get", "list", "watch"],
-});
+type Account = { name: string; namespace: string };
+
+const reading = ({ resource, namespace }: Watched): Permission => ({ resource, namespace, verbs: READ });
 const GIVING_EVENTS: Permission = { resource: EVENTS, verbs: ["get", "create"] };
 
 function reporting(resource: string): Permission {
@@ -66,10 +67,7 @@ export function pushPermissionsOf(suite: Suite): Permission[] {
 
 /** One rule a resource, in a fixed order. */
 function rulesOf(permissions: Permission[]): object[] {
-  const byResource = new Map<
-    string,
-    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
-  >();
+  const byResource = new Map<string, Json<V1PolicyRule>>();
   for (const { resource, subresource, names, verbs } of permissions) {
     const { resource: plural, group } = partsOf(resource);
     const key = [group, plural, subresource, names].join(" ");
@@ -77,39 +75,32 @@ function rulesOf(permissions: Permission[]): object[] {
     const all = [...new Set([...(byResource.get(key)?.verbs ?? []), ...verbs])].sort();
     byResource.set(key, { apiGroups: [group], resources, ...(names ? { resourceNames: names } : {}), verbs: all });
   }
-  return [...byResource.keys()].sort().map((key) => byResource.get(key) as object);
+  return [...byResource.keys()].sort().flatMap((key) => byResource.get(key) ?? []);
 }
 
 /** Roles and bindings of this name that give a ServiceAccount these permissions. */
-export function rolesFor(
-  account: { name: string; namespace: string },
-  name: string,
-  permissions: Permission[],
-): KubeObject[] {
+export function rolesFor(account: Account, name: string, permissions: Permission[]): KubeObject[] {
   const subjects = [{ kind: "ServiceAccount", ...account }];
   const scopes = [...new Set(permissions.map(({ namespace }) => namespace))].sort();
   return scopes.flatMap((namespace): KubeObject[] => {
     const kind = namespace === undefined ? "ClusterRole" : "Role";
-    const metadata = { name, ...(namespace === undefined ? {} : { namespace }), labels: LABELS };
+    const metadata = namespace === undefined ? { name } : { name, namespace };
     const rules = rulesOf(permissions.filter((permission) => permission.namespace === namespace));
     const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind, name };
     return [
-      { apiVersion: API_VERSION, kind, metadata, rules },
-      { apiVersion: API_VERSION, kind: `${kind}Binding`, metadata, roleRef, subjects },
+      labelled(API_VERSION, kind, metadata, { rules }),
+      labelled(API_VERSION, `${kind}Binding`, metadata, { roleRef, subjects }),
     ];
   });
 }
 
 /** A ServiceAccount, with roles and bindings that give it these permissions. */
 export const accountWith = (name: string, namespace: string, permissions: Permission[]): KubeObject[] => [
-  { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace, labels: LABELS } },
+  labelled("v1", "ServiceAccount", { name, namespace }),
   ...rolesFor({ name, namespace }, name, permissions),
 ];
 
-const USER_VERBS = {
-  view: ["get", "list", "watch"],
-  edit: ["create", "update", "patch", "delete", "deletecollection"],
-};
+const USER_VERBS = { view: READ, edit: ["create", "update", "patch", "delete", "deletecollection"] };
 
 /**
  * Adds these kinds to the built-in roles `view`, `edit` and `admin`, each of which takes in the one before. A
@@ -118,29 +109,17 @@ const USER_VERBS = {
 export function userRolesFor(crds: KubeObject[]): KubeObject[] {
   const resources = crds.filter(({ spec }) => valueAt(spec, "scope") === "Namespaced").map(nameOf);
   if (resources.length === 0) return [];
-  return Object.entries(USER_VERBS).map(([role, verbs]) => ({
-    apiVersion: API_VERSION,
-    kind: "ClusterRole",
-    metadata: {
-      name: `${NAME}-${role}`,
-      labels: { ...LABELS, [`rbac.authorization.k8s.io/aggregate-to-${role}`]: "true" },
-    },
-    rules: rulesOf(resources.map((resource) => ({ resource, verbs }))),
-  }));
+  return Object.entries(USER_VERBS).map(([role, verbs]) => {
+    const labels = { [`rbac.authorization.k8s.io/aggregate-to-${role}`]: "true" };
+    const rules = rulesOf(resources.map((resource) => ({ resource, verbs })));
+    return labelled(API_VERSION, "ClusterRole", { name: `${NAME}-${role}`, labels }, { rules });
+  });
 }
 
 /** Pratique's own account, and the roles that features offer to administrators. */
 export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
-  const offered = suite.features.flatMap(({ permissions = [] }) =>
-    permissions.filter(({ role }) => role !== undefined),
-  );
-  return [
-    ...accountWith(NAME, settings.namespace, permissionsOf(suite, settings)),
-    ...offered.map((permission) => ({
-      apiVersion: API_VERSION,
-      kind: "ClusterRole",
-      metadata: { name: permission.role, labels: LABELS },
-      rules: rulesOf([permission]),
-    })),
-  ];
+  const offered = suite.features
+    .flatMap(({ permissions = [] }) => permissions.filter(({ role }) => role !== undefined))
+    .map((offer) => labelled(API_VERSION, "ClusterRole", { name: offer.role }, { rules: rulesOf([offer]) }));
+  return [...accountWith(NAME, settings.namespace, permissionsOf(suite, settings)), ...offered];
 }

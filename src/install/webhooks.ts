@@ -63,8 +63,6 @@ const notBy = (usernames: string[]): MatchCondition => ({
 /** With `only`, just that subresource of the kind. */
 type Matched = Admitted & { only?: string };
 
-const STATUS = "status";
-
 function rulesFor(admitted: Matched[]): object[] {
   const byGroup = new Map<string, Set<string>>();
   for (const { resource, subresources = [], only } of admitted) {
@@ -80,6 +78,12 @@ function rulesFor(admitted: Matched[]): object[] {
   }));
 }
 
+function filterFor({ resource, onChangeOf, orWhen }: Admitted): MatchCondition[] {
+  // A change that is checked for rights must not slip through along with the removal of a finalizer.
+  if (onChangeOf !== undefined) return [changes(onChangeOf, orWhen)];
+  return isOwnResource(resource) ? [NOT_ONLY_LETTING_GO] : [OPTED_IN, NOT_LETTING_GO];
+}
+
 /** Kinds that share a name here share a webhook. */
 const webhookOf = ({ resource, onChangeOf, only }: Matched): string =>
   only ?? (onChangeOf !== undefined ? partsOf(resource).resource : isOwnResource(resource) ? "kinds" : "annotations");
@@ -88,37 +92,22 @@ const webhookOf = ({ resource, onChangeOf, only }: Matched): string =>
  * The webhook configurations for these features. They fail closed, and so must match only what has opted in: with
  * Pratique down, every other write goes through.
  */
-export function webhookConfigurations(
-  suite: Suite,
-  settings: Settings,
-  reach: Reach,
-): [validating: KubeObject, mutating: KubeObject] {
+export function webhookConfigurations(suite: Suite, settings: Settings, reach: Reach): KubeObject[] {
   const admitted = suite.features.flatMap((feature) => feature.for);
   const exempt = [usernameIn(settings.namespace), ...ALWAYS_EXEMPT];
-  const elsewhere = {
-    matchExpressions: [
-      { key: "kubernetes.io/metadata.name", operator: "NotIn", values: unadmittedNamespaces(settings) },
-    ],
-  };
+  const elsewhere = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: unadmittedNamespaces(settings) };
 
-  function webhooks(path: string, resources: Matched[], extra: object): object[] {
+  function webhooks(path: string, resources: Matched[], extra?: object): object[] {
     return [...new Set(resources.map(webhookOf))].sort().map((name) => {
       const members = resources.filter((one) => webhookOf(one) === name);
-      const { resource, onChangeOf, orWhen } = members[0] as Admitted;
-      // A change that is checked for rights must not slip through along with the removal of a finalizer.
-      const filter =
-        onChangeOf !== undefined
-          ? [changes(onChangeOf, orWhen)]
-          : isOwnResource(resource)
-            ? [NOT_ONLY_LETTING_GO]
-            : [OPTED_IN, NOT_LETTING_GO];
+      const first = members[0] as Admitted;
       return {
         name: `${name}.${GROUP}`,
         clientConfig: reach(path),
         rules: rulesFor(members),
         // A Namespace is matched by its own labels, and a grant on kube-system needs checking like any other.
-        ...(resource === NAMESPACES ? {} : { namespaceSelector: elsewhere }),
-        matchConditions: [...filter, notBy(resource === PODS ? [...exempt, ...POD_MAKERS] : exempt)],
+        ...(first.resource === NAMESPACES ? {} : { namespaceSelector: { matchExpressions: [elsewhere] } }),
+        matchConditions: [...filterFor(first), notBy(first.resource === PODS ? [...exempt, ...POD_MAKERS] : exempt)],
         failurePolicy: "Fail",
         sideEffects: "None",
         admissionReviewVersions: ["v1"],
@@ -135,18 +124,12 @@ export function webhookConfigurations(
   // Whoever may write only `/status` could otherwise give instructions that nobody is checked for.
   const throughStatus = suite.subjects
     .filter(takesAnnotationsThroughStatus)
-    .map((resource): Matched => ({ resource, onChangeOf: PREFIX, only: STATUS }));
+    .map((resource): Matched => ({ resource, onChangeOf: PREFIX, only: "status" }));
+  const validated = [...admitted, ...throughStatus];
+  // A later mutator may change the content, and the hash must then follow.
+  const reinvoked = { reinvocationPolicy: "IfNeeded" };
   return [
-    {
-      ...head,
-      kind: "ValidatingWebhookConfiguration",
-      webhooks: webhooks("/validate", [...admitted, ...throughStatus], {}),
-    },
-    // A later mutator may change the content, and the hash must then follow.
-    {
-      ...head,
-      kind: "MutatingWebhookConfiguration",
-      webhooks: webhooks("/mutate", mutated, { reinvocationPolicy: "IfNeeded" }),
-    },
+    { ...head, kind: "ValidatingWebhookConfiguration", webhooks: webhooks("/validate", validated) },
+    { ...head, kind: "MutatingWebhookConfiguration", webhooks: webhooks("/mutate", mutated, reinvoked) },
   ];
 }

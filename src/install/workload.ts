@@ -1,6 +1,6 @@
 import { PROBE_PORT, WEBHOOK_PORT } from "../api/installed.ts";
 import type { KubeObject } from "../api/object.ts";
-import { LABELS, NAME } from "./names.ts";
+import { labelled, LABELS, NAME } from "./names.ts";
 
 /** Files that the server is given, each by a flag. */
 export interface Mount {
@@ -25,6 +25,8 @@ export const REPLICAS = 2;
 
 // The server has one busy thread, so this limit on CPU never throttles a review.
 export const RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }, limits: { cpu: "2", memory: "512Mi" } };
+
+const NON_ROOT = { runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532 };
 
 function container({ image, flags, mounts }: WorkloadOptions): object {
   const folderOf = (name: string): string => `/etc/pratique/${name}`;
@@ -59,12 +61,7 @@ function podSpec(options: WorkloadOptions): object {
     // Kubernetes would describe the Service in variables that start with PRATIQUE_, as the server's own do.
     enableServiceLinks: false,
     terminationGracePeriodSeconds: 45,
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: 65532,
-      runAsGroup: 65532,
-      seccompProfile: { type: "RuntimeDefault" },
-    },
+    securityContext: { ...NON_ROOT, seccompProfile: { type: "RuntimeDefault" } },
     nodeSelector: { "kubernetes.io/os": "linux" },
     topologySpreadConstraints: ["kubernetes.io/hostname", "topology.kubernetes.io/zone"].map((topologyKey) => ({
       topologyKey,
@@ -80,12 +77,8 @@ function podSpec(options: WorkloadOptions): object {
 
 /** The server's pods, and what keeps them reachable. */
 export function workloadOf(options: WorkloadOptions): KubeObject[] {
-  const object = (apiVersion: string, kind: string, spec: object): KubeObject => ({
-    apiVersion,
-    kind,
-    metadata: { name: NAME, namespace: options.namespace, labels: SERVER_LABELS },
-    spec,
-  });
+  const object = (apiVersion: string, kind: string, spec: object): KubeObject =>
+    labelled(apiVersion, kind, { name: NAME, namespace: options.namespace, labels: SERVER_LABELS }, { spec });
   const selector = { matchLabels: SERVER_LABELS };
   return [
     object("networking.k8s.io/v1", "NetworkPolicy", {
