@@ -84,9 +84,8 @@ export class Informer {
 function merged(watches: Watched[]): Watched[] {
   const byScope = new Map<string, Watched>();
   for (const { resource, namespace: wanted, all, managedFields } of watches) {
-    const namespace = watches.some((other) => other.resource === resource && other.namespace === undefined)
-      ? undefined
-      : wanted;
+    const isEverywhere = watches.some((other) => other.resource === resource && other.namespace === undefined);
+    const namespace = isEverywhere ? undefined : wanted;
     const scope = `${resource}/${namespace ?? ""}`;
     const earlier = byScope.get(scope);
     const options = { all: all ?? earlier?.all, managedFields: managedFields ?? earlier?.managedFields };

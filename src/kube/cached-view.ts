@@ -4,18 +4,8 @@ import { ACCESS_REVIEWS } from "../api/resources.ts";
 import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { Write } from "../api/write.ts";
-import {
-  found,
-  MISSING,
-  unknown,
-  type Found,
-  type AccessReview,
-  type Query,
-  type Read,
-  type Reads,
-  type Unknown,
-  type View,
-} from "../api/view.ts";
+import { found, MISSING, unknown } from "../api/view.ts";
+import type { AccessReview, Found, Query, Read, Reads, Unknown, View } from "../api/view.ts";
 import { isAllowed } from "./access.ts";
 import { informerFor, type Cache, type Informer } from "./cache.ts";
 import type { Client } from "./client.ts";
@@ -176,13 +166,9 @@ export class CachedView implements View, Reads, Reader {
 
   /** Tells a silent cluster from one slow request, such as a write that a webhook in its namespace holds up. */
   async #answers([informer]: Informer[]): Promise<boolean> {
-    const transport = informer?.client.transport;
-    const probe = transport?.json({ path: "/version", signal: this.#signal, timeoutMs: transport.timeoutMs / 5 });
-    return (
-      (await probe?.then(
-        () => true,
-        (error: unknown) => !(error instanceof Timeout),
-      )) ?? true
-    );
+    if (!informer) return true;
+    const { transport } = informer.client;
+    const probe = transport.json({ path: "/version", signal: this.#signal, timeoutMs: transport.timeoutMs / 5 });
+    return probe.then(() => true).catch((error: unknown) => !(error instanceof Timeout));
   }
 }

@@ -2,7 +2,7 @@ import type { V1Status } from "@kubernetes/client-node";
 import { timeSliced } from "../api/event-loop.ts";
 import { API_TIMEOUT_MS } from "../api/installed.ts";
 import { valueAt } from "../api/json.ts";
-import { partsOf, SECRETS, type ApiResource } from "../api/resources.ts";
+import { partsOf, SECRETS } from "../api/resources.ts";
 import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { formatSelector } from "../api/selector.ts";
 import { quote } from "../api/text.ts";
@@ -15,8 +15,9 @@ import { withoutSecretData } from "./secret-refusal.ts";
 import { ApiError, failure, hasCode, parseAnswer, Transport, type Request } from "./transport.ts";
 
 const PAGE_SIZE = 250;
-
-const metadataAs = (type: string): string => `application/json;as=${type};g=meta.k8s.io;v=v1,application/json`;
+const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
+const APPLY_PATCH = "application/apply-patch+yaml";
+const MERGE_PATCH = "application/merge-patch+json";
 
 export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 
@@ -95,18 +96,8 @@ export class Client {
   /** Follows changes to metadata until the server ends the watch. */
   async watch(query: Query, options: WatchOptions): Promise<void> {
     const { resourceVersion, timeoutSeconds, signal, silenceMs } = options;
-    const request = {
-      signal,
-      path: await this.#collection(query),
-      accept: metadataAs("PartialObjectMetadata"),
-      query: {
-        ...filtersOf(query),
-        watch: "1",
-        allowWatchBookmarks: "true",
-        resourceVersion,
-        timeoutSeconds: String(timeoutSeconds),
-      },
-    };
+    const watching = { watch: "1", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: `${timeoutSeconds}` };
+    const request = await this.#forMetadata(query, "PartialObjectMetadata", watching, { signal });
     await this.transport
       .exchange(request, async (response, alive) => {
         alive(silenceMs);
@@ -142,39 +133,24 @@ export class Client {
     const { ref } = write;
     const query = { fieldManager: write.manager ?? FIELD_MANAGER, dryRun: write.dryRun ? "All" : undefined };
     const path = write.do === "create" ? await this.#collection(ref) : await this.#pathTo(ref);
-    const send = (request: Partial<Request>): Promise<KubeObject> =>
-      this.transport.json({ ...call, path, query, ...request });
+    const send = (method: string, body: unknown, request?: Partial<Request>): Promise<KubeObject> =>
+      this.transport.json({ ...call, method, path, query, body, ...request });
     switch (write.do) {
       case "create":
-        return send({
-          method: "POST",
-          body: write.object,
-          query: { ...query, fieldValidation: write.strict ? "Strict" : undefined },
-        });
+        return send("POST", write.object, { query: write.strict ? { ...query, fieldValidation: "Strict" } : query });
       case "replace":
-        return send({ method: "PUT", body: write.object });
+        return send("PUT", write.object);
       case "apply":
-        return send({
-          method: "PATCH",
-          body: write.object,
-          contentType: "application/apply-patch+yaml",
-          query: { ...query, force: "true" },
-        });
-      case "merge":
-        return send({
-          method: "PATCH",
-          body: write.patch,
-          contentType: "application/merge-patch+json",
-          path: write.subresource ? `${path}/${write.subresource}` : path,
-        });
+        return send("PATCH", write.object, { contentType: APPLY_PATCH, query: { ...query, force: "true" } });
+      case "merge": {
+        const target = write.subresource ? `${path}/${write.subresource}` : path;
+        return send("PATCH", write.patch, { contentType: MERGE_PATCH, path: target });
+      }
       case "delete": {
         // With a body, the API server reads a deletion's options from there alone.
         const preconditions = { uid: write.uid, resourceVersion: write.resourceVersion };
-        await send({
-          method: "DELETE",
-          query: {},
-          body: { preconditions, propagationPolicy: "Background", dryRun: write.dryRun ? ["All"] : undefined },
-        });
+        const options = { preconditions, propagationPolicy: "Background", dryRun: write.dryRun ? ["All"] : undefined };
+        await send("DELETE", options, { query: {} });
         return undefined;
       }
     }
@@ -185,12 +161,20 @@ export class Client {
   }
 
   async #page(query: Query, paging: Request["query"], call: Call): Promise<Page> {
-    const request = { ...call, path: await this.#collection(query), accept: metadataAs("PartialObjectMetadataList") };
     const { items, metadata } = await this.transport
-      .json<List>({ ...request, query: { ...filtersOf(query), ...paging } })
+      .json<List>(await this.#forMetadata(query, "PartialObjectMetadataList", paging, call))
       .catch((error: unknown) => this.#unserved(query.resource, error));
     if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.resource}`);
     return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
+  }
+
+  /** The request for the metadata of what a query finds. */
+  async #forMetadata(query: Query, type: string, parameters: Request["query"], call: Call): Promise<Request> {
+    const labelSelector = query.labels && formatSelector(query.labels);
+    const fieldSelector = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}`;
+    const path = await this.#collection(query);
+    const accept = `application/json;as=${type};g=meta.k8s.io;v=v1,application/json`;
+    return { ...call, path, accept, query: { labelSelector, fieldSelector, ...parameters } };
   }
 
   #unserved(resource: string, error: unknown): never {
@@ -200,7 +184,7 @@ export class Client {
   }
 
   async #collection({ resource, namespace }: Pick<Query, "resource" | "namespace">): Promise<string> {
-    const { apiVersion, namespaced }: ApiResource = await this.discovery.served(resource);
+    const { apiVersion, namespaced } = await this.discovery.served(resource);
     const scope = namespaced && namespace !== undefined ? `/namespaces/${segment(namespace)}` : "";
     return `${rootOf(apiVersion)}${scope}/${partsOf(resource).resource}`;
   }
@@ -210,8 +194,6 @@ export class Client {
   }
 }
 
-const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
-
 function eventIn(line: string): WatchEvent {
   // Whatever is in front of the API server may send any JSON.
   const event = parseAnswer(line) as WatchEvent | { type: "ERROR"; object?: V1Status } | null;
@@ -219,8 +201,3 @@ function eventIn(line: string): WatchEvent {
   if (event && typeof valueAt(event.object, "metadata", "resourceVersion") === "string") return event;
   throw new ApiError(0, "the answer is not a watch event");
 }
-
-const filtersOf = ({ name, labels }: Query): Record<string, string | undefined> => ({
-  labelSelector: labels && formatSelector(labels),
-  fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`,
-});

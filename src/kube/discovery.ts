@@ -16,12 +16,11 @@ export const notServed = (resource: string): ApiError =>
 /** Learns how a kind is served. A failure is not remembered, since a CRD may be installed later. */
 export class Discovery {
   readonly #transport: Transport;
-  readonly #known = new Map<string, Promise<ApiResource>>(
-    [...BUILT_IN].map(([resource, how]) => [resource, Promise.resolve(how)]),
-  );
+  readonly #known = new Map<string, Promise<ApiResource>>();
 
   constructor(transport: Transport) {
     this.#transport = transport;
+    this.assume([...BUILT_IN.values()]);
   }
 
   served(resource: string): Promise<ApiResource> {

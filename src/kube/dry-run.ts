@@ -1,4 +1,3 @@
-import { isRecord, valueAt } from "../api/json.ts";
 import type { Cause, DryRunResult, Failure, Write } from "../api/write.ts";
 import type { Client } from "./client.ts";
 import { ApiError } from "./transport.ts";
@@ -22,8 +21,7 @@ export const isRefusal = ({ code, message }: Failure): boolean =>
 function faultsIn({ code, message, status }: ApiError): Cause[] | undefined {
   if (MALFORMED.test(message)) return message.replace(MALFORMED, "").split("\n").filter(Boolean).map(causeIn);
   if (!isRefusal({ code, message })) return undefined;
-  const causes = [valueAt(status, "details", "causes")].flat().filter(isRecord);
-  const named = causes.flatMap(({ field, message }) =>
+  const named = (status?.details?.causes ?? []).flatMap(({ field, message }) =>
     typeof field === "string" && typeof message === "string" ? { field, message } : [],
   );
   // The object changed hands between being read and being tried.

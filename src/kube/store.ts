@@ -37,8 +37,6 @@ export interface Change {
 
 const UNREAD = "unread";
 
-type Index = Map<string, Set<Entry>>;
-
 function add<T>(index: Map<string, Set<T>>, key: string, item: T): void {
   if (!index.get(key)?.add(item)) index.set(key, new Set([item]));
 }
@@ -66,8 +64,8 @@ function metadataOnly({ metadata: { managedFields, ...metadata } }: PartialObjec
 export class Store {
   readonly #watched: Watched;
   readonly #entries = new Map<string, Entry>();
-  readonly #byNamespace: Index = new Map();
-  readonly #byName: Index = new Map();
+  readonly #byNamespace = new Map<string, Set<Entry>>();
+  readonly #byName = new Map<string, Set<Entry>>();
   readonly #queries = new Map<string, Set<{ query: Query; reader: Reader }>>();
   readonly #lastKept = new WeakMap<Set<Entry>, Entry>();
   #names = new Set<string>();
@@ -132,12 +130,8 @@ export class Store {
     const subscription = { query, reader };
     add(this.#queries, scopeOf(query), subscription);
     const { name, namespace } = query;
-    const candidates =
-      name !== undefined
-        ? this.#byName.get(name)
-        : namespace !== undefined
-          ? this.#byNamespace.get(namespace)
-          : this.#entries.values();
+    const inScope = namespace === undefined ? this.#entries.values() : this.#byNamespace.get(namespace);
+    const candidates = name === undefined ? inScope : this.#byName.get(name);
     const items: PartialObjectMetadata[] = [];
     for (const { partial } of candidates ?? []) if (partial && answers(query, partial)) items.push(partial);
     return { items, release: () => remove(this.#queries, scopeOf(query), subscription) };
