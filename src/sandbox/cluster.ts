@@ -3,13 +3,8 @@ import { Client } from "../kube/client.ts";
 import type { Json } from "../api/types.ts";
 import { resourceOf } from "../api/resources.ts";
 import { refTo, type KubeObject } from "../api/object.ts";
-import {
-  connectionTo,
-  kubeconfigOf,
-  startControlPlane,
-  type ControlPlane,
-  type ControlPlaneOptions,
-} from "./control-plane.ts";
+import { connectionTo, kubeconfigOf, startControlPlane } from "./control-plane.ts";
+import type { ControlPlane, ControlPlaneOptions } from "./control-plane.ts";
 
 export { kubeconfigOf };
 
@@ -31,11 +26,9 @@ export async function applyAll({ client }: Cluster, objects: KubeObject[]): Prom
   for (const object of objects) await client.write({ do: "apply", ref: refTo(resourceOf(object), object), object });
 }
 
-export const namespaceNamed = (name: string): KubeObject => ({
-  apiVersion: "v1",
-  kind: "Namespace",
-  metadata: { name },
-});
+export function namespaceNamed(name: string): KubeObject {
+  return { apiVersion: "v1", kind: "Namespace", metadata: { name } };
+}
 
 const YEAR_SECONDS = 365 * 24 * 3600;
 

@@ -27,14 +27,10 @@ export async function installFromConda(
   const root = join(staging, "mamba");
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
   // A package cache of its own cannot be left half written for the next run, nor be locked by another.
-  const isolated = {
-    ...env,
-    MAMBA_ROOT_PREFIX: root,
-    CONDA_PKGS_DIRS: join(root, "pkgs"),
-    MAMBA_REGISTER_ENVS: "false",
-  };
+  const ownCache = { MAMBA_ROOT_PREFIX: root, CONDA_PKGS_DIRS: join(root, "pkgs"), MAMBA_REGISTER_ENVS: "false" };
+  const options = { env: { ...env, ...ownCache }, timeout: TIMEOUT_MS };
   args.push(...condaPackages(names));
-  await promisify(execFile)(micromamba, args, { env: isolated, timeout: TIMEOUT_MS }).catch((error: unknown) => {
+  await promisify(execFile)(micromamba, args, options).catch((error: unknown) => {
     const { stderr, message } = error as Error & { stderr: string };
     throw new Error(stderr.trim().split("\n").slice(-5).join("\n") || message);
   });

@@ -145,11 +145,8 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     let apiServer = await startApiServer();
     const ca = await readAuthority(dir);
     if (controllerManager) {
-      await writeFile(
-        join(dir, FILES.managerConfig),
-        kubeconfigOf([{ name: "local", server, ca, token: manager }]),
-        PRIVATE,
-      );
+      const kubeconfig = kubeconfigOf([{ name: "local", server, ca, token: manager }]);
+      await writeFile(join(dir, FILES.managerConfig), kubeconfig, PRIVATE);
       start("kube-controller-manager", CONTROLLER_MANAGER_FLAGS);
       await waitToServe("the controller manager", ["/api/v1/namespaces/default/serviceaccounts/default"]);
     }
@@ -178,14 +175,10 @@ async function clearFolder(dir: string): Promise<void> {
 
 async function isListening(path: string): Promise<boolean> {
   const socket = connect({ path });
-  try {
-    await once(socket, "connect");
-    return true;
-  } catch {
-    return false;
-  } finally {
-    socket.destroy();
-  }
+  return once(socket, "connect")
+    .then(() => true)
+    .catch(() => false)
+    .finally(() => socket.destroy());
 }
 
 /** Returns the tokens of the administrator and the controller manager. */

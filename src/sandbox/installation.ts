@@ -5,6 +5,7 @@ import { makeAuthority, makeLeaf } from "../install/certificates.ts";
 import { fairnessFor } from "../install/fairness.ts";
 import { rbacOf, userRolesFor } from "../install/rbac.ts";
 import { webhookConfigurations } from "../install/webhooks.ts";
+import type { Credentials } from "../kube/connection.ts";
 import { Transport } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
 import { encode } from "../api/base64.ts";
@@ -50,20 +51,14 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
   const webhook = { port: await freePort(), ca: authority.cert };
 
   const crds = await crdsOf(suite);
-  await applyAll(cluster, [
-    ...crds,
-    ...ownNamespaces(settings).map(namespaceNamed),
-    ...userRolesFor(crds),
-    ...fairnessFor(settings.namespace),
-  ]);
+  const namespaces = ownNamespaces(settings).map(namespaceNamed);
+  await applyAll(cluster, [...crds, ...namespaces, ...userRolesFor(crds), ...fairnessFor(settings.namespace)]);
   for (const resource of crds.map(nameOf))
     await waitUntil(resource, () => cluster.client.list({ resource }).then(() => true), []);
   const files = { kubeconfig: await kubeconfigFor(cluster, rbacOf(suite, settings)), crt: leaf.cert, key: leaf.key };
   for (const [name, content] of Object.entries(files)) await writeFile(file(name), content, { mode: 0o600 });
-  const reach = (path: string): object => ({
-    url: `https://127.0.0.1:${webhook.port}${path}`,
-    caBundle: encode(webhook.ca),
-  });
+  const caBundle = encode(webhook.ca);
+  const reach = (path: string): object => ({ url: `https://127.0.0.1:${webhook.port}${path}`, caBundle });
   await applyAll(cluster, webhookConfigurations(suite, settings, reach));
 
   const instances: Child[] = [];
@@ -76,33 +71,25 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(PRATIQUE_|KUBE)/.test(name)));
     const child = startProcess({ name: "pratique", command: process.execPath, args, env, logFile });
     instances.push(child);
-    const connection = {
-      server: new URL(`https://127.0.0.1:${port}`),
-      tls: { ca: webhook.ca },
-      credentials: () => Promise.resolve({ headers: { connection: "close" } }),
-    };
-    const transport = new Transport(connection, 10_000);
+    const server = new URL(`https://127.0.0.1:${port}`);
+    const credentials = (): Promise<Credentials> => Promise.resolve({ headers: { connection: "close" } });
+    const transport = new Transport({ server, tls: { ca: webhook.ca }, credentials }, 10_000);
     const fetch = (path: string): Promise<string> => transport.exchange({ path }, (response) => text(response));
     await waitUntil("Pratique", () => fetch("/readyz").then(() => true), [child]);
     return { ...child, logFile, fetch };
   }
 
   async function waitToBeCalled(instance: Instance): Promise<void> {
-    for (const resource of suite.subjects.slice(0, 1)) {
-      const { apiVersion, kind: type } = await cluster.client.discovery.served(resource);
-      const object = { apiVersion, kind: type, metadata: { name: "probe", annotations: { [`${PREFIX}state`]: "" } } };
-      const isCalled = async (): Promise<boolean> => {
-        const probe = cluster.client.write({
-          do: "create",
-          ref: { resource, namespace: "default", name: "probe" },
-          object,
-          dryRun: true,
-        });
-        await probe.catch(() => undefined);
-        return (await instance.fetch("/metrics")).includes('phase="mutate"');
-      };
-      await waitUntil("the API server to call Pratique", isCalled, [instance]);
-    }
+    const [resource] = suite.subjects;
+    if (resource === undefined) return;
+    const { apiVersion, kind } = await cluster.client.discovery.served(resource);
+    const ref = { resource, namespace: "default", name: "probe" };
+    const object = { apiVersion, kind, metadata: { name: ref.name, annotations: { [`${PREFIX}state`]: "" } } };
+    const isCalled = async (): Promise<boolean> => {
+      await cluster.client.write({ do: "create", ref, object, dryRun: true }).catch(() => undefined);
+      return (await instance.fetch("/metrics")).includes('phase="mutate"');
+    };
+    await waitUntil("the API server to call Pratique", isCalled, [instance]);
   }
 
   async function stop(): Promise<void> {

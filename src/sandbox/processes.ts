@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../api/text.ts";
 
 export { freePort } from "./free-port.ts";
 
@@ -96,7 +97,7 @@ export async function waitUntil(
         if (await check()) return;
         lastError = "";
       } catch (error) {
-        lastError = `: ${error instanceof Error ? error.message : String(error)}`;
+        lastError = `: ${messageOf(error)}`;
       }
       await sleep(POLL_MS, undefined, { signal });
     }

@@ -1,5 +1,6 @@
 import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, join, resolve } from "node:path";
+import { messageOf } from "../api/text.ts";
 import { condaPackages, installFromConda } from "./conda.ts";
 import { programFolder, publish, withStaging } from "./program-cache.ts";
 import { download, OFFICIAL_SITES, releaseOf, type Sites } from "./releases.ts";
@@ -14,6 +15,7 @@ interface FindOptions {
 }
 
 type Search = Required<FindOptions> & { cache: string };
+type Located = { path: string; minor: number };
 
 /** The absolute paths of programs: from KUBEBUILDER_ASSETS, PATH or the cache, where missing ones are installed. */
 export async function findPrograms<P extends Program>(
@@ -40,11 +42,8 @@ export async function findPrograms<P extends Program>(
 }
 
 /** The first of the user's own copies that will do. */
-async function locate(
-  name: Program,
-  { env, say, cache }: Search,
-  serverMinor = KUBERNETES_MINOR,
-): Promise<{ path: string; minor: number } | undefined> {
+async function locate(name: Program, search: Search, serverMinor = KUBERNETES_MINOR): Promise<Located | undefined> {
+  const { env, say, cache } = search;
   const chosen = env.KUBEBUILDER_ASSETS ? resolve(env.KUBEBUILDER_ASSETS, name) : "";
   const tried = new Set<string>();
   for (const path of [chosen, ...onPath(name, env)].filter(isExecutable)) {
@@ -86,7 +85,7 @@ async function install(names: Program[], search: Search): Promise<void> {
     try {
       await withStaging(cache, (staging) => work(wanted, staging));
     } catch (error) {
-      failures.push(`from ${source}: ${error instanceof Error ? error.message : String(error)}`);
+      failures.push(`from ${source}: ${messageOf(error)}`);
     }
   }
 

@@ -27,11 +27,8 @@ export interface Sandbox {
 }
 
 /** Registers an edge with the hub, under an account that has only the rights that pushing needs. */
-async function register(
-  hub: Cluster,
-  edge: Cluster,
-  { suite, settings: { namespace } }: InstallOptions,
-): Promise<void> {
+async function register(hub: Cluster, edge: Cluster, { suite, settings }: InstallOptions): Promise<void> {
+  const { namespace } = settings;
   await applyAll(edge, [namespaceNamed(namespace)]);
   const kubeconfig = await kubeconfigFor(edge, accountWith(HUB_ACCOUNT, namespace, pushPermissionsOf(suite)));
   const metadata = { name: edge.name, namespace, labels: { [CLUSTER_LABEL]: edge.name } };
@@ -49,10 +46,11 @@ const HEADER = "# Written by pratique sandbox. It works only while that sandbox 
 
 /** Starts real control planes on loopback, and Pratique in the first of them under its real RBAC. */
 export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
+  const { apiServerFlags, say } = options;
   const dir = resolve(options.dir);
   const kubeconfig = join(dir, "kubeconfig");
   await refuseToOverwrite(kubeconfig);
-  const programs = await findPrograms(["etcd", "kube-apiserver", "kube-controller-manager"], { say: options.say });
+  const programs = await findPrograms(["etcd", "kube-apiserver", "kube-controller-manager"], { say });
   await mkdir(dir, { recursive: true, mode: 0o700 });
 
   const stoppers: (() => unknown)[] = [];
@@ -60,15 +58,9 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     for (const stopper of stoppers.splice(0).reverse()) await stopper();
   };
   async function open(name: string): Promise<Cluster> {
-    const cluster = await startCluster(name, {
-      dir: join(dir, name),
-      programs,
-      apiServerFlags: options.apiServerFlags,
-    });
-    stoppers.push(
-      () => cluster.plane.stop(),
-      () => cluster.client.close(),
-    );
+    const cluster = await startCluster(name, { dir: join(dir, name), programs, apiServerFlags });
+    stoppers.push(() => cluster.plane.stop());
+    stoppers.push(() => cluster.client.close());
     stoppers.push(await startStandInNode(cluster.client));
     return cluster;
   }
@@ -85,11 +77,8 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     const pratique = await installation.start();
     await installation.waitToBeCalled(pratique);
     await rm(kubeconfig, { force: true });
-    await writeFile(
-      kubeconfig,
-      HEADER + kubeconfigOf([local, ...edges].map(({ name, plane }) => ({ ...plane, name }))),
-      { mode: 0o600 },
-    );
+    const contexts = [local, ...edges].map(({ name, plane }) => ({ ...plane, name }));
+    await writeFile(kubeconfig, HEADER + kubeconfigOf(contexts), { mode: 0o600 });
     return { kubeconfig, clusters: [local, ...edges], installation, pratique, stop };
   } catch (error) {
     await stop();
