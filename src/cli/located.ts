@@ -1,5 +1,5 @@
 import type { CustomResourceDefinition } from "../api/types.ts";
-import { nameOf, withMetadata, type KubeObject, type Ref } from "../api/object.ts";
+import { nameOf, withMetadata, type Ref } from "../api/object.ts";
 import { resourceNamed, resourceOf } from "../api/resources.ts";
 import { overlay, type View } from "../api/view.ts";
 import { error, fieldOf, withCode, type Finding } from "../framework/finding.ts";

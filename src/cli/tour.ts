@@ -1,4 +1,3 @@
-import type { V1Status } from "@kubernetes/client-node";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -36,7 +35,7 @@ function additions(sent: KubeObject, stored: KubeObject | undefined): string[] {
 
 function refusal(error: unknown, { object, ref }: Placed): string[] {
   if (!(error instanceof ApiError)) throw error;
-  const causes = (error.status as V1Status | undefined)?.details?.causes;
+  const causes = error.status?.details?.causes;
   const lines = causes?.map(({ field = "", message = "" }) => `* ${field}: ${message}`);
   return lines ? [`The ${object.kind} "${ref.name}" is invalid:`, ...lines] : [error.message];
 }

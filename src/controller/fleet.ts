@@ -58,7 +58,7 @@ export class Fleet {
       if (registrations.some(({ name }) => name === cluster)) continue;
       this.#attempts.delete(cluster);
       cache.disconnect(cluster);
-      log.info({ cluster }, "the cluster is no longer registered; its replicas stay as they are");
+      log.info({ cluster }, "the cluster is no longer registered; what was written there stays as it is");
     }
     let afterMs = Infinity;
     for (const registration of registrations) {
