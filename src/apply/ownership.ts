@@ -4,6 +4,7 @@ import { contentOf } from "../api/content.ts";
 import { canonicalJson } from "../api/json.ts";
 import {
   controllerOf,
+  isLocal,
   nameOf,
   refKey,
   refTo,
@@ -60,7 +61,7 @@ export interface Owner {
 export function asChild(owner: Owner, desired: Desired, policy: Policy, live: KubeObject | undefined): Desired {
   const { feature } = owner;
   const { ref, object } = desired;
-  if (ref.namespace !== owner.ref.namespace || ref.cluster !== owner.ref.cluster)
+  if (ref.namespace !== owner.ref.namespace || !isLocal(ref))
     throw new Error("a child must be in its owner's namespace, unless its feature has ownerOf");
   const admitted = feature.for.find(({ resource }) => resource === owner.ref.resource);
   const adopt = admitted?.annotations?.includes(ADOPT) ? (valueOf(ADOPT, owner.object) ?? "never") : undefined;
