@@ -62,7 +62,9 @@ async function snapshot(kube, namespaces) {
   );
   const refs = [{ resource: "namespaces", name: namespaces[0] }, ...(await Promise.all(lists)).flat()];
   const own = refs.filter(({ name }) => name !== "default" && name !== "kube-root-ca.crt");
-  return new Map(await Promise.all(own.map(async (ref) => [refKey(ref), { ref, object: await kube.client.get(ref) }])));
+  const entries = await Promise.all(own.map(async (ref) => [refKey(ref), { ref, object: await kube.client.get(ref) }]));
+  // One may have gone since it was listed.
+  return new Map(entries.filter(([, { object }]) => object));
 }
 
 /** What the API server assigns, the time, and what kube-controller-manager writes. */
@@ -97,11 +99,13 @@ function happened(earlier, later) {
   return withoutIdle(changes);
 }
 
-async function planned(kube, objects) {
+async function planned(kube, ns, objects) {
   const { code, output } = await kube.pratique(["plan", "-f", "-"], listOf(objects));
   expect(code, output).toBe(0);
   const paragraphs = output.split("\n\n").map((text) => text.split("\n"));
-  const changes = paragraphs.filter(([title]) => /^(create|update|delete) /.test(title));
+  // Other tests' sources change while it reads.
+  const isOwn = new RegExp(`^(create|update|delete) .*${ns}`);
+  const changes = paragraphs.filter(([title]) => isOwn.test(title));
   return { output, changes: withoutIdle(changes.map(([title, ...lines]) => [title, balanceOf(lines)])) };
 }
 
@@ -120,7 +124,7 @@ test.concurrent.for(runs)(
     const flags = seed % 2 === 0 ? [] : ["--server-side", "--force-conflicts"];
     let earlier = await snapshot(kube, namespaces);
     for (const objects of steps) {
-      const { changes, output } = await planned(kube, objects);
+      const { changes, output } = await planned(kube, ns, objects);
       await kube.apply(objects, ...flags);
       // A write that comes late shows in the next step, whose plan would not have it.
       // The garbage collector takes up to a minute to learn of a new CRD.
@@ -133,6 +137,6 @@ test.concurrent.for(runs)(
         { timeout: 90_000, interval: 500 },
       );
     }
-    expect((await planned(kube, steps.at(-1))).changes).toEqual({});
+    expect((await planned(kube, ns, steps.at(-1))).changes).toEqual({});
   },
 );

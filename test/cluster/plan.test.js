@@ -1,8 +1,8 @@
 import { expect } from "vitest";
 import { app, IMAGE, named, settled } from "../support/apps.js";
-import { namespacesUnder, test } from "../support/fixtures.js";
+import { freezeDeletions, namespacesUnder, test } from "../support/fixtures.js";
 import { listOf } from "../support/kube.js";
-import { at, base64, configMap, secret, service, workload } from "../support/objects.js";
+import { at, base64, configMap, namespace, secret, service, workload } from "../support/objects.js";
 
 async function plan(kube, objects) {
   const { code, output } = await kube.pratique(["plan", "-f", "-"], listOf(objects));
@@ -70,8 +70,8 @@ test("a changed Secret shows its replicas and the App that it rolls, and none of
   const { titles, edits, output } = await plan(kube, withPassword("new-password"));
   expect(titles).toEqual([
     `update secret/db in ${ns}`,
-    `update secret/db in ${target}`,
     `update deployment/web in ${ns}`,
+    `update secret/db in ${target}`,
   ]);
   expect(edits).toContain("+ password: (hidden, changed)");
   for (const text of ["admin-name", "old-password", "new-password"]) {
@@ -104,4 +104,23 @@ test("what admission would refuse for its size is named, and the rest is planned
   expect(stdout).toMatch(/ConfigMap\/full: metadata.annotations: .*Kubernetes allows 262144/);
   expect(stdout).toContain("1 to create, 0 to update, 0 to delete, 1 error");
   expect(code).toBe(1);
+});
+
+test("a narrowed grant shows the replica that it costs, and a write that is due anyway is not shown", async ({
+  kube,
+  ns,
+}) => {
+  const [kept, lost] = await namespacesUnder(kube, ns, "kept", "lost");
+  const source = configMap(ns, "motd", { "replicate-to": `${ns}-*`, "on-delete": "delete" });
+  await kube.apply(source);
+  await expect.poll(() => kube.marks(source)).toMatchObject({ state: "ready" });
+  const narrowed = namespace(ns, { "allow-replicate-to": kept });
+  expect((await plan(kube, narrowed)).titles).toEqual([`update namespace/${ns}`, `delete configmap/motd in ${lost}`]);
+
+  await freezeDeletions(kube, at(source, lost));
+  await kube.apply(narrowed);
+  await expect.poll(() => kube.marks(source)).toMatchObject({ state: "error" });
+  // The source reads every object of its name, so this one wakes it.
+  const { titles, output } = await plan(kube, configMap("default", "motd"));
+  expect(titles, output).toEqual(["create configmap/motd in default"]);
 });

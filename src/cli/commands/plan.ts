@@ -1,5 +1,6 @@
 import { contentOf } from "../../api/content.ts";
 import { storedHealth } from "../../api/health.ts";
+import { sameJson } from "../../api/json.ts";
 import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
 import { SECRETS, shortName } from "../../api/resources.ts";
 import { compareText, count, printable } from "../../api/text.ts";
@@ -116,20 +117,22 @@ export async function run(options: PlanOptions): Promise<number> {
   const stage = { ...live, suite, world: new World(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
   await admit(stage, entries);
-  const reconciled = await follow(stage, settings.namespace);
+  const { reconciled, backlog } = await follow(stage, settings.namespace);
 
   const given = new Set(entries.map(({ ref }) => refKey(ref)));
   const isGiven = ({ ref }: Altered): boolean => given.has(refKey(ref));
   // Writes are made side by side, so their order is chance.
   const following = stage.world.altered
-    .filter((one) => !isGiven(one) && one.ref.namespace !== jobsNamespace(settings))
+    .filter((one) => !isGiven(one) && !backlog.has(refKey(one.ref)) && one.ref.namespace !== jobsNamespace(settings))
     .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
   const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
   for (const ref of reconciled) {
-    const object = await stage.world.current(ref);
-    const { state = "ready", message } = object ? storedHealth(ref.resource, object) : {};
-    if (state !== "ready") outlook.push(`  ${titleOf(ref)}: ${state}: ${message}`);
+    const objects = [await stage.world.original(ref), await stage.world.current(ref)];
+    const [before, after] = objects.map((object) => object && storedHealth(ref.resource, object));
+    const { state = "ready", message } = after ?? {};
+    if (state !== "ready" && (given.has(refKey(ref)) || !sameJson(before, after)))
+      outlook.push(`  ${titleOf(ref)}: ${state}: ${message}`);
   }
   const errors = problems.length + entries.flatMap(({ findings }) => findings).filter(isError).length;
   const tally = VERBS.map((verb) => `${changes.filter((change) => change.verb === verb).length} to ${verb}`);

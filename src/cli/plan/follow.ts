@@ -1,3 +1,4 @@
+import { canonicalJson } from "../../api/json.ts";
 import { isLocal, refKey, refTo, type Ref } from "../../api/object.ts";
 import { isOwnResource } from "../../api/resources.ts";
 import { answers, type Query, type Reads, type View } from "../../api/view.ts";
@@ -11,8 +12,6 @@ import type { Altered } from "./world.ts";
 const MAX_ROUNDS = 100;
 
 const SETTLED: Reads = { unsettled: new Set(), incomplete: false, failed: false, unwatched: false };
-
-const refuse: Send = () => Promise.resolve({ failure: { code: 403, message: "" } });
 
 /** Whose passes have read what. */
 class Readers {
@@ -48,9 +47,9 @@ async function collect({ suite, world }: Stage, { ref: owner, before, after }: A
 }
 
 /** What the controller reconciles: in every namespace or, for a user who may not list that, in these. */
-async function subjectsIn({ suite, world }: Stage, namespaces: (string | undefined)[]): Promise<Ref[]> {
+async function subjectsIn({ suite, view }: Stage, namespaces: (string | undefined)[]): Promise<Ref[]> {
   const lists = suite.subjects.map(async (resource) => {
-    const listIn = (namespace?: string): ReturnType<View["list"]> => world.view.list({ resource, namespace });
+    const listIn = (namespace?: string): ReturnType<View["list"]> => view.list({ resource, namespace });
     const all = await listIn();
     const reads = all.is === "found" ? [all] : await Promise.all(namespaces.map(listIn));
     const items = reads.flatMap((read) => (read.is === "found" ? read.value : []));
@@ -59,22 +58,35 @@ async function subjectsIn({ suite, world }: Stage, namespaces: (string | undefin
   return (await Promise.all(lists)).flat();
 }
 
-/** Runs the controller on the world until it has no more to write. Gives the objects that it has reconciled. */
-export async function follow(stage: Stage, ownNamespace: string): Promise<Ref[]> {
+export interface Followed {
+  reconciled: Ref[];
+  /** The keys of objects that get a write which was due anyway, whatever the files say. */
+  backlog: Set<string>;
+}
+
+/** Runs the controller on the world until it has no more to write. */
+export async function follow(stage: Stage, ownNamespace: string): Promise<Followed> {
   const { suite, world, key } = stage;
   const readers = new Readers();
-  async function pass(ref: Ref, through: Send): Promise<void> {
+  async function pass(ref: Ref, seen: View, through: Send): Promise<void> {
     const view: View & Reads = {
       ...SETTLED,
-      allows: world.view.allows,
-      get: (read: Ref) => (readers.add(ref, read), world.view.get(read)),
-      list: (query) => (readers.add(ref, query), world.view.list(query)),
+      allows: seen.allows,
+      get: (read: Ref) => (readers.add(ref, read), seen.get(read)),
+      list: (query) => (readers.add(ref, query), seen.list(query)),
     };
     await reconcile({ suite, key, view, send: through, notify() {}, count() {}, memory: {}, failures: Infinity }, ref);
   }
 
-  let unprobed = await subjectsIn(stage, [...new Set(world.altered.flatMap(({ ref }) => ref.namespace ?? []))]);
-  /** The running controller knows who has read an object. Here a pass that may not write finds that out. */
+  const [dueAnyway, backlog] = [new Set<string>(), new Set<string>()];
+  const refuse: Send = (write) => {
+    dueAnyway.add(canonicalJson(write));
+    return Promise.resolve({ failure: { code: 403, message: "" } });
+  };
+  const given = new Set(world.altered.map(({ ref }) => refKey(ref)));
+  const subjects = await subjectsIn(stage, [...new Set(world.altered.flatMap(({ ref }) => ref.namespace ?? []))]);
+  let unprobed = subjects.filter((ref) => !given.has(refKey(ref)));
+  /** The running controller knows who has read an object. Here a pass over the cluster as it is finds that out. */
   async function probeAround(events: Altered[]): Promise<void> {
     const watched = events.flatMap(({ ref }) =>
       isLocal(ref) && suite.watches.some((one) => one.resource === ref.resource) ? ref : [],
@@ -83,7 +95,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Ref[]>
     const names = new Set(watched.map(({ name }) => name));
     const isEverywhere = namespaces.has(undefined) || namespaces.has(ownNamespace);
     const isNear = ({ namespace, name }: Ref): boolean => isEverywhere || namespaces.has(namespace) || names.has(name);
-    await Promise.all(unprobed.filter(isNear).map((ref) => pass(ref, refuse)));
+    await Promise.all(unprobed.filter(isNear).map((ref) => pass(ref, stage.view, refuse)));
     unprobed = unprobed.filter((ref) => !isNear(ref));
   }
 
@@ -101,10 +113,13 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Ref[]>
     again = [];
     for (const [id, ref] of due) {
       const known = world.events.length;
-      await pass(ref, (write) => send(stage, ref, write));
+      await pass(ref, world.view, (write) => {
+        if (dueAnyway.has(canonicalJson(write))) backlog.add(refKey(write.ref));
+        return send(stage, ref, write);
+      });
       reconciled.set(id, ref);
       if (world.events.length > known) again.push(ref);
     }
   }
-  return [...reconciled.values()];
+  return { reconciled: [...reconciled.values()], backlog };
 }

@@ -15,7 +15,7 @@ import type { World } from "./world.ts";
 
 // Stands in for the API server. Dry runs supply its defaults, its refusals, and what other webhooks add.
 
-export interface Stage extends Pick<Live, "key" | "now" | "clientFor"> {
+export interface Stage extends Pick<Live, "view" | "key" | "now" | "clientFor"> {
   suite: Suite;
   world: World;
 }
