@@ -4,7 +4,7 @@ import { isTerminating, type KubeObject } from "../api/object.ts";
 import { covers } from "../api/projection.ts";
 import { CONFIG_MAPS, JOBS, SECRETS, SERVICES, shortName } from "../api/resources.ts";
 import { isHeadless } from "../api/service-ports.ts";
-import { isOf } from "../api/types.ts";
+import { isOf, type Service } from "../api/types.ts";
 import type { Read } from "../api/view.ts";
 import type { Change, Desired, Policy } from "../framework/plan.ts";
 
@@ -21,6 +21,10 @@ function obstacleTo({ ref, ownership, adopt, obstacle }: Desired): string | unde
   const fix = `${ownership.advice ?? "delete it"}${adopt ? `, or take it over with the annotation ${ADOPT.key}=always` : ""}`;
   return `${shortName(ref)} exists${adopt === "identical" ? " with other content" : ""}, and Pratique did not make it; ${fix}`;
 }
+
+/** Only to or from ExternalName can a cluster IP come or go in place. */
+const changesHeadless = (live: Service, wanted: Service): boolean =>
+  isHeadless(live) !== isHeadless(wanted) && [live, wanted].every(({ spec }) => spec?.type !== "ExternalName");
 
 /** The one place where what should be is compared with what is. */
 export function diff(desired: Desired, read: Read<KubeObject>, policy: Policy): Change {
@@ -40,7 +44,7 @@ export function diff(desired: Desired, read: Read<KubeObject>, policy: Policy): 
   if (obstacle !== undefined) return change("blocked", obstacle);
   if (desired.hold) return change("hold", desired.hold.why);
   if (policy.update === "never") return change("none");
-  if (isOf(SERVICES, ref, live) && isOf(SERVICES, ref, object) && isHeadless(live) !== isHeadless(object))
+  if (isOf(SERVICES, ref, live) && isOf(SERVICES, ref, object) && changesHeadless(live, object))
     return change("recreate");
   if (desired.isCurrent ?? (isApplied(policy) ? covers : sameJson)(live, object)) return change("none");
   return change(ownership.is === "ours" ? "update" : "adopt");

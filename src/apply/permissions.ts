@@ -41,7 +41,9 @@ function verbsFor(change: Change, before: Desired | undefined): Verb[] {
     live && (ownership?.is ?? "ours") === "ours" && (uid ? controllerOf(live)?.uid === uid : policy.prune === false);
   if (!isOurs || change.why !== undefined || (adopt !== "never" && adopt !== before?.adopt)) return allVerbs(policy);
   if (action === "recreate") return ["create", "delete"];
-  return isImmutable(change) ? allVerbs(policy) : [...(before?.object ? [] : ["create" as const]), ...updating(policy)];
+  return isImmutable(change)
+    ? allVerbs(policy)
+    : [...(before?.object && !before.isEdit ? [] : ["create" as const]), ...updating(policy)];
 }
 
 /** What a writer must be allowed for a change that they cause. `before` is what the stored owner desired. */

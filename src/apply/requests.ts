@@ -62,8 +62,8 @@ export function dryRunOfCreation(change: Writing): Write {
 
 /** Whether the stored object still names its owner as that was before a restore from backup. */
 export function hasStaleOwner({ desired: { object }, live }: Writing): boolean {
-  const stored = live && controllerOf(live);
-  return stored !== undefined && stored.uid !== controllerOf(object)?.uid;
+  const [stored, wanted] = [live && controllerOf(live), controllerOf(object)];
+  return stored !== undefined && wanted !== undefined && stored.uid !== wanted.uid;
 }
 
 /** The request that shows whether the API server would take a change. */

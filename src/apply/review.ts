@@ -73,16 +73,18 @@ function causedBy(changes: Change[], earlier: Earlier): Finding[] {
 
 /** The changes, with the pruning of what only the stored object desires, and each pruning blamed on the field that has gone. */
 function withDropped(changes: Change[], earlier: Earlier): Change[] {
-  const all = byKey(changes);
+  // A plan can desire one name twice, and each must be answered for.
+  const wanted = changes.filter(({ desired }) => desired.object);
+  const [kept, gone] = [byKey(wanted), byKey(changes.filter(({ desired }) => !desired.object))];
   for (const [key, { desired, action, policy, live }] of earlier) {
-    const now = all.get(key);
-    if (!desired.object || action === "blocked" || now?.desired.object) continue;
+    if (!desired.object || action === "blocked" || kept.has(key)) continue;
     // What is not there yet may be by the time that this write is stored.
     const pruning = diff({ ref: desired.ref, object: undefined }, found(live ?? desired.object), policy);
+    const now = gone.get(key);
     const dropped = now && now.action !== "none" ? now : pruning;
-    all.set(key, { ...dropped, desired: { ...dropped.desired, path: desired.path } });
+    gone.set(key, { ...dropped, desired: { ...dropped.desired, path: desired.path } });
   }
-  return [...all.values()];
+  return [...wanted, ...gone.values()];
 }
 
 /** The stored objects, as if their owner desired them as they are. Each is taken to change. */

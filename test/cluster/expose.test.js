@@ -68,7 +68,7 @@ test("a foreign Service is taken over only as adopt allows", async ({ kube, ns }
     "service/web exists, and Pratique did not make it; annotate it with",
   );
   await expect(kube.create(workload(ns, "web", { expose: "ClusterIP", adopt: "identical" }))).rejects.toThrow(
-    "with another type, selector or ports",
+    "service/web exists with other content",
   );
   const web = await kube.create(
     workload(ns, "web", { expose: "ClusterIP", adopt: "identical", "open-ports": "80:8080" }),

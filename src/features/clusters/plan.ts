@@ -6,13 +6,24 @@ import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
 import { found, MISSING } from "../../api/view.ts";
 import { troubleWith } from "../../apply/changes.ts";
+import { diff } from "../../apply/diff.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import type { Change, Desired, Plan, Report, Sample } from "../../framework/plan.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { NO_STATUS } from "./crds.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
-import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, RECORD, recordRef, RETRY, type Scope } from "./names.ts";
+import {
+  FINALIZER,
+  idOf,
+  NAMESPACE_UID,
+  NO_RECORD,
+  OWNED_SECRETS,
+  RECORD,
+  recordRef,
+  RETRY,
+  type Scope,
+} from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
@@ -126,8 +137,9 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   const desired = parts.flatMap((part) => part.desired ?? []);
   const conditions = parts.flatMap((part) => part.conditions ?? []);
   if (action.do === "cancel" && objects.job) desired.push(withoutJob(objects.job));
-  if (action.do === "release" && conditions.length === 0)
-    desired.push({ ...withoutFinalizer(subject), dependsOn: [...desired] });
+  const isDone = (one: Desired): boolean => !!one.live && diff(one, one.live, OWNED_SECRETS).action === "none";
+  if (action.do === "release" && conditions.length === 0 && desired.every(isDone))
+    desired.push(withoutFinalizer(subject));
   return {
     desired,
     wakeAt: action.do === "wait" ? action.until : undefined,

@@ -141,7 +141,7 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   if (!type) return planOptOut(input, service);
 
   const ownership = service && ownershipOf(ref, workload, service);
-  const stays = service && isHeadless(service) === (type === "Headless");
+  const stays = service && (service.spec?.type === "ExternalName" || isHeadless(service) === (type === "Headless"));
   const object = stays ? claimed(ref, workload, service) : await fresh(settings, input);
   const adopt = valueOf(ADOPT, workload) ?? "never";
   const desired: Desired = { ref: serviceOf(ref), path, object, live, ownership, adopt };
