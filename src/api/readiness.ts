@@ -4,7 +4,7 @@ import type { Facts } from "./health.ts";
 import { quote } from "./text.ts";
 import type { EndpointSlice, Service } from "./types.ts";
 import { isDnsLabel, refuse, type Parser } from "./values.ts";
-import { found, getAll, type Found, type Unknown, type View } from "./view.ts";
+import { found, getAll, type FieldsOf, type Found, type Unknown, type View } from "./view.ts";
 
 export interface ServiceName {
   name: string;
@@ -27,6 +27,9 @@ interface Readiness extends Facts {
 
 const MAX_HOPS = 16;
 
+/** On an EndpointSlice. */
+export const SERVICE_NAME_LABEL = "kubernetes.io/service-name";
+
 export const dotted = ({ name, namespace }: ServiceName): string => `${name}.${namespace}`;
 
 /** The Service that a DNS name in the cluster's domain belongs to, also by way of one of its pods. */
@@ -40,6 +43,17 @@ export function serviceAt(host: string, clusterDomain: string): ServiceName | un
 /** The API says to read a missing condition as ready, and serves `null` for no endpoints. */
 const hasReadyEndpoint = ({ endpoints }: EndpointSlice): boolean =>
   Array.isArray(endpoints) && endpoints.some(({ conditions }) => conditions?.ready !== false);
+
+/** A slice changes with each of its pods. All that matters here is whether any is ready. */
+const readinessFields: FieldsOf<typeof ENDPOINT_SLICES> = (slice) => {
+  const isReady = hasReadyEndpoint(slice);
+  return {
+    apiVersion: slice.apiVersion,
+    kind: slice.kind,
+    metadata: {},
+    endpoints: isReady ? [{ addresses: [] }] : [],
+  };
+};
 
 /** How a Service stands, following ExternalNames within the cluster to their end. */
 export async function readinessOf(
@@ -68,8 +82,9 @@ export async function readinessOf(
       at = next;
       continue;
     }
-    const labels = withLabels({ "kubernetes.io/service-name": at.name });
-    const slices = await getAll(view, { resource: ENDPOINT_SLICES, namespace: at.namespace, labels });
+    const labels = withLabels({ [SERVICE_NAME_LABEL]: at.name });
+    const query = { resource: ENDPOINT_SLICES, namespace: at.namespace, labels } as const;
+    const slices = await getAll(view, query, { fieldsOf: readinessFields });
     if (slices.is === "unknown") return slices;
     const ready = slices.value.some(hasReadyEndpoint);
     return found({ ...facts, ready, message: `${ready ? "has a" : "no"} ready endpoint${via}` });

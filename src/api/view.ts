@@ -22,14 +22,30 @@ export interface AccessReview {
   access: { verb: string; resource: string; subresource?: string; namespace?: string; name?: string };
 }
 
+/** The object with only the fields that a plan looks at. A change to any other then calls for no new plan. */
+export type FieldsOf<Resource extends string = string> = (object: ObjectOf<Resource>) => KubeObject;
+
+export type MetadataOf = (partial: PartialObjectMetadata) => PartialObjectMetadata;
+
+export interface GetOptions {
+  /** The answer comes from the API server even where there is a cache. */
+  live?: boolean;
+  /** Use `getAll`, which gives nothing else. */
+  fieldsOf?: FieldsOf;
+}
+
 /** The cluster as a feature sees it: a cache, the live API, a set of files, or one laid over another. */
 export interface View {
-  /** With `live`, the answer comes from the API server even where there is a cache. */
-  get<Resource extends string>(ref: Ref<Resource>, options?: { live?: boolean }): Promise<Read<ObjectOf<Resource>>>;
+  get<Resource extends string>(ref: Ref<Resource>, options?: GetOptions): Promise<Read<ObjectOf<Resource>>>;
   /** What an implementation gives. */
-  get(ref: Ref, options?: { live?: boolean }): Promise<Read<KubeObject>>;
-  /** Metadata only. It may leave out objects with no key of Pratique's, unless their kind is watched with `all`. */
+  get(ref: Ref, options?: GetOptions): Promise<Read<KubeObject>>;
+  /**
+   * Metadata only, and a new `resourceVersion` alone is no change to it. It may leave out objects with no key of
+   * Pratique's, unless their kind is watched with `all`.
+   */
   list(query: Query): Promise<Found<PartialObjectMetadata[]> | Unknown>;
+  /** Use `getMetadata`. Nothing unless a cache has all objects of the kind. */
+  metadata?(ref: Ref, fieldsOf: MetadataOf): Read<PartialObjectMetadata> | undefined;
   /** Absent where there is no cluster to ask. Nothing watches RBAC, so the controller asks again now and then. */
   allows?: (review: AccessReview) => Promise<Found<boolean> | Unknown>;
 }
@@ -58,11 +74,35 @@ export function answers({ namespace, name, labels }: Query, { metadata }: Partia
   );
 }
 
-/** The whole objects that a query finds, of those whose metadata `wanted` accepts. */
+/** Reads an object that changes often, and mostly in ways that do not matter. */
+async function getFields<Resource extends string>(
+  view: View,
+  ref: Ref<Resource>,
+  fieldsOf: FieldsOf<Resource> | undefined,
+): Promise<Read<ObjectOf<Resource>>> {
+  const read = await view.get(ref, { fieldsOf: fieldsOf as FieldsOf | undefined });
+  return read.is === "found" && fieldsOf ? found(fieldsOf(read.value) as ObjectOf<Resource>) : read;
+}
+
+/** Reads some of an object's metadata, which a cache may have with no request. */
+export async function getMetadata(
+  view: View,
+  ref: Ref,
+  fieldsOf: MetadataOf,
+  { live = false } = {},
+): Promise<Read<PartialObjectMetadata>> {
+  const read = (live ? undefined : view.metadata?.(ref, fieldsOf)) ?? (await view.get(ref, { live }));
+  return read.is === "found" ? found(fieldsOf(read.value)) : read;
+}
+
+/** The objects that a query finds, of those whose metadata `wanted` accepts. */
 export async function getAll<Resource extends string>(
   view: View,
   query: Query<Resource>,
-  wanted: (partial: PartialObjectMetadata) => boolean = () => true,
+  {
+    wanted = () => true,
+    fieldsOf,
+  }: { wanted?: (partial: PartialObjectMetadata) => boolean; fieldsOf?: FieldsOf<Resource> } = {},
 ): Promise<Found<ObjectOf<Resource>[]> | Unknown> {
   const items = await view.list(query);
   if (items.is === "unknown") return items;
@@ -70,7 +110,9 @@ export async function getAll<Resource extends string>(
   const reads = await Promise.all(
     items.value
       .filter(wanted)
-      .map(({ metadata: { namespace, name = "" } }) => view.get({ cluster, resource, namespace, name })),
+      .map(({ metadata: { namespace, name = "" } }) =>
+        getFields(view, { cluster, resource, namespace, name }, fieldsOf),
+      ),
   );
   const failed = reads.find((read) => read.is === "unknown");
   return failed ?? found(reads.flatMap((read) => (read.is === "found" ? [read.value] : [])));
@@ -89,7 +131,7 @@ export function overlay(objects: { ref: Ref; object: KubeObject }[], beneath: Vi
   }
   return {
     allows: beneath.allows,
-    async get(ref: Ref, options?: { live?: boolean }) {
+    async get(ref: Ref, options?: GetOptions) {
       const object = byKey.get(refKey(ref));
       return object ? found(object) : beneath.get(ref, options);
     },

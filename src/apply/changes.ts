@@ -5,7 +5,8 @@ import { count, quote } from "../api/text.ts";
 import { MISSING } from "../api/view.ts";
 import { FeatureFault } from "../framework/fault.ts";
 import type { Feature, PlanInput } from "../framework/feature.ts";
-import { isRead, type Change, type Desired, type Plan, type Policy, type Report } from "../framework/plan.ts";
+import { isRead, type Change, type Desired, type Plan, type Policy } from "../framework/plan.ts";
+import type { Report, TargetOutcomes } from "../framework/plan.ts";
 import { diff, isWrite } from "./diff.ts";
 import { asChild, leftoversOf } from "./ownership.ts";
 import { isReviewed } from "./permissions.ts";
@@ -54,6 +55,10 @@ async function planned(feature: Feature, input: PlanInput, options: Options): Pr
   return { plan: plan ?? {}, changes: await Promise.all(changes) };
 }
 
+/** The changes for desired objects that come with what is stored. */
+export const changesTo = (feature: Feature, owner: Ref, all: Desired[]): Change[] =>
+  all.map((desired) => diff(desired, desired.live ?? MISSING, policyFor(feature, owner, desired)));
+
 /** A feature's plan for an object and the changes that it comes to, unless the object is none of its business. */
 export const changesOf = (feature: Feature, input: PlanInput, options: Options): Promise<Planned | undefined> =>
   planned(feature, input, options).catch((cause: unknown) => {
@@ -69,8 +74,8 @@ export function troubleWith({ desired: { ref }, action, why, failure }: Change):
 }
 
 /** How things stand once the changes have been tried. */
-export function reportOf({ plan, changes }: Planned): Report {
-  if (plan.report) return plan.report(changes);
+export function reportOf({ plan, changes }: Planned, targets: TargetOutcomes): Report {
+  if (plan.report) return plan.report(changes, targets);
   const conditions = [...(plan.conditions ?? []), ...changes.flatMap(troubleWith)];
   // The plan that follows a write has the news.
   const provisional = plan.provisional ?? (changes.some(isWrite) && !changes.some(({ failure }) => failure));

@@ -3,12 +3,14 @@ import { Cache } from "../kube/cache.ts";
 import { CachedView } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
+import type { Flow } from "../kube/fair-limiter.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
 import { outcomeOf } from "../kube/outcome.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { HUB } from "../api/registration.ts";
 import { LOCAL, logFields, refKey, type Ref } from "../api/object.ts";
 import { isHiccup, isLostRace, type Outcome, type Write } from "../api/write.ts";
+import { FAILED } from "../framework/fan-out.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
 import type { Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
@@ -16,9 +18,11 @@ import type { Term } from "./election.ts";
 import { Events } from "./events.ts";
 import { Fleet } from "./fleet.ts";
 import type { Metrics, Observed } from "./metrics.ts";
-import { Queue, type Again } from "./queue.ts";
+import { Queue, type Again, type Streak } from "./queue.ts";
 import { reconcile, reportFault, type Memory, type Pass, type Result } from "./reconcile.ts";
-import { wokenBy } from "./subjects.ts";
+import type { Means } from "./reconcile-target.ts";
+import { isPlanned, wokenBy } from "./subjects.ts";
+import { Targets } from "./targets.ts";
 
 export interface ControllerOptions extends RemoteOptions {
   suite: Suite;
@@ -32,12 +36,31 @@ export interface ControllerOptions extends RemoteOptions {
   log: Logger;
 }
 
-const WORKERS = 16;
+/** For each cluster, so that one which hangs holds up no work in another. */
+const WORKERS = { total: 32, perNamespace: 16 };
 const CANNOT_WATCH =
   "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds";
 
 /** Stands in the queue for the list of registered clusters. */
 const FLEET: Ref = { resource: "registrations", name: "" };
+
+/** A pass over an object, or over one target of its fan-outs. */
+interface Work {
+  ref: Ref;
+  target?: Ref;
+}
+
+interface Tracked {
+  /** The last pass's. It stays subscribed to what it read, and so is what wakes the object. */
+  view?: CachedView;
+  memory: Memory;
+  targets: Targets;
+}
+
+const keyOf = ({ ref, target }: Work): string => (target ? `${refKey(ref)} ${refKey(target)}` : refKey(ref));
+
+/** An object does not wait behind its own targets. */
+const flowOf = ({ ref, target }: Work): Flow => (target ? { ...ref, name: `${ref.name}/` } : ref);
 
 /** Reconciles for one term as leader. Nothing that it knows outlives the term, or needs to. */
 export class Controller implements Observed {
@@ -45,22 +68,23 @@ export class Controller implements Observed {
   readonly #term: Term;
   readonly #metrics: Metrics;
   readonly #cache: Cache;
-  readonly #queue: Queue<Ref>;
+  readonly #queues = new Map<string, Queue<Work>>();
   readonly #events: Events;
   readonly #fleet: Fleet;
-  /** Each object's last view stays subscribed to what it read, and so is what wakes the object. */
-  readonly #tracked = new Map<string, { view: CachedView; memory: Memory }>();
+  readonly #tracked = new Map<string, Tracked>();
+  #isStopped = false;
 
   constructor(options: ControllerOptions, term: Term, metrics: Metrics) {
     const { suite, connection, hub, timeoutMs, log } = options;
     this.#options = options;
     this.#term = term;
     this.#metrics = metrics;
-    this.#queue = new Queue({ keyOf: refKey, workers: WORKERS, job: (ref, failures) => this.#pass(ref, failures) });
     const cache = (this.#cache = new Cache({
       changed: (ref, change) => {
-        for (const woken of wokenBy(suite, ref, change)) this.#queue.add(woken);
+        for (const woken of wokenBy(suite, ref, change))
+          if (woken === ref || !this.#tracked.get(refKey(woken))?.targets.covers(ref)) this.#wake(woken);
       },
+      keeps: (ref, partial) => isPlanned(suite, ref, partial),
       outage({ cluster, watched }, why) {
         if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
         else log.warn({ cluster, kind: watched.resource, error: why }, CANNOT_WATCH);
@@ -76,16 +100,17 @@ export class Controller implements Observed {
     cache.connect(LOCAL, local, watchesIn(undefined));
     if (hub) cache.connect(HUB, new Client(hub, timeoutMs, local.discovery), watchesIn("hub"));
     this.#fleet = new Fleet({ ...options, cache, local, watches: remote });
-    if (remote.length > 0) this.#queue.add(FLEET);
+    if (remote.length > 0) this.#wake(FLEET);
   }
 
   async stop(): Promise<void> {
-    await this.#queue.stop();
+    this.#isStopped = true;
+    await Promise.all([...this.#queues.values()].map((queue) => queue.stop()));
     this.#cache.stop();
   }
 
   depth(): number {
-    return this.#queue.depth;
+    return [...this.#queues.values()].reduce((sum, { depth }) => sum + depth, 0);
   }
 
   informers(): ReturnType<Cache["informers"]> {
@@ -96,39 +121,95 @@ export class Controller implements Observed {
     for (const { memory } of this.#tracked.values()) yield* memory.samples ?? [];
   }
 
-  async #pass(ref: Ref, failures: number): Promise<Again> {
-    const { suite, key, log } = this.#options;
-    const earlier = this.#tracked.get(refKey(ref));
-    const memory = earlier?.memory ?? {};
-    const view = new CachedView(this.#cache, () => this.#queue.add(ref), this.#term.signal);
+  /** Asks for a pass over an object, because of a change to what its plan reads. */
+  #wake(ref: Ref): void {
+    this.#tracked.get(refKey(ref))?.targets.ownerChanged();
+    this.#add({ ref });
+  }
+
+  #add(work: Work): void {
+    if (this.#isStopped) return;
+    const { cluster = LOCAL } = work.target ?? work.ref;
+    let queue = this.#queues.get(cluster);
+    queue ??= new Queue<Work>({ keyOf, flowOf, workers: WORKERS, job: (one, streak) => this.#run(one, streak) });
+    this.#queues.set(cluster, queue);
+    queue.add(work);
+  }
+
+  async #run({ ref, target }: Work, streak: Streak): Promise<Again> {
     const stopClock = this.#metrics.seconds.startTimer({ kind: ref.resource });
-    const pass: Pass = {
-      suite,
-      key,
+    const result = await (target ? this.#passOverTarget(ref, target, streak) : this.#pass(ref, streak));
+    stopClock();
+    if (result.retry) this.#metrics.errors.inc({ kind: ref.resource });
+    return result;
+  }
+
+  #meansFor(work: Work, streak: Streak, onChange: () => void): Means & { view: CachedView } {
+    const view = new CachedView(this.#cache, flowOf(work), onChange, this.#term.signal);
+    return {
+      key: this.#options.key,
       view,
-      memory,
-      failures,
+      streak,
       send: (write) => this.#send(view, write),
       notify: (event, occasion) => this.#events.give(event, occasion),
+    };
+  }
+
+  /** Logs a bug, and gives what to say of it on the object. */
+  #describe(ref: Ref, fault: unknown): string {
+    const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
+    this.#options.log.error({ ...logFields(ref), ...describeFault(fault) }, `${what}; this is a bug in Pratique`);
+    return `${what}; this is a bug in Pratique, and its log has the cause`;
+  }
+
+  #track(ref: Ref): Tracked {
+    const listener = { due: (target: Ref) => this.#add({ ref, target }), news: () => this.#add({ ref }) };
+    const tracked = this.#tracked.get(refKey(ref)) ?? { memory: {}, targets: new Targets(listener) };
+    this.#tracked.set(refKey(ref), tracked);
+    return tracked;
+  }
+
+  async #pass(ref: Ref, streak: Streak): Promise<Again> {
+    const tracked = this.#track(ref);
+    const { memory, targets } = tracked;
+    const means = this.#meansFor({ ref }, streak, () => this.#wake(ref));
+    const { view } = means;
+    const pass: Pass = {
+      ...means,
+      suite: this.#options.suite,
+      memory,
       count: ({ metric, labels, value }) => this.#metrics.counters.get(metric)?.inc(labels, value),
+      fanOut: (all) => targets.update(view, all),
     };
     let result: Result;
+    targets.ownerPassBegan();
     try {
       result = ref === FLEET ? { ...(await this.#fleet.sync(view)), retry: view.failed } : await reconcile(pass, ref);
     } catch (fault) {
-      const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
-      log.error({ ...logFields(ref), ...describeFault(fault) }, `${what}; this is a bug in Pratique`);
+      const message = this.#describe(ref, fault);
       result = { retry: true };
-      if (ref !== FLEET) await reportFault(pass, ref, `${what}; this is a bug in Pratique, and its log has the cause`);
+      if (ref !== FLEET) await reportFault(pass, ref, message);
     }
-    stopClock();
-    if (result.retry) this.#metrics.errors.inc({ kind: ref.resource });
+    targets.ownerPassEnded();
     // Only now, so that what both passes read stays in the cache throughout.
-    earlier?.view.release();
-    if (result.forget) view.release();
-    if (result.forget) this.#tracked.delete(refKey(ref));
-    else this.#tracked.set(refKey(ref), { view, memory });
+    tracked.view?.release();
+    tracked.view = view;
+    if (result.forget && targets.isIdle()) {
+      view.release();
+      targets.clear();
+      this.#tracked.delete(refKey(ref));
+    }
     return result;
+  }
+
+  async #passOverTarget(ref: Ref, target: Ref, streak: Streak): Promise<Again> {
+    const targets = this.#tracked.get(refKey(ref))?.targets;
+    if (!targets) return {};
+    const means = this.#meansFor({ ref, target }, streak, () => targets.wake(target));
+    return targets.reconcile(means, target, (fault) => ({
+      retry: true,
+      report: { outcomes: { [FAILED]: this.#describe(target, fault) } },
+    }));
   }
 
   async #send(view: CachedView, write: Write): Promise<Outcome> {

@@ -36,7 +36,7 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
     new Counter({ name, help, labelNames, registers });
 
   gauge("pratique_controller_leader", "1 while this instance reconciles.", [], (it) => it.set(observed() ? 1 : 0));
-  gauge("pratique_controller_queue_depth", "Objects waiting to be reconciled.", [], (it) =>
+  gauge("pratique_controller_queue_depth", "Objects and replicas waiting to be reconciled.", [], (it) =>
     it.set(observed()?.depth() ?? 0),
   );
   gauge(
@@ -62,7 +62,7 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
     counters: new Map(counters.map(({ name, help, labels }) => [name, counter(name, help, labels)])),
     seconds: new Histogram({
       name: "pratique_controller_reconcile_duration_seconds",
-      help: "Time of one pass over one object.",
+      help: "Time of one pass over one object or replica.",
       labelNames: ["kind"],
       buckets: [0.001, 0.01, 0.05, 0.25, 1, 5, 30, 120],
       registers,

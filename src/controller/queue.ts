@@ -1,14 +1,25 @@
+import { setImmediate } from "node:timers/promises";
+import { FairLimiter, type Flow, type Limits } from "../kube/fair-limiter.ts";
+
 /** When a job wants to run again: after a failure, with growing delays; or after a set time. */
 export interface Again {
   retry?: boolean;
   afterMs?: number;
 }
 
+/** The runs in a row that asked to be retried. */
+export interface Streak {
+  failures: number;
+  /** When the first of them began, or else the present run, on `performance.now()`. */
+  since: number;
+}
+
 interface QueueOptions<T> {
   keyOf(item: T): string;
-  /** `failures` counts the runs in a row that asked to be retried. A job must not throw. */
-  job(item: T, failures: number): Promise<Again>;
-  workers: number;
+  flowOf(item: T): Flow;
+  /** It must not throw. */
+  job(item: T, streak: Streak): Promise<Again>;
+  workers: Limits;
 }
 
 const FIRST_RETRY_MS = 100;
@@ -18,18 +29,19 @@ const LONGEST_WAIT_MS = 86_400_000;
 
 export const backoffMs = (failures: number): number => Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS);
 
-/** Runs a job for each key in order of arrival. Duplicates merge, and one key never runs twice at once. */
+/** Runs a job for each key, with flows taking turns. Duplicates merge, and one key never runs twice at once. */
 export class Queue<T> {
   readonly #options: QueueOptions<T>;
-  readonly #waiting = new Map<string, T>();
+  readonly #workers: FairLimiter;
+  readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
-  readonly #failures = new Map<string, number>();
-  #isDue = false;
+  readonly #streaks = new Map<string, Streak>();
   #stopped = false;
 
   constructor(options: QueueOptions<T>) {
     this.#options = options;
+    this.#workers = new FairLimiter(options.workers);
   }
 
   get depth(): number {
@@ -37,9 +49,10 @@ export class Queue<T> {
   }
 
   add(item: T): void {
-    if (this.#stopped) return;
-    this.#waiting.set(this.#options.keyOf(item), item);
-    this.#schedule();
+    const key = this.#options.keyOf(item);
+    if (this.#stopped || this.#waiting.has(key)) return;
+    this.#waiting.add(key);
+    if (!this.#running.has(key)) this.#schedule(key, item);
   }
 
   /** Starts nothing more, and waits for what is running. */
@@ -50,34 +63,32 @@ export class Queue<T> {
     await Promise.all(this.#running.values());
   }
 
-  /** Jobs start from the event loop, so that a long run of them which the cache can answer does not starve admission. */
-  #schedule(): void {
-    if (this.#isDue) return;
-    this.#isDue = true;
-    setImmediate(() => {
-      this.#isDue = false;
-      for (const [key, item] of this.#waiting) {
-        if (this.#running.size >= this.#options.workers) break;
-        if (this.#running.has(key)) continue;
-        this.#waiting.delete(key);
-        this.#running.set(key, this.#run(key, item));
-      }
+  #schedule(key: string, item: T): void {
+    this.#workers.add(this.#options.flowOf(item), async () => {
+      // Jobs start from the event loop, so that a long run of them which the cache can answer does not starve admission.
+      await setImmediate();
+      if (!this.#waiting.delete(key)) return;
+      const running = this.#run(key, item);
+      this.#running.set(key, running);
+      await running;
+      this.#running.delete(key);
+      if (this.#waiting.has(key)) this.#schedule(key, item);
     });
   }
 
   async #run(key: string, item: T): Promise<void> {
     clearTimeout(this.#timers.get(key));
     this.#timers.delete(key);
-    const failures = this.#failures.get(key) ?? 0;
-    const { retry, afterMs = Infinity } = await this.#options.job(item, failures);
-    if (retry) this.#failures.set(key, failures + 1);
-    else this.#failures.delete(key);
+    const { failures, since } = this.#streaks.get(key) ?? { failures: 0, since: performance.now() };
+    // A job that adds its own key at once must find it running.
+    await Promise.resolve();
+    const { retry, afterMs = Infinity } = await this.#options.job(item, { failures, since });
+    if (retry) this.#streaks.set(key, { failures: failures + 1, since });
+    else this.#streaks.delete(key);
     const wait = Math.min(afterMs, retry ? backoffMs(failures) * (1 + Math.random() / 4) : Infinity);
     if (wait !== Infinity && !this.#stopped) {
       const timer = setTimeout(() => this.add(item), Math.min(Math.max(wait, 0), LONGEST_WAIT_MS));
       this.#timers.set(key, timer);
     }
-    this.#running.delete(key);
-    this.#schedule();
   }
 }

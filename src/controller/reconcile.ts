@@ -1,21 +1,21 @@
 import { timeSliced } from "../api/event-loop.ts";
-import type { InstallationKey } from "../api/installation-key.ts";
 import { isLocal, isTerminating, LOCAL, type Ref, type KubeObject } from "../api/object.ts";
 import { anError, fold, storedHealth, type Health } from "../api/health.ts";
-import type { Reads, View } from "../api/view.ts";
-import { isHiccup, isLostRace, isUsersError, type Failure, type Send } from "../api/write.ts";
+import { isHiccup, isUsersError, type Failure } from "../api/write.ts";
 import { changesOf, reportOf, type Planned } from "../apply/changes.ts";
 import { execute } from "../apply/execute.ts";
 import { findingsIn } from "../framework/check.ts";
 import type { Input } from "../framework/feature.ts";
 import { lineOf, only } from "../framework/finding.ts";
 import { mutate } from "../framework/mutate.ts";
-import type { Event, Report, Sample } from "../framework/plan.ts";
+import type { Report, Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
 import { RateLimiter } from "./rate-limiter.ts";
 import type { Again } from "./queue.ts";
+import { reconcileTargets, type Means, type Owned, type Progress } from "./reconcile-target.ts";
+import { REFUSED_RETRY_MS, retryAfter } from "./retries.ts";
 import { isSubject } from "./subjects.ts";
 
 /** What is remembered of an object between passes. Losing it costs nothing but a little politeness. */
@@ -23,32 +23,19 @@ export interface Memory {
   limiter?: RateLimiter;
   /** The version that the last status write made. */
   reportedAt?: string;
-  /** When the first of the passes in a row that have failed began. */
-  failingSince?: number;
   samples?: Sample[];
 }
 
-export interface Pass {
+export interface Pass extends Means {
   suite: Suite;
-  key: InstallationKey;
-  view: View & Reads;
-  send: Send;
-  notify(event: Event, occasion?: string): void;
   count(sample: Sample): void;
   memory: Memory;
-  /** How many passes in a row have failed. */
-  failures: number;
+  /** Takes over the targets of the object's fan-outs. Without it, they are reconciled within the pass. */
+  fanOut?: (all: Owned[]) => Promise<Progress>;
 }
 
 /** With `forget`, nothing but a change to the object itself can call for another pass, so none of it is kept. */
 export type Result = Again & { forget?: boolean };
-
-/** A hiccup is reported only once it has outlasted this many passes or, unless it is a lost race, this long. */
-const QUIET_RETRIES = 4;
-const QUIET_MS = 1500;
-/** What refused a write, such as a policy at the target, can be lifted without anything that is watched changing. */
-const REFUSED_RETRY_MS = 600_000;
-const UNWATCHED_POLL_MS = 30_000;
 
 /** Stores what admission would add if the object were written now. Gives the failure, or "written". */
 async function complete(pass: Pass, input: Input): Promise<Failure | "written" | undefined> {
@@ -96,7 +83,6 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
 /** One pass over one object: complete it, plan, write, report. It starts from what is stored, and nothing else. */
 export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const { suite, view, key, memory } = pass;
-  if (pass.failures === 0) memory.failingSince = performance.now();
   const read = await view.get(ref);
   if (read.is === "unknown") return { retry: view.failed };
   const object = read.is === "found" ? read.value : undefined;
@@ -119,42 +105,43 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   // What an invalid object seems no longer to ask for is not pruned.
   const options = { prunes: own.length === 0, isChecked: suite.admits(ref) };
   const plans: Planned[] = [];
+  const fanOuts: Owned[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     await nextSlice();
     const planned = await changesOf(feature, { ...context, object }, options);
     if (planned) plans.push(planned);
+    for (const fanOut of planned?.plan.fanOuts ?? []) fanOuts.push({ feature, owner: ref, fanOut });
   }
   if (view.unsettled.has(ref.cluster ?? LOCAL) || view.unsettled.has(LOCAL)) return {};
   await Promise.all(plans.map(async (one) => (one.changes = await execute(pass.send, key, one.changes))));
   for (const { changes } of plans) for (const { failure } of changes) if (failure) failed.push(failure);
+  const { outcomes, isPending } = await (pass.fanOut?.(fanOuts) ?? reconcileTargets(pass, fanOuts));
   await nextSlice();
-  const reports: Report[] = [{ conditions: own }, ...plans.map(reportOf)];
+  const reports: Report[] = [{ conditions: own }, ...plans.map((planned) => reportOf(planned, outcomes))];
   for (const sample of reports.flatMap((report) => report.counts ?? [])) pass.count(sample);
 
-  const waits = plans.map(({ plan: { wakeAt = Infinity } }) => wakeAt - Date.now());
-  if (failed.some(isUsersError)) waits.push(REFUSED_RETRY_MS);
-  if (view.unwatched) waits.push(UNWATCHED_POLL_MS);
-  let retry = view.failed || failed.some((failure) => !isUsersError(failure));
-
-  const isRecent = performance.now() - (memory.failingSince ?? 0) < QUIET_MS;
-  const mayPass = isRecent ? view.failed || failed.some(isHiccup) : failed.some(isLostRace);
-  const isBlip = reports.some((report) => report.provisional) || (pass.failures < QUIET_RETRIES && mayPass);
-  if (!isBlip) {
+  const { isBlip, ...again } = retryAfter(
+    pass,
+    failed,
+    plans.map(({ plan }) => plan),
+  );
+  if (!isBlip && !isPending && !reports.some((report) => report.provisional)) {
     memory.samples = reports.flatMap((report) => report.samples ?? []);
     if (object && isLocal(ref)) {
       await nextSlice();
-      const again = await publish(pass, ref, object, reports);
-      retry ||= again.retry ?? false;
-      waits.push(again.afterMs ?? Infinity);
+      const published = await publish(pass, ref, object, reports);
+      again.retry ||= published.retry ?? false;
+      again.afterMs = Math.min(again.afterMs, published.afterMs ?? Infinity);
     }
     for (const event of reports.flatMap((report) => report.events ?? [])) {
       await nextSlice();
       pass.notify(event);
     }
   }
-  const afterMs = Math.min(...waits);
-  const forget = plans.length === 0 && own.length === 0 && !view.incomplete && !retry && afterMs === Infinity;
-  return forget ? { forget } : { retry, afterMs };
+  const hasTargets = isPending || [...outcomes.values()].some((one) => one.is === "unknown" || one.value.size > 0);
+  const isInUse =
+    hasTargets || plans.some(({ plan }) => !plan.fanOuts) || reports.some((one) => one.conditions?.length);
+  return isInUse || view.incomplete || again.retry || again.afterMs !== Infinity ? again : { forget: true };
 }
 
 /** Says on the object that a pass could not be finished, so that it does not stall in silence. */

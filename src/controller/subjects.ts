@@ -32,12 +32,26 @@ function isSettledByAdmission(suite: Suite, ref: Ref, { before, after, isListed 
   return isRecorded && needsNoPlan(suite, before) && needsNoPlan(suite, after);
 }
 
+const isAtHome = (suite: Suite, ref: Ref): boolean =>
+  (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
+
+const ownersOf = (suite: Suite, ref: Ref, partial: PartialObjectMetadata): Ref[] =>
+  suite.features.flatMap((feature) => ownerOf(feature, ref, partial) ?? []);
+
+/** Whether some plan reads this object in every pass: its owner's, or its own. */
+export const isPlanned = (suite: Suite, ref: Ref, partial: PartialObjectMetadata): boolean =>
+  ownersOf(suite, ref, partial).length > 0 ||
+  (isAtHome(suite, ref) &&
+    isSubject(suite, ref.resource, partial) &&
+    (isOwnResource(ref.resource) || !needsNoPlan(suite, partial)));
+
 /** What a change calls for a pass over, besides whatever has read the object: the object itself, and its owners. */
 export function wokenBy(suite: Suite, ref: Ref, change: Change): Ref[] {
   const items = [change.before, change.after].filter((partial) => partial !== undefined);
-  const isHome = (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
   const isDue =
-    isHome && items.some((one) => isSubject(suite, ref.resource, one)) && !isSettledByAdmission(suite, ref, change);
-  const owners = suite.features.flatMap((feature) => items.flatMap((partial) => ownerOf(feature, ref, partial) ?? []));
+    isAtHome(suite, ref) &&
+    items.some((one) => isSubject(suite, ref.resource, one)) &&
+    !isSettledByAdmission(suite, ref, change);
+  const owners = items.flatMap((partial) => ownersOf(suite, ref, partial));
   return isDue ? [ref, ...owners] : owners;
 }

@@ -1,7 +1,8 @@
 import type { Health } from "../api/health.ts";
 import type { KubeObject, Ref } from "../api/object.ts";
-import type { Read } from "../api/view.ts";
+import type { Found, Read, Unknown } from "../api/view.ts";
 import type { Outcome } from "../api/write.ts";
+import type { FanOut, Outcomes } from "./fan-out.ts";
 import type { Finding, Origin, Path } from "./finding.ts";
 
 /** How a feature's objects of one kind are kept. */
@@ -101,11 +102,16 @@ export interface Report {
   counts?: Sample[];
 }
 
+/** How each fan-out of a plan stands, unless its cluster cannot be read. */
+export type TargetOutcomes = ReadonlyMap<FanOut, Found<Outcomes> | Unknown>;
+
 export interface Plan extends Report {
   /** They are written side by side, and one that fails holds up no other. Any write leads to a new plan. */
   desired?: Desired[];
+  /** What is desired in many namespaces. Only the controller and `pratique plan` see to these. */
+  fanOuts?: FanOut[];
   /** A report in the feature's own words. Without it, the plan is the report, with conditions for its changes added. */
-  report?(changes: Change[]): Report;
+  report?(changes: Change[], targets: TargetOutcomes): Report;
   /** When to plan again, in milliseconds since the epoch, even if nothing that was read has changed. */
   wakeAt?: number;
   /** For admission: what came to light in planning. */

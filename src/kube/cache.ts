@@ -1,9 +1,11 @@
-import { isLocal, refTo, type Ref } from "../api/object.ts";
+import { isLocal, refTo, type KubeObject, type PartialObjectMetadata, type Ref } from "../api/object.ts";
 import type { Query } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
 import type { Client } from "./client.ts";
 import { CircuitBreaker } from "./circuit-breaker.ts";
-import { Store, type Change, type Reader } from "./store.ts";
+import { FairLimiter } from "./fair-limiter.ts";
+import { preload } from "./preload.ts";
+import { Store, type Change, type Entry, type Reader } from "./store.ts";
 import { Watch } from "./watch.ts";
 
 /** Why a feed cannot answer. Until it is `settled`, this may be a blip that is not worth reporting. */
@@ -17,6 +19,8 @@ const SETTLES_AFTER_MS = 3000;
 interface CacheListener {
   /** An object that lists give, or gave, has changed. */
   changed(ref: Ref, change: Change): void;
+  /** Whether some plan is sure to read this object, and to read it again. */
+  keeps(ref: Ref, partial: PartialObjectMetadata): boolean;
   outage(informer: Informer, why: string | undefined): void;
 }
 
@@ -32,6 +36,8 @@ export class Informer {
   outage: Outage | undefined = { why: "still connecting", settled: false };
   /** When the server last showed that the watch was alive, on `performance.now()`. */
   heardAt = performance.now();
+  /** Reads that are under way, which others can share until the watch has `news` of the object. */
+  readonly reading = new Map<Entry, { news: number; answer: Promise<KubeObject | undefined> }>();
   #failingSince: number | undefined = performance.now();
   #refused = new Set<Reader>();
 
@@ -40,11 +46,18 @@ export class Informer {
     this.cluster = cluster;
     this.client = client;
     this.watched = watched;
-    this.store = new Store(watched, (change, latest) => listener.changed(refTo(resource, latest, cluster), change));
+    this.store = new Store(watched, {
+      changed: (change, latest) => listener.changed(refTo(resource, latest, cluster), change),
+      keeps: (partial) => listener.keeps(refTo(resource, partial, cluster), partial),
+    });
     const query = { resource, namespace };
     this.watch = new Watch(client, query, {
       listBegan: () => this.store.listBegan(),
-      listEnded: () => this.store.listEnded(),
+      listEnded: async (signal) => {
+        this.store.listEnded();
+        // What it fails to read is got one by one.
+        await preload(client, query, this.store, signal).catch(() => undefined);
+      },
       seen: (partial) => this.store.seen(partial),
       gone: (partial) => this.store.gone(partial),
       heard: () => {
@@ -94,9 +107,19 @@ function merged(watches: Watched[]): Watched[] {
   return [...byScope.values()];
 }
 
+/** For each cluster, so that a slow one holds up no other. */
+const REQUESTS_AT_ONCE = { total: 32, perNamespace: 16 };
+
+export interface Connected {
+  client: Client;
+  informers: Informer[];
+  breaker: CircuitBreaker;
+  requests: FairLimiter;
+  problem?: undefined;
+}
+
 /** A cluster that is connected, or why it is not. */
-type Link =
-  { client: Client; informers: Informer[]; breaker: CircuitBreaker; problem?: undefined } | { problem: string };
+type Link = Connected | { problem: string };
 
 /** The feeds of every cluster that the controller knows. */
 export class Cache {
@@ -111,7 +134,12 @@ export class Cache {
 
   connect(cluster: string, client: Client, watches: Watched[]): void {
     const informers = merged(watches).map((watched) => new Informer(cluster, client, watched, this.#listener));
-    this.#set(cluster, { client, informers, breaker: new CircuitBreaker() });
+    this.#set(cluster, {
+      client,
+      informers,
+      breaker: new CircuitBreaker(),
+      requests: new FairLimiter(REQUESTS_AT_ONCE),
+    });
   }
 
   /** Forgets a cluster or, with a `problem`, remembers why it cannot be used. */

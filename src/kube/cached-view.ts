@@ -1,86 +1,138 @@
 import { setImmediate } from "node:timers/promises";
-import pLimit, { type LimitFunction } from "p-limit";
+import { sameJson } from "../api/json.ts";
 import { ACCESS_REVIEWS } from "../api/resources.ts";
-import { LOCAL, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
+import { LOCAL, refKey, withMetadata, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { Write } from "../api/write.ts";
 import { found, MISSING, unknown } from "../api/view.ts";
-import type { AccessReview, Found, Query, Read, Reads, Unknown, View } from "../api/view.ts";
+import type {
+  AccessReview,
+  FieldsOf,
+  Found,
+  GetOptions,
+  MetadataOf,
+  Query,
+  Read,
+  Reads,
+  Unknown,
+  View,
+} from "../api/view.ts";
 import { isAllowed } from "./access.ts";
-import { informerFor, type Cache, type Informer } from "./cache.ts";
-import type { Client } from "./client.ts";
-import type { Entry, Reader } from "./store.ts";
+import { informerFor, type Cache, type Connected, type Informer } from "./cache.ts";
+import type { Flow } from "./fair-limiter.ts";
+import type { Change, Entry, Reader, Store } from "./store.ts";
 import { ApiError, hasCode, Timeout } from "./transport.ts";
 
-/** For each cluster, so that a slow one holds up no other. */
-const REQUESTS_AT_ONCE = 16;
 /** A plan that reads thousands of cached objects would otherwise keep reviews waiting until it was done. */
 const GETS_PER_TURN = 100;
 
-type Route = { client: Client; informers: Informer[]; informer: Informer | undefined };
+type Route = { link: Connected; informer: Informer | undefined };
+
+/** An object that a pass has read or written. */
+interface Held {
+  ref: Ref;
+  store: Store;
+  /** Absent if all of it matters. */
+  fieldsOf: FieldsOf | undefined;
+  /** Those fields, as the pass got them. */
+  fields?: KubeObject;
+}
+
+const unversioned: MetadataOf = (partial) => withMetadata(partial, { resourceVersion: undefined });
 
 /**
  * The view for one pass over one object. It answers from the cache where it can, and records what it was asked:
- * `wake` is called when any answer changes, until `release`.
+ * `onChange` is called when any answer changes, until `release`.
  */
 export class CachedView implements View, Reads, Reader {
-  readonly wake: () => void;
   readonly unsettled = new Set<string>();
   incomplete = false;
   failed = false;
   unwatched = false;
   readonly #cache: Cache;
+  readonly #flow: Flow;
+  readonly #onChange: () => void;
   readonly #signal: AbortSignal;
-  readonly #releases: (() => void)[] = [];
+  readonly #held = new Map<Entry, Held>();
+  readonly #subscriptions: (() => void)[] = [];
   readonly #informers = new Set<Informer>();
-  readonly #byCluster = new Map<string, LimitFunction>();
-  readonly #silent = new Map<string, Timeout>();
+  #silent: Map<Connected, Timeout> | undefined;
   #gets = 0;
   #turn: Promise<void> | undefined;
 
-  constructor(cache: Cache, wake: () => void, signal: AbortSignal) {
+  /** Its requests take their turns as part of `flow`. */
+  constructor(cache: Cache, flow: Flow, onChange: () => void, signal: AbortSignal) {
     this.#cache = cache;
-    this.wake = wake;
+    this.#flow = flow;
+    this.#onChange = onChange;
     this.#signal = signal;
   }
 
-  async get(ref: Ref, { live = false } = {}): Promise<Read<KubeObject>> {
+  /** How many objects and queries it depends on. */
+  get dependencies(): number {
+    return this.#held.size + this.#subscriptions.length;
+  }
+
+  holds(wanted: Ref): boolean {
+    return [...this.#held.values()].some(({ ref }) => refKey(ref) === refKey(wanted));
+  }
+
+  wake(entry?: Entry): void {
+    const held = entry && this.#held.get(entry);
+    if (entry && held?.fieldsOf && held.fields) void this.#compare(entry, held);
+    else this.#onChange();
+  }
+
+  async get(ref: Ref, { live = false, fieldsOf }: GetOptions = {}): Promise<Read<KubeObject>> {
     if (++this.#gets % GETS_PER_TURN === 0) this.#turn = Promise.resolve(this.#turn).then(() => setImmediate());
     if (this.#turn) await this.#turn;
     const route = this.#route(ref);
     if ("why" in route) return route;
-    const { client, informer } = route;
-    const entry = informer && this.#hold(informer, ref);
-    if (entry && !live && !entry.doubted) {
-      if (entry.body) return found(entry.body);
-      if (entry.version === undefined) return MISSING;
-    }
-    return this.#read(ref, route, async () => {
-      const news = entry?.news ?? 0;
-      const object = await client.get(ref, { signal: this.#signal });
-      if (entry) informer.store.learn(entry, news, object);
-      return object ? found(object) : MISSING;
-    });
+    const entry = route.informer && this.#hold(route.informer, ref, fieldsOf);
+    const read = await this.#read(this.#fetch(ref, route, entry, live));
+    if (read.is === "unknown") return read;
+    const held = entry && this.#held.get(entry);
+    if (held?.fieldsOf && read.value) held.fields ??= held.fieldsOf(read.value);
+    // The pass has seen that it is absent, whatever it sees later.
+    else if (held) held.fieldsOf = undefined;
+    return read.value ? found(read.value) : MISSING;
   }
 
   async list(query: Query): Promise<Found<PartialObjectMetadata[]> | Unknown> {
     const route = this.#route(query);
     if ("why" in route) return route;
-    const { client, informer } = route;
-    if (!informer)
-      return this.#read(query, route, async () => found(await client.list(query, { signal: this.#signal })));
-    const { items, release } = informer.store.list(query, this);
-    this.#releases.push(release);
-    return found(items);
+    const { link, informer } = route;
+    if (!informer) return this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
+    this.#subscribe(informer, query, unversioned);
+    return found(informer.store.list(query));
+  }
+
+  metadata(ref: Ref, fieldsOf: MetadataOf): Read<PartialObjectMetadata> | undefined {
+    const route = this.#route(ref);
+    if ("why" in route) return route;
+    if (!route.informer?.watched.all) return undefined;
+    this.#subscribe(route.informer, ref, fieldsOf);
+    const partial = route.informer.store.peek(ref.namespace, ref.name);
+    return partial ? found(partial) : MISSING;
+  }
+
+  /**
+   * The store that answers a query, if it is current. Changes to the answer are none of this view's business, and go
+   * to `onChange` if there is one.
+   */
+  storeFor(query: Query, onChange?: (change: Change) => void): Found<Store> | Unknown {
+    const route = this.#route(query);
+    if ("why" in route) return route;
+    if (!route.informer) throw new Error(`${query.resource} is not in any feature's \`watches\``);
+    if (onChange) this.#subscriptions.push(route.informer.store.subscribe(query, onChange));
+    return found(route.informer.store);
   }
 
   readonly allows = async ({ user, access }: AccessReview): Promise<Found<boolean> | Unknown> => {
-    const query = { resource: ACCESS_REVIEWS };
-    const route = this.#route(query);
+    const route = this.#route({ resource: ACCESS_REVIEWS });
     if ("why" in route) return route;
-    return this.#read(query, route, async () =>
-      found(await isAllowed(route.client, user, access, { signal: this.#signal })),
-    );
+    const { link } = route;
+    return this.#read(this.#request(link, () => isAllowed(link.client, user, access, { signal: this.#signal })));
   };
 
   /** Makes a write, and lets the cache learn its result, so that the next pass does not act on what came before it. */
@@ -88,8 +140,8 @@ export class CachedView implements View, Reads, Reader {
     const link = this.#cache.linkTo(write.ref.cluster ?? LOCAL, this);
     if (link?.problem !== undefined || !link) throw new ApiError(0, link?.problem ?? "the cluster is not connected");
     const informer = write.dryRun ? undefined : informerFor(link.informers, write.ref);
-    const entry = informer && this.#hold(informer, write.ref);
-    return this.#request(write.ref, link.informers, async () => {
+    const entry = informer && this.#hold(informer, write.ref, undefined);
+    return this.#request(link, async () => {
       if (!isPermitted()) throw new ApiError(0, "cancelled");
       const news = entry?.news ?? 0;
       try {
@@ -106,15 +158,64 @@ export class CachedView implements View, Reads, Reader {
   }
 
   release(): void {
-    for (const release of this.#releases.splice(0)) release();
+    for (const [entry, { store }] of this.#held) store.release(entry, this);
+    this.#held.clear();
+    for (const unsubscribe of this.#subscriptions.splice(0)) unsubscribe();
     for (const informer of this.#informers) informer.release(this);
     this.#cache.release(this);
   }
 
-  #hold({ store }: Informer, { namespace, name }: Ref): Entry {
-    const entry = store.hold(namespace, name, this);
-    this.#releases.push(() => store.release(entry, this));
+  #subscribe({ store }: Informer, query: Query, fieldsOf: MetadataOf): void {
+    const onChange = ({ before, after }: Change): void => {
+      if (!sameJson(before && fieldsOf(before), after && fieldsOf(after))) this.#onChange();
+    };
+    this.#subscriptions.push(store.subscribe(query, onChange));
+  }
+
+  #hold({ store }: Informer, ref: Ref, fieldsOf: FieldsOf | undefined): Entry {
+    const entry = store.hold(ref.namespace, ref.name, this);
+    const held = this.#held.get(entry);
+    if (!held) this.#held.set(entry, { ref, store, fieldsOf });
+    else if (held.fieldsOf !== fieldsOf) held.fieldsOf = undefined;
     return entry;
+  }
+
+  /** A watch shows only metadata, so it takes a read to tell whether the fields that matter have changed. */
+  async #compare(entry: Entry, held: Held): Promise<void> {
+    // The store is in the middle of the change.
+    await Promise.resolve();
+    if (this.#held.get(entry) !== held) return;
+    const { ref, fields } = held;
+    const route = this.#route(ref);
+    const read = "why" in route ? route : await this.#read(this.#fetch(ref, route, entry, false));
+    const isSame = read.is === "found" && read.value && held.fieldsOf && sameJson(held.fieldsOf(read.value), fields);
+    if (!isSame) this.#onChange();
+  }
+
+  /** A read that is not `live` takes the cached body, or shares a request that has come since the last change. */
+  #fetch(
+    ref: Ref,
+    { link, informer }: Route,
+    entry: Entry | undefined,
+    live: boolean,
+  ): Promise<KubeObject | undefined> {
+    const get = (): Promise<KubeObject | undefined> => link.client.get(ref, { signal: this.#signal });
+    if (!informer || !entry) return this.#request(link, get);
+    const earlier = informer.reading.get(entry);
+    if (!live && !entry.doubted) {
+      if (entry.body || entry.version === undefined) return Promise.resolve(entry.body);
+      if (earlier?.news === entry.news) return earlier.answer;
+    }
+    const answer = this.#request(link, async () => {
+      const { news } = entry;
+      const object = await get();
+      informer.store.learn(entry, news, object);
+      return object;
+    }).finally(() => {
+      if (informer.reading.get(entry)?.answer === answer) informer.reading.delete(entry);
+    });
+    informer.reading.set(entry, { news: entry.news, answer });
+    return answer;
   }
 
   #route(query: Query): Route | Unknown {
@@ -126,7 +227,7 @@ export class CachedView implements View, Reads, Reader {
     if (informer) this.#informers.add(informer);
     else this.unwatched = true;
     const outage = informer?.refuses(this);
-    return outage ? this.#refuse(cluster, outage.why, outage.settled) : { ...link, informer };
+    return outage ? this.#refuse(cluster, outage.why, outage.settled) : { link, informer };
   }
 
   #refuse(cluster: string, why: string, settled: boolean): Unknown {
@@ -136,9 +237,9 @@ export class CachedView implements View, Reads, Reader {
     return { ...unknown(why), soon: true };
   }
 
-  async #read<T>(query: Query, { informers }: Route, ask: () => Promise<T>): Promise<T | Unknown> {
+  async #read<T>(answer: Promise<T>): Promise<Found<T> | Unknown> {
     try {
-      return await this.#request(query, informers, ask);
+      return found(await answer);
     } catch (error) {
       this.failed = this.incomplete = true;
       return unknown(messageOf(error));
@@ -146,18 +247,16 @@ export class CachedView implements View, Reads, Reader {
   }
 
   /** Once a cluster has timed out, the rest of this pass does not wait for it, and its watches are put to the test. */
-  #request<T>({ cluster = LOCAL }: Query, informers: Informer[], send: () => Promise<T>): Promise<T> {
-    const lane = this.#byCluster.get(cluster) ?? pLimit(REQUESTS_AT_ONCE);
-    this.#byCluster.set(cluster, lane);
-    return lane(async () => {
-      const silence = this.#silent.get(cluster);
+  #request<T>(link: Connected, send: () => Promise<T>): Promise<T> {
+    return link.requests.run(this.#flow, async () => {
+      const silence = this.#silent?.get(link);
       if (silence) throw silence;
       try {
         return await send();
       } catch (error) {
-        if (error instanceof Timeout && !this.#silent.has(cluster) && !(await this.#answers(informers))) {
-          this.#silent.set(cluster, error);
-          for (const informer of informers) informer.watch.reconnect(error.message);
+        if (error instanceof Timeout && !this.#silent?.has(link) && !(await this.#answers(link))) {
+          (this.#silent ??= new Map()).set(link, error);
+          for (const informer of link.informers) informer.watch.reconnect(error.message);
         }
         throw error;
       }
@@ -165,9 +264,7 @@ export class CachedView implements View, Reads, Reader {
   }
 
   /** Tells a silent cluster from one slow request, such as a write that a webhook in its namespace holds up. */
-  async #answers([informer]: Informer[]): Promise<boolean> {
-    if (!informer) return true;
-    const { transport } = informer.client;
+  async #answers({ client: { transport } }: Connected): Promise<boolean> {
     const probe = transport.json({ path: "/version", signal: this.#signal, timeoutMs: transport.timeoutMs / 5 });
     return probe.then(() => true).catch((error: unknown) => !(error instanceof Timeout));
   }

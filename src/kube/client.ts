@@ -1,7 +1,7 @@
 import type { V1Status } from "@kubernetes/client-node";
 import { timeSliced } from "../api/event-loop.ts";
 import { API_TIMEOUT_MS } from "../api/installed.ts";
-import { valueAt } from "../api/json.ts";
+import { isRecord, valueAt } from "../api/json.ts";
 import { partsOf, SECRETS } from "../api/resources.ts";
 import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
 import { formatSelector } from "../api/selector.ts";
@@ -11,11 +11,12 @@ import type { Query } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
 import type { Connection } from "./connection.ts";
 import { Discovery, notServed, rootOf } from "./discovery.ts";
+import { ListSplitter, MAX_OBJECT_BYTES } from "./list-splitter.ts";
 import { withoutSecretData } from "./secret-refusal.ts";
 import { ApiError, failure, hasCode, parseAnswer, Transport, type Request } from "./transport.ts";
 
 const PAGE_SIZE = 250;
-const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
+const METADATA_LIST = "PartialObjectMetadataList";
 const APPLY_PATCH = "application/apply-patch+yaml";
 const MERGE_PATCH = "application/merge-patch+json";
 
@@ -24,8 +25,8 @@ export type Call = Pick<Request, "signal" | "timeoutMs" | "onWarnings">;
 type Writing = Write & { manager?: string };
 
 /** client-node's `V1ListMeta` calls the second field `_continue`. */
-type List = { items?: PartialObjectMetadata[] | null; metadata?: { resourceVersion?: string; continue?: string } };
-type Page = { items: PartialObjectMetadata[]; resourceVersion: string; next?: string };
+type ListMeta = { resourceVersion: string; continue?: string };
+type OnItem = (item: PartialObjectMetadata) => void;
 
 type WatchEvent = { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: PartialObjectMetadata };
 
@@ -72,32 +73,35 @@ export class Client {
     }
   }
 
-  /** Metadata, a page at a time. */
-  async *pages(query: Query, call: Call = {}): AsyncGenerator<Page> {
-    let next: string | undefined;
-    do {
-      const page = await this.#page(query, { limit: String(PAGE_SIZE), continue: next }, call);
-      yield page;
-      next = page.next;
-    } while (next);
+  /** Hands over the metadata of each object as it arrives, and gives the version of the list. */
+  each(query: Query, onItem: (partial: PartialObjectMetadata) => void, call: Call = {}): Promise<string> {
+    return this.#pages(query, METADATA_LIST, onItem, call);
+  }
+
+  /** The same for whole objects. */
+  async eachObject(query: Query, onObject: (object: KubeObject) => void, call: Call = {}): Promise<string> {
+    // The items of a built-in kind's list do not say what they are.
+    const { apiVersion, kind } = await this.discovery.served(query.resource);
+    return this.#pages(query, undefined, (item) => onObject({ apiVersion, kind, ...item }), call);
   }
 
   async list(query: Query, call: Call = {}): Promise<PartialObjectMetadata[]> {
     const items: PartialObjectMetadata[] = [];
-    for await (const page of this.pages(query, call)) items.push(...page.items);
+    await this.each(query, (item) => items.push(item), call);
     return items;
   }
 
   /** The version that the cluster's store has reached. */
   async version(query: Query, call: Call = {}): Promise<string> {
-    return (await this.#page(query, { limit: "1" }, call)).resourceVersion;
+    const request = await this.#reading(query, METADATA_LIST, { limit: "1" }, call);
+    return (await this.#page(query, request, () => undefined)).resourceVersion;
   }
 
   /** Follows changes to metadata until the server ends the watch. */
   async watch(query: Query, options: WatchOptions): Promise<void> {
     const { resourceVersion, timeoutSeconds, signal, silenceMs } = options;
     const watching = { watch: "1", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: `${timeoutSeconds}` };
-    const request = await this.#forMetadata(query, "PartialObjectMetadata", watching, { signal });
+    const request = await this.#reading(query, "PartialObjectMetadata", watching, { signal });
     await this.transport
       .exchange(request, async (response, alive) => {
         alive(silenceMs);
@@ -111,7 +115,7 @@ export class Client {
           const lines = chunk.split("\n");
           lines[0] = rest + (lines[0] ?? "");
           rest = lines.pop() ?? "";
-          if (rest.length > MAX_EVENT_LENGTH) throw new ApiError(0, "a watch event is over 16 MiB");
+          if (rest.length > MAX_OBJECT_BYTES) throw new ApiError(0, "a watch event is over 16 MiB");
           for (const line of lines) options.onEvent(eventIn(line));
         }
       })
@@ -160,20 +164,44 @@ export class Client {
     this.transport.close();
   }
 
-  async #page(query: Query, paging: Request["query"], call: Call): Promise<Page> {
-    const { items, metadata } = await this.transport
-      .json<List>(await this.#forMetadata(query, "PartialObjectMetadataList", paging, call))
-      .catch((error: unknown) => this.#unserved(query.resource, error));
-    if (metadata?.resourceVersion === undefined) throw new ApiError(0, `the answer is not a list of ${query.resource}`);
-    return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
+  async #pages(query: Query, as: string | undefined, onItem: OnItem, call: Call): Promise<string> {
+    for (let next: string | undefined; ;) {
+      const request = await this.#reading(query, as, { limit: String(PAGE_SIZE), continue: next }, call);
+      const page = await this.#page(query, request, onItem);
+      next = page.continue;
+      if (!next) return page.resourceVersion;
+    }
   }
 
-  /** The request for the metadata of what a query finds. */
-  async #forMetadata(query: Query, type: string, parameters: Request["query"], call: Call): Promise<Request> {
+  async #page({ resource }: Query, request: Request, onItem: OnItem): Promise<ListMeta> {
+    const notAList = (): ApiError => new ApiError(0, `the answer is not a list of ${resource}`);
+    const rest = await this.transport
+      .exchange(request, async (response, alive) => {
+        const [splitter, nextSlice] = [new ListSplitter(), timeSliced()];
+        for await (const chunk of response as AsyncIterable<Buffer>) {
+          // A page of large objects takes long, and is no sign of a dead server. A caller's own deadline stands.
+          if (request.timeoutMs === undefined) alive(this.transport.timeoutMs);
+          await nextSlice();
+          request.signal?.throwIfAborted();
+          for (const item of splitter.push(chunk).map(parseAnswer)) {
+            if (!isRecord(valueAt(item, "metadata"))) throw notAList();
+            onItem(item as PartialObjectMetadata);
+          }
+        }
+        return splitter.end();
+      })
+      .catch((error: unknown) => this.#unserved(resource, error));
+    const metadata = valueAt(parseAnswer(rest), "metadata");
+    if (typeof valueAt(metadata, "resourceVersion") !== "string") throw notAList();
+    return metadata as ListMeta;
+  }
+
+  /** The request for what a query finds: whole, or `as` this kind of metadata. */
+  async #reading(query: Query, as: string | undefined, parameters: Request["query"], call: Call): Promise<Request> {
     const labelSelector = query.labels && formatSelector(query.labels);
     const fieldSelector = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}`;
     const path = await this.#collection(query);
-    const accept = `application/json;as=${type};g=meta.k8s.io;v=v1,application/json`;
+    const accept = as && `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`;
     return { ...call, path, accept, query: { labelSelector, fieldSelector, ...parameters } };
   }
 

@@ -5,10 +5,11 @@ import { nameOf, type PartialObjectMetadata, type KubeObject } from "../api/obje
 import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import type { Watched } from "../framework/feature.ts";
 import { answers, type Query } from "../api/view.ts";
+import { EVERYWHERE, Indexer, nameScope, scopeOf, scopesOf } from "./indexer.ts";
 
-/** Something that has read from a store, and wants to know when the answer changes. */
+/** Something that has read from a store, and wants to know when the answer may have changed. */
 export interface Reader {
-  wake(): void;
+  wake(entry?: Entry): void;
 }
 
 /** An object that is listed, being read, or both. */
@@ -16,16 +17,18 @@ export interface Entry {
   namespace: string;
   name: string;
   /** The metadata, if lists give this object. */
-  partial?: PartialObjectMetadata;
-  /** The whole object, while someone depends on it and it is current. */
-  body?: KubeObject;
+  partial: PartialObjectMetadata | undefined;
+  /** The whole object, while it is current, and is kept or someone depends on it. */
+  body: KubeObject | undefined;
+  /** Whether its body stays even while nobody depends on it. */
+  isKept: boolean;
   /** The last version seen, `UNREAD` if only the name is known, or `undefined` if the object is absent. */
-  version?: string;
+  version: string | undefined;
   /** Whether a write has shown that this may be wrong, so that the next read must ask the API server. */
-  doubted?: boolean;
+  doubted: boolean;
   /** Counts the watch's news of it, so that a slow answer can tell that it has been overtaken. */
   news: number;
-  readers: Set<Reader>;
+  readers: Set<Reader> | undefined;
 }
 
 /** An object as lists gave it and as they give it now. With `isListed`, a list showed this, and more may have happened between. */
@@ -35,20 +38,16 @@ export interface Change {
   isListed: boolean;
 }
 
+interface StoreListener {
+  /** An object that lists give, or gave, has changed. */
+  changed(change: Change, latest: PartialObjectMetadata): void;
+  /** Whether some plan is sure to read this object, and to read it again. */
+  keeps(partial: PartialObjectMetadata): boolean;
+}
+
 const UNREAD = "unread";
 
-function add<T>(index: Map<string, Set<T>>, key: string, item: T): void {
-  if (!index.get(key)?.add(item)) index.set(key, new Set([item]));
-}
-
-function remove<T>(index: Map<string, Set<T>>, key: string, item: T): void {
-  const items = index.get(key);
-  if (items?.delete(item) && items.size === 0) index.delete(key);
-}
-
-/** Where a query is filed, so that an event is compared only with the queries that it could answer. */
-const scopeOf = ({ namespace, name }: Pick<Query, "namespace" | "name">): string =>
-  name === undefined ? (namespace ?? "") : `/${name}`;
+const keyOf = ({ metadata: { namespace = "", name = "" } }: PartialObjectMetadata): string => `${namespace}/${name}`;
 
 /** What lists need of an object. The copy that kubectl keeps in an annotation is as large as the body. */
 function metadataOnly({ metadata: { managedFields, ...metadata } }: PartialObjectMetadata): PartialObjectMetadata {
@@ -57,25 +56,34 @@ function metadataOnly({ metadata: { managedFields, ...metadata } }: PartialObjec
   return { metadata: { ...metadata, annotations } };
 }
 
+/** Replicas are many and alike, so an object takes from its namesake the values that are equal, and drops its own. */
+function share(own: Record<string, unknown> | undefined, twin: Record<string, unknown> | undefined): void {
+  if (own) for (const key in twin) if (Object.hasOwn(own, key) && sameJson(twin[key], own[key])) own[key] = twin[key];
+}
+
 /**
  * What is known of one kind in one cluster: the names of all objects, the metadata of those that are opted in, and
- * the bodies of those that something depends on. Versions are only ever compared for equality.
+ * the bodies of those that plans need. Versions are only ever compared for equality.
  */
 export class Store {
   readonly #watched: Watched;
+  readonly #listener: StoreListener;
   readonly #entries = new Map<string, Entry>();
-  readonly #byNamespace = new Map<string, Set<Entry>>();
-  readonly #byName = new Map<string, Set<Entry>>();
-  readonly #queries = new Map<string, Set<{ query: Query; reader: Reader }>>();
-  readonly #lastKept = new WeakMap<Set<Entry>, Entry>();
+  readonly #listable = new Indexer<Entry>();
+  readonly #subscriptions = new Indexer<{ query: Query; onChange(change: Change): void }>();
+  /** Of those with one name, the last to get its body. */
+  readonly #lastRead = new Map<string, Entry>();
   #names = new Set<string>();
   #listed: Set<string> | undefined;
-  readonly #onListable: (change: Change, latest: PartialObjectMetadata) => void;
 
-  /** `onListable` hears of each change to an object that lists give, or gave. */
-  constructor(watched: Watched, onListable: (change: Change, latest: PartialObjectMetadata) => void) {
+  constructor(watched: Watched, listener: StoreListener) {
     this.#watched = watched;
-    this.#onListable = onListable;
+    this.#listener = listener;
+  }
+
+  /** How many objects of the kind there are. */
+  get size(): number {
+    return this.#names.size;
   }
 
   listBegan(): void {
@@ -93,21 +101,18 @@ export class Store {
   }
 
   seen(object: PartialObjectMetadata): void {
-    const { namespace = "", resourceVersion } = object.metadata;
-    const key = `${namespace}/${nameOf(object)}`;
+    const key = keyOf(object);
     this.#names.add(key);
     this.#listed?.add(key);
-    const entry =
-      this.#entries.get(key) ?? (this.#isListable(object) ? this.#entry(namespace, nameOf(object)) : undefined);
+    const entry = this.#entries.get(key) ?? (this.#isListable(object) ? this.#entry(object, key) : undefined);
     if (!entry) return;
     entry.news++;
-    if (entry.version !== resourceVersion) this.#change(entry, object);
+    if (entry.version !== object.metadata.resourceVersion) this.#change(entry, object);
   }
 
   gone(object: PartialObjectMetadata): void {
-    const key = `${object.metadata.namespace ?? ""}/${nameOf(object)}`;
-    this.#names.delete(key);
-    const entry = this.#entries.get(key);
+    this.#names.delete(keyOf(object));
+    const entry = this.#entries.get(keyOf(object));
     if (!entry) return;
     entry.news++;
     this.#change(entry, undefined);
@@ -115,26 +120,34 @@ export class Store {
 
   /** Makes the reader depend on one object, until `release`. */
   hold(namespace: string | undefined, name: string, reader: Reader): Entry {
-    const entry = this.#entry(namespace ?? "", name);
-    entry.readers.add(reader);
+    const entry = this.#entry({ metadata: { namespace, name } });
+    (entry.readers ??= new Set()).add(reader);
     return entry;
   }
 
   release(entry: Entry, reader: Reader): void {
-    entry.readers.delete(reader);
+    if (entry.readers?.delete(reader) && entry.readers.size === 0) entry.readers = undefined;
     this.#tidy(entry);
   }
 
-  /** The answer to a query, and a function that ends the reader's dependence on it. */
-  list(query: Query, reader: Reader): { items: PartialObjectMetadata[]; release: () => void } {
-    const subscription = { query, reader };
-    add(this.#queries, scopeOf(query), subscription);
-    const { name, namespace } = query;
-    const inScope = namespace === undefined ? this.#entries.values() : this.#byNamespace.get(namespace);
-    const candidates = name === undefined ? inScope : this.#byName.get(name);
+  /** An object's metadata, if lists give it. */
+  peek(namespace: string | undefined, name: string): PartialObjectMetadata | undefined {
+    return this.#entries.get(`${namespace ?? ""}/${name}`)?.partial;
+  }
+
+  list(query: Query): PartialObjectMetadata[] {
+    const scope = scopeOf(query);
     const items: PartialObjectMetadata[] = [];
-    for (const { partial } of candidates ?? []) if (partial && answers(query, partial)) items.push(partial);
-    return { items, release: () => remove(this.#queries, scopeOf(query), subscription) };
+    for (const { partial } of scope === EVERYWHERE ? this.#entries.values() : this.#listable.get(scope))
+      if (partial && answers(query, partial)) items.push(partial);
+    return items;
+  }
+
+  /** Tells of each change to an object that a query finds or found, until the function that it gives is called. */
+  subscribe(query: Query, onChange: (change: Change) => void): () => void {
+    const subscription = { query, onChange };
+    this.#subscriptions.add(scopeOf(query), subscription);
+    return () => this.#subscriptions.delete(scopeOf(query), subscription);
   }
 
   /**
@@ -143,7 +156,7 @@ export class Store {
    */
   learn(entry: Entry, news: number, object: KubeObject | undefined): void {
     const version = object?.metadata.resourceVersion;
-    if (entry.readers.size === 0 || (entry.news !== news && entry.version !== version)) return;
+    if (!entry.readers || (entry.news !== news && entry.version !== version)) return;
     const key = `${entry.namespace}/${entry.name}`;
     for (const names of [this.#names, this.#listed]) {
       if (object) names?.add(key);
@@ -155,56 +168,80 @@ export class Store {
     entry.doubted = false;
   }
 
+  /** The name of each object whose body is to be kept, and has yet to be read. */
+  unread(): string[] {
+    return [...this.#entries.values()].flatMap(({ isKept, body, name }) => (isKept && !body ? name : []));
+  }
+
+  /** Takes a body that nobody has asked for yet, if it is to be kept and is of the version that was listed. */
+  preloaded(object: KubeObject): void {
+    const entry = this.#entries.get(keyOf(object));
+    if (entry?.isKept && entry.version === object.metadata.resourceVersion) entry.body ??= this.#slim(entry, object);
+  }
+
   #isListable(object: PartialObjectMetadata): boolean {
     return this.#watched.all === true || isMarked(object) || isOwnResource(this.#watched.resource);
   }
 
   #change(entry: Entry, object: PartialObjectMetadata | undefined): void {
     const before = entry.partial;
-    entry.partial = object && this.#isListable(object) ? metadataOnly(object) : undefined;
+    const after = object && this.#isListable(object) ? metadataOnly(object) : undefined;
+    const [left, joined] = [before ? scopesOf(before) : [], after ? scopesOf(after) : []];
+    for (const scope of left) this.#listable.delete(scope, entry);
+    // The one that has gone longest without a change, unless a later one is known.
+    const [namesake] = this.#listable.get(nameScope(entry.name));
+    share(after?.metadata.annotations, (this.#lastRead.get(entry.name) ?? namesake)?.partial?.metadata.annotations);
+    for (const scope of joined) this.#listable.add(scope, entry);
+    entry.partial = after;
+    entry.isKept = after !== undefined && this.#listener.keeps(after);
     entry.version = object?.metadata.resourceVersion;
     entry.body = undefined;
-    for (const reader of entry.readers) reader.wake();
-    const items = [before, entry.partial].filter((partial) => partial !== undefined);
-    for (const scope of new Set(["", entry.namespace, `/${entry.name}`])) {
-      for (const { query, reader } of this.#queries.get(scope) ?? []) {
-        if (items.some((partial) => answers(query, partial))) reader.wake();
-      }
+
+    for (const reader of entry.readers ?? []) reader.wake(entry);
+    const latest = after ?? before;
+    if (latest) {
+      const change = { before, after, isListed: this.#listed !== undefined };
+      for (const scope of new Set([EVERYWHERE, ...left, ...joined]))
+        for (const subscription of this.#subscriptions.get(scope))
+          if ([before, after].some((one) => one && answers(subscription.query, one))) subscription.onChange(change);
+      this.#listener.changed(change, latest);
     }
-    const latest = items.at(-1);
-    if (latest) this.#onListable({ before, after: entry.partial, isListed: this.#listed !== undefined }, latest);
     this.#tidy(entry);
   }
 
-  /** Replicas are many and alike, so objects of one name share the parts that are equal. */
   #slim(entry: Entry, object: KubeObject): KubeObject {
+    const slim = { ...object };
+    share(slim, this.#lastRead.get(entry.name)?.body);
+    this.#lastRead.set(entry.name, entry);
     const { managedFields, ...metadata } = object.metadata;
-    const slim: KubeObject = { ...object, metadata: this.#watched.managedFields ? object.metadata : metadata };
-    const namesakes = this.#byName.get(entry.name);
-    const twin = (namesakes && this.#lastKept.get(namesakes))?.body;
-    if (namesakes) this.#lastKept.set(namesakes, entry);
-    for (const field in twin) if (field !== "metadata" && sameJson(twin[field], slim[field])) slim[field] = twin[field];
+    const listed = metadata.annotations?.[LAST_APPLIED] === undefined ? entry.partial?.metadata : undefined;
+    slim.metadata = this.#watched.managedFields ? object.metadata : (listed ?? metadata);
     return slim;
   }
 
-  #entry(namespace: string, name: string): Entry {
-    let entry = this.#entries.get(`${namespace}/${name}`);
+  #entry(object: PartialObjectMetadata, key = keyOf(object)): Entry {
+    let entry = this.#entries.get(key);
     if (!entry) {
-      const version = this.#names.has(`${namespace}/${name}`) ? UNREAD : undefined;
-      entry = { namespace, name, version, news: 0, readers: new Set() };
-      this.#entries.set(`${namespace}/${name}`, entry);
-      add(this.#byNamespace, namespace, entry);
-      add(this.#byName, name, entry);
+      entry = {
+        namespace: object.metadata.namespace ?? "",
+        name: nameOf(object),
+        partial: undefined,
+        body: undefined,
+        isKept: false,
+        version: this.#names.has(key) ? UNREAD : undefined,
+        doubted: false,
+        news: 0,
+        readers: undefined,
+      };
+      this.#entries.set(key, entry);
     }
     return entry;
   }
 
   #tidy(entry: Entry): void {
-    if (entry.readers.size > 0) return;
+    if (entry.readers || entry.isKept) return;
     entry.body = undefined;
-    if (entry.partial) return;
-    this.#entries.delete(`${entry.namespace}/${entry.name}`);
-    remove(this.#byNamespace, entry.namespace, entry);
-    remove(this.#byName, entry.name, entry);
+    if (this.#lastRead.get(entry.name) === entry) this.#lastRead.delete(entry.name);
+    if (!entry.partial) this.#entries.delete(`${entry.namespace}/${entry.name}`);
   }
 }

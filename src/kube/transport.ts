@@ -47,7 +47,7 @@ export interface Request {
   onWarnings?: (headers: string[]) => void;
 }
 
-/** Far more than a page of metadata or any one object, so only a broken server reaches it. */
+/** Far more than any one object, so only a broken server reaches it. */
 const MAX_ANSWER_BYTES = 128 * 1024 * 1024;
 // The API server closes connections that have been idle for 90 s. Leaving first avoids racing it.
 const IDLE_MS = 60_000;

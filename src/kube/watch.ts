@@ -6,9 +6,9 @@ import type { Client } from "./client.ts";
 import { ApiError, hasCode } from "./transport.ts";
 
 interface WatchListener {
-  /** A complete list follows, and whatever it leaves out is gone once `listEnded` is called. */
+  /** A complete list follows, and whatever it leaves out is gone once `listEnded` is called. The watch waits for that. */
   listBegan?(): void;
-  listEnded?(): void;
+  listEnded?(signal: AbortSignal): void | Promise<void>;
   seen(partial: PartialObjectMetadata): void;
   gone?(partial: PartialObjectMetadata): void;
   /** The server is answering, so what has been seen is current. */
@@ -85,13 +85,9 @@ export class Watch {
   }
 
   async #list(signal: AbortSignal): Promise<string> {
-    let listedAt = "";
     this.#listener.listBegan?.();
-    for await (const { items, resourceVersion } of this.#client.pages(this.#query, { signal })) {
-      for (const partial of items) this.#listener.seen(partial);
-      listedAt = resourceVersion;
-    }
-    this.#listener.listEnded?.();
+    const listedAt = await this.#client.each(this.#query, (partial) => this.#listener.seen(partial), { signal });
+    await this.#listener.listEnded?.(signal);
     return (this.#resourceVersion = listedAt);
   }
 

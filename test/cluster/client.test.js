@@ -38,11 +38,7 @@ test.for([
     transport: client.transport,
     version: (...args) => client.version(...args),
     watch: (...args) => client.watch(...args),
-    async *pages(...args) {
-      const added = lists++ === 0 ? lead : 0;
-      for await (const page of client.pages(...args))
-        yield { ...page, resourceVersion: String(Number(page.resourceVersion) + added) };
-    },
+    each: async (...args) => String((lists++ === 0 ? lead : 0) + Number(await client.each(...args))),
   };
   const [seen, failures, ignore] = [[], [], () => {}];
   let heard = 0;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { usernameIn } from "../../dist/install/names.js";
-import { proxyTo, startController } from "../support/controllers.js";
+import { proxyTo, proxyToEdge, startController } from "../support/controllers.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
 import { marksOf, ok } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, portsOf, secret, service, workload } from "../support/objects.js";
@@ -34,17 +34,6 @@ async function replicated(marks, ns) {
   const source = await kube.create(configMap(ns, "settings", { "replicate-to": target, ...marks }));
   await says(source, "ready");
   return { ns, source, replica: at(source, target) };
-}
-
-/** Sends the hub's traffic to edge-1 through a proxy, until `restore` is called. */
-async function proxyToEdge() {
-  const registration = await kube.get(secret("pratique-system", "edge-1"));
-  const proxy = await proxyTo(sandbox.clusters[1]);
-  const text = Buffer.from(registration.data.kubeconfig, "base64").toString();
-  await kube.merge(registration, {
-    data: { kubeconfig: base64(text.replace(sandbox.clusters[1].plane.server, proxy.url)) },
-  });
-  return { proxy, restore: () => kube.merge(registration, { data: registration.data }) };
 }
 
 test("at rest, and across a restart, it writes nothing but its Lease", async () => {
@@ -84,7 +73,7 @@ test("at rest, and across a restart, it writes nothing but its Lease", async () 
   expect(first.proxy.writes()).toEqual(written);
 
   await first.stop();
-  const remote = await proxyToEdge();
+  const remote = await proxyToEdge(sandbox);
   const second = await startController(sandbox);
   await rest(second);
   expect([second.proxy.writes(), remote.proxy.writes()]).toEqual([[], []]);
@@ -396,7 +385,7 @@ test("behind a proxy that resets, stalls and throttles, random edits converge on
     };
   }
 
-  const remote = await proxyToEdge();
+  const remote = await proxyToEdge(sandbox);
   const controller = await startController(sandbox);
   await expect.poll(controller.leads).toBe(true);
   const calm = await play([]);

@@ -52,7 +52,10 @@ async function setUp(kube, ns) {
       const send = async (write) =>
         write.ref.resource === BUDGETS ? (written.push(write.do), outcomeOf(write, kube.client.write(write))) : {};
       const view = { ...overlay([{ ref, object: asking(value) }], live()), unsettled: new Set() };
-      await reconcile({ suite, key, view, send, notify() {}, count() {}, memory: {}, failures: 0 }, ref);
+      await reconcile(
+        { suite, key, view, send, notify() {}, count() {}, memory: {}, streak: { failures: 0, since: 0 } },
+        ref,
+      );
       return written;
     },
   };

@@ -43,7 +43,7 @@ const test = base.extend({
       const watches = [];
       for (const kind of ["jobs.batch", "pods"]) {
         const query = { resource: kind, namespace: JOBS_NAMESPACE };
-        const { resourceVersion } = (await kube.client.pages(query).next()).value;
+        const resourceVersion = await kube.client.version(query);
         const onEvent = ({ type, object }) => type === "ADDED" && seen.push({ kind, ...object.metadata });
         const options = { resourceVersion, timeoutSeconds: 1800, silenceMs: 1_800_000, signal: stop.signal };
         watches.push(kube.client.watch(query, { ...options, onOpen() {}, onEvent }));

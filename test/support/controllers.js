@@ -3,12 +3,22 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { freePort } from "../../dist/sandbox/processes.js";
 import { startFaultProxy } from "./fault-proxy.js";
+import { base64, secret } from "./objects.js";
 
 /** A proxy in front of one of a sandbox's clusters, until the test ends. */
 export async function proxyTo(cluster) {
   const proxy = await startFaultProxy(cluster.plane);
   onTestFinished(() => proxy.close());
   return proxy;
+}
+
+/** Sends the hub's traffic to edge-1 through a proxy, until `restore` is called. */
+export async function proxyToEdge({ kube, clusters }) {
+  const registration = await kube.get(secret("pratique-system", "edge-1"));
+  const proxy = await proxyTo(clusters[1]);
+  const text = Buffer.from(registration.data.kubeconfig, "base64").toString();
+  await kube.merge(registration, { data: { kubeconfig: base64(text.replace(clusters[1].plane.server, proxy.url)) } });
+  return { proxy, restore: () => kube.merge(registration, { data: registration.data }) };
 }
 
 /**

@@ -25,11 +25,10 @@ async function itemsOf(live: Live, resource: string, namespace: string | undefin
   const { namespaced } = KNOWN_RESOURCES.get(resource) ?? (await client.discovery.served(resource));
   if (namespace !== undefined && !namespaced) return [];
   const items: Item[] = [];
-  for await (const page of client.pages({ resource, namespace })) {
-    for (const partial of page.items)
-      if (isOwnResource(resource) || has(STATE, partial) || isReplica(partial))
-        items.push({ ref: refTo(resource, partial), partial });
-  }
+  await client.each({ resource, namespace }, (partial) => {
+    if (isOwnResource(resource) || has(STATE, partial) || isReplica(partial))
+      items.push({ ref: refTo(resource, partial), partial });
+  });
   return items;
 }
 

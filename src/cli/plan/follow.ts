@@ -75,7 +75,8 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
       get: (read: Ref) => (readers.add(ref, read), seen.get(read)),
       list: (query) => (readers.add(ref, query), seen.list(query)),
     };
-    await reconcile({ suite, key, view, send: through, notify() {}, count() {}, memory: {}, failures: Infinity }, ref);
+    const streak = { failures: Infinity, since: 0 };
+    await reconcile({ suite, key, view, send: through, notify() {}, count() {}, memory: {}, streak }, ref);
   }
 
   const [dueAnyway, backlog] = [new Set<string>(), new Set<string>()];

@@ -62,7 +62,11 @@ export async function hostFindings(scope: Scope, spec: Spec, before?: Spec): Pro
   if (added.size === 0) return [];
   const [rivals, neighbours] = await Promise.all([
     rivalsFor(scope, added),
-    getAll(view, { resource: KUBE_CLUSTERS, namespace: ref.namespace }, (partial) => nameOf(partial) !== ref.name),
+    getAll(
+      view,
+      { resource: KUBE_CLUSTERS, namespace: ref.namespace },
+      { wanted: (partial) => nameOf(partial) !== ref.name },
+    ),
   ]);
   const owners = new Map<string, Ref>();
   function claim(owner: Ref, hosts: Iterable<string>): void {

@@ -15,7 +15,7 @@ import { defaultName, portKey, servicePorts, type ServicePort } from "../../api/
 import { compareText } from "../../api/text.ts";
 import type { Pod } from "../../api/types.ts";
 import type { Parsed } from "../../api/values.ts";
-import { found, getAll, type Found, type Unknown, type View } from "../../api/view.ts";
+import { found, getAll, type FieldsOf, type Found, type Unknown, type View } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 import { isSealedFor } from "./pod-seal.ts";
@@ -41,6 +41,19 @@ async function mayKeepOpen(view: View, ref: Ref, workload: KubeObject, pod: Pod)
   if (read.is !== "found") return read.is === "missing" ? found(false) : read;
   return found(read.value.metadata.uid === owner.uid && controllerOf(read.value)?.uid === workload.metadata.uid);
 }
+
+/** A pod's status changes all the time. All that matters of it here is whether the pod has ended. */
+const portFields: FieldsOf<typeof PODS> = (pod) => {
+  const { name, uid, generateName, labels, annotations, ownerReferences } = pod.metadata;
+  const { containers, initContainers } = pod.spec ?? {};
+  return {
+    apiVersion: pod.apiVersion,
+    kind: pod.kind,
+    metadata: { name, uid, generateName, labels, annotations, ownerReferences },
+    spec: { containers, initContainers },
+    status: hasEnded(pod) ? { phase: pod.status?.phase } : undefined,
+  };
+};
 
 const MAX_QUERIED = 20;
 
@@ -86,7 +99,9 @@ export async function allPortsOf(
   const labels = podsOf(workload);
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
   const query = { resource: PODS, namespace: ref.namespace, labels: abridged(labels) } as const;
-  const pods = await getAll(view, query, (pod) => has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod));
+  const wanted = (pod: PartialObjectMetadata): boolean =>
+    has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod);
+  const pods = await getAll(view, query, { wanted, fieldsOf: portFields });
   if (pods.is === "unknown") return pods;
 
   const [template, nextSlice] = [templateOf(workload), timeSliced()];

@@ -5,6 +5,7 @@ import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import { isTerminating, LOCAL, type Ref, type KubeObject } from "../../api/object.ts";
 import { isSource, NAMESPACE_SELECTOR, REPLICATE_TO, REPLICATE_TO_CLUSTERS, TARGETING } from "../../api/source.ts";
 import { firstFew, quote } from "../../api/text.ts";
+import { getMetadata } from "../../api/view.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
@@ -13,6 +14,7 @@ import {
   askedBy,
   AXES,
   exceptionFor,
+  grantFields,
   includesCluster,
   isEmpty,
   leavesNamespace,
@@ -62,7 +64,7 @@ async function notYetThere(settings: Settings, { ref, view }: Input, asked: Scop
   const clusters = namesIn(asked.clusters).filter((name) => name !== LOCAL);
   const [secrets, ...reads] = await Promise.all([
     clusters.length > 0 ? view.list(registrationsIn(settings.namespace)) : undefined,
-    ...names.slice(0, MAX_LOOK_UPS).map((name) => view.get({ resource: NAMESPACES, name })),
+    ...names.slice(0, MAX_LOOK_UPS).map((name) => getMetadata(view, { resource: NAMESPACES, name }, grantFields)),
   ]);
   const missing = names.filter((_, i) => reads[i]?.is === "missing").map(quote);
   if (missing.length > 0) {

@@ -5,7 +5,7 @@ import { timeOf } from "../../api/time.ts";
 import type { View } from "../../api/view.ts";
 import { copiedTo } from "./copy.ts";
 import type { Place } from "./seal.ts";
-import { isCopyOf, type Fanout } from "./sync.ts";
+import type { SourceContext } from "./sync.ts";
 import { changeTo, type Verdict } from "./verdict.ts";
 
 /** The time that a controller at the target has to remove its finalizer. */
@@ -22,29 +22,29 @@ export type Release = Pick<Verdict, "change" | "wakeAt">;
  * keep that namespace from being deleted, whatever has become of the source.
  */
 export async function releaseOf(
-  walk: Fanout & { view: View; now: Date },
+  context: SourceContext,
+  { view, now }: { view: View; now: Date },
   place: Place,
   replica: PartialObjectMetadata,
 ): Promise<Release | undefined> {
   const { cluster, resource, namespace } = place.ref;
   const { finalizers = [] } = replica.metadata;
-  if (namespace === undefined || !isCopyOf(walk, place, replica)) return undefined;
-  await walk.nextSlice();
+  if (namespace === undefined) return undefined;
   const copied = copiedTo(replica).finalizers;
   const kept = finalizers.filter(
     (name) =>
       !copied.has(name) ||
       (name === PROTECTS_A_CLAIM && resource === "persistentvolumeclaims") ||
-      walk.settings.waitForFinalizers.some((glob) => matchesGlob(glob, name)),
+      context.settings.waitForFinalizers.some((glob) => matchesGlob(glob, name)),
   );
   if (kept.length === finalizers.length) return undefined;
 
-  const home = await walk.view.get({ cluster, resource: NAMESPACES, name: namespace });
+  const home = await view.get({ cluster, resource: NAMESPACES, name: namespace });
   if (home.is !== "found" || !isTerminating(home.value)) return {};
   const dueAt =
     Math.max(...[replica, home.value].map(({ metadata }) => timeOf(metadata.deletionTimestamp) ?? 0)) + GRACE_MS;
-  if (dueAt > walk.now.getTime()) return { wakeAt: dueAt };
-  const read = await walk.view.get(place.ref);
+  if (dueAt > now.getTime()) return { wakeAt: dueAt };
+  const read = await view.get(place.ref);
   if (read.is !== "found" || read.value.metadata.resourceVersion !== replica.metadata.resourceVersion) return {};
   const released = { ...read.value, metadata: { ...read.value.metadata, finalizers: kept } };
   return { change: changeTo(place, read.value, released) };

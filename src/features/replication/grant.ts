@@ -4,9 +4,10 @@ import type { NameList } from "../../api/name-list.ts";
 import { nameOf, type PartialObjectMetadata } from "../../api/object.ts";
 import { isSource, TARGETING } from "../../api/source.ts";
 import { firstFew, quote, shellWord } from "../../api/text.ts";
+import { getMetadata } from "../../api/view.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, requirement, warning, type Access, type Finding } from "../../framework/finding.ts";
-import { askedBy, AXES, exceptionFor, grantedBy, GRANTS, namedTargets, reachesOut } from "./targeting.ts";
+import { askedBy, AXES, exceptionFor, grantedBy, grantFields, GRANTS, namedTargets, reachesOut } from "./targeting.ts";
 import type { Axis, Scope } from "./targeting.ts";
 
 /** Names no object: it exists for RBAC to speak of. */
@@ -63,7 +64,7 @@ export async function checkGrant(input: Input, asked: Scope): Promise<Finding[]>
   const anchor = (axis: Axis): string[] =>
     pathOf([axis.list, axis.selector, ...TARGETING].find((one) => has(one, object)) ?? axis.list);
   const name = ref.namespace ?? "";
-  const read = await view.get({ resource: NAMESPACES, name });
+  const read = await getMetadata(view, { resource: NAMESPACES, name }, grantFields);
   const granted = read.is === "found" ? grantedBy(read.value) : undefined;
   if (read.is !== "found" || !granted) {
     const why = read.is === "unknown" ? read.why : read.is === "missing" ? "it does not exist yet" : "it is malformed";

@@ -6,13 +6,13 @@ import type { Health } from "../../api/health.ts";
 import { isTerminating, type PartialObjectMetadata, type KubeObject } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { quote } from "../../api/text.ts";
-import type { View } from "../../api/view.ts";
+import { getMetadata, type View } from "../../api/view.ts";
 import { COPY_FINALIZERS, ON_DELETE, ON_DRIFT, REPLICATE } from "./annotations.ts";
 import { bars } from "./check-source.ts";
 import { originalOf, type Original } from "./copy.ts";
 import { isSwitchedOff } from "./guard.ts";
-import type { Fanout } from "./sync.ts";
-import { askedBy, grantedBy, type Scope } from "./targeting.ts";
+import type { SourceContext } from "./sync.ts";
+import { askedBy, grantedBy, grantFields, type Scope } from "./targeting.ts";
 
 export const POLICIES = [REPLICATE, ON_DRIFT, ON_DELETE, COPY_FINALIZERS];
 
@@ -38,12 +38,15 @@ export interface Intent {
   home?: PartialObjectMetadata;
 }
 
+/** What the namespace of a source grants, or why that cannot be told. */
+export type Grant = { granted: Scope; home: PartialObjectMetadata } | { doubt: string };
+
 /** A source's intent, or why it cannot be told. In doubt, nothing is written and nothing is deleted. */
-export async function intentOf(
-  { settings, ref, hash }: Fanout,
+export function intentOf(
+  { settings, ref, hash }: SourceContext,
   source: KubeObject,
-  view: View,
-): Promise<Intent | { doubt: string }> {
+  grant: Grant | undefined,
+): Intent | { doubt: string } {
   const asked = askedBy(ref, source);
   const hasBadPolicy = [...POLICIES, ADOPT].some((policy) => isMalformed(policy, source));
   if (!asked || hasBadPolicy || bars(settings, ref, source, asked).length > 0)
@@ -52,18 +55,16 @@ export async function intentOf(
   const sourceHash =
     (ref.cluster === HUB && ref.resource === SECRETS ? textOf(HASH, source) : undefined) ?? hash(source);
   const original = originalOf(ref.resource, source, sourceHash, settings.excludeKeys);
-  if (ref.namespace === undefined) return { original, asked, granted: asked };
-  const grant = await grantOf(view, { ...ref, namespace: ref.namespace });
+  if (!grant) return { original, asked, granted: asked };
   return "doubt" in grant ? grant : { original, asked, ...grant };
 }
 
-/** What the namespace of a source grants, or why that cannot be told. */
 export async function grantOf(
   view: View,
   { cluster, namespace }: { cluster?: string; namespace: string },
   options?: { live: boolean },
-): Promise<{ granted: Scope; home: PartialObjectMetadata } | { doubt: string }> {
-  const home = await view.get({ cluster, resource: NAMESPACES, name: namespace }, options);
+): Promise<Grant> {
+  const home = await getMetadata(view, { cluster, resource: NAMESPACES, name: namespace }, grantFields, options);
   const what = `the grant of namespace ${quote(namespace)}`;
   if (home.is === "unknown") return { doubt: `${what} cannot be read: ${home.why}` };
   if (home.is === "missing") return { doubt: `${what} is gone` };

@@ -4,13 +4,15 @@ import type { Ref } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { anError, MAX_MESSAGE, stateFrom, type Health } from "../../api/health.ts";
 import { clip, compareText, firstFew, shellWord } from "../../api/text.ts";
+import type { Unknown } from "../../api/view.ts";
+import type { Outcomes } from "../../framework/fan-out.ts";
 import type { Metric, PlanInput } from "../../framework/feature.ts";
-import type { Change, Event, Plan, Report } from "../../framework/plan.ts";
+import type { Plan, Report, TargetOutcomes } from "../../framework/plan.ts";
 import type { Settings } from "../../api/settings.ts";
+import { UNGRANTED } from "./fan-out.ts";
 import { gapsIn } from "./grant.ts";
 import { standstillOf } from "./intent.ts";
-import { labelOf } from "./seal.ts";
-import { surveyOf, withRemedy, type Survey } from "./survey.ts";
+import { reachOf, withRemedy, type Reach } from "./survey.ts";
 import { AXES, includesCluster, namesIn } from "./targeting.ts";
 import { OUTCOMES, type Verdict } from "./verdict.ts";
 
@@ -27,15 +29,27 @@ const NAMED = 3;
 const explainCommand = (ref: Ref): string =>
   `pratique explain ${shellWord(shortName(ref))}${ref.namespace ? ` -n ${ref.namespace}` : ""}`;
 
-function healthOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[]): Health[] {
-  const { intent, doubt, sites, unread, ungranted } = survey;
-  const that = (...outcomes: Verdict["outcome"][]): Verdict[] =>
-    verdicts.filter(({ outcome }) => outcomes.includes(outcome));
-  const describe = (some: Verdict[]): string[] =>
-    some.map(({ place, why = "" }) => `${labelOf(place)}: ${withRemedy(sites, place.site, why)}`).sort(compareText);
+/** The outcomes in each cluster that could be read, and why not for each other one that has targets. */
+interface Standing {
+  read: { site: string; outcomes: Outcomes }[];
+  unread: (Unknown & { site: string })[];
+}
+
+function healthOf({ ref, object }: PlanInput, reach: Reach, { read, unread }: Standing): Health[] {
+  const { intent, doubt, sites, ungranted } = reach;
+  const count = (...wanted: string[]): number =>
+    read.flatMap(({ outcomes }) => wanted.map((one) => outcomes.get(one)?.size ?? 0)).reduce((a, b) => a + b, 0);
+  const describe = (...wanted: Verdict["outcome"][]): string[] =>
+    read
+      .flatMap(({ site, outcomes }) =>
+        wanted
+          .flatMap((one) => [...(outcomes.get(one) ?? [])])
+          .map(([namespace, why]) => `${site}${namespace && `/${namespace}`}: ${withRemedy(sites, site, why)}`),
+      )
+      .sort(compareText);
   if (!intent) {
     const standing = standstillOf(object) ?? (doubt === undefined ? undefined : anError(doubt));
-    const [failed, revoked] = [describe(that("failed")), standing ? that("orphaned").length : 0];
+    const [failed, revoked] = [describe("failed"), standing ? count("orphaned") : 0];
     return [
       ...(standing ? [standing] : []),
       ...(standing && revoked > 0 ? [{ ...standing, message: `${revoked} orphaned all the same` }] : []),
@@ -46,84 +60,53 @@ function healthOf({ ref, object }: PlanInput, survey: Survey, verdicts: Verdict[
   const { home, asked, granted } = intent;
   const errors = [
     ...AXES.flatMap((axis) => (home && gapsIn(home, granted, asked, axis)) ?? []),
-    ...unread.map(({ site, why }) => `${site}: ${why}`).sort(compareText),
-    ...describe(that("failed", "blocked", "held")),
+    ...unread.map(({ site, why }) => `${site}: ${withRemedy(sites, site, why)}`).sort(compareText),
+    ...describe("failed", "blocked", "held"),
   ];
   const unregistered = namesIn(asked.clusters).filter(
     (name) => includesCluster(granted, name) && !sites.some((site) => site.name === name),
   );
-  const waiting = unregistered
-    .map((name) => `${name}: no such cluster is registered`)
-    .concat(describe(that("waiting")));
-  const total = verdicts.length - that("detached", "orphaned").length;
+  const waiting = unregistered.map((name) => `${name}: no such cluster is registered`).concat(describe("waiting"));
+  const total = count(...OUTCOMES) - count("detached", "orphaned");
   const pulling = sites.filter(
     ({ name, labels, pulls }) => pulls && includesCluster(asked, name, labels) && includesCluster(granted, name),
   );
-  if (total + that("detached").length + pulling.length + errors.length + waiting.length === 0)
+  if (total + count("detached") + pulling.length + errors.length + waiting.length === 0)
     waiting.push("no target matches yet; check its globs and selectors, and the grant");
   const asides: [number, string][] = [
-    [that("detached").length, "detached"],
-    [that("orphaned").length, "no longer targeted"],
-    [ungranted.length, "more asked for but not granted"],
+    [count("detached"), "detached"],
+    [count("orphaned"), "no longer targeted"],
+    [ungranted.length + count(UNGRANTED), "more asked for but not granted"],
     [pulling.length, "left to clusters that pull"],
   ];
   const message = [
-    `${that("in-sync").length} of ${total} in sync`,
+    `${count("in-sync")} of ${total} in sync`,
     firstFew([...errors, ...waiting], NAMED, "; "),
     ...asides.filter(([n]) => n > 0).map(([n, what]) => `${n} ${what}`),
   ];
   const state = stateFrom({ errors, defined: true, upToDate: errors.length === 0, ready: waiting.length === 0 });
-  const hasMoreToSay =
-    that("held", "blocked").length + unregistered.length > 0 || errors.length + waiting.length > NAMED;
+  const hasMoreToSay = count("held", "blocked") + unregistered.length > 0 || errors.length + waiting.length > NAMED;
   const advice = hasMoreToSay ? `; for what to do, run: ${explainCommand(ref)}` : "";
   return [{ state, message: clip(message.filter(Boolean).join("; "), MAX_MESSAGE - advice.length) + advice }];
 }
 
-const REASONS: Partial<Record<Verdict["outcome"], string>> = {
-  held: "ReplicaHeld",
-  blocked: "ReplicaBlocked",
-  orphaned: "ReplicaOrphaned",
-  failed: "ReplicaFailed",
-};
-
-/** Tenants cannot read a source in another namespace, so they are told where they can see it. */
-function eventOf(ref: Ref, like: PlanInput["object"], { place, outcome, why = "", fix = "", tell }: Verdict): Event[] {
-  const reason = REASONS[outcome];
-  const object =
-    tell ?? (outcome === "failed" && like ? { apiVersion: like.apiVersion, kind: like.kind, metadata: {} } : undefined);
-  if (!reason || !object) return [];
-  const source = `${shortName(ref)}${ref.namespace ? ` of namespace ${ref.namespace}` : ""}${ref.cluster === HUB ? " at the hub" : ""}`;
-  const type = outcome === "orphaned" ? "Normal" : "Warning";
-  return [{ about: place.ref, object, reason, type, message: `Replica of ${source}: ${why}. ${fix}`.trim() }];
-}
-
-function reportOf(input: PlanInput, survey: Survey, changes: Change[]): Report {
-  const { ref, object } = input;
-  const tried = new Map(changes.map((change) => [change.desired, change]));
-  const verdicts = survey.verdicts.map((verdict): Verdict => {
-    const { place, outcome, tell, change } = verdict;
-    const { action, failure } = (change && tried.get(change.desired)) ?? {};
-    if (action === "hold") return verdict;
-    if (!failure) return outcome === "held" && action ? { place, outcome: "in-sync" } : verdict;
-    return {
-      place,
-      outcome: "failed",
-      why: action === "delete" ? `could not be deleted: ${failure.message}` : failure.message,
-      tell: outcome === "orphaned" ? tell : undefined,
-      fix: "Remove that cause; Pratique tries again within 10 minutes.",
-    };
-  });
-  const counts = new Map<string, number>(survey.unread.map(({ site }) => [`${site} failed`, 1]));
-  for (const { place, outcome } of verdicts)
-    counts.set(`${place.site} ${outcome}`, (counts.get(`${place.site} ${outcome}`) ?? 0) + 1);
+function reportOf(input: PlanInput, reach: Reach, targets: TargetOutcomes): Report {
+  const standing: Standing = { read: [], unread: [] };
+  for (const { site, isTarget, fanOut } of reach.fanOuts) {
+    const outcomes = targets.get(fanOut);
+    if (outcomes?.is === "found") standing.read.push({ site, outcomes: outcomes.value });
+    else if (outcomes && isTarget) standing.unread.push({ ...outcomes, site });
+  }
+  const counts = [
+    ...standing.unread.map(({ site }) => ({ labels: { cluster: site, outcome: "failed" }, value: 1 })),
+    ...standing.read.flatMap(({ site, outcomes }) =>
+      OUTCOMES.map((outcome) => ({ labels: { cluster: site, outcome }, value: outcomes.get(outcome)?.size ?? 0 })),
+    ),
+  ];
   return {
-    conditions: healthOf(input, survey, verdicts),
-    provisional: survey.unread.some(({ soon }) => soon),
-    events: verdicts.flatMap((verdict) => eventOf(ref, object, verdict)),
-    samples: [...counts].map(([key, value]) => {
-      const [cluster = "", outcome = ""] = key.split(" ");
-      return { metric: TARGETS_GAUGE.name, labels: { cluster, outcome }, value };
-    }),
+    conditions: healthOf(input, reach, standing),
+    provisional: standing.unread.some(({ soon }) => soon),
+    samples: counts.filter(({ value }) => value > 0).map((sample) => ({ metric: TARGETS_GAUGE.name, ...sample })),
   };
 }
 
@@ -131,12 +114,11 @@ export async function planReplication(settings: Settings, input: PlanInput): Pro
   const { resource, cluster, namespace } = input.ref;
   // Only namespaces are pulled from.
   if (resource === NAMESPACES || (cluster === HUB && namespace === undefined)) return undefined;
-  const survey = await surveyOf(settings, input);
-  const work = [...survey.verdicts, ...survey.releases];
-  if (!isSource(input.object) && work.length === 0) return undefined;
+  const reach = await reachOf(settings, input);
+  // Nothing is known of replicas then, which is no fault of an object that is no source.
+  if (reach.sites.length === 0 && !isSource(input.object)) return undefined;
   return {
-    desired: work.flatMap(({ change }) => change?.desired ?? []),
-    wakeAt: work.reduce((soonest, { wakeAt = Infinity }) => Math.min(soonest, wakeAt), Infinity),
-    report: (changes) => reportOf(input, survey, changes),
+    fanOuts: reach.fanOuts.map(({ fanOut }) => fanOut),
+    report: (_, targets) => reportOf(input, reach, targets),
   };
 }

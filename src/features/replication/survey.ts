@@ -1,19 +1,21 @@
-import { isReplica } from "../../api/annotation.ts";
+import { has, isReplica, textOf, withAsOn } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
-import { NAMESPACES } from "../../api/resources.ts";
+import { MESSAGE, STATE } from "../../api/health.ts";
+import { sameJson } from "../../api/json.ts";
 import { HUB, registrationsFrom, registrationsIn } from "../../api/registration.ts";
-import { isTerminating, LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
+import { LOCAL, withMetadata, type KubeObject, type Labels, type Ref } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { quote } from "../../api/text.ts";
-import { found, type Found, type Unknown, type View } from "../../api/view.ts";
+import { found, type Found, type Read, type Unknown, type View } from "../../api/view.ts";
+import { listTargets, type FanOut } from "../../framework/fan-out.ts";
 import type { PlanInput } from "../../framework/feature.ts";
-import { ownNamespaces, type Settings } from "../../api/settings.ts";
-import { releaseOf, type Release } from "./finalizers.ts";
-import { grantOf, intentOf, standstillOf, type Intent } from "./intent.ts";
-import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
-import { claimsOf, labelOf, type Place } from "./seal.ts";
-import { rememberingHash, syncVerdict, type Fanout } from "./sync.ts";
-import { includesCluster, includesNamespace, namesIn } from "./targeting.ts";
+import type { Settings } from "../../api/settings.ts";
+import { ON_DELETE } from "./annotations.ts";
+import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
+import { grantOf, intentOf, standstillOf, type Grant, type Intent } from "./intent.ts";
+import { labelOf, type Place } from "./seal.ts";
+import { rememberingHash } from "./sync.ts";
+import { GRANTS, includesCluster, includesNamespace } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** A cluster that replicas may be in: its name in annotations, and its name in the view. */
@@ -27,19 +29,23 @@ export interface Site {
   pulls?: boolean;
 }
 
-/** Everything that is known of one source and its replicas. */
-export interface Survey {
+/** Where one source's replicas are to be, or to go from. */
+export interface Reach {
   intent?: Intent;
   /** Why nothing could be decided. */
   doubt?: string;
-  /** For the replicas that are being deleted. */
-  releases: Release[];
   sites: Site[];
-  verdicts: Verdict[];
-  /** Targeted clusters that could not be read. The reason includes its remedy. */
-  unread: (Unknown & { site: string })[];
-  /** The namespaces and clusters that a glob or a selector asks for, and the grant leaves out. */
+  /** One for each cluster that is pushed to, with whether the source has targets there. */
+  fanOuts: { site: string; isTarget: boolean; fanOut: FanOut<PlacePlan> }[];
+  /** What a glob or a selector asks for, and the grant leaves out: clusters, and in a `Survey` namespaces too. */
   ungranted: string[];
+}
+
+/** Everything that is known of one source and its replicas. */
+export interface Survey extends Reach {
+  verdicts: Verdict[];
+  /** Targeted clusters that could not be read. */
+  unread: (Unknown & { site: string })[];
 }
 
 /** A cluster's reason for refusing Pratique, with what to do if that is about the credentials of its registration. */
@@ -61,148 +67,97 @@ async function sitesFor(settings: Settings, { cluster }: Ref, view: View): Promi
   return found([{ name: LOCAL, cluster: LOCAL }, ...registered]);
 }
 
-interface Walk extends Fanout, Orphaning {
-  view: View;
-  survey: Survey;
-  /** The source is paused, invalid or being deleted. */
-  isAtStandstill: boolean;
-}
-
-/** Matching one takes well under a millisecond, even against the longest lists. */
-const NAMESPACES_AT_ONCE = 32;
-
-const placeAt = ({ ref }: Fanout, site: Site, namespace: string | undefined): Place => ({
-  site: site.name,
-  ref: { cluster: site.cluster, resource: ref.resource, namespace, name: ref.name },
-});
-
-/** The targets in one cluster, by namespace. Those that cannot take a replica now have their verdict already. */
-type Targets = Map<string | undefined, Verdict | undefined>;
-
-async function targetsIn(
-  walk: Walk,
-  { asked, granted }: Intent,
-  site: Site,
-  namespaces: PartialObjectMetadata[],
-): Promise<Targets> {
-  const { ref, settings, survey } = walk;
-  if (ref.namespace === undefined) return new Map(site.name === LOCAL ? [] : [[undefined, undefined]]);
-  const targets: Targets = new Map();
-  const barred = [...ownNamespaces(settings), ...(site.name === LOCAL ? [ref.namespace] : [])];
-  const place = (name: string): Place => placeAt(walk, site, name);
-  const waiting = (name: string, why: string): Verdict => ({ place: place(name), outcome: "waiting", why });
-  for (const name of namesIn(asked.namespaces)) {
-    if (includesNamespace(granted, name) && !barred.includes(name))
-      targets.set(name, waiting(name, "no such namespace yet"));
-  }
-  for (const [i, namespace] of namespaces.entries()) {
-    if (i % NAMESPACES_AT_ONCE === 0) await walk.nextSlice();
-    const name = nameOf(namespace);
-    if (barred.includes(name) || !includesNamespace(asked, name, namespace.metadata.labels ?? {})) continue;
-    if (includesNamespace(granted, name))
-      targets.set(name, isTerminating(namespace) ? waiting(name, "the namespace is terminating") : undefined);
-    else if (!asked.namespaces.names.has(name)) survey.ungranted.push(labelOf(place(name)));
-  }
-  return targets;
-}
-
-async function surveySite(walk: Walk, site: Site): Promise<Verdict[]> {
-  const { ref, view, key, survey } = walk;
-  const { intent } = survey;
-  const { cluster } = site;
-  const isAsked = intent !== undefined && includesCluster(intent.asked, site.name, site.labels);
-  const isTarget = isAsked && includesCluster(intent.granted, site.name, site.labels);
-  if (isAsked && !isTarget && !intent.asked.clusters.names.has(site.name)) survey.ungranted.push(site.name);
-  const [namesakes, namespaces] = await Promise.all([
-    view.list({ cluster, resource: ref.resource, name: ref.name }),
-    isTarget && ref.namespace !== undefined ? view.list({ cluster, resource: NAMESPACES }) : found([]),
-  ]);
-  const giveUp = (read: Unknown): Verdict[] => {
-    if (isTarget) survey.unread.push({ ...read, site: site.name, why: withRemedy(survey.sites, site.name, read.why) });
-    return [];
+/** The object without what changes when Pratique reports on it, or its own controller does. */
+const essenceOf = (object: KubeObject | undefined): KubeObject | undefined =>
+  object && {
+    ...withMetadata(withAsOn(object, undefined, [STATE, MESSAGE]), {
+      resourceVersion: undefined,
+      generation: undefined,
+      managedFields: undefined,
+    }),
+    status: undefined,
   };
-  if (namespaces.is === "unknown") return giveUp(namespaces);
-  if (namesakes.is === "unknown") return giveUp(namesakes);
 
-  const targets: Targets = isTarget ? await targetsIn(walk, intent, site, namespaces.value) : new Map<never, never>();
-  const synced = [...targets].map(async ([namespace, verdict]): Promise<Verdict | undefined> => {
-    if (verdict || !intent) return verdict;
-    const place = placeAt(walk, site, namespace);
-    const read = await view.get(place.ref);
-    if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be read: ${read.why}` };
-    await walk.nextSlice();
-    return syncVerdict(walk, intent.original, place, read.is === "found" ? read.value : undefined);
-  });
-
-  // A namespace that has not been seen yet may well be a target, for all that is known of its labels.
-  const known = new Set(namespaces.value.map(nameOf));
-  const isUnwanted = ({ metadata: { namespace } }: PartialObjectMetadata): boolean =>
-    !targets.has(namespace) && (!isTarget || namespace === undefined || known.has(namespace));
-  const orphaned = namesakes.value
-    .filter((partial) => isUnwanted(partial) && isReplica(partial) && claimsOf(partial).keyId === key.id)
-    .map(async (partial) => {
-      const place = placeAt(walk, site, partial.metadata.namespace);
-      if (walk.isAtStandstill && (await standsStill(walk, place, partial))) return undefined;
-      const read = await view.get(place.ref);
-      return read.is === "found" ? orphanVerdict(walk, walk, place, read.value) : undefined;
-    });
-  const releases = namesakes.value.filter(isTerminating).map(async (partial) => {
-    const release = await releaseOf(walk, placeAt(walk, site, partial.metadata.namespace), partial);
-    if (release) survey.releases.push(release);
-  });
-  const [verdicts] = await Promise.all([Promise.all([...synced, ...orphaned]), Promise.all(releases)]);
-  return verdicts.filter((verdict) => verdict !== undefined);
+/** Whether a grant takes in a place, if that can be told. A cluster-scoped source has no grant to lose. */
+function isWithin(grant: Grant | undefined, { site, ref }: Place): boolean | undefined {
+  if (!grant) return true;
+  if ("doubt" in grant) return undefined;
+  return includesCluster(grant.granted, site) && includesNamespace(grant.granted, ref.namespace ?? "");
 }
 
-/** Whether the source's namespace grants a place. A cluster-scoped source has no grant to lose. */
-function grantChecker(view: View, { ref: source, nextSlice }: Fanout, live = false): Orphaning["isGranted"] {
-  const { cluster, namespace } = source;
-  let reading: ReturnType<typeof grantOf> | undefined;
-  return async ({ site, ref }) => {
-    if (namespace === undefined) return true;
-    const grant = await (reading ??= grantOf(view, { cluster, namespace }, { live }));
-    await nextSlice();
-    if ("doubt" in grant) return undefined;
-    return includesCluster(grant.granted, site) && includesNamespace(grant.granted, ref.namespace ?? "");
-  };
+/** Targets that ask at the same time share one request. */
+function shared<T>(ask: (view: View) => Promise<T>): (view: View) => Promise<T> {
+  let asking: Promise<T> | undefined;
+  return (view) => (asking ??= ask(view).finally(() => (asking = undefined)));
+}
+
+/** Asks the API server itself whether the source is still as the plan saw it, or the place is not granted. */
+function confirmer({ ref, object }: PlanInput): Walk["isConfirmed"] {
+  const { cluster, namespace } = ref;
+  const isAsSeen = (live: Read<KubeObject>): boolean =>
+    live.is === "missing" ? !object : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(object));
+  const isUnchanged = shared(async (view) => isAsSeen(await view.get(ref, { live: true })));
+  const grantNow = shared(async (view) =>
+    namespace === undefined ? undefined : grantOf(view, { cluster, namespace }, { live: true }),
+  );
+  // A source that keeps changing must not put off the end of a grant.
+  return async (place, view) => (await isUnchanged(view)) || isWithin(await grantNow(view), place) === false;
 }
 
 /**
- * Looks at every target of a source, and at every replica that it has left behind. `object` may be no source, or gone.
- * A source that is at a standstill or in doubt has no targets, and leaves behind only the replicas that it cannot hold.
+ * Reads all that a source's targets have in common. `object` may be no source, or gone. A source that is at a
+ * standstill or in doubt has no targets, and leaves behind only the replicas that it cannot hold.
  */
-export async function surveyOf(settings: Settings, input: PlanInput): Promise<Survey> {
-  const { ref, object, view, key, now, nextSlice = timeSliced() } = input;
-  const survey: Survey = { sites: [], verdicts: [], releases: [], unread: [], ungranted: [] };
+export async function reachOf(settings: Settings, input: PlanInput): Promise<Reach> {
+  const { ref, object, view, key, nextSlice = timeSliced() } = input;
   const sites = await sitesFor(settings, ref, view);
-  if (sites.is === "unknown") return { ...survey, doubt: `the registered clusters cannot be read: ${sites.why}` };
-  survey.sites = sites.value;
+  if (sites.is === "unknown")
+    return { sites: [], fanOuts: [], ungranted: [], doubt: `the registered clusters cannot be read: ${sites.why}` };
   const pushed = sites.value.filter((site) => !site.pulls);
   const hash = rememberingHash(ref.resource, key);
-  const fanout = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
+  const context = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
 
-  if (object && isSource(object) && !standstillOf(object)) {
-    await nextSlice();
-    const intent = await intentOf(fanout, object, view);
-    if ("doubt" in intent) survey.doubt = intent.doubt;
-    else survey.intent = intent;
-  }
+  const { cluster, namespace } = ref;
+  const hasSay = isSource(object) || (has(ON_DELETE, object) && !isReplica(object));
+  const grant = hasSay && namespace !== undefined ? await grantOf(view, { cluster, namespace }) : undefined;
+  await nextSlice();
+  const wish = object && isSource(object) && !standstillOf(object) ? intentOf(context, object, grant) : undefined;
+  const [intent, doubt] = wish && "doubt" in wish ? [undefined, wish.doubt] : [wish, undefined];
 
-  let confirmation: Promise<boolean> | undefined;
-  const confirm = async (): Promise<boolean> => {
-    const live = await view.get(ref, { live: true });
-    if (live.is === "missing") return !object;
-    return live.is === "found" && live.value.metadata.resourceVersion === object?.metadata.resourceVersion;
-  };
-  const isGrantedNow = grantChecker(view, fanout, true);
-  const orphaning: Orphaning = {
-    now,
+  const granted = grant && "home" in grant && GRANTS.map((one) => textOf(one, grant.home) ?? null);
+  const walk: Walk = {
+    ...context,
     namesake: object,
-    isGranted: grantChecker(view, fanout),
-    // A source that keeps changing must not put off the end of a grant.
-    isConfirmed: async (place) => (await (confirmation ??= confirm())) || (await isGrantedNow(place)) === false,
+    isAtStandstill: isSource(object) && !intent,
+    isGranted: (place) => isWithin(grant, place),
+    isConfirmed: confirmer(input),
+    inputs: [essenceOf(object), granted, context.sites],
   };
-  const walk = { ...fanout, ...orphaning, view, survey, isAtStandstill: isSource(object) && !survey.intent };
-  survey.verdicts = (await Promise.all(pushed.map((site) => surveySite(walk, site)))).flat();
-  return survey;
+  const ungranted: string[] = [];
+  const fanOuts = [];
+  for (const site of pushed) {
+    await nextSlice();
+    const isAsked = intent !== undefined && includesCluster(intent.asked, site.name, site.labels);
+    const isTarget = isAsked && includesCluster(intent.granted, site.name, site.labels);
+    if (isAsked && !isTarget && !intent.asked.clusters.names.has(site.name)) ungranted.push(site.name);
+    fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, isTarget ? intent : undefined) });
+  }
+  return { intent, doubt, sites: sites.value, fanOuts, ungranted };
+}
+
+/** Looks at every target of a source, and at every replica that it has left behind. */
+export async function surveyOf(settings: Settings, input: PlanInput): Promise<Survey> {
+  const { view, now } = input;
+  const reach = await reachOf(settings, input);
+  const unread: Survey["unread"] = [];
+  const bySite = reach.fanOuts.map(async ({ site, isTarget, fanOut }) => {
+    const targets = await listTargets(fanOut, view);
+    if (targets.is === "found") return Promise.all(targets.value.map((target) => fanOut.plan(target, view, now)));
+    if (isTarget) unread.push({ ...targets, site, why: withRemedy(reach.sites, site, targets.why) });
+    return [];
+  });
+  const plans = (await Promise.all(bySite)).flat();
+  const ungranted = plans.flatMap((plan) => (plan?.isUngranted ? labelOf(plan.place) : []));
+  const verdicts = plans.flatMap((plan) => plan?.verdict ?? []);
+  return { ...reach, ungranted: [...reach.ungranted, ...ungranted], verdicts, unread };
 }

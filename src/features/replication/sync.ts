@@ -20,7 +20,7 @@ import { claimsOf, isSealed, originOf, sealFor, type Place } from "./seal.ts";
 import { REPLICAS, type Verdict } from "./verdict.ts";
 
 /** What is the same for every target of one source. */
-export interface Fanout {
+export interface SourceContext {
   settings: Settings;
   key: InstallationKey;
   ref: Ref;
@@ -34,7 +34,7 @@ export interface Fanout {
 const getsDefaults = ({ resource }: Ref): boolean => resource !== CONFIG_MAPS && resource !== SECRETS;
 
 /** `hashOf`, which remembers its last answers: a thousand replicas hold only one or two contents between them. */
-export function rememberingHash(resource: string, key: InstallationKey): Fanout["hash"] {
+export function rememberingHash(resource: string, key: InstallationKey): SourceContext["hash"] {
   const recent: { content: Content; hash: string }[] = [];
   return (object) => {
     const content = contentOf(resource, object);
@@ -47,7 +47,7 @@ export function rememberingHash(resource: string, key: InstallationKey): Fanout[
 }
 
 /** Whether the object is a replica of this source, by its own account. */
-export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: PartialObjectMetadata): boolean {
+export function isCopyOf({ settings, key, ref }: SourceContext, place: Place, object: PartialObjectMetadata): boolean {
   const origin = textOf(REPLICA_OF, object);
   // What this hub pushed under an earlier --cluster-name is still its own.
   const isRenamed = (): boolean =>
@@ -56,14 +56,18 @@ export function isCopyOf({ settings, key, ref }: Fanout, place: Place, object: P
 }
 
 /** Whose the object at a target is. An `inherited` replica is this source's, but sealed under another key or name. */
-function standing(fanout: Fanout, place: Place, object: KubeObject): "ours" | "inherited" | "taken" | "unowned" {
+function standing(
+  context: SourceContext,
+  place: Place,
+  object: KubeObject,
+): "ours" | "inherited" | "taken" | "unowned" {
   if (!isReplica(object)) return isSource(object) ? "taken" : "unowned";
   const { keyId, site = place.site, namespace = place.ref.namespace } = claimsOf(object);
   // Someone copied a replica here by hand, or its source has let it go.
   if (namespace !== place.ref.namespace) return "unowned";
-  if (!isCopyOf(fanout, place, object)) return has(ORPHANED_AT, object) ? "unowned" : "taken";
-  if (isSealed(fanout.key, object, place)) return "ours";
-  const wasRenamed = keyId === fanout.key.id && !fanout.sites.includes(site);
+  if (!isCopyOf(context, place, object)) return has(ORPHANED_AT, object) ? "unowned" : "taken";
+  if (isSealed(context.key, object, place)) return "ours";
+  const wasRenamed = keyId === context.key.id && !context.sites.includes(site);
   return site === place.site || wasRenamed ? "inherited" : "taken";
 }
 
@@ -78,14 +82,14 @@ const NEWER = {
 
 /** Why a replica of this source is not to be written, if it is not. */
 function holdOn(
-  fanout: Fanout,
+  context: SourceContext,
   { source, hash }: Original,
   stored: KubeObject,
   isOthers: boolean,
 ): typeof EDITED | "in-sync" | undefined {
-  const isIdentical = (): boolean => fanout.hash(stored) === fanout.hash(source);
-  const carried = carriedHash(fanout.ref.resource, stored, fanout.key);
-  const isEdited = carried !== undefined && carried !== fanout.hash(stored) && !isIdentical();
+  const isIdentical = (): boolean => context.hash(stored) === context.hash(source);
+  const carried = carriedHash(context.ref.resource, stored, context.key);
+  const isEdited = carried !== undefined && carried !== context.hash(stored) && !isIdentical();
   if (isEdited && valueOf(ON_DRIFT, source) !== "overwrite") return EDITED;
   const age = (stampedAt(source) ?? Infinity) - (stampedAt(stored) ?? 0);
   const isCurrent = textOf(SOURCE_HASH, stored) === hash || isIdentical();
@@ -95,20 +99,20 @@ function holdOn(
   return isOthers && isCurrent && age <= 0 && !isRestored && !isEdited ? "in-sync" : undefined;
 }
 
-function replicaFor(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Desired {
+function replicaFor(context: SourceContext, original: Original, place: Place, stored: KubeObject | undefined): Desired {
   const { ref } = place;
   const { source } = original;
-  const origin = originOf(fanout.settings, fanout.ref, ref);
-  const marks = { origin, seal: sealFor(fanout.key, origin, place) };
-  const carried = stored && carriedHash(ref.resource, stored, fanout.key);
-  if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === fanout.hash(stored)) {
+  const origin = originOf(context.settings, context.ref, ref);
+  const marks = { origin, seal: sealFor(context.key, origin, place) };
+  const carried = stored && carriedHash(ref.resource, stored, context.key);
+  if (stored && textOf(SOURCE_HASH, stored) === original.hash && carried === context.hash(stored)) {
     const metadata = metadataFor(original, stored.metadata, { ...marks, hash: carried });
     // The source's UID waits for the next write. A hub and its restored copy would otherwise take turns at it.
     const compared = withAsOn<PartialObjectMetadata>({ metadata }, stored, [SOURCE_UID]).metadata;
     return { ref, object: { ...stored, metadata }, isCurrent: sameJson(compared, stored.metadata) };
   }
   // With defaults, the hash is written afterwards, since a wrong one left by a crash would look like an edit.
-  const hash = getsDefaults(ref) ? undefined : fanout.hash(source);
+  const hash = getsDefaults(ref) ? undefined : context.hash(source);
   const replica = (before: ObjectMeta, over?: KubeObject): KubeObject => ({
     apiVersion: source.apiVersion,
     kind: source.kind,
@@ -134,26 +138,31 @@ function inTheWay({ ownership, adopt }: Desired): Pick<Verdict, "why" | "fix"> {
 }
 
 /** What to do about one target, given what is there. */
-export function syncVerdict(fanout: Fanout, original: Original, place: Place, stored: KubeObject | undefined): Verdict {
+export function syncVerdict(
+  context: SourceContext,
+  original: Original,
+  place: Place,
+  stored: KubeObject | undefined,
+): Verdict {
   if (stored && isTerminating(stored)) {
     const fix = "If it stays, look at its finalizers.";
     return { place, outcome: "waiting", why: "the object there is being deleted", fix };
   }
-  const whose = stored && standing(fanout, place, stored);
+  const whose = stored && standing(context, place, stored);
   if (stored && whose !== "taken" && isSwitchedOff(stored))
     return { place, outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
 
-  const desired = replicaFor(fanout, original, place, stored);
+  const desired = replicaFor(context, original, place, stored);
   let held: ReturnType<typeof holdOn>;
   if (stored && whose === "taken") {
     const origin = textOf(REPLICA_OF, stored);
     const by = origin === undefined ? "another source" : `a replica of ${quote(origin)} that is not this source's`;
     desired.ownership = { is: whose, by };
   } else if (stored && whose === "unowned") {
-    desired.ownership = { is: whose, isIdentical: fanout.hash(stored) === fanout.hash(original.source) };
+    desired.ownership = { is: whose, isIdentical: context.hash(stored) === context.hash(original.source) };
     desired.adopt = valueOf(ADOPT, original.source);
   } else if (stored) {
-    held = holdOn(fanout, original, stored, whose === "inherited" && claimsOf(stored).keyId !== fanout.key.id);
+    held = holdOn(context, original, stored, whose === "inherited" && claimsOf(stored).keyId !== context.key.id);
   }
   if (held === "in-sync") return { place, outcome: held };
   // A new default only adds to what was copied.

@@ -1,4 +1,4 @@
-import { has, isMalformed, valueOf } from "../../api/annotation.ts";
+import { has, isMalformed, valueOf, withAsOn } from "../../api/annotation.ts";
 import { matchesGlob, type NameList } from "../../api/name-list.ts";
 import { LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
 import { selects, type Selector } from "../../api/selector.ts";
@@ -9,6 +9,7 @@ import {
   REPLICATE_TO_CLUSTERS,
   TARGETING,
 } from "../../api/source.ts";
+import type { MetadataOf } from "../../api/view.ts";
 import { ALLOW_CLUSTERS, ALLOW_NAMESPACES } from "./annotations.ts";
 
 /** Some namespaces, or some clusters. */
@@ -63,6 +64,10 @@ export function askedBy({ namespace }: Ref, source: PartialObjectMetadata): Scop
 }
 
 export const GRANTS = [ALLOW_NAMESPACES, ALLOW_CLUSTERS];
+
+/** What a source's plan sees of a Namespace that it reads. */
+export const grantFields: MetadataOf = (namespace) =>
+  withAsOn({ metadata: { name: nameOf(namespace) } }, namespace, GRANTS);
 
 /** Where a namespace's sources may go, or `undefined` if its grant is malformed. Its own cluster needs no mention. */
 export function grantedBy(namespace: PartialObjectMetadata): Scope | undefined {

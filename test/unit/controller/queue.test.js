@@ -7,9 +7,10 @@ import { backoffMs, Queue } from "../../../dist/controller/queue.js";
 function heldQueue(workers) {
   const runs = [];
   const queue = new Queue({
-    workers,
+    workers: { total: workers, perNamespace: workers },
+    flowOf: (name) => ({ resource: "secrets", name }),
     keyOf: String,
-    job: (key, failures) => new Promise((end) => runs.push({ key, failures, end })),
+    job: (key, { failures }) => new Promise((end) => runs.push({ key, failures, end })),
   });
   onTestFinished(() => (runs.forEach(({ end }) => end({})), queue.stop()));
   return {

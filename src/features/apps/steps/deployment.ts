@@ -28,7 +28,7 @@ async function isScaledByAnother(request: Request, live: KubeObject | undefined)
   if (!live || !spec.scale || workloadSpec(live).replicas === (spec.scale.min ?? 1)) return false;
   const path = ["spec", "scale"];
   const query = { resource: AUTOSCALERS, namespace } as const;
-  const others = await getAll(setting.view, query, (one) => labelledFor(one) === undefined);
+  const others = await getAll(setting.view, query, { wanted: (one) => labelledFor(one) === undefined });
   if (others.is === "unknown") {
     request.waits.push({ code: "unchecked", path, message: `could not look for autoscalers: ${others.why}` });
     return false;

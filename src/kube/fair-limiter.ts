@@ -1,0 +1,82 @@
+import type { Ref } from "../api/object.ts";
+
+/** Whose work something is. The namespace stands for the tenant. */
+export type Flow = Pick<Ref, "resource" | "namespace" | "name">;
+
+type Task = () => Promise<void>;
+
+export interface Limits {
+  total: number;
+  /** Fewer than the total, so that a namespace whose work hangs leaves room for the others. */
+  perNamespace: number;
+}
+
+function within<V>(map: Map<string, V>, key: string, make: () => V): V {
+  let value = map.get(key);
+  if (!value) map.set(key, (value = make()));
+  return value;
+}
+
+/** Sends a key to the back of the line, or out of it if it has nothing more waiting. */
+function rotate<V extends { size: number }>(map: Map<string, V>, key: string, value: V): void {
+  map.delete(key);
+  if (value.size > 0) map.set(key, value);
+}
+
+/**
+ * Runs a limited number of tasks at once. Those that wait are taken round-robin by kind, then by namespace, then by
+ * object, so that no backlog holds up other work by more than one task at a time.
+ */
+export class FairLimiter {
+  readonly #limits: Limits;
+  readonly #waiting = new Map<string, Map<string, Map<string, Set<Task>>>>();
+  readonly #runningIn = new Map<string, number>();
+  #running = 0;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+  }
+
+  /** The task must not fail. */
+  add({ resource, namespace = "", name }: Flow, task: Task): void {
+    const namespaces = within(this.#waiting, resource, () => new Map<string, Map<string, Set<Task>>>());
+    const objects = within(namespaces, namespace, () => new Map<string, Set<Task>>());
+    within(objects, name, () => new Set<Task>()).add(task);
+    this.#startNext();
+  }
+
+  run<T>(flow: Flow, task: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => this.add(flow, () => task().then(resolve, reject)));
+  }
+
+  #startNext(): void {
+    if (this.#running >= this.#limits.total) return;
+    for (const [resource, namespaces] of this.#waiting)
+      for (const [namespace, objects] of namespaces) {
+        if ((this.#runningIn.get(namespace) ?? 0) >= this.#limits.perNamespace) continue;
+        for (const [name, tasks] of objects)
+          for (const task of tasks) {
+            tasks.delete(task);
+            rotate(objects, name, tasks);
+            rotate(namespaces, namespace, objects);
+            rotate(this.#waiting, resource, namespaces);
+            void this.#start(namespace, task);
+            return;
+          }
+      }
+  }
+
+  async #start(namespace: string, task: Task): Promise<void> {
+    this.#count(namespace, 1);
+    await task();
+    this.#count(namespace, -1);
+    this.#startNext();
+  }
+
+  #count(namespace: string, change: number): void {
+    const running = (this.#runningIn.get(namespace) ?? 0) + change;
+    if (running > 0) this.#runningIn.set(namespace, running);
+    else this.#runningIn.delete(namespace);
+    this.#running += change;
+  }
+}
