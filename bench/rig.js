@@ -16,7 +16,9 @@ export async function withRig(measure) {
   const dir = await mkdtemp(join(tmpdir(), "pratique-bench-"));
   const programs = await findPrograms(["etcd", "kube-apiserver"]);
   const cluster = await startCluster("local", { dir, programs, controllerManager: false });
-  const installation = await install(cluster, installOptions({}));
+  const options = installOptions({});
+  const profiling = process.env.PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${process.env.PROFILE}`] : [];
+  const installation = await install(cluster, { ...options, serve: [...profiling, ...options.serve] });
   const create = (object, client = cluster.client) =>
     client.write({ do: "create", manager: "bench", ref: refOf(object), object });
   const rig = {

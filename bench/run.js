@@ -1,7 +1,20 @@
 // Usage: npm run bench [-- PART...]
+// SCALE=0.1 runs only the small sizes of replicas, fairness and unrelated.
+// PROFILE=DIR leaves there a CPU profile of each process that those start. The profiler distorts their figures.
 import { cpus, totalmem } from "node:os";
 
-const PARTS = ["mutate", "writes", "fan-out", "unrelated", "check", "overload", "parsers", "stalls"];
+const PARTS = [
+  "mutate",
+  "writes",
+  "fan-out",
+  "replicas",
+  "fairness",
+  "unrelated",
+  "check",
+  "overload",
+  "parsers",
+  "stalls",
+];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : PARTS;
 const stranger = wanted.find((part) => !PARTS.includes(part));
 if (stranger) {

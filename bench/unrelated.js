@@ -1,13 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { secret } from "../test/support/objects.js";
+import applied from "./busy/applied.js";
+import pods from "./busy/pods.js";
+import { IS_FULL_SCALE } from "./busy/sizes.js";
 import { goal, inParallel, range, residentMb, startPratique, table, withRig } from "./rig.js";
 
 /** V8 gives memory back only after it has been idle for a while. */
 const SETTLE_MS = 45_000;
 
 /** What 10,000 Secrets of 10 KB that are none of Pratique's business add to a running controller. */
-export default () =>
+const secrets = () =>
   withRig(async (rig) => {
     const { pid } = await startPratique(rig);
     const settled = async () => ({ residentMb: await sleep(SETTLE_MS).then(() => residentMb(pid)) });
@@ -21,3 +24,9 @@ export default () =>
       atMost: 1.1,
     });
   });
+
+export default async () => {
+  await applied();
+  await pods();
+  if (IS_FULL_SCALE) await secrets();
+};
