@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { marksOf } from "../../test/support/kube.js";
+import { WIDE, WIDE_TARGETS } from "./neighbours.js";
 import { BYSTANDER, HOME } from "./users.js";
 
 /** Whether everything that was written is in what is stored. A list may have gained items. */
@@ -16,9 +17,10 @@ const named = (objects) => objects.map(({ metadata }) => metadata.name).sort();
 async function replicaProblems({ kube, edge }, sources) {
   const expected = sources.flatMap((source) => {
     const marks = marksOf(source);
+    const namespaces = marks["replicate-to"] === WIDE ? WIDE_TARGETS : marks["replicate-to"].split(",");
     const places = marks["replicate-to-clusters"]
       .split(",")
-      .flatMap((cluster) => marks["replicate-to"].split(",").map((ns) => `${cluster}/${ns}`));
+      .flatMap((cluster) => namespaces.map((ns) => `${cluster}/${ns}`));
     return places
       .filter((place) => place !== `local/${BYSTANDER}`)
       .map((place) => `${source.kind} ${place}/${source.metadata.name} ${JSON.stringify(source.data)}`);

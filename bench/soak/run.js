@@ -1,4 +1,5 @@
 // Usage: npm run soak [-- MINUTES [SEED]]
+// SCALE=0.1 sends the large fan-out to 100 namespaces, not 1,000.
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../dist/sandbox/processes.js";
 import { startFaultProxy } from "../../test/support/fault-proxy.js";
@@ -6,6 +7,7 @@ import { base64, configMap, namespace, secret } from "../../test/support/objects
 import { openSandbox } from "../../test/support/sandbox.js";
 import { goal, median, residentMb, table } from "../rig.js";
 import { audit } from "./audit.js";
+import { churn, editWideSource, setUpNeighbours, WIDE_TARGETS } from "./neighbours.js";
 import { playStages, RECIPE } from "./stages.js";
 import { BYSTANDER, HOME, NAMES, TARGETS, write } from "./users.js";
 
@@ -54,6 +56,7 @@ async function setUp() {
     .replace(clusters[1].plane.server, link.url);
   await kube.merge(registration, { data: { kubeconfig: base64(kubeconfig) } });
   await kube.create(RECIPE);
+  await setUpNeighbours(kube);
   controllers.push(await startController(), await startController());
   return Promise.all(NAMES.flatMap((name) => [secret, configMap].map((make) => kube.create(make(BYSTANDER, name)))));
 }
@@ -63,7 +66,8 @@ try {
   const began = Date.now();
   const share = () => (Date.now() - began) / (minutes * 60_000);
   const staging = playStages(kube, over.signal);
-  const writing = write(sandbox, seed, began + minutes * 60_000);
+  const deadline = began + minutes * 60_000;
+  const writing = Promise.all([write(sandbox, seed, deadline), editWideSource(kube, deadline), churn(kube, deadline)]);
 
   // Leaders are killed only in the first half, so that the same processes can be watched for growth in the second.
   const samples = [];
@@ -78,8 +82,13 @@ try {
     console.log(`${Math.round((Date.now() - began) / 1000)} s: ${what}`);
     await cause();
   }
-  const { accepted, writes, refused } = await writing;
+  const [{ accepted, writes, refused }, wide, unrelated] = await writing;
   clearInterval(sampler);
+  accepted.push(wide.source);
+  bystanders.push(...unrelated.objects);
+  console.log(
+    `${wide.edits} edits of a source with ${WIDE_TARGETS.length} targets; ${unrelated.writes} unrelated writes`,
+  );
 
   const ended = Date.now();
   let problems = await audit(sandbox, accepted, bystanders);
@@ -87,7 +96,7 @@ try {
     problems = await sleep(1000).then(() => audit(sandbox, accepted, bystanders));
   console.log(
     `${writes} writes, of which ${refused} were refused; ${Math.round((Date.now() - ended) / 1000)} s to converge`,
-    ...problems.map((one) => `\n${one}`),
+    ...problems.slice(0, 50).map((one) => `\n${one}`),
   );
   goal("objects that are not as they should be", problems.length, { atMost: 0 });
 

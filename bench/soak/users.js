@@ -39,7 +39,7 @@ const targeting = ({ to, clusters }) => ({
 const image = (n) => `registry.example/app:${n}`;
 
 /** Repeats a request until the cluster has answered it. Gives whether it was accepted. */
-async function insist(request) {
+export async function insist(request) {
   for (;;) {
     try {
       await request();
