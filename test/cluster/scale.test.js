@@ -19,7 +19,8 @@ beforeAll(async () => {
 });
 afterAll(() => sandbox?.stop());
 
-const says = (source, message) => expect.poll(async () => (await kube.marks(source)).message).toMatch(message);
+const says = (source, message) =>
+  expect.poll(async () => (await kube.marks(source)).message).toMatch(new RegExp(message));
 const isAbout = (kind) => (request) => !request.isWatch && request.path.includes(`/${kind}`);
 const lineOf = ({ method, path }) => `${method} ${path.replace("/api/v1/", "")}`;
 
