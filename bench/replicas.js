@@ -24,7 +24,7 @@ async function update(rig, pratique, namespaces) {
   return source;
 }
 
-/** The last of the namespaces do not exist yet. They are made one by one, as the first of the changes to be measured. */
+/** The namespaces in `added` do not exist yet. Making them, one by one, is the first change to be measured. */
 async function measureChanges(rig, pratique, existing, added) {
   const { pid } = pratique;
   let source;
@@ -60,24 +60,22 @@ async function measureChanges(rig, pratique, existing, added) {
   };
 }
 
+/** Judges the largest size so far, against the smallest where the goal is a ratio. */
 function judgeChanges(results) {
   table(results);
-  const [[fewest, base], ...larger] = Object.entries(results);
-  for (const [targets, figures] of larger) {
-    for (const [what, figure] of Object.entries({
-      "a new namespace": "newNamespaceMs",
-      "a deleted replica": "deletedReplicaMs",
-    }))
-      goal(`CPU for ${what} at ${targets}, of that at ${fewest}`, figures[figure] / base[figure], { atMost: 2 });
-    goal(`CPU for an unrelated namespace's annotation at ${targets}, ms`, figures.annotationMs, { atMost: 10 });
-    goal(`passes for that annotation at ${targets}`, figures.annotationPasses, { atMost: 0 });
-    goal(`peak memory with ${targets} in sync, MB`, figures.peakMb, { atMost: 160 });
-  }
+  const rows = Object.entries(results);
+  const [[fewest, base], [targets, figures]] = [rows[0], rows.at(-1)];
+  const changes = { "a new namespace": "newNamespaceMs", "a deleted replica": "deletedReplicaMs" };
+  for (const [what, figure] of Object.entries(changes))
+    goal(`CPU for ${what} at ${targets}, of that at ${fewest}`, figures[figure] / base[figure], { atMost: 2 });
+  goal(`CPU for an unrelated namespace's annotation at ${targets}, ms`, figures.annotationMs, { atMost: 10 });
+  goal(`passes for that annotation at ${targets}`, figures.annotationPasses, { atMost: 0 });
+  goal(`peak memory with ${targets} in sync, MB`, figures.peakMb, { atMost: 160 });
 }
 
-function judgeRestarts(restarts) {
-  table(Object.fromEntries(restarts.map(({ what, figures }) => [what, figures])));
-  for (const { what, size, figures } of restarts) {
+function judgeRestarts(results, size) {
+  table(results);
+  for (const [what, figures] of Object.entries(results)) {
     // Enough for every kind's list and watch, the Lease, and pages of 100 namespaces and of 100 replicas.
     goal(`${what}: requests`, figures.requests, { atLeast: 1, atMost: 150 + size / 50 });
     goal(`${what}: times that the Lease was lost`, figures.leasesLost, { atMost: 0 });
@@ -95,7 +93,7 @@ export default () =>
     );
     await rig.create(UNRELATED);
     const sizes = sizesFor(10_000, [100, 1000, 10_000]);
-    const [changes, restarts] = [{}, []];
+    const changes = {};
     for (const [i, size] of sizes.entries()) {
       const namespaces = range(size).map((n) => `team-${String(n).padStart(4, "0")}`);
       const [existing, added] = [namespaces.slice(0, -changesFor(PER_BATCH)), namespaces.slice(-changesFor(PER_BATCH))];
@@ -103,11 +101,13 @@ export default () =>
       changes[counted(size, "targets")] = await withPratique(rig, `replicas-${size}`, (pratique) =>
         measureChanges(rig, pratique, existing, added),
       );
-      for (const isBusy of i === 0 ? [] : [false, true]) {
+      if (i === 0) continue;
+      judgeChanges(changes);
+      const restarts = {};
+      for (const isBusy of [false, true]) {
         const what = `a restart with ${counted(size, "replicas")}${isBusy ? ", beside busy loops" : ""}`;
-        restarts.push({ what, size, figures: await restart(rig, { source: newSource(), namespaces, isBusy }) });
+        restarts[what] = await restart(rig, { source: newSource(), namespaces, isBusy });
       }
+      judgeRestarts(restarts, size);
     }
-    judgeChanges(changes);
-    judgeRestarts(restarts);
   });
