@@ -33,17 +33,17 @@ async function leader() {
 }
 
 const TROUBLES = {
+  "the leader is killed": async () => {
+    const [killed] = controllers.splice(controllers.indexOf(await leader()), 1);
+    await killed.stop("SIGKILL");
+    controllers.push(await startController());
+  },
   "the API server restarts": () => clusters[0].plane.restartApiServer(),
   "the edge is cut off": async () => {
     link.fault = () => "stall";
     link.silenceWatches();
     await sleep(20_000);
     link.fault = () => undefined;
-  },
-  "the leader is killed": async () => {
-    const [killed] = controllers.splice(controllers.indexOf(await leader()), 1);
-    await killed.stop("SIGKILL");
-    controllers.push(await startController());
   },
 };
 
@@ -78,7 +78,8 @@ try {
   );
   for (let turn = 0; share() < 0.95; turn++) {
     await sleep(minutes * 3000);
-    const [what, cause] = Object.entries(TROUBLES)[turn % (share() < 0.45 ? 3 : 2)];
+    const troubles = Object.entries(TROUBLES).slice(share() < 0.45 ? 0 : 1);
+    const [what, cause] = troubles[turn % troubles.length];
     console.log(`${Math.round((Date.now() - began) / 1000)} s: ${what}`);
     await cause();
   }
