@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { Counter, Histogram, type Registry } from "prom-client";
 import { LARGE_TEXT, timeSliced } from "../api/event-loop.ts";
@@ -9,10 +9,10 @@ import { BadRequest, BodyReader } from "./body.ts";
 import { ALLOWED, envelope, faulted, type Response } from "./response.ts";
 import { reviewIn, type Review } from "./review.ts";
 import { mutate, validate, type Reviewer } from "./reviewer.ts";
+import { send, type Handler } from "./routes.ts";
 
 const PHASES = { mutate, validate };
 type PhaseName = keyof typeof PHASES;
-type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
 export interface HandlerOptions extends Reviewer {
   log: Logger;
@@ -27,11 +27,6 @@ const budgetOf = (url = ""): number => Number(/[?&]timeout=([1-9]\d?)s/.exec(url
 function outcomeOf({ allowed, patch, status }: Response): string {
   if (allowed) return patch === undefined ? "allowed" : "patched";
   return (status?.code ?? 0) >= 500 ? "failed" : "denied";
-}
-
-function sendJson(response: ServerResponse, status: number, body: string): void {
-  response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(body) });
-  response.end(body);
 }
 
 /** The handlers of `/mutate` and `/validate`. They never throw: each failure becomes an answer and a log line. */
@@ -83,7 +78,7 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     log.warn({ status, ...(error instanceof BadRequest ? {} : describeFault(error)) }, message);
     if (status === 429) response.setHeader("retry-after", "1");
     const body = { kind: "Status", apiVersion: "v1", status: "Failure", code: status, message };
-    sendJson(response, status, JSON.stringify(body));
+    send(response, status, "application/json", JSON.stringify(body));
   }
 
   const handler =
@@ -97,7 +92,7 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         if (nextSlice) await nextSlice();
         const review = reviewIn(body);
         const answered = await answer(phase, review, budgetOf(request.url), nextSlice);
-        sendJson(response, 200, envelope(review.uid, answered));
+        send(response, 200, "application/json", envelope(review.uid, answered));
         const outcome = outcomeOf(answered);
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);
         for (const { code, is } of answered.findings ?? []) findings.inc({ code, severity: is });

@@ -67,8 +67,9 @@ function isOrdinary(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return true;
   if (depth === 0) return false;
-  if (Array.isArray(value)) return value.every((item) => isOrdinary(item, depth - 1));
-  for (const key in value) if (!isOrdinary((value as Record<string, unknown>)[key], depth - 1)) return false;
+  if (Array.isArray(value)) {
+    for (const item of value) if (!isOrdinary(item, depth - 1)) return false;
+  } else for (const key in value) if (!isOrdinary((value as Record<string, unknown>)[key], depth - 1)) return false;
   return true;
 }
 

@@ -20,7 +20,9 @@ export async function mutate(suite: Suite, input: Input): Promise<KubeObject> {
   for (const feature of suite.admitting(input.ref.resource)) {
     if (input.nextSlice) await input.nextSlice();
     try {
-      if (feature.mutate) object = await feature.mutate({ ...input, object });
+      const made = feature.mutate?.(object === input.object ? input : { ...input, object }) ?? object;
+      // Most answer at once, and an `await` costs more than they do.
+      object = made instanceof Promise ? await made : made;
     } catch (cause) {
       throw new FeatureFault(feature, cause);
     }
@@ -57,7 +59,8 @@ async function withState(suite: Suite, input: Input): Promise<KubeObject> {
   const conditions: Health[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     try {
-      conditions.push(...(await (feature.initialHealth?.(input) ?? awaitingPlan(feature, input))));
+      const health = feature.initialHealth?.(input) ?? awaitingPlan(feature, input);
+      conditions.push(...(health instanceof Promise ? await health : health));
     } catch (cause) {
       throw new FeatureFault(feature, cause);
     }

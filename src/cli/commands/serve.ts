@@ -10,7 +10,6 @@ import { drain } from "../../admission/drain.ts";
 import { probeServer } from "../../admission/probes.ts";
 import { admissionApp, admissionServer } from "../../admission/server.ts";
 import { ConcurrencyLimiter } from "../../admission/concurrency.ts";
-import { startController } from "../../controller/start.ts";
 import { ensureKey } from "../../install/key.ts";
 import { Client } from "../../kube/client.ts";
 import { inCluster, type Connection } from "../../kube/connection.ts";
@@ -48,6 +47,7 @@ async function start(options: ServeOptions, log: Logger): Promise<() => Promise<
   const files = readTlsFiles(options);
   const connection = await connectionOf(options);
   const hub = options.pullFrom === undefined ? undefined : await fromKubeconfigFiles([options.pullFrom]);
+  const controller = options.webhookOnly ? undefined : await import("../../controller/start.ts");
 
   let isReady = false;
   const registry = new Registry();
@@ -65,9 +65,7 @@ async function start(options: ServeOptions, log: Logger): Promise<() => Promise<
   const stopRenewing = await secure(server, { options, files, client, log, registry });
   await listen(server, "--webhook-port", webhookPort, host);
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
-  const stopController = options.webhookOnly
-    ? undefined
-    : startController({ ...options, suite, key, connection, hub, identity, timeoutMs, log, registry });
+  const stopController = controller?.startController({ ...options, suite, key, connection, hub, identity, timeoutMs, log, registry });
   isReady = true;
   log.info({ features: suite.features.map(({ name }) => name), port: webhookPort }, "serving");
 
