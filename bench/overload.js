@@ -69,5 +69,6 @@ export default () =>
     table(results);
     const worst = (figure) => Math.max(...Object.values(results).map((result) => result[figure]));
     goal("requests with no answer", worst("unanswered"), { atMost: 0 });
+    goal("the ordinary client's longest wait, ms", worst("ordinarySlowestMs"), { atMost: 250 });
     goal("peak memory, MB", worst("peakMb"), { atMost: Math.floor(MEMORY_LIMIT_MB) });
   });

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { LARGE_TEXT, nextIteration } from "../api/event-loop.ts";
-import { MAX_DEPTH, parseJson, TooComplex } from "../api/json.ts";
+import { inSlices, LARGE_TEXT } from "../api/event-loop.ts";
+import { MAX_DEPTH, parseJson, parsing, TooComplex } from "../api/json.ts";
 
 /** A request that is refused before it becomes a review. */
 export class BadRequest extends Error {
@@ -41,8 +41,10 @@ export class BodyReader {
     if (encoding !== undefined && encoding !== "identity") throw new BadRequest(415, "the body must not be compressed");
     if (Number(length) > MAX_BODY_BYTES) throw tooLarge();
     const text = await this.#text(request, share);
-    await (text.length > LARGE_TEXT ? nextIteration() : this.#endOfTurn());
     try {
+      if (text.length > LARGE_TEXT) return await inSlices(parsing(text, LIMITS));
+      // A step of a large review would come before the end of the turn.
+      if (this.#inFlight < MIB) await this.#endOfTurn();
       return parseJson(text, LIMITS);
     } catch (error) {
       // The parser's own message quotes the body, which may hold a Secret.

@@ -37,9 +37,8 @@ export function atOnce<T>(work: Generator<void, T>): T {
 /** A pause costs more than a short step, so one is offered only this often. */
 const PAUSE_EVERY_MS = 2;
 
-/** Runs a generator to its end, and lets other tasks run where it yields. */
-export async function inSlices<T>(work: Generator<void, T>): Promise<T> {
-  const pause = timeSliced();
+/** Runs a generator to its end, and lets other tasks run where it yields. A task that has a `pause` passes it. */
+export async function inSlices<T>(work: Generator<void, T>, pause = timeSliced()): Promise<T> {
   for (;;) {
     await pause();
     for (const until = performance.now() + PAUSE_EVERY_MS; performance.now() < until;) {

@@ -2,7 +2,7 @@ import { createHash, hash } from "node:crypto";
 import { record, textOf } from "./annotation.ts";
 import { contentOf } from "./content.ts";
 import type { InstallationKey } from "./installation-key.ts";
-import { canonicalJson } from "./json.ts";
+import { canonicalizing, canonicalJson } from "./json.ts";
 import { SECRETS } from "./resources.ts";
 import type { PartialObjectMetadata, KubeObject } from "./object.ts";
 import { timeOf } from "./time.ts";
@@ -19,6 +19,13 @@ export function hashOf(resource: string, object: KubeObject, key: InstallationKe
   // A large object's text, if held whole, would outlive young collections. A small one is quicker to hash in one call.
   const rest = canonicalJson(contentOf(resource, object), (piece) => (digest ??= createHash("sha256")).update(piece));
   return schemeOf(resource, key) + (digest?.update(rest).digest("hex") ?? hash("sha256", rest));
+}
+
+/** `hashOf` in steps, for a large object. */
+export function* hashing(resource: string, object: KubeObject, key: InstallationKey): Generator<void, string> {
+  const digest = resource === SECRETS ? key.signer() : createHash("sha256");
+  yield* canonicalizing(contentOf(resource, object), (piece) => digest.update(piece));
+  return schemeOf(resource, key) + digest.digest("hex");
 }
 
 /** The hash that an object carries, unless it is missing or under another key, and so says nothing. */

@@ -1,5 +1,5 @@
-import { randomUUID } from "node:crypto";
-import { setFlagsFromString } from "node:v8";
+import { randomBytes, randomUUID } from "node:crypto";
+import { atOnce } from "./event-loop.ts";
 
 /** Deeper than any real object, and shallow enough for every recursive walk. */
 export const MAX_DEPTH = 200;
@@ -36,16 +36,16 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-/** Applies the limits before the parser spends memory, and tells whether a number might be rounded. */
-function scan(text: string, limits: Limits): { hasLongNumber: boolean } {
+/** Applies the limits before the parser spends memory. Gives the start of each run of digits that might be rounded. */
+function scan(text: string, limits: Limits): number[] {
   let depth = 0;
   let values = 0;
   let digits = 0;
-  let hasLongNumber = false;
+  const longRuns: number[] = [];
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code >= ZERO && code <= NINE) {
-      if (++digits === DIGITS_OF_2_53) hasLongNumber = true;
+      if (++digits === DIGITS_OF_2_53) longRuns.push(at + 1 - digits);
       continue;
     }
     digits = 0;
@@ -57,7 +57,7 @@ function scan(text: string, limits: Limits): { hasLongNumber: boolean } {
       if (++values > limits.values) throw new TooComplex(`made of more than ${limits.values} values`);
     }
   }
-  return { hasLongNumber };
+  return longRuns;
 }
 
 const SHORT_TEXT = 65_536;
@@ -73,14 +73,58 @@ function isOrdinary(value: unknown, depth: number): boolean {
   return true;
 }
 
-function exactInteger(_key: string, value: unknown, context?: { source?: string }): unknown {
-  if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
-  if (context?.source === undefined) throw new RangeError("this Node.js cannot read integers above 2^53 exactly");
-  return /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
+/** A whole integer where JSON allows a value. Quoting anything else could make an invalid text valid. */
+const INTEGER = /(?<=^|[\s:,[])-?[1-9]\d*(?=\s*(?:[,\]}]|$))/y;
+const STEP = 4096;
+
+/** The text with each integer past 2^53 as a string that starts with `mark`. */
+function* quoting(text: string, longRuns: number[], mark: string): Generator<void, string> {
+  const pieces: string[] = [];
+  let from = 0;
+  for (let step = 0; step < longRuns.length; step += STEP) {
+    const parts: string[] = [];
+    for (const run of longRuns.slice(step, step + STEP)) {
+      const start = (INTEGER.lastIndex = text[run - 1] === "-" ? run - 1 : run);
+      const integer = INTEGER.exec(text)?.[0];
+      if (integer === undefined || Number.isSafeInteger(Number(integer))) continue;
+      parts.push(text.slice(from, start), `"${mark}${integer}"`);
+      from = start + integer.length;
+    }
+    pieces.push(parts.join(""));
+    yield;
+  }
+  return [...pieces, text.slice(from)].join("");
 }
 
-// Revivers get the source text from Node 21 on. Node 20 has it behind a flag.
-if (process.versions.node.startsWith("20.")) setFlagsFromString("--harmony-json-parse-with-source");
+/** Turns the strings that `quoting` made into `bigint`, in place. */
+function* unquoting(root: unknown, mark: string): Generator<void, unknown> {
+  const holder = [root];
+  const pending: object[] = [holder];
+  let seen = 0;
+  for (let parent = pending.pop(); parent; parent = pending.pop()) {
+    const members = parent as Record<string | number, unknown>;
+    for (const key of Array.isArray(parent) ? parent.keys() : Object.keys(parent)) {
+      const member = members[key];
+      if (typeof member === "object" && member !== null) pending.push(member);
+      else if (typeof member === "string" && member.startsWith(mark)) members[key] = BigInt(member.slice(mark.length));
+      if (++seen % STEP === 0) yield;
+    }
+  }
+  return holder[0];
+}
+
+/** `parseJson` in steps. A reviver could read long integers too, but in one step, and seven times as slowly. */
+export function* parsing(text: string, limits: Limits): Generator<void, unknown> {
+  const longRuns = scan(text, limits);
+  yield;
+  if (longRuns.length === 0) return JSON.parse(text);
+  const mark = randomBytes(9).toString("base64");
+  const quoted = yield* quoting(text, longRuns, mark);
+  yield;
+  const value: unknown = JSON.parse(quoted);
+  yield;
+  return yield* unquoting(value, mark);
+}
 
 /** `JSON.parse`, within limits, and with integers past 2^53 as `bigint` instead of rounded. */
 export function parseJson(text: string, limits: Limits = { depth: MAX_DEPTH, values: Infinity }): unknown {
@@ -89,7 +133,7 @@ export function parseJson(text: string, limits: Limits = { depth: MAX_DEPTH, val
     const value: unknown = JSON.parse(text);
     if (isOrdinary(value, limits.depth)) return value;
   }
-  return scan(text, limits).hasLongNumber ? JSON.parse(text, exactInteger) : JSON.parse(text);
+  return atOnce(parsing(text, limits));
 }
 
 /** `JSON.stringify` for what `parseJson` gives. */
@@ -150,6 +194,32 @@ function appended(text: string, value: unknown, spill: Spill | undefined): strin
  * long text is handed over in pieces as it grows, and only the last is returned.
  */
 export const canonicalJson = (value: unknown, spill?: Spill): string => appended("", value, spill);
+
+/** `canonicalJson` in steps, for a value so large that other work must run meanwhile. All of it goes to `spill`. */
+export function* canonicalizing(root: unknown, spill: Spill): Generator<void, void> {
+  let text = "";
+  function* members(parent: object): Generator<void, void> {
+    const isList = Array.isArray(parent);
+    let comma = "";
+    text += isList ? "[" : "{";
+    for (const key of isList ? parent.keys() : Object.keys(parent).sort()) {
+      const member = (parent as Record<string | number, unknown>)[key];
+      if (member === undefined && !isList) continue;
+      text += typeof key === "string" ? `${comma}${jsonString(key)}:` : comma;
+      comma = ",";
+      if (typeof member === "object" && member !== null) yield* members(member);
+      else text += canonicalJson(member);
+      if (text.length <= PIECE_LENGTH) continue;
+      spill(text);
+      text = "";
+      yield;
+    }
+    text += isList ? "]" : "}";
+  }
+  if (typeof root === "object" && root !== null) yield* members(root);
+  else text = canonicalJson(root);
+  spill(text);
+}
 
 /** Whether two values are the same JSON: key order and `undefined` members do not count. */
 export function sameJson(a: unknown, b: unknown): boolean {

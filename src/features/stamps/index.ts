@@ -1,6 +1,7 @@
 import { instruction, isReplica, pathOf, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
 import { sameContent } from "../../api/content.ts";
-import { carriedHash, HASH, hashOf, STAMPED_AT, stampedAt } from "../../api/hash.ts";
+import { inSlices } from "../../api/event-loop.ts";
+import { carriedHash, HASH, hashing, hashOf, STAMPED_AT, stampedAt } from "../../api/hash.ts";
 import { DEPLOYMENTS, SERVICES, WORKLOADS } from "../../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
@@ -52,13 +53,19 @@ function timeFor(input: Input, hash: string): string | undefined {
   return isPlausible && vouches(input, hash) ? textOf(STAMPED_AT, object) : timeText(time);
 }
 
-function mutate(input: Input): KubeObject {
+const stamped = (input: Input, hash: string): KubeObject =>
+  withAnnotations(input.object, { [HASH.key]: hash, [STAMPED_AT.key]: timeFor(input, hash) });
+
+async function stampedInSlices(input: Input): Promise<KubeObject> {
+  return stamped(input, await inSlices(hashing(input.ref.resource, input.object, input.key), input.nextSlice));
+}
+
+function mutate(input: Input): KubeObject | Promise<KubeObject> {
   const { ref, object, key } = input;
   // A replica's stamps are its writer's, and may be under another installation's key.
   if (isReplica(object)) return object;
   if (!wantsStamp(object)) return withAsOn(object, undefined, [HASH, STAMPED_AT]);
-  const hash = hashOf(ref.resource, object, key);
-  return withAnnotations(object, { [HASH.key]: hash, [STAMPED_AT.key]: timeFor(input, hash) });
+  return input.nextSlice ? stampedInSlices(input) : stamped(input, hashOf(ref.resource, object, key));
 }
 
 function check(input: Input): Finding[] {

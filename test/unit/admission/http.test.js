@@ -29,6 +29,7 @@ async function serve(options = {}) {
   const url = `https://127.0.0.1:${server.address().port}`;
   const agent = new https.Agent({ keepAlive: true, ca: authority.cert });
   const get = (path) => request(url).get(path).agent(agent);
+  const head = (path) => request(url).head(path).agent(agent);
   const post = (path, body, type = "application/json") =>
     request(url)
       .post(path)
@@ -44,7 +45,7 @@ async function serve(options = {}) {
         headers: { "content-type": "application/json", connection: "keep-alive" },
       })
       .on("error", () => {});
-  return { get, post, open, logged };
+  return { get, head, post, open, logged };
 }
 
 test("a review is answered with its uid, logged with it, and counted", async () => {
@@ -83,13 +84,18 @@ test("a denial is HTTP 200, and a deletion or a kind that is not Pratique's is a
 
 test("the probes answer, and other routes and methods do not", async () => {
   let ready = false;
-  const { get } = await serve({ isReady: () => ready });
+  const { get, head, post } = await serve({ isReady: () => ready });
   await get("/healthz").expect(200);
   await get("/readyz").expect(503);
   ready = true;
   await get("/readyz").expect(200);
   await get("/mutate").expect(405).expect("allow", "POST");
   await get("/%zz").expect(404);
+  await get("/Healthz/?verbose").expect(200, "ok\n");
+  await head("/metrics")
+    .expect(200)
+    .expect("content-type", /version=0\.0\.4/);
+  await post("/healthz", "{}").expect(404);
 });
 
 const changed = (change) => ({ ...STAMPED, request: { ...STAMPED.request, ...change } });

@@ -2,7 +2,8 @@ import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { createHash, createHmac } from "node:crypto";
 import { expect, test } from "vitest";
-import { hashOf } from "../../../dist/api/hash.js";
+import { atOnce } from "../../../dist/api/event-loop.js";
+import { hashing, hashOf } from "../../../dist/api/hash.js";
 import { installationKey } from "../../../dist/api/installation-key.js";
 import { canonicalJson, MAX_DEPTH, mergePatch, parseJson, sameJson, stringifyJson } from "../../../dist/api/json.js";
 
@@ -104,6 +105,36 @@ test("JSON comes back as it went in, with integers of any size", () => {
       expect(stringifyJson(parseJson(text))).toBe(text);
     }),
     SEEDED,
+  );
+});
+
+test.for([
+  ["9007199254740993", 9007199254740993n],
+  ['{"__proto__": -9007199254740993 }', Object.fromEntries([["__proto__", -9007199254740993n]])],
+  ['[1234567890123456,"9007199254740993",9007199254740993]', [1234567890123456, "9007199254740993", 9007199254740993n]],
+  [
+    "[1e20,0.10000000000000000001,10000000000000000.0,10000000000000000e1,1e-10000000000000000]",
+    [1e20, 0.1, 1e16, 1e17, 0],
+  ],
+])("of the numbers in %s, only integers past 2^53 become bigint", ([text, value]) => {
+  expect(parseJson(text)).toEqual(value);
+});
+
+test.for(["{9007199254740993:1}", '{"a":1, 9007199254740993 :1}', "[09007199254740993]", "[--9007199254740993]"])(
+  "a long text with %s is not JSON",
+  (text) => {
+    expect(() => parseJson(text.padEnd(100_000))).toThrow(SyntaxError);
+  },
+);
+
+test("a hash that is made in steps is the same", () => {
+  const long = Array.from({ length: 600 }, (_, i) => ({ [`k${i}`]: 2n ** 60n, none: undefined }));
+  fc.assert(
+    fc.property(json, fc.constantFrom("configmaps", "secrets"), fc.constantFrom([], long), (spec, resource, more) => {
+      const object = { metadata: {}, more, spec };
+      expect(atOnce(hashing(resource, object, key))).toBe(hashOf(resource, object, key));
+    }),
+    { ...SEEDED, numRuns: 200 },
   );
 });
 
