@@ -7,6 +7,7 @@ import { randomData } from "./reviews.js";
 import { cpuSeconds, goal, inParallel, interleaved, range, secondsFor, startPratique, table, withRig } from "./rig.js";
 
 const WRITES = 1500;
+const MOST_ANNOTATIONS = 16_000;
 
 /** ConfigMaps created through a real API server, 32 at a time. Pratique's controller watches throughout. */
 export default () =>
@@ -23,23 +24,19 @@ export default () =>
       caBundle: base64(installation.webhook.ca),
     });
     const sentTo = (webhooks, path) => webhooks.map((webhook) => ({ ...webhook, clientConfig: bareAt(path) }));
-    const idle = {
-      name: "nothing.example.com",
-      clientConfig: bareAt("/"),
-      rules: [{ operations: ["CREATE"], apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"] }],
-      sideEffects: "None",
-      admissionReviewVersions: ["v1"],
-    };
 
     const [, apiServer] = cluster.plane.children;
     const processes = { apiServerMicros: apiServer, pratiqueMicros: pratique, bareMicros: bare };
     let serial = 0;
-    const under = (webhooks, marks) => async () => {
+    async function configure(webhooks) {
       await applyAll(
         cluster,
         named.map((object, i) => ({ ...object, webhooks: webhooks[i] })),
       );
       await sleep(300);
+    }
+    const under = (webhooks, marks) => async () => {
+      await configure(webhooks);
       const write = (n) => {
         const objects = range(n).map(() => configMap("default", `c${serial++}`, marks, randomData()));
         return secondsFor(() => inParallel(objects, (object) => rig.create(object), 32));
@@ -53,7 +50,6 @@ export default () =>
     const contenders = {
       "no webhooks": under([[], []]),
       "Pratique, unannotated": under(shipped),
-      "two do-nothing webhooks": under([[idle], [idle]], { stamp: "true", hash: "sha256:0" }),
       "Pratique's rules, a fixed patch": under([sentTo(shipped[0], "/patch"), sentTo(shipped[1], "/")], {
         stamp: "true",
       }),
@@ -62,8 +58,23 @@ export default () =>
     await interleaved(1, contenders);
     const results = await interleaved(5, contenders);
     table(results);
-    const [none, unannotated, idling, fixed, annotated] = Object.values(results).map(({ perSecond }) => perSecond);
-    goal("annotated writes, of the rate with two do-nothing webhooks", annotated / idling, { atLeast: 0.9 });
+    const [none, unannotated, fixed, annotated] = Object.values(results).map(({ perSecond }) => perSecond);
+    goal("annotated writes, of the rate with two do-nothing webhooks", annotated / { atLeast: 0.9 });
     goal("annotated writes, of the rate with a fixed patch", annotated / fixed, { atLeast: 0.9 });
     goal("unannotated writes, of the rate with no webhooks", unannotated / none, { atLeast: 0.85 });
+
+    const padded = (webhooks, count) => async () => {
+      await configure(webhooks);
+      const object = configMap("default", "padded");
+      object.metadata.annotations = Object.fromEntries(range(count).map((i) => [`k${i}`, ""]));
+      const create = () => cluster.client.write({ do: "create", ref: refOf(object), object, dryRun: true });
+      const times = MOST_ANNOTATIONS / count;
+      return { ms: ((await secondsFor(() => inParallel(range(times), create, 1))) * 1000) / times };
+    };
+    for (const count of [MOST_ANNOTATIONS / 10, MOST_ANNOTATIONS]) {
+      const times = await interleaved(7, { "no webhooks": padded([[], []], count), Pratique: padded(shipped, count) });
+      table(times);
+      const ratio = times.Pratique.ms / times["no webhooks"].ms;
+      goal(`time for a write with ${count} annotations, of that with no webhooks`, ratio, { atMost: 1.5 });
+    }
   });

@@ -18,18 +18,35 @@ const annotationsOf = (object: string): string =>
   `(${object} != null && has(${object}.metadata.annotations) ? ${object}.metadata.annotations : {})`;
 const [NEW, OLD] = [annotationsOf("object"), annotationsOf("oldObject")];
 
-const OPTED_IN: MatchCondition = {
-  name: "opted-in",
-  expression: `${NEW}.exists(k, k.startsWith('${PREFIX}')) || ${OLD}.exists(k, k.startsWith('${PREFIX}'))`,
+/**
+ * The API server's time for a CEL loop grows with the square of its length, and comes to seconds for 16,000 keys. Past
+ * this many, a map is searched as one text. Testing only the known keys would let padding hide all others.
+ */
+const FEW = 200;
+
+const isFew = (map: string): string => `size(${map}) <= ${FEW}`;
+const mentions = (map: string, prefix: string): string => `'%s'.format([${map}]).contains('${prefix}')`;
+
+/** Among many annotations, the prefix in a value counts too. Such an object is admitted as it is. */
+const hasOwnKey = (object: string): string => {
+  const map = `${object}.metadata.annotations`;
+  return `${object} != null && has(${map}) && (${isFew(map)} ? ${map}.exists(k, k.startsWith('${PREFIX}')) : ${mentions(map, PREFIX)})`;
 };
 
-const changes = (prefix: string, orWhen?: string): MatchCondition => ({
-  name: "changes-an-annotation",
-  expression:
-    `${NEW}.exists(k, k.startsWith('${prefix}') && (!(k in ${OLD}) || ${OLD}[k] != ${NEW}[k])) || ` +
-    `${OLD}.exists(k, k.startsWith('${prefix}') && !(k in ${NEW}))` +
-    (orWhen ? ` || (${orWhen})` : ""),
-});
+const OPTED_IN: MatchCondition = {
+  name: "opted-in",
+  expression: `${hasOwnKey("object")} || ${hasOwnKey("oldObject")}`,
+};
+
+function changes(prefix: string, orWhen?: string): MatchCondition {
+  const anyKey = (map: string, test: string): string =>
+    `(${isFew(map)} || ${mentions(map, prefix)}) && ${map}.exists(k, k.startsWith('${prefix}') && ${test})`;
+  const isSet = anyKey(NEW, `(!(k in ${OLD}) || ${OLD}[k] != ${NEW}[k])`);
+  return {
+    name: "changes-an-annotation",
+    expression: `${NEW} != ${OLD} && (${isSet} || ${anyKey(OLD, `!(k in ${NEW})`)})${orWhen ? ` || (${orWhen})` : ""}`,
+  };
+}
 
 const finalizersOf = (object: string): string =>
   `(has(${object}.metadata.finalizers) ? size(${object}.metadata.finalizers) : 0)`;
