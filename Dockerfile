@@ -17,9 +17,10 @@ ENV NODE_ENV=production
 WORKDIR /app
 COPY --from=packages /app /app
 COPY --from=build /app/dist dist
+COPY scripts/entrypoint.sh /usr/local/bin/
 # A number, so that the kubelet can tell that it is not root. It owns no file, and the server writes none.
 USER 65532:65532
 EXPOSE 8443 8080
-# Node is process 1, and handles SIGTERM itself.
-ENTRYPOINT ["node", "/app/dist/cli/main.js"]
+# Node becomes process 1, and handles SIGTERM itself.
+ENTRYPOINT ["sh", "/usr/local/bin/entrypoint.sh", "node", "/app/dist/cli/main.js"]
 CMD ["serve"]

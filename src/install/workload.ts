@@ -39,7 +39,11 @@ function container({ image, flags, mounts }: WorkloadOptions): object {
     name: NAME,
     image,
     args: ["serve", `--probe-port=${PROBE_PORT}`, ...flags, ...fileFlags],
-    env: [{ name: "PRATIQUE_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } }],
+    env: [
+      { name: "PRATIQUE_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } },
+      // The image's entrypoint sizes the heap by it.
+      { name: "MEMORY_LIMIT_MIB", valueFrom: { resourceFieldRef: { resource: "limits.memory", divisor: "1Mi" } } },
+    ],
     ports: [
       { name: "webhook", containerPort: WEBHOOK_PORT },
       { name: "metrics", containerPort: PROBE_PORT },

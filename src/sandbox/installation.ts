@@ -9,6 +9,7 @@ import type { Credentials } from "../kube/connection.ts";
 import { Transport } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
 import { encode } from "../api/base64.ts";
+import { SEMI_SPACE } from "../api/installed.ts";
 import { nameOf } from "../api/object.ts";
 import { ownNamespaces, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
@@ -69,6 +70,7 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
     const args = [...serve, ...where, "--tls-cert", file("crt"), "--tls-key", file("key"), "--loopback-only", ...flags];
     // The user's own variables could point it at another cluster.
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(PRATIQUE_|KUBE)/.test(name)));
+    env.NODE_OPTIONS = `${SEMI_SPACE} ${env.NODE_OPTIONS ?? ""}`;
     const child = startProcess({ name: "pratique", command: process.execPath, args, env, logFile });
     instances.push(child);
     const server = new URL(`https://127.0.0.1:${port}`);
