@@ -4,7 +4,7 @@ import { load } from "./load.js";
 import { startBare, startOpa, startPepr } from "./peers.js";
 import { reviewOf, stamped, updateOf, withSidecars } from "./reviews.js";
 import { goal, interleaved, median, peakMb, pin, range, table, untilIdle, withRig } from "./rig.js";
-import { requireWrk, wrk } from "./wrk.js";
+import { wrk } from "./wrk.js";
 
 const CONNECTIONS = 32;
 const SATURATED = 0.9;
@@ -106,7 +106,4 @@ async function measure(rig) {
 }
 
 /** `/mutate` against its peers, each server on one core and wrk on another. */
-export default function mutate() {
-  requireWrk();
-  return withRig(measure);
-}
+export default () => withRig(measure);

@@ -32,12 +32,17 @@ export const startBare = (rig) =>
     args: [join(HERE, "bare.js"), port, rig.cert, rig.key],
   }));
 
-export function startOpa(rig) {
-  const prefix = join(INSTALLED, "opa");
+/** The path of a program from conda-forge, whose package has the same name. */
+export function installed(name, version) {
+  const prefix = join(INSTALLED, name);
   if (!existsSync(prefix))
-    execFileSync("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "opa=1.17"], {
+    execFileSync("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", `${name}=${version}`], {
       stdio: "inherit",
     });
+  return join(prefix, "bin", name);
+}
+
+export function startOpa(rig) {
   const flags = [
     "--skip-version-check",
     "--log-level=error",
@@ -46,7 +51,7 @@ export function startOpa(rig) {
   ];
   const args = (port) => ["run", "--server", `--addr=127.0.0.1:${port}`, ...flags, join(HERE, "opa.rego")];
   return start(rig, "opa", "/", (port) => ({
-    command: join(prefix, "bin/opa"),
+    command: installed("opa", "1.17"),
     args: args(port),
     env: { GOMAXPROCS: "1" },
   }));

@@ -59,7 +59,6 @@ export default () =>
     const results = await interleaved(5, contenders);
     table(results);
     const [none, unannotated, fixed, annotated] = Object.values(results).map(({ perSecond }) => perSecond);
-    goal("annotated writes, of the rate with two do-nothing webhooks", annotated / { atLeast: 0.9 });
     goal("annotated writes, of the rate with a fixed patch", annotated / fixed, { atLeast: 0.9 });
     goal("unannotated writes, of the rate with no webhooks", unannotated / none, { atLeast: 0.85 });
 
