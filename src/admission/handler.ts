@@ -4,10 +4,9 @@ import { Counter, Histogram, type Registry } from "prom-client";
 import { LARGE_TEXT, timeSliced } from "../api/event-loop.ts";
 import { logFields } from "../api/object.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
-import type { Context } from "../framework/feature.ts";
 import { BadRequest, BodyReader } from "./body.ts";
 import { ALLOWED, envelope, faulted, type Response } from "./response.ts";
-import { reviewIn, type Review } from "./review.ts";
+import { isStored, reviewIn, type Review } from "./review.ts";
 import { mutate, validate, type Reviewer } from "./reviewer.ts";
 import { send, type Handler } from "./routes.ts";
 
@@ -53,16 +52,11 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     registers: [registry],
   });
 
-  async function answer(
-    phase: PhaseName,
-    review: Review,
-    budgetMs: number,
-    nextSlice: Context["nextSlice"],
-  ): Promise<Response> {
-    const { object, uid, ref } = review;
-    if (!object || options.suite.admitting(ref.resource).length === 0) return ALLOWED;
+  async function answer(phase: PhaseName, review: Review, budgetMs: number): Promise<Response> {
+    const { uid, ref } = review;
+    if (!isStored(review) || options.suite.admitting(ref.resource).length === 0) return ALLOWED;
     try {
-      return await PHASES[phase](options, { ...review, object, nextSlice }, budgetMs);
+      return await PHASES[phase](options, review, budgetMs);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
       log.error({ uid, ...logFields(ref), ...describeFault(fault) }, what);
@@ -90,8 +84,8 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         const body = await bodies.read(request, share);
         const nextSlice = share.bytes > LARGE_TEXT ? timeSliced() : undefined;
         if (nextSlice) await nextSlice();
-        const review = reviewIn(body);
-        const answered = await answer(phase, review, budgetOf(request.url), nextSlice);
+        const review = reviewIn(body, nextSlice);
+        const answered = await answer(phase, review, budgetOf(request.url));
         send(response, 200, "application/json", envelope(review.uid, answered));
         const outcome = outcomeOf(answered);
         seconds.observe({ phase, outcome }, (performance.now() - began) / 1000);

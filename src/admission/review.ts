@@ -2,6 +2,7 @@ import { z } from "zod";
 import { NAMESPACES, resourceNamed } from "../api/resources.ts";
 import type { Ref, KubeObject } from "../api/object.ts";
 import { clip, printable } from "../api/text.ts";
+import type { Context } from "../framework/feature.ts";
 import { fieldOf, type Path, type User } from "../framework/finding.ts";
 import { BadRequest } from "./body.ts";
 
@@ -64,10 +65,17 @@ export interface Review {
   user: User;
   fieldManager: string | undefined;
   dryRun: boolean;
+  /** Only a large review has one. */
+  nextSlice: Context["nextSlice"];
 }
 
+/** A review of a write that stores an object. */
+export type Stored = Review & { object: KubeObject };
+
+export const isStored = (review: Review): review is Stored => review.object !== undefined;
+
 /** Checks the body's shape, and takes the objects from the body itself: zod's copy would lack the unknown fields. */
-export function reviewIn(body: unknown): Review {
+export function reviewIn(body: unknown, nextSlice?: Context["nextSlice"]): Review {
   if (!z.validate(AdmissionReview, body)) {
     const [issue] = AdmissionReview.safeParse(body).error?.issues ?? [];
     const where = printable(clip(fieldOf((issue?.path ?? []) as Path), 200)) || "the body";
@@ -90,5 +98,6 @@ export function reviewIn(body: unknown): Review {
     user: userInfo ?? {},
     fieldManager: options?.fieldManager,
     dryRun: dryRun ?? false,
+    nextSlice,
   };
 }

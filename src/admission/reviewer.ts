@@ -15,7 +15,7 @@ import { mutateOnWrite } from "../framework/mutate.ts";
 import type { Suite } from "../framework/suite.ts";
 import { lacking } from "./permission.ts";
 import { ALLOWED, forbidden, invalid, patched, unavailable, withWarnings, type Response } from "./response.ts";
-import type { Review } from "./review.ts";
+import type { Stored } from "./review.ts";
 import { TOO_BUSY, LimitedView, type ConcurrencyLimiter } from "./concurrency.ts";
 
 /** What admission asks of the cluster. Deadlines are on `performance.now()`. */
@@ -33,9 +33,6 @@ export interface Reviewer {
   cluster: Cluster;
   limiter: ConcurrencyLimiter;
 }
-
-/** A review of a write that stores an object. */
-type Stored = Review & Pick<Input, "object" | "nextSlice">;
 
 /** Answers a review within `budgetMs`, the time that the API server will wait. */
 type Phase = (reviewer: Reviewer, review: Stored, budgetMs: number) => Promise<Response>;

@@ -157,8 +157,20 @@ export function parseJsonOrNothing(text: string | undefined): unknown {
 }
 
 // eslint-disable-next-line no-control-regex -- these are the characters that JSON escapes
-const NEEDS_ESCAPE = /["\\\u0000-\u001f\ud800-\udfff]/;
-const jsonString = (text: string): string => (NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
+const NEEDS_NO_ESCAPE = /^[^"\\\u0000-\u001f\ud800-\udfff]*$/;
+const jsonString = (text: string): string => (NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text));
+
+/** Most maps have a few keys, and `sort` takes longer to set up than to sort those. */
+function sortedKeys(map: object): string[] {
+  const keys = Object.keys(map);
+  if (keys.length > 24) return keys.sort();
+  for (const [from, key] of keys.entries()) {
+    let to = from;
+    for (let before; to > 0 && (before = keys[to - 1] ?? "") > key; to--) keys[to] = before;
+    keys[to] = key;
+  }
+  return keys;
+}
 
 type Spill = (piece: string) => void;
 const PIECE_LENGTH = 16_384;
@@ -180,7 +192,7 @@ function appended(text: string, value: unknown, spill: Spill | undefined): strin
     return `${text}]`;
   }
   text += "{";
-  for (const key of Object.keys(value).sort()) {
+  for (const key of sortedKeys(value)) {
     const member = (value as Record<string, unknown>)[key];
     if (member === undefined) continue;
     text = appended(`${text}${comma}${jsonString(key)}:`, member, spill);
@@ -202,7 +214,7 @@ export function* canonicalizing(root: unknown, spill: Spill): Generator<void, vo
     const isList = Array.isArray(parent);
     let comma = "";
     text += isList ? "[" : "{";
-    for (const key of isList ? parent.keys() : Object.keys(parent).sort()) {
+    for (const key of isList ? parent.keys() : sortedKeys(parent)) {
       const member = (parent as Record<string | number, unknown>)[key];
       if (member === undefined && !isList) continue;
       text += typeof key === "string" ? `${comma}${jsonString(key)}:` : comma;

@@ -70,7 +70,8 @@ export function withAnnotations<T extends PartialObjectMetadata>(
   const before = object.metadata.annotations ?? {};
   const keys = Object.keys(changes);
   if (keys.every((key) => before[key] === changes[key])) return object;
-  const after = { ...before };
+  // Node 20 gives a new hidden class to each plain copy that gains a key, which takes ten times as long.
+  const after = { __proto__: Object.prototype as never, ...before } as Record<string, string>;
   for (const key of keys) {
     const value = changes[key];
     if (value === undefined) Reflect.deleteProperty(after, key);

@@ -65,7 +65,17 @@ async function start(options: ServeOptions, log: Logger): Promise<() => Promise<
   const stopRenewing = await secure(server, { options, files, client, log, registry });
   await listen(server, "--webhook-port", webhookPort, host);
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
-  const stopController = controller?.startController({ ...options, suite, key, connection, hub, identity, timeoutMs, log, registry });
+  const stopController = controller?.startController({
+    ...options,
+    suite,
+    key,
+    connection,
+    hub,
+    identity,
+    timeoutMs,
+    log,
+    registry,
+  });
   isReady = true;
   log.info({ features: suite.features.map(({ name }) => name), port: webhookPort }, "serving");
 
@@ -79,6 +89,8 @@ async function start(options: ServeOptions, log: Logger): Promise<() => Promise<
 export async function run(given: ServeOptions): Promise<never> {
   // Left to itself, V8 lets the heap grow to four times what is in use before it collects.
   setFlagsFromString("--heap-growing-percent=30");
+  // So little survives in a young generation this small that threads cost more to wake than they save.
+  setFlagsFromString("--no-parallel-scavenge");
   const { log, close } = openLog(given.logLevel);
   try {
     // Process 1 of a container ignores a signal that it does not handle, so this comes before any waiting.
