@@ -3,7 +3,7 @@ import { Cache } from "../kube/cache.ts";
 import { CachedView } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
-import type { Flow } from "../kube/fair-limiter.ts";
+import { PER_CLUSTER, type Flow } from "../kube/fair-limiter.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
 import { outcomeOf } from "../kube/outcome.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
@@ -36,8 +36,6 @@ export interface ControllerOptions extends RemoteOptions {
   log: Logger;
 }
 
-/** For each cluster, so that one which hangs holds up no work in another. */
-const WORKERS = { total: 32, perNamespace: 16 };
 const CANNOT_WATCH =
   "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds";
 
@@ -59,8 +57,9 @@ interface Tracked {
 
 const keyOf = ({ ref, target }: Work): string => (target ? `${refKey(ref)} ${refKey(target)}` : refKey(ref));
 
-/** An object does not wait behind its own targets. */
-const flowOf = ({ ref, target }: Work): Flow => (target ? { ...ref, name: `${ref.name}/` } : ref);
+/** A namespace's targets have a share of their own, so that its objects never wait behind them. */
+const flowOf = ({ ref, target }: Work): Flow =>
+  target ? { ...ref, namespace: `${ref.namespace ?? ""}/targets` } : ref;
 
 /** Reconciles for one term as leader. Nothing that it knows outlives the term, or needs to. */
 export class Controller implements Observed {
@@ -131,7 +130,7 @@ export class Controller implements Observed {
     if (this.#isStopped) return;
     const { cluster = LOCAL } = work.target ?? work.ref;
     let queue = this.#queues.get(cluster);
-    queue ??= new Queue<Work>({ keyOf, flowOf, workers: WORKERS, job: (one, streak) => this.#run(one, streak) });
+    queue ??= new Queue<Work>({ keyOf, flowOf, workers: PER_CLUSTER, job: (one, streak) => this.#run(one, streak) });
     this.#queues.set(cluster, queue);
     queue.add(work);
   }
@@ -194,9 +193,8 @@ export class Controller implements Observed {
     // Only now, so that what both passes read stays in the cache throughout.
     tracked.view?.release();
     tracked.view = view;
-    if (result.forget && targets.isIdle()) {
+    if (result.forget && targets.finish()) {
       view.release();
-      targets.clear();
       this.#tracked.delete(refKey(ref));
     }
     return result;

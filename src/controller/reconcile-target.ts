@@ -21,7 +21,7 @@ export interface Means {
 }
 
 /** A fan-out, and whose it is. */
-export interface Owned {
+export interface OwnedFanOut {
   feature: Feature;
   owner: Ref;
   fanOut: FanOut;
@@ -38,7 +38,7 @@ export interface Progress {
 export type TargetResult = Again & { report?: TargetReport; isBlip?: boolean };
 
 /** One pass over one target: plan, write, and say how it stands. */
-export async function reconcileTarget(pass: Means, owned: Owned, target: Target): Promise<TargetResult> {
+export async function reconcileTarget(pass: Means, owned: OwnedFanOut, target: Target): Promise<TargetResult> {
   const { view } = pass;
   const { feature, owner, fanOut } = owned;
   const plan = await fanOut.plan(target, view, new Date()).catch((cause: unknown) => {
@@ -76,7 +76,7 @@ export class Tally {
 }
 
 /** Reconciles every target within the pass over their owner, for a driver that keeps nothing between passes. */
-export async function reconcileTargets(pass: Means, all: Owned[]): Promise<Progress> {
+export async function reconcileTargets(pass: Means, all: OwnedFanOut[]): Promise<Progress> {
   const each = all.map(async (owned): Promise<[FanOut, Found<Outcomes> | Unknown]> => {
     const targets = await listTargets(owned.fanOut, pass.view);
     if (targets.is === "unknown") return [owned.fanOut, targets];

@@ -14,7 +14,7 @@ import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
 import { RateLimiter } from "./rate-limiter.ts";
 import type { Again } from "./queue.ts";
-import { reconcileTargets, type Means, type Owned, type Progress } from "./reconcile-target.ts";
+import { reconcileTargets, type Means, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
 import { REFUSED_RETRY_MS, retryAfter } from "./retries.ts";
 import { isSubject } from "./subjects.ts";
 
@@ -31,7 +31,7 @@ export interface Pass extends Means {
   count(sample: Sample): void;
   memory: Memory;
   /** Takes over the targets of the object's fan-outs. Without it, they are reconciled within the pass. */
-  fanOut?: (all: Owned[]) => Promise<Progress>;
+  fanOut?: (all: OwnedFanOut[]) => Promise<Progress>;
 }
 
 /** With `forget`, nothing but a change to the object itself can call for another pass, so none of it is kept. */
@@ -105,7 +105,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   // What an invalid object seems no longer to ask for is not pruned.
   const options = { prunes: own.length === 0, isChecked: suite.admits(ref) };
   const plans: Planned[] = [];
-  const fanOuts: Owned[] = [];
+  const fanOuts: OwnedFanOut[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     await nextSlice();
     const planned = await changesOf(feature, { ...context, object }, options);

@@ -3,10 +3,10 @@ import { sameJson } from "../api/json.ts";
 import { nameOf, refKey, type Ref } from "../api/object.ts";
 import { NAMESPACES } from "../api/resources.ts";
 import { found, type Found, type Unknown } from "../api/view.ts";
-import { namespaceFields, targetsAmong, type FanOut, type Target } from "../framework/fan-out.ts";
+import { namespaceFields, targetIn, targetsAmong, type FanOut, type Target } from "../framework/fan-out.ts";
 import type { CachedView } from "../kube/cached-view.ts";
 import type { Change, Store } from "../kube/store.ts";
-import { reconcileTarget, Tally, type Means, type Owned, type Progress } from "./reconcile-target.ts";
+import { reconcileTarget, Tally, type Means, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
 import type { TargetResult } from "./reconcile-target.ts";
 
 /** While targets keep changing, their owner hears of it this often. */
@@ -19,7 +19,7 @@ interface Stores {
 
 /** One fan-out, for as long as its inputs and its cluster's watches stay the same. */
 interface Round extends Stores {
-  owned: Owned;
+  owned: OwnedFanOut;
   tally: Tally;
   /** The namespaces of the targets that have had no outcome yet. */
   pending: Set<string>;
@@ -79,10 +79,13 @@ export class Targets {
     return this.#rounds.has(fanOutKey(ref));
   }
 
-  /** Whether there is no target, and none has come up since the owner's pass looked. */
-  isIdle(): boolean {
+  /** Ends all rounds, unless a target has come up since the owner's pass looked. Another pass then follows it. */
+  finish(): boolean {
     const hasOutcomes = [...this.#rounds.values()].some(({ tally }) => tally.outcomes.size > 0);
-    return !hasOutcomes && this.#queued.size + this.#held.size + this.#running === 0;
+    const isIdle = !hasOutcomes && this.#queued.size + this.#held.size + this.#running === 0;
+    if (isIdle) this.#replace(new Map());
+    else this.#hasNews = true;
+    return isIdle;
   }
 
   ownerChanged(): void {
@@ -96,15 +99,11 @@ export class Targets {
 
   /** A pass that got no further than its plan has subscribed to nothing, so the next must start afresh. */
   ownerPassEnded(): void {
-    if (!this.#isUpdated) this.clear();
-  }
-
-  clear(): void {
-    this.#replace(new Map());
+    if (!this.#isUpdated) this.#replace(new Map());
   }
 
   /** Takes the fan-outs of the pass over the owner that has this view, and says how they stand. */
-  async update(view: CachedView, all: Owned[]): Promise<Progress> {
+  async update(view: CachedView, all: OwnedFanOut[]): Promise<Progress> {
     const outcomes: Progress["outcomes"] = new Map();
     const rounds = new Map<string, Round>();
     const fresh: Round[] = [];
@@ -145,7 +144,8 @@ export class Targets {
   async reconcile(pass: Stage, ref: Ref, onFault: (fault: unknown) => TargetResult): Promise<TargetResult> {
     const { view } = pass;
     const { namespace = "", name } = ref;
-    const round = this.#rounds.get(fanOutKey(ref));
+    // It may have been queued already when it was held, and is queued again with the new plan.
+    const round = this.#held.has(refKey(ref)) ? undefined : this.#rounds.get(fanOutKey(ref));
     this.#queued.delete(refKey(ref));
     this.#running++;
     const result = round ? await this.#reconcileIn(round, pass, namespace).catch(onFault) : {};
@@ -157,16 +157,19 @@ export class Targets {
     round?.views.delete(namespace);
     if (isCurrent && (view.incomplete || view.dependencies > covered)) round.views.set(namespace, view);
     else view.release();
-    if (isCurrent && !result.isBlip) {
-      if (round.tally.set(namespace, result.report)) this.#hasNews = true;
-      if (round.pending.delete(namespace) && !this.#isPending()) [this.#hasNews, this.#reportedAt] = [true, -Infinity];
-    }
-    const isTime = this.#queued.size + this.#running === 0 || performance.now() - this.#reportedAt > REPORT_EVERY_MS;
-    if (this.#hasNews && isTime && !this.#isPending()) {
-      [this.#hasNews, this.#reportedAt] = [false, performance.now()];
-      this.#listener.news();
-    }
+    const hasOutcome = isCurrent && !result.isBlip;
+    if (hasOutcome && round.tally.set(namespace, result.report)) this.#hasNews = true;
+    this.#report(hasOutcome && round.pending.delete(namespace));
     return isCurrent ? result : {};
+  }
+
+  /** The owner hears at once when the last target has its first outcome, and of later changes in batches. */
+  #report(isFirstOutcome: boolean): void {
+    const isTime = this.#queued.size + this.#running === 0 || performance.now() - this.#reportedAt > REPORT_EVERY_MS;
+    if (this.#isPending() || !(isFirstOutcome || (this.#hasNews && isTime))) return;
+    this.#hasNews = false;
+    this.#reportedAt = performance.now();
+    this.#listener.news();
   }
 
   async #reconcileIn({ owned }: Round, pass: Stage, namespace: string): Promise<TargetResult> {
@@ -184,7 +187,7 @@ export class Targets {
     const stores = storesOf(view, fanOut, {
       objects: ({ before, after }) => {
         const own = [before, after].find((one) => one && fanOut.owns(one));
-        if (own) this.wake({ ...query, namespace: own.metadata.namespace });
+        if (own) this.wake(targetIn(query, own.metadata.namespace));
       },
       namespaces: (change) => {
         const [before, after] = [change.before, change.after].map((one) => one && namespaceFields(one));
@@ -193,7 +196,7 @@ export class Targets {
         const namespace = nameOf(latest);
         const stored = stores.value.objects.peek(namespace, query.name);
         const matches = [before, after].some((one) => one && fanOut.matches?.(one));
-        if (matches || named.has(namespace) || (stored && fanOut.owns(stored))) this.wake({ ...query, namespace });
+        if (matches || named.has(namespace) || (stored && fanOut.owns(stored))) this.wake(targetIn(query, namespace));
       },
     });
     return stores;
@@ -205,7 +208,7 @@ export class Targets {
     const nextSlice = timeSliced();
     const targets = await targetsAmong(fanOut, { namespaces: all ?? [], namesakes: objects.list(query) }, nextSlice);
     for (const namespace of targets) pending.add(namespace);
-    for (const namespace of targets) this.#queue({ ...query, namespace: namespace || undefined });
+    for (const namespace of targets) this.#queue(targetIn(query, namespace));
   }
 
   #queue(target: Ref): void {

@@ -1,4 +1,4 @@
-import { nameOf, type PartialObjectMetadata } from "../api/object.ts";
+import { nameOf, type PartialObjectMetadata, type Ref } from "../api/object.ts";
 import { NAMESPACES } from "../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../api/view.ts";
 import type { Change, Desired, Event } from "./plan.ts";
@@ -49,6 +49,14 @@ export interface FanOut<P extends TargetPlan = TargetPlan> {
   /** Nothing if the place is no longer of interest. */
   plan(target: Target, view: View, now: Date): Promise<P | undefined>;
 }
+
+/** The fan-out's object in one namespace. */
+export const targetIn = ({ cluster, resource, name }: FanOut["query"], namespace: string | undefined): Ref => ({
+  cluster,
+  resource,
+  namespace: namespace || undefined,
+  name,
+});
 
 /** The targets of one fan-out by outcome, each as its namespace and the reason. */
 export type Outcomes = ReadonlyMap<string, ReadonlyMap<string, string>>;

@@ -3,7 +3,7 @@ import type { Query } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
 import type { Client } from "./client.ts";
 import { CircuitBreaker } from "./circuit-breaker.ts";
-import { FairLimiter } from "./fair-limiter.ts";
+import { FairLimiter, PER_CLUSTER } from "./fair-limiter.ts";
 import { preload } from "./preload.ts";
 import { Store, type Change, type Entry, type Reader } from "./store.ts";
 import { Watch } from "./watch.ts";
@@ -19,7 +19,7 @@ const SETTLES_AFTER_MS = 3000;
 interface CacheListener {
   /** An object that lists give, or gave, has changed. */
   changed(ref: Ref, change: Change): void;
-  /** Whether some plan is sure to read this object, and to read it again. */
+  /** Whether some plan is expected to read this object, and to read it again. */
   keeps(ref: Ref, partial: PartialObjectMetadata): boolean;
   outage(informer: Informer, why: string | undefined): void;
 }
@@ -107,9 +107,6 @@ function merged(watches: Watched[]): Watched[] {
   return [...byScope.values()];
 }
 
-/** For each cluster, so that a slow one holds up no other. */
-const REQUESTS_AT_ONCE = { total: 32, perNamespace: 16 };
-
 export interface Connected {
   client: Client;
   informers: Informer[];
@@ -138,7 +135,7 @@ export class Cache {
       client,
       informers,
       breaker: new CircuitBreaker(),
-      requests: new FairLimiter(REQUESTS_AT_ONCE),
+      requests: new FairLimiter(PER_CLUSTER),
     });
   }
 

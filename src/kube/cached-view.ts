@@ -36,6 +36,9 @@ interface Held {
   fieldsOf: FieldsOf | undefined;
   /** Those fields, as the pass got them. */
   fields?: KubeObject;
+  isComparing?: boolean;
+  /** Whether it has changed since the last comparison of those fields began. */
+  isStale?: boolean;
 }
 
 const unversioned: MetadataOf = (partial) => withMetadata(partial, { resourceVersion: undefined });
@@ -180,16 +183,24 @@ export class CachedView implements View, Reads, Reader {
     return entry;
   }
 
-  /** A watch shows only metadata, so it takes a read to tell whether the fields that matter have changed. */
+  /**
+   * A watch shows only metadata, so it takes a read to tell whether the fields that matter have changed. Changes that
+   * come meanwhile share the next one.
+   */
   async #compare(entry: Entry, held: Held): Promise<void> {
+    held.isStale = true;
+    if (held.isComparing) return;
+    held.isComparing = true;
     // The store is in the middle of the change.
     await Promise.resolve();
-    if (this.#held.get(entry) !== held) return;
-    const { ref, fields } = held;
-    const route = this.#route(ref);
-    const read = "why" in route ? route : await this.#read(this.#fetch(ref, route, entry, false));
-    const isSame = read.is === "found" && read.value && held.fieldsOf && sameJson(held.fieldsOf(read.value), fields);
-    if (!isSame) this.#onChange();
+    while (held.isStale && this.#held.get(entry) === held) {
+      held.isStale = false;
+      const route = this.#route(held.ref);
+      const read = "why" in route ? route : await this.#read(this.#fetch(held.ref, route, entry, false));
+      const fields = read.is === "found" ? read.value && held.fieldsOf?.(read.value) : undefined;
+      if (!sameJson(fields, held.fields)) this.#onChange();
+    }
+    held.isComparing = false;
   }
 
   /** A read that is not `live` takes the cached body, or shares a request that has come since the last change. */
@@ -246,7 +257,7 @@ export class CachedView implements View, Reads, Reader {
     }
   }
 
-  /** Once a cluster has timed out, the rest of this pass does not wait for it, and its watches are put to the test. */
+  /** Once a cluster has timed out, this view sends it no more requests, and its watches are put to the test. */
   #request<T>(link: Connected, send: () => Promise<T>): Promise<T> {
     return link.requests.run(this.#flow, async () => {
       const silence = this.#silent?.get(link);

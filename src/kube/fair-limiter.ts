@@ -7,9 +7,13 @@ type Task = () => Promise<void>;
 
 export interface Limits {
   total: number;
-  /** Fewer than the total, so that a namespace whose work hangs leaves room for the others. */
   perNamespace: number;
+  /** The last so many are for namespaces that have nothing running, so that work which hangs leaves room for them. */
+  reserved: number;
 }
+
+/** For the passes in one cluster, and again for its requests, so that a cluster which hangs holds up no other. */
+export const PER_CLUSTER: Limits = { total: 48, perNamespace: 16, reserved: 16 };
 
 function within<V>(map: Map<string, V>, key: string, make: () => V): V {
   let value = map.get(key);
@@ -49,11 +53,14 @@ export class FairLimiter {
     return new Promise((resolve, reject) => this.add(flow, () => task().then(resolve, reject)));
   }
 
-  #startNext(): void {
-    if (this.#running >= this.#limits.total) return;
+  /** Whether there was one to start. */
+  #startNext(): boolean {
+    const { total, perNamespace, reserved } = this.#limits;
+    if (this.#running >= total) return false;
+    const share = this.#running < total - reserved ? perNamespace : 1;
     for (const [resource, namespaces] of this.#waiting)
       for (const [namespace, objects] of namespaces) {
-        if ((this.#runningIn.get(namespace) ?? 0) >= this.#limits.perNamespace) continue;
+        if ((this.#runningIn.get(namespace) ?? 0) >= share) continue;
         for (const [name, tasks] of objects)
           for (const task of tasks) {
             tasks.delete(task);
@@ -61,16 +68,18 @@ export class FairLimiter {
             rotate(namespaces, namespace, objects);
             rotate(this.#waiting, resource, namespaces);
             void this.#start(namespace, task);
-            return;
+            return true;
           }
       }
+    return false;
   }
 
   async #start(namespace: string, task: Task): Promise<void> {
     this.#count(namespace, 1);
     await task();
     this.#count(namespace, -1);
-    this.#startNext();
+    // That can free both a shared place and the namespace's claim to a reserved one.
+    if (this.#startNext()) this.#startNext();
   }
 
   #count(namespace: string, change: number): void {

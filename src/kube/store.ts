@@ -41,7 +41,7 @@ export interface Change {
 interface StoreListener {
   /** An object that lists give, or gave, has changed. */
   changed(change: Change, latest: PartialObjectMetadata): void;
-  /** Whether some plan is sure to read this object, and to read it again. */
+  /** Whether some plan is expected to read this object, and to read it again. */
   keeps(partial: PartialObjectMetadata): boolean;
 }
 

@@ -94,6 +94,13 @@ test("an edge pulls with read-only rights, reports at the edge, and deletes noth
   await expect.poll(() => edge.get(at(source, a))).toMatchObject({ data: changed.data });
   expect(await edge.get(at(elsewhere, a))).toBeUndefined();
 
+  // The edge cannot watch the grant.
+  await kube.annotate(namespace(ns), { "allow-replicate-to": `${a}, ${blocked}` });
+  const [late] = await namespacesUnder(edge, ns, "late");
+  await edge.delete(at(source, a));
+  await expect.poll(() => edge.get(at(source, a))).toBeDefined();
+  expect(await edge.get(at(source, late))).toBeUndefined();
+
   proxy.fault = () => "reset";
   proxy.resetWatches();
   await kube.delete(source);

@@ -114,7 +114,7 @@ test.for([
 });
 
 test("a pod's change of status takes one read and no pass, until the pod has ended", async () => {
-  const { costOf } = await start();
+  const { proxy, costOf } = await start();
   const ns = await grantedNamespace(kube);
   const web = await kube.create(workload(ns, "web", { expose: "ClusterIP" }));
   const pod = (i) => manifest("v1", "Pod", ns, `web-${i}`, { "open-ports": `${7000 + i}` }, web.spec.template);
@@ -127,23 +127,38 @@ test("a pod's change of status takes one read and no pass, until the pod has end
   await says(web, "has a ready endpoint");
   const cost = await costOf(() => setStatus({ message: "changed" }));
   expect(cost).toEqual({ passes: 0, requests: [`GET namespaces/${ns}/pods/web-0`] });
+
+  const release = holdUp(proxy, isAbout("pods"));
+  const burst = await costOf(async () => {
+    for (const i of range(20)) await setStatus({ message: `changed ${i}` });
+    release();
+  });
+  expect(burst.requests.length).toBeLessThanOrEqual(4);
   await setStatus({ phase: "Failed" });
   await expect.poll(ports).toHaveLength(5);
 });
 
-test("a tenant whose writes all wait has 16 under way, and holds up no other tenant", async () => {
+test("tenants whose writes all wait have a limited number under way, and hold up no other work", async () => {
   const { proxy, costOf } = await start();
-  const isWide = ({ isWrite, path }) => isWrite && path.includes("-team-");
+  const isWide = ({ isWrite, path }) => isWrite && path.includes("-slow-");
+  const waiting = () => proxy.requests.filter(isWide).length;
   const release = holdUp(proxy, isWide);
-  const marks = { "replicate-to": teams.slice(0, 5).join() };
-  const sources = await Promise.all(range(20).map((i) => kube.create(configMap(home, `slow-${i}`, marks))));
-  await expect.poll(() => proxy.requests.filter(isWide).length).toBe(16);
+  const sources = [];
+  // Each gets 16, and once the shared places are gone, one.
+  for (const expected of [16, 32, 33]) {
+    const ns = await grantedNamespace(kube);
+    await namespacesUnder(kube, ns, ...range(5).map((i) => `slow-${i}`));
+    for (const i of range(4)) sources.push(await kube.create(configMap(ns, `s${i}`, { "replicate-to": `${ns}-*` })));
+    await expect.poll(waiting).toBe(expected);
+  }
 
   const ns = await grantedNamespace(kube);
   const [target] = await namespacesUnder(kube, ns, "a");
   await says(await kube.create(configMap(ns, "small", { "replicate-to": target })), "^1 of 1 in sync");
+  const web = await kube.create(workload(sources[0].metadata.namespace, "web", { expose: "ClusterIP" }));
+  await expect.poll(() => kube.get(service(web.metadata.namespace, "web"))).toBeDefined();
   await costOf(() => undefined);
-  expect(proxy.requests.filter(isWide)).toHaveLength(16);
+  expect(waiting()).toBe(33);
   release();
   for (const source of sources) await says(source, "^5 of 5 in sync");
 });

@@ -3,11 +3,11 @@ import { HUB } from "../../api/registration.ts";
 import { shortName } from "../../api/resources.ts";
 import { ownNamespaces } from "../../api/settings.ts";
 import type { View } from "../../api/view.ts";
-import type { FanOut, Target, TargetPlan, TargetReport } from "../../framework/fan-out.ts";
+import { targetIn, type FanOut, type Target, type TargetPlan, type TargetReport } from "../../framework/fan-out.ts";
 import type { Change, Event } from "../../framework/plan.ts";
 import { releaseOf } from "./finalizers.ts";
 import type { Intent } from "./intent.ts";
-import { orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
+import { CONFIRM_AGAIN_MS, orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
 import { claimsOf, type Place } from "./seal.ts";
 import { isCopyOf, syncVerdict, type SourceContext } from "./sync.ts";
 import { includesNamespace, namesIn } from "./targeting.ts";
@@ -16,6 +16,8 @@ import type { Verdict } from "./verdict.ts";
 export interface Walk extends SourceContext, Orphaning {
   /** The source is paused, invalid or being deleted. */
   isAtStandstill: boolean;
+  /** Whether the grant still says of a place what the plan read. A hub's is not watched, so this asks the hub. */
+  isGrantCurrent(place: Place, view: View): Promise<boolean>;
   /** What all the rest follows from. */
   inputs: unknown;
 }
@@ -68,7 +70,7 @@ function afterTrying(verdict: Verdict, changes: Change[]): Verdict {
 export function fanOutTo(walk: Walk, site: { name: string; cluster: string }, intent?: Intent): FanOut<PlacePlan> {
   const { ref, settings, key } = walk;
   const query = { cluster: site.cluster, resource: ref.resource, name: ref.name };
-  const placeAt = (namespace?: string): Place => ({ site: site.name, ref: { ...query, namespace } });
+  const placeAt = (namespace?: string): Place => ({ site: site.name, ref: targetIn(query, namespace) });
   const barred = [...ownNamespaces(settings), ...(site.name === LOCAL ? [ref.namespace] : [])];
   const scope = ref.namespace === undefined ? undefined : intent;
   const isAsked = ({ metadata: { name = "", labels = {} } }: NonNullable<Target["home"]>): boolean =>
@@ -83,13 +85,16 @@ export function fanOutTo(walk: Walk, site: { name: string; cluster: string }, in
         : [],
   );
 
-  async function synced(place: Place, { home }: Target, view: View, { original }: Intent): Promise<Verdict> {
+  async function synced(place: Place, { home }: Target, view: View, now: Date, { original }: Intent): Promise<Verdict> {
     if (scope && !home) return { place, outcome: "waiting", why: "no such namespace yet" };
     if (home && isTerminating(home)) return { place, outcome: "waiting", why: "the namespace is terminating" };
     const read = await view.get(place.ref);
     if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be read: ${read.why}` };
     await walk.nextSlice();
-    return syncVerdict(walk, original, place, read.is === "found" ? read.value : undefined);
+    const verdict = syncVerdict(walk, original, place, read.is === "found" ? read.value : undefined);
+    if (!verdict.change || (await walk.isGrantCurrent(place, view))) return verdict;
+    const why = "the grant at the hub has changed, or cannot be read";
+    return { place, outcome: "waiting", why, wakeAt: now.getTime() + CONFIRM_AGAIN_MS };
   }
 
   async function orphaned(
@@ -107,7 +112,7 @@ export function fanOutTo(walk: Walk, site: { name: string; cluster: string }, in
 
   async function plan(target: Target, view: View, now: Date): Promise<PlacePlan | undefined> {
     const { namespace, home, namesake } = target;
-    const place = placeAt(namespace || undefined);
+    const place = placeAt(namespace);
     await walk.nextSlice();
     const isMatched = home !== undefined && isAsked(home);
     const isTarget = named.has(namespace) || (isMatched && !!scope && includesNamespace(scope.granted, nameOf(home)));
@@ -116,7 +121,7 @@ export function fanOutTo(walk: Walk, site: { name: string; cluster: string }, in
     if (!isTarget && !isUngranted && !isOwn) return undefined;
     const verdict =
       isTarget && intent
-        ? await synced(place, target, view, intent)
+        ? await synced(place, target, view, now, intent)
         : isOwn
           ? await orphaned(place, target, view, now)
           : undefined;

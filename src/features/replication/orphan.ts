@@ -19,7 +19,7 @@ export interface Orphaning {
 }
 
 /** The read that failed may have been another target's, and a source may change back before it is planned again. */
-const CONFIRM_AGAIN_MS = 5000;
+export const CONFIRM_AGAIN_MS = 5000;
 
 const delayOf = (policy: string): number => ON_DELETE.parse(policy).value ?? Infinity;
 

@@ -91,8 +91,11 @@ function shared<T>(ask: (view: View) => Promise<T>): (view: View) => Promise<T> 
   return (view) => (asking ??= ask(view).finally(() => (asking = undefined)));
 }
 
-/** Asks the API server itself whether the source is still as the plan saw it, or the place is not granted. */
-function confirmer({ ref, object }: PlanInput): Walk["isConfirmed"] {
+/** The questions that a target puts to the API server itself before it writes. */
+function liveChecks(
+  { ref, object }: PlanInput,
+  grant: Grant | undefined,
+): Pick<Walk, "isConfirmed" | "isGrantCurrent"> {
   const { cluster, namespace } = ref;
   const isAsSeen = (live: Read<KubeObject>): boolean =>
     live.is === "missing" ? !object : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(object));
@@ -100,8 +103,15 @@ function confirmer({ ref, object }: PlanInput): Walk["isConfirmed"] {
   const grantNow = shared(async (view) =>
     namespace === undefined ? undefined : grantOf(view, { cluster, namespace }, { live: true }),
   );
-  // A source that keeps changing must not put off the end of a grant.
-  return async (place, view) => (await isUnchanged(view)) || isWithin(await grantNow(view), place) === false;
+  const isGrantCurrent: Walk["isGrantCurrent"] = async (place, view) =>
+    cluster !== HUB || !grant || isWithin(await grantNow(view), place) === isWithin(grant, place);
+  return {
+    isGrantCurrent,
+    // A source that keeps changing must not put off the end of a grant.
+    isConfirmed: async (place, view) =>
+      ((await isUnchanged(view)) && (await isGrantCurrent(place, view))) ||
+      isWithin(await grantNow(view), place) === false,
+  };
 }
 
 /**
@@ -130,7 +140,7 @@ export async function reachOf(settings: Settings, input: PlanInput): Promise<Rea
     namesake: object,
     isAtStandstill: isSource(object) && !intent,
     isGranted: (place) => isWithin(grant, place),
-    isConfirmed: confirmer(input),
+    ...liveChecks(input, grant),
     inputs: [essenceOf(object), granted, context.sites],
   };
   const ungranted: string[] = [];

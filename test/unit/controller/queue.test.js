@@ -7,7 +7,7 @@ import { backoffMs, Queue } from "../../../dist/controller/queue.js";
 function heldQueue(workers) {
   const runs = [];
   const queue = new Queue({
-    workers: { total: workers, perNamespace: workers },
+    workers: { total: workers, perNamespace: workers, reserved: 0 },
     flowOf: (name) => ({ resource: "secrets", name }),
     keyOf: String,
     job: (key, { failures }) => new Promise((end) => runs.push({ key, failures, end })),

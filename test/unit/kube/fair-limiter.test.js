@@ -12,7 +12,7 @@ test.for([
   ["namespaces, however many objects each has", "k/m/a k/m/b k/m/c k/n/a", "k/m/a k/n/a k/m/b k/m/c"],
   ["kinds, however many namespaces each has", "j/l/a j/m/a j/n/a k/n/a", "j/l/a k/n/a j/m/a j/n/a"],
 ])("tasks take turns by %s", async ([, added, expected]) => {
-  const limiter = new FairLimiter({ total: 1, perNamespace: 1 });
+  const limiter = new FairLimiter({ total: 1, perNamespace: 1, reserved: 0 });
   const order = [];
   limiter.add(flowOf("first/first/first"), () => setImmediate());
   await Promise.all(added.split(" ").map((path) => limiter.run(flowOf(path), async () => order.push(path))));
@@ -20,7 +20,7 @@ test.for([
 });
 
 test("a namespace gets only its share, across kinds, and all together only the total", async () => {
-  const limiter = new FairLimiter({ total: 3, perNamespace: 2 });
+  const limiter = new FairLimiter({ total: 3, perNamespace: 2, reserved: 0 });
   const started = [];
   for (const path of ["j/m/a", "k/m/b", "k/m/c", "k/n/a", "k/o/a"])
     limiter.add(flowOf(path), () => new Promise((end) => started.push({ path, end })));
@@ -32,8 +32,21 @@ test("a namespace gets only its share, across kinds, and all together only the t
   expect(await paths()).toBe("j/m/a k/m/b k/n/a k/o/a k/m/c");
 });
 
+test("the reserved places go only to namespaces that have nothing running", async () => {
+  const limiter = new FairLimiter({ total: 4, perNamespace: 3, reserved: 2 });
+  const started = [];
+  for (const path of ["k/m/a", "k/m/b", "k/m/c", "k/n/a", "k/n/b", "k/o/a", "k/p/a"])
+    limiter.add(flowOf(path), () => new Promise((end) => started.push({ path, end })));
+  const paths = async () => (await setImmediate(), started.map(({ path }) => path).join(" "));
+  expect(await paths()).toBe("k/m/a k/m/b k/n/a k/o/a");
+  started[0].end();
+  expect(await paths()).toBe("k/m/a k/m/b k/n/a k/o/a k/p/a");
+  started[2].end();
+  expect(await paths()).toBe("k/m/a k/m/b k/n/a k/o/a k/p/a k/n/b");
+});
+
 test("a task that fails frees its place", async () => {
-  const limiter = new FairLimiter({ total: 1, perNamespace: 1 });
+  const limiter = new FairLimiter({ total: 1, perNamespace: 1, reserved: 0 });
   const results = [() => Promise.reject(new Error("no")), async () => "yes"].map((task) =>
     limiter.run(flowOf("k/n/a"), task).catch(({ message }) => message),
   );
