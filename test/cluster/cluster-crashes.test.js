@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { recordOf } from "../support/cluster-tenants.js";
 import {
   balancer,
   clusterMetrics,
@@ -8,6 +9,7 @@ import {
   kubeCluster,
   madeFor,
   recipeWith,
+  saying,
   until,
   untilGone,
 } from "../support/clusters.js";
@@ -82,4 +84,35 @@ test("the gauges, the counters and pratique status follow a build and a destroy"
   await pass(kube, cluster, ["destroy"]);
   await untilGone(kube, cluster);
   await untilMetrics({ builds_total: 1, deletions_total: 1 });
+});
+
+test("a record that comes back during a pass is not taken over by a KubeCluster that was deleted before that", async () => {
+  const ns = await grantedNamespace(kube);
+  await kube.create(recipeWith(ns, ["infrastructure"]));
+  const { proxy } = await startController(sandbox);
+  const first = await kube.create(kubeCluster(ns, "edge", { onDelete: "Keep" }));
+  await pass(kube, first, ["infrastructure"]);
+  await until(kube, first, { phase: "Ready" });
+  const record = await recordOf(kube, first);
+  await kube.delete(first);
+  await untilGone(kube, first);
+  const { metadata, ...body } = await kube.get(record);
+  const { name, namespace, labels } = metadata;
+  const annotations = { ...metadata.annotations, "clusters.pratique.dev/namespace-uid": "earlier" };
+  const backup = { ...body, metadata: { name, namespace, labels, annotations } };
+  await kube.delete(backup);
+
+  const seen = proxy.requests.length;
+  const readsOf = (end) => proxy.requests.slice(seen).filter(({ path }) => path.endsWith(end));
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  // From the pass that has read the new KubeCluster on.
+  proxy.fault = ({ path }) => (path.endsWith(name) && readsOf("/kubeclusters/edge").length > 0 ? released : undefined);
+  const cluster = await kube.create(kubeCluster(ns, "edge", { onDelete: "Destroy" }, { record: name }));
+  await expect.poll(() => readsOf("/kubeclusters/edge").length * readsOf(name).length).toBeGreaterThan(0);
+  await kube.delete(cluster);
+  const restored = await kube.create(backup);
+  release();
+  await until(kube, cluster, { message: saying("an earlier namespace of this name") });
+  expect(await kube.get(backup)).toEqual(restored);
 });

@@ -114,6 +114,10 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   const { settings, view, ref, object } = subject;
   const moved = inNamespace(subject, secret);
   if (moved !== secret) {
+    // The object was read before the record, and may have been deleted before that came back.
+    const latest = await view.get(ref, { live: true });
+    if (latest.is === "unknown") return halted([anError(`could not read it again: ${latest.why}`)], latest.soon);
+    if (latest.is === "missing" || isTerminating(latest.value) !== isTerminating(object)) return halted([], true);
     const edit = { ref: recordRef(settings, ref), object: moved, live: found(secret), isEdit: true };
     return recordingPlan(subject, edit, record);
   }
