@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { headFor, load, open, readAnswers } from "./load.js";
+import { Worker } from "node:worker_threads";
+import { headFor, open, readAnswers } from "./load.js";
 import { reviewOf, stamped } from "./reviews.js";
 import { goal, inParallel, peakMb, range, resetPeak, startPratique, table, withRig } from "./rig.js";
 
@@ -48,13 +49,14 @@ export default () =>
       "16 bodies of 7 MiB of long numbers": () => many(16, filledWith("9007199254740993")),
     };
 
+    const server = { port, path: pratique.path, pid: pratique.pid };
+    const workerData = { server, options: { ca, bodies, seconds: 6, connections: 1 } };
     const results = {};
     for (const [name, attack] of Object.entries(attacks)) {
       resetPeak(pratique.pid);
-      const [statuses, ordinary] = await Promise.all([
-        attack(),
-        load(pratique, { ca, bodies, seconds: 5, connections: 1 }),
-      ]);
+      const client = new Worker(new URL("ordinary-client.js", import.meta.url), { workerData });
+      await once(client, "message");
+      const [[ordinary], statuses] = await Promise.all([once(client, "message"), attack()]);
       const answers = [...new Set(statuses)]
         .sort()
         .map((status) => `${statuses.filter((one) => one === status).length} x ${status}`);

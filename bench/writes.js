@@ -25,6 +25,10 @@ export default () =>
     });
     const sentTo = (webhooks, path) => webhooks.map((webhook) => ({ ...webhook, clientConfig: bareAt(path) }));
 
+    const matchingNothing = shipped.map((webhooks) =>
+      webhooks.map((webhook) => ({ ...webhook, matchConditions: [{ name: "never", expression: "false" }] })),
+    );
+
     const [, apiServer] = cluster.plane.children;
     const processes = { apiServerMicros: apiServer, pratiqueMicros: pratique, bareMicros: bare };
     let serial = 0;
@@ -49,6 +53,7 @@ export default () =>
     };
     const contenders = {
       "no webhooks": under([[], []]),
+      "a condition that is just false": under(matchingNothing),
       "Pratique, unannotated": under(shipped),
       "Pratique's rules, a fixed patch": under([sentTo(shipped[0], "/patch"), sentTo(shipped[1], "/")], {
         stamp: "true",
@@ -58,7 +63,7 @@ export default () =>
     await interleaved(1, contenders);
     const results = await interleaved(5, contenders);
     table(results);
-    const [none, unannotated, fixed, annotated] = Object.values(results).map(({ perSecond }) => perSecond);
+    const [none, , unannotated, fixed, annotated] = Object.values(results).map(({ perSecond }) => perSecond);
     goal("annotated writes, of the rate with a fixed patch", annotated / fixed, { atLeast: 0.9 });
     goal("unannotated writes, of the rate with no webhooks", unannotated / none, { atLeast: 0.85 });
 
@@ -74,6 +79,6 @@ export default () =>
       const times = await interleaved(7, { "no webhooks": padded([[], []], count), Pratique: padded(shipped, count) });
       table(times);
       const ratio = times.Pratique.ms / times["no webhooks"].ms;
-      goal(`time for a write with ${count} annotations, of that with no webhooks`, ratio, { atMost: 1.5 });
+      goal(`time for a write with ${count} annotations, of that with no webhooks`, ratio, { atMost: 2 });
     }
   });

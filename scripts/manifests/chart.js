@@ -56,7 +56,8 @@ function withPodValues({ spec }, extraVolumes) {
 
 async function render({ features = [], replicateKinds = [], extraVolumes, ...switches }) {
   const settings = { ...DEFAULTS, namespace: NAMESPACE, replicateKinds };
-  const suite = suiteFor({ ...settings, features });
+  // The known annotations are the same for any list of kinds but the empty one, which only this script gives.
+  const suite = { ...suiteFor({ ...settings, features }), annotations: suiteFor(DEFAULTS).annotations };
   const made = await installationOf({ ...switches, suite, settings, image: json(".Values.image"), flags: FLAGS });
   // The release's own namespace is Helm's to create.
   const objects = structuredClone(made).filter(({ kind, metadata }) => kind !== "Namespace" || metadata.name !== NAMESPACE);

@@ -20,23 +20,26 @@ const [NEW, OLD] = [annotationsOf("object"), annotationsOf("oldObject")];
 
 /**
  * The API server's time for a CEL loop grows with the square of its length, and comes to seconds for 16,000 keys. Past
- * this many, a map is searched as one text. Testing only the known keys would let padding hide all others.
+ * this many, there is no loop over the map.
  */
 const FEW = 200;
 
+const listOf = (texts: string[]): string => `[${texts.map((text) => `'${text}'`).join(", ")}]`;
 const isFew = (map: string): string => `size(${map}) <= ${FEW}`;
 const mentions = (map: string, prefix: string): string => `'%s'.format([${map}]).contains('${prefix}')`;
 
-/** Among many annotations, the prefix in a value counts too. Such an object is admitted as it is. */
-const hasOwnKey = (object: string): string => {
-  const map = `${object}.metadata.annotations`;
-  return `${object} != null && has(${map}) && (${isFew(map)} ? ${map}.exists(k, k.startsWith('${PREFIX}')) : ${mentions(map, PREFIX)})`;
-};
-
-const OPTED_IN: MatchCondition = {
-  name: "opted-in",
-  expression: `${hasOwnKey("object")} || ${hasOwnKey("oldObject")}`,
-};
+/**
+ * Among many annotations, mutation tests just the `known` keys, which costs nothing. Validation searches the map as one
+ * text, since padding must not hide a misspelt key, or one that a later version gives a meaning.
+ */
+function optedIn(known?: string[]): MatchCondition {
+  const hasOwnKey = (object: string): string => {
+    const map = `${object}.metadata.annotations`;
+    const amongMany = known ? `${listOf(known)}.exists(k, k in ${map})` : mentions(map, PREFIX);
+    return `${object} != null && has(${map}) && (${isFew(map)} ? ${map}.exists(k, k.startsWith('${PREFIX}')) : ${amongMany})`;
+  };
+  return { name: "opted-in", expression: `${hasOwnKey("object")} || ${hasOwnKey("oldObject")}` };
+}
 
 function changes(prefix: string, orWhen?: string): MatchCondition {
   const anyKey = (map: string, test: string): string =>
@@ -74,7 +77,7 @@ const POD_MAKERS = ["replicaset", "replication", "statefulset", "daemon-set", "j
 
 const notBy = (usernames: string[]): MatchCondition => ({
   name: "not-by-a-controller",
-  expression: `!(request.userInfo.username in [${usernames.map((name) => `'${name}'`).join(", ")}])`,
+  expression: `!(request.userInfo.username in ${listOf(usernames)})`,
 });
 
 /** With `only`, just that subresource of the kind. */
@@ -95,10 +98,10 @@ function rulesFor(admitted: Matched[]): object[] {
   }));
 }
 
-function filterFor({ resource, onChangeOf, orWhen }: Admitted): MatchCondition[] {
+function filterFor({ resource, onChangeOf, orWhen }: Admitted, known: string[] | undefined): MatchCondition[] {
   // A change that is checked for rights must not slip through along with the removal of a finalizer.
   if (onChangeOf !== undefined) return [changes(onChangeOf, orWhen)];
-  return isOwnResource(resource) ? [NOT_ONLY_LETTING_GO] : [OPTED_IN, NOT_LETTING_GO];
+  return isOwnResource(resource) ? [NOT_ONLY_LETTING_GO] : [optedIn(known), NOT_LETTING_GO];
 }
 
 /** Kinds that share a name here share a webhook. */
@@ -115,6 +118,7 @@ export function webhookConfigurations(suite: Suite, settings: Settings, reach: R
   const elsewhere = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: unadmittedNamespaces(settings) };
 
   function webhooks(path: string, resources: Matched[], extra?: object): object[] {
+    const known = path === "/mutate" ? [...suite.annotations.keys()].sort() : undefined;
     return [...new Set(resources.map(webhookOf))].sort().map((name) => {
       const members = resources.filter((one) => webhookOf(one) === name);
       const first = members[0] as Admitted;
@@ -124,7 +128,10 @@ export function webhookConfigurations(suite: Suite, settings: Settings, reach: R
         rules: rulesFor(members),
         // A Namespace is matched by its own labels, and a grant on kube-system needs checking like any other.
         ...(first.resource === NAMESPACES ? {} : { namespaceSelector: { matchExpressions: [elsewhere] } }),
-        matchConditions: [...filterFor(first), notBy(first.resource === PODS ? [...exempt, ...POD_MAKERS] : exempt)],
+        matchConditions: [
+          ...filterFor(first, known),
+          notBy(first.resource === PODS ? [...exempt, ...POD_MAKERS] : exempt),
+        ],
         failurePolicy: "Fail",
         sideEffects: "None",
         admissionReviewVersions: ["v1"],
