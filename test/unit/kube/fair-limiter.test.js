@@ -19,12 +19,17 @@ test.for([
   expect(order.join(" ")).toBe(expected);
 });
 
-test("a namespace gets only its share, across kinds, and all together only the total", async () => {
-  const limiter = new FairLimiter({ total: 3, perNamespace: 2, reserved: 0 });
+/** Adds tasks that run until their `end` is called. */
+function startAll(limits, added) {
+  const limiter = new FairLimiter(limits);
   const started = [];
-  for (const path of ["j/m/a", "k/m/b", "k/m/c", "k/n/a", "k/o/a"])
+  for (const path of added.split(" "))
     limiter.add(flowOf(path), () => new Promise((end) => started.push({ path, end })));
-  const paths = async () => (await setImmediate(), started.map(({ path }) => path).join(" "));
+  return { started, paths: async () => (await setImmediate(), started.map(({ path }) => path).join(" ")) };
+}
+
+test("a namespace gets only its share, across kinds, and all together only the total", async () => {
+  const { started, paths } = startAll({ total: 3, perNamespace: 2, reserved: 0 }, "j/m/a k/m/b k/m/c k/n/a k/o/a");
   expect(await paths()).toBe("j/m/a k/m/b k/n/a");
   started[2].end();
   expect(await paths()).toBe("j/m/a k/m/b k/n/a k/o/a");
@@ -33,11 +38,8 @@ test("a namespace gets only its share, across kinds, and all together only the t
 });
 
 test("the reserved places go only to namespaces that have nothing running", async () => {
-  const limiter = new FairLimiter({ total: 4, perNamespace: 3, reserved: 2 });
-  const started = [];
-  for (const path of ["k/m/a", "k/m/b", "k/m/c", "k/n/a", "k/n/b", "k/o/a", "k/p/a"])
-    limiter.add(flowOf(path), () => new Promise((end) => started.push({ path, end })));
-  const paths = async () => (await setImmediate(), started.map(({ path }) => path).join(" "));
+  const limits = { total: 4, perNamespace: 3, reserved: 2 };
+  const { started, paths } = startAll(limits, "k/m/a k/m/b k/m/c k/n/a k/n/b k/o/a k/p/a");
   expect(await paths()).toBe("k/m/a k/m/b k/n/a k/o/a");
   started[0].end();
   expect(await paths()).toBe("k/m/a k/m/b k/n/a k/o/a k/p/a");
