@@ -117,7 +117,7 @@ function* unquoting(root: unknown, mark: string): Generator<void, unknown> {
 export function* parsing(text: string, limits: Limits): Generator<void, unknown> {
   const longRuns = scan(text, limits);
   yield;
-  if (longRuns.length === 0) return JSON.parse(text);
+  if (longRuns.length === 0) return JSON.parse(text) as unknown;
   const mark = randomBytes(9).toString("base64");
   const quoted = yield* quoting(text, longRuns, mark);
   yield;
