@@ -9,9 +9,10 @@ import { quote } from "../api/text.ts";
 import type { ObjectOf } from "../api/types.ts";
 import type { Query } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
+import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import type { Connection } from "./connection.ts";
 import { Discovery, notServed, rootOf } from "./discovery.ts";
-import { ListSplitter, MAX_OBJECT_BYTES } from "./list-splitter.ts";
+import { BYTES, ListSplitter, MAX_OBJECT_BYTES } from "./list-splitter.ts";
 import { withoutSecretData } from "./secret-refusal.ts";
 import { ApiError, failure, hasCode, parseAnswer, Transport, type Request } from "./transport.ts";
 
@@ -73,7 +74,10 @@ export class Client {
     }
   }
 
-  /** Hands over the metadata of each object as it arrives, and gives the version of the list. */
+  /**
+   * Hands over the metadata of each object as it arrives, and gives the version of the list. A long last-applied
+   * annotation comes empty: decoding thousands of them makes garbage faster than Node 24 collects it.
+   */
   each(query: Query, onItem: (partial: PartialObjectMetadata) => void, call: Call = {}): Promise<string> {
     return this.#pages(query, METADATA_LIST, onItem, call);
   }
@@ -177,8 +181,9 @@ export class Client {
     const notAList = (): ApiError => new ApiError(0, `the answer is not a list of ${resource}`);
     const rest = await this.transport
       .exchange(request, async (response, alive) => {
-        const [splitter, nextSlice] = [new ListSplitter(), timeSliced()];
-        for await (const chunk of response as AsyncIterable<Buffer>) {
+        const splitter = new ListSplitter(request.accept?.includes(METADATA_LIST) ? LAST_APPLIED : undefined);
+        const nextSlice = timeSliced();
+        for await (const chunk of response.setEncoding(BYTES) as AsyncIterable<string>) {
           // A page of large objects takes long, and is no sign of a dead server. A caller's own deadline stands.
           if (request.timeoutMs === undefined) alive(this.transport.timeoutMs);
           await nextSlice();

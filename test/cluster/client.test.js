@@ -16,6 +16,24 @@ test("a deletion's preconditions and dry run reach the API server", async ({ kub
   expect(await kube.get(stored)).toBeUndefined();
 });
 
+test("a list of metadata leaves a long last-applied annotation unread, and a list of objects has it", async ({
+  kube,
+  ns,
+}) => {
+  const [key, long] = ["kubectl.kubernetes.io/last-applied-configuration", '{"é→😀":"\\"}'.repeat(5000)];
+  const annotations = { [key]: long, note: long };
+  await kube.create({
+    ...configMap(ns, "x"),
+    metadata: { namespace: ns, name: "x", annotations, labels: { [key]: "a" } },
+  });
+  const query = { resource: "configmaps", namespace: ns, name: "x" };
+  const [{ metadata }] = await kube.client.list(query);
+  expect(metadata).toMatchObject({ annotations: { [key]: "", note: long }, labels: { [key]: "a" } });
+  const whole = [];
+  await kube.client.eachObject(query, (object) => whole.push(object.metadata.annotations));
+  expect(whole).toEqual([annotations]);
+});
+
 test("a name stays in its own segment of the path, and a kind that is not served is not taken for an absent object", async ({
   kube,
   ns,

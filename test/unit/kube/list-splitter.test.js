@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ListSplitter } from "../../../dist/kube/list-splitter.js";
+import { BYTES, ListSplitter } from "../../../dist/kube/list-splitter.js";
 
-function split(bytes, cuts) {
-  const splitter = new ListSplitter();
+function split(bytes, cuts, unwanted) {
+  const splitter = new ListSplitter(unwanted);
   const ends = [0, ...cuts.toSorted((a, b) => a - b), bytes.length];
-  const items = ends.slice(1).flatMap((end, i) => splitter.push(bytes.subarray(ends[i], end)));
+  const items = ends.slice(1).flatMap((end, i) => splitter.push(bytes.toString(BYTES, ends[i], end)));
   return { items: items.map((item) => JSON.parse(item)), rest: JSON.parse(splitter.end()) };
 }
 
@@ -32,14 +32,30 @@ test("a list gives the same items wherever its bytes are cut", () => {
   );
 });
 
+test.for([1, 7, 1000, Infinity])("only a long string under the unwanted key is emptied, in chunks of %d", (size) => {
+  const long = '→"copy":"\\'.repeat(200);
+  const itemsWith = (copy) => [
+    { metadata: { annotations: { a: long, copy, z: long } } },
+    { metadata: { labels: { copy: "short" }, annotations: { "a/copy": long, key: "copy", [long]: long } } },
+    { metadata: { annotations: { copy } } },
+  ];
+  const bytes = Buffer.from(JSON.stringify({ metadata: { copy: long }, items: itemsWith(long) }));
+  const cuts = [...bytes.keys()].filter((at) => at % size === 0);
+  expect(split(bytes, cuts, "copy")).toEqual({
+    items: itemsWith(""),
+    rest: { metadata: { copy: long }, items: [0, 0, 0] },
+  });
+  expect(split(bytes, cuts).items).toEqual(itemsWith(long));
+});
+
 test("an item is handed over as soon as it ends", () => {
   const splitter = new ListSplitter();
-  expect(splitter.push(Buffer.from('{"items":[{"a":1},{"b"'))).toEqual(['{"a":1}']);
-  expect(splitter.push(Buffer.from(":2}"))).toEqual(['{"b":2}']);
+  expect(splitter.push('{"items":[{"a":1},{"b"')).toEqual(['{"a":1}']);
+  expect(splitter.push(":2}")).toEqual(['{"b":2}']);
 });
 
 test.for(['{"items":[{"a":"', '{"metadata":"'])("what never ends after %s is refused at 16 MiB", (start) => {
   const splitter = new ListSplitter();
-  const chunks = [Buffer.from(start), ...Array(17).fill(Buffer.alloc(1024 * 1024, "x"))];
+  const chunks = [start, ...Array(17).fill("x".repeat(1024 * 1024))];
   expect(() => chunks.forEach((chunk) => splitter.push(chunk))).toThrow("over 16 MiB");
 });
