@@ -38,8 +38,9 @@ async function measure(rig) {
   const { ca, port } = rig.installation.webhook;
   const pratique = { ...(await rig.installation.start(["--webhook-only"])), port, path: "/mutate" };
   const [bare, opa, pepr] = [await startBare(rig), await startOpa(rig), await startPepr(rig)];
-  const least = { ...(await startBare(rig)), path: "/stamp" };
-  const expectedOf = (server) => (server === bare ? '"allowed":true' : '"patch":');
+  const batched = { ...(await startBare(rig)), path: "/batched" };
+  const least = { ...(await startBare(rig)), path: "/batched/stamp" };
+  const expectedOf = (server) => (server === bare || server === batched ? '"allowed":true' : '"patch":');
   const reviews = (name, make) => {
     const file = join(rig.dir, `${name}.jsonl`);
     const bodies = range(2000).map(make);
@@ -64,7 +65,7 @@ async function measure(rig) {
         ...options,
       })),
     });
-  for (const server of [pratique, bare, least, opa, pepr]) {
+  for (const server of [pratique, bare, batched, least, opa, pepr]) {
     await untilIdle(server.pid);
     pin(server.pid, 0);
     await run(server, small, { seconds: 6 })();
@@ -72,8 +73,13 @@ async function measure(rig) {
 
   const ofBare = await compare(21, { pratique: run(pratique), bare: run(bare) });
   goal("rate, of bare Node's", ofBare("perSecond"), { atLeast: 0.7 });
-  const ofLeast = await compare(21, { pratique: run(pratique), "only hashing and patching": run(least) });
-  console.log(`       rate, of a server that only hashes and patches: ${ofLeast("perSecond").toFixed(2)}`);
+  for (const [name, server] of Object.entries({
+    "bare, in batches": batched,
+    "the same, hashing and patching": least,
+  })) {
+    const ofServer = await compare(11, { pratique: run(pratique), [name]: run(server) });
+    console.log(`       ratio of rates: ${ofServer("perSecond").toFixed(2)}`);
+  }
   const few = { connections: Math.round(CONNECTIONS / 10) };
   await compare(7, { "pratique, 3 connections": run(pratique, small, few), bare: run(bare, small, few) });
   for (const [name, peer] of Object.entries({ OPA: opa, Pepr: pepr })) {

@@ -1,6 +1,7 @@
-// The most that any Node webhook can do: it parses the review and allows it. Usage: bare.js PORT CERT KEY
+// A Node webhook that only parses the review and allows it. Usage: bare.js PORT CERT KEY
 import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
+import { setImmediate } from "node:timers/promises";
 import { hashOf } from "../../dist/api/hash.js";
 
 const [port, cert, key] = process.argv.slice(2);
@@ -15,16 +16,21 @@ const patchOf = (hash, time) => ({
 });
 const FIXED = patchOf("0".repeat(71), "0".repeat(24));
 
+// Under `/batched`, the reviews of one turn of the event loop are answered together, as Pratique's are.
+let turn;
+const endOfTurn = () => (turn ??= setImmediate().then(() => (turn = undefined)));
+
 createServer(options, (request, response) => {
   const chunks = [];
   request.on("data", (chunk) => chunks.push(chunk));
-  request.on("end", () => {
+  const reply = () => {
     const { apiVersion, kind, request: review } = JSON.parse(Buffer.concat(chunks).toString());
     response.setHeader("content-type", "application/json");
     const answer = { uid: review.uid, allowed: true };
     if (request.url.startsWith("/patch")) Object.assign(answer, FIXED);
-    else if (request.url.startsWith("/stamp"))
+    else if (request.url.includes("/stamp"))
       Object.assign(answer, patchOf(hashOf("configmaps", review.object), new Date().toISOString()));
     response.end(JSON.stringify({ apiVersion, kind, response: answer }));
-  });
+  };
+  request.on("end", request.url.startsWith("/batched") ? () => endOfTurn().then(reply) : reply);
 }).listen(Number(port), "127.0.0.1");

@@ -91,6 +91,8 @@ export async function run(given: ServeOptions): Promise<never> {
   setFlagsFromString("--heap-growing-percent=30");
   // So little survives in a young generation this small that threads cost more to wake than they save.
   setFlagsFromString("--no-parallel-scavenge");
+  // Node 24's middle compiler takes 8 MB, and makes a server that runs for long no faster.
+  setFlagsFromString("--no-maglev");
   const { log, close } = openLog(given.logLevel);
   try {
     // Process 1 of a container ignores a signal that it does not handle, so this comes before any waiting.
