@@ -91,7 +91,7 @@ export async function run(given: ServeOptions): Promise<never> {
   setFlagsFromString("--heap-growing-percent=30");
   // So little survives in a young generation this small that threads cost more to wake than they save.
   setFlagsFromString("--no-parallel-scavenge");
-  // Node 24's middle compiler takes 8 MB, and makes a server that runs for long no faster.
+  // Node 24's middle compiler takes megabytes, and makes a server that runs for long no faster.
   setFlagsFromString("--no-maglev");
   const { log, close } = openLog(given.logLevel);
   try {
