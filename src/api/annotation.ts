@@ -70,6 +70,9 @@ export const isMarked = ({ metadata }: PartialObjectMetadata): boolean =>
 /** The label on what Pratique creates for another object. Its value is the owner's name. */
 export const OWNED_BY = `${PREFIX}owned-by`;
 
+/** The label by which an owner in another namespace or cluster finds its objects, whatever they are called. */
+export const OWNER_HASH = `${PREFIX}owner-hash`;
+
 /** Whether to take over someone else's object that is in the way. */
 export const ADOPT = instruction("adopt", oneOf("never", "identical", "always"));
 

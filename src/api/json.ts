@@ -22,6 +22,23 @@ export function valueAt(root: unknown, ...path: string[]): unknown {
   return value;
 }
 
+/** The map with a value at a path, making the maps on the way. `undefined` removes it, and the maps that this empties. */
+export function withValueAt<T extends object>(root: T, [key = "", ...rest]: string[], value: unknown): T {
+  const { [key]: stored, ...others } = root as Record<string, unknown>;
+  if (value === undefined && valueAt(stored, ...rest) === undefined) return root;
+  const member = rest.length === 0 ? value : withValueAt(isRecord(stored) ? stored : {}, rest, value);
+  const isGone = value === undefined && (member === undefined || sameJson(member, {}));
+  return (isGone ? others : { ...root, [key]: member }) as T;
+}
+
+/** Kubernetes takes an empty value in YAML as no value. */
+export function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isRecord(value)) return value;
+  const given = Object.entries(value).filter(([, member]) => member !== null);
+  return Object.fromEntries(given.map(([key, member]) => [key, withoutNulls(member)]));
+}
+
 const [QUOTE, COMMA, ZERO, NINE, OPEN_LIST, BACKSLASH, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [
   34, 44, 48, 57, 91, 92, 93, 123, 125,
 ];

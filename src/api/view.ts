@@ -1,4 +1,5 @@
-import { refKey, type PartialObjectMetadata, type Ref, type KubeObject } from "./object.ts";
+import { OWNER_HASH } from "./annotation.ts";
+import { nameOf, refKey, type PartialObjectMetadata, type Ref, type KubeObject } from "./object.ts";
 import { selects, type Selector } from "./selector.ts";
 import type { ObjectOf } from "./types.ts";
 
@@ -46,6 +47,8 @@ export interface View {
   list(query: Query): Promise<Found<PartialObjectMetadata[]> | Unknown>;
   /** Use `getMetadata`. Nothing unless a cache has all objects of the kind. */
   metadata?(ref: Ref, fieldsOf: MetadataOf): Read<PartialObjectMetadata> | undefined;
+  /** Use `getOwnedNames`. Nothing unless a cache has the kind. */
+  ownedNames?(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined;
   /** Absent where there is no cluster to ask. Nothing watches RBAC, so the controller asks again now and then. */
   allows?: (review: AccessReview) => Promise<Found<boolean> | Unknown>;
 }
@@ -93,6 +96,21 @@ export async function getMetadata(
 ): Promise<Read<PartialObjectMetadata>> {
   const read = (live ? undefined : view.metadata?.(ref, fieldsOf)) ?? (await view.get(ref, { live }));
   return read.is === "found" ? found(fieldsOf(read.value)) : read;
+}
+
+/**
+ * The different names among the objects with this `OWNER_HASH`. A cache does not subscribe the reader to the answer,
+ * since an object under a name that its owner does not plan for wakes that owner anyway.
+ */
+export async function getOwnedNames(view: View, query: Query, ownerHash: string): Promise<Found<string[]> | Unknown> {
+  const cached = view.ownedNames?.(query, ownerHash);
+  if (cached) return cached;
+  // The same question for every owner, so that a live view asks it once.
+  const items = await view.list({ ...query, labels: [{ key: OWNER_HASH, operator: "Exists" }] });
+  if (items.is === "unknown") return items;
+  return found([
+    ...new Set(items.value.filter(({ metadata }) => metadata.labels?.[OWNER_HASH] === ownerHash).map(nameOf)),
+  ]);
 }
 
 /** The objects that a query finds, of those whose metadata `wanted` accepts. */

@@ -1,5 +1,5 @@
 import { textOf } from "../api/annotation.ts";
-import { HASH, hashOf } from "../api/hash.ts";
+import { HASH } from "../api/hash.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { sameJson } from "../api/json.ts";
 import { claimsSpec, withAnnotations, type KubeObject } from "../api/object.ts";
@@ -52,7 +52,7 @@ async function finish(send: Send, key: InstallationKey, change: Change, stored: 
     const metadata = { ...stored.metadata, managedFields: managedFields.filter((entry) => !claimsSpec(entry)) };
     return send(merging(ref, stored, { ...stored, metadata }));
   }
-  const hash = change.policy.stampsHash && !isEdit ? hashOf(ref.resource, stored, key) : undefined;
+  const hash = isEdit ? undefined : change.policy.hashOf?.(ref.resource, stored, key);
   if (hash === undefined || hash === textOf(HASH, stored)) return { stored };
   return send({ do: "merge", ref, patch: { metadata: { uid, annotations: { [HASH.key]: hash } } } });
 }
@@ -64,8 +64,8 @@ async function finish(send: Send, key: InstallationKey, change: Change, stored: 
 async function retry(send: Send, key: InstallationKey, change: Writing, live: KubeObject): Promise<Change> {
   const { ref } = change.desired;
   const { stored, failure } = await send({ ...update(change, live), dryRun: true, isProbe: true });
-  const hash = hashOf(ref.resource, live, key);
-  if (!stored || hashOf(ref.resource, stored, key) !== hash)
+  const [hash, tried] = [live, stored].map((one) => one && change.policy.hashOf?.(ref.resource, one, key));
+  if (tried === undefined || tried !== hash)
     return { ...change, failure: failure && isHiccup(failure) ? failure : undefined };
   const outcome = await send(merging(ref, live, withAnnotations(live, { [HASH.key]: hash })));
   return { ...change, action: "update", why: undefined, ...outcome };
@@ -77,6 +77,8 @@ async function carryOut(send: Send, key: InstallationKey, change: Change): Promi
   if (action === "hold" && live && desired.hold?.mayBeDefault) return retry(send, key, change, live);
   if (!isWrite(change)) return change;
   const outcome = await write(send, change);
+  if (live && desired.fallback && outcome.failure && !isHiccup(outcome.failure))
+    await send(merging(desired.ref, live, desired.fallback));
   return { ...change, ...(outcome.stored ? await finish(send, key, change, outcome.stored) : outcome) };
 }
 

@@ -24,7 +24,7 @@ export const isReviewed = ({ owns = [] }: Feature): boolean => owns.some(({ admi
 export const permissionFor = (owned: Owned): Permission => ({
   resource: owned.resource,
   namespace: owned.namespace,
-  verbs: [...allVerbs(owned), ...(owned.stampsHash ? ["patch"] : [])],
+  verbs: [...allVerbs(owned), ...(owned.hashOf ? ["patch"] : [])],
 });
 
 /** What is stored now can go, and someone else's object can come, before the controller gets to the change. */

@@ -5,7 +5,7 @@ import { overlay, type View } from "../api/view.ts";
 import type { Finding, Path } from "../framework/finding.ts";
 import { KNOWN_RESOURCES } from "./features.ts";
 import type { Located } from "./files/read.ts";
-import { builtInKindOf } from "./kinds.ts";
+import { builtInKindOf } from "../api/kinds.ts";
 import { itemsOf, type Item, type Subject } from "./report/item.ts";
 
 export type Placed = Located & { ref: Ref };

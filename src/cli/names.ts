@@ -3,7 +3,7 @@ import type { KubeObject } from "../api/object.ts";
 import { quote } from "../api/text.ts";
 import { isDnsLabel, isDnsName, isServiceName } from "../api/values.ts";
 import { warning, type Finding } from "../framework/finding.ts";
-import { builtInKindOf } from "./kinds.ts";
+import { builtInKindOf } from "../api/kinds.ts";
 
 interface Rule {
   allows(name: string): boolean;

@@ -44,7 +44,8 @@ export function controllerMetrics(registry: Registry, suite: Suite, observed: ()
     "Time since a watch last showed that it is alive.",
     ["cluster", "kind", "watched_namespace"],
     (it) => {
-      for (const { cluster, watched, heardAt } of observed()?.informers() ?? []) {
+      for (const { cluster, watched, heardAt, hasWorked } of observed()?.informers() ?? []) {
+        if (watched.isOptional && !hasWorked) continue;
         const labels = { cluster, kind: watched.resource, watched_namespace: watched.namespace ?? "" };
         it.set(labels, (performance.now() - heardAt) / 1000);
       }

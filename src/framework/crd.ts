@@ -2,6 +2,7 @@ import type { V1CustomResourceColumnDefinition } from "@kubernetes/client-node";
 import { z } from "zod";
 import { GROUP } from "../api/annotation.ts";
 import { isRecord } from "../api/json.ts";
+import type { Operation } from "../api/json-patch.ts";
 import { resourceOf, partsOf, type ApiResource } from "../api/resources.ts";
 import type { KubeObject } from "../api/object.ts";
 import { STATES } from "../api/health.ts";
@@ -20,6 +21,20 @@ interface Definition {
 
 /** An optional field of text. */
 export const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
+
+/** A JSON Patch, with a pointer to show as an example. */
+export const jsonPatch = (example: string): z.ZodType<Operation[]> =>
+  z
+    .array(
+      z.strictObject({
+        op: z.enum(["add", "remove", "replace", "move", "copy", "test"]).describe("What to do."),
+        path: z.string().describe(`A JSON Pointer, such as ${example}.`),
+        from: text("The pointer to move or copy from."),
+        value: z.unknown().optional().describe("The value to add, replace with or test for."),
+      }),
+    )
+    .max(50)
+    .describe("A JSON Patch (RFC 6902).");
 
 const condition = z.object({
   type: z.string(),

@@ -1,7 +1,7 @@
 import type { Annotation } from "../api/annotation.ts";
 import type { Health } from "../api/health.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
-import type { KubeObject, PartialObjectMetadata, Ref } from "../api/object.ts";
+import type { KubeObject, Labels, PartialObjectMetadata, Ref } from "../api/object.ts";
 import type { ApiResource } from "../api/resources.ts";
 import type { View } from "../api/view.ts";
 import type { Access, Finding } from "./finding.ts";
@@ -39,6 +39,12 @@ export interface Branch extends Health {
   name: string;
   /** Its place in a sequence, which is shown in order and not worst first. */
   step?: number;
+  /** The cluster that it is in, or is, for a part that may be in another. */
+  cluster?: string;
+  /** What it counts as in that cluster's summary. */
+  outcome?: string;
+  /** When it is due to be deleted. */
+  deletesAt?: string;
 }
 
 /** A kind whose writes reach admission. Its objects are reconciled too, unless it has `onChangeOf`. */
@@ -79,6 +85,8 @@ export interface Watched {
   all?: boolean;
   /** Objects keep their `managedFields`, which are otherwise dropped to save memory. */
   managedFields?: boolean;
+  /** Pratique may have been given no right to it, so it counts as stale only once it has worked. */
+  isOptional?: boolean;
 }
 
 export interface Permission {
@@ -92,6 +100,16 @@ export interface Permission {
   isDryRun?: boolean;
   /** It is not Pratique's, but that of a ClusterRole of this name, for administrators to hand out. */
   role?: string;
+}
+
+/** Objects with these labels can be written or deleted only by someone who may do that in every namespace. */
+export interface Protected {
+  /** The end of its ValidatingAdmissionPolicy's name. */
+  name: string;
+  resources: string[];
+  labels: Labels;
+  /** What anyone else is told. */
+  message: string;
 }
 
 export interface Metric {
@@ -124,6 +142,7 @@ export interface Feature {
   watches?: Watched[];
   /** Rights that do not follow from `for`, `owns` and `watches`. */
   permissions?: Permission[];
+  protects?: Protected;
   metrics?: Metric[];
   /** Checks of objects that have not opted in, through a webhook that fails open. One feature has this. */
   preflight?: Preflight;

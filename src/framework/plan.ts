@@ -1,4 +1,5 @@
 import type { Health } from "../api/health.ts";
+import type { InstallationKey } from "../api/installation-key.ts";
 import type { KubeObject, Ref } from "../api/object.ts";
 import type { Found, Read, Unknown } from "../api/view.ts";
 import type { Outcome } from "../api/write.ts";
@@ -14,8 +15,8 @@ export interface Policy {
   update?: "apply" | "patch" | "replace" | "never";
   /** They are left in place once they are no longer desired, and when their owner goes. */
   prune?: false;
-  /** After a write they are stamped with the hash of what was stored, which defaults and webhooks have a say in. */
-  stampsHash?: true;
+  /** After a write they are stamped with this hash of what was stored, which defaults and webhooks have a say in. */
+  hashOf?: (resource: string, stored: KubeObject, key: InstallationKey) => string;
   /**
    * By default the owner's writer needs the right to make each change, and a failed dry run denies the write. With
    * `warn` it only warns. With `none` admission does not plan at all, and `check` must authorize in another way.
@@ -60,6 +61,8 @@ export interface Desired {
   isCurrent?: boolean;
   /** It is the stored object with a few fields changed, so it is never created, made again or stamped. */
   isEdit?: boolean;
+  /** The stored object with the few changes that must be made even if the update is refused. */
+  fallback?: KubeObject;
 }
 
 /** What it takes to turn what is stored into one desired object and, once that has been tried, how it went. */
@@ -81,6 +84,8 @@ export interface Event {
   type: "Normal" | "Warning";
   reason: string;
   message: string;
+  /** When the object is due to be deleted, if that is what it tells of. */
+  deletesAt?: string;
 }
 
 export interface Sample {

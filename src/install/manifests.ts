@@ -6,7 +6,7 @@ import { keeperPermissions } from "./certificate-keeper.ts";
 import { fairnessFor } from "./fairness.ts";
 import { monitoringIn } from "./monitoring.ts";
 import { HUB_ACCOUNT, labelled, LABELS, NAME } from "./names.ts";
-import { accountWith, permissionsOf, pushPermissionsOf, rbacOf, rolesFor, userRolesFor } from "./rbac.ts";
+import { hubRbacOf, permissionsOf, rbacOf, rolesFor, userRolesFor } from "./rbac.ts";
 import { webhookConfigurations } from "./webhooks.ts";
 import { workloadOf, type Mount } from "./workload.ts";
 
@@ -74,7 +74,7 @@ export function hubAccountOf(suite: Suite, { namespace }: Settings): KubeObject[
   const metadata = { name: HUB_ACCOUNT, namespace, labels: LABELS, annotations };
   return [
     ...namespaceAt("restricted", namespace),
-    ...accountWith(HUB_ACCOUNT, namespace, pushPermissionsOf(suite)),
+    ...hubRbacOf(suite, namespace),
     labelled("v1", "Secret", metadata, { type: "kubernetes.io/service-account-token" }),
   ];
 }

@@ -5,7 +5,8 @@ import { LEVEL_LABEL } from "../api/preflight.ts";
 import { partsOf } from "../api/resources.ts";
 import type { Permission } from "../framework/feature.ts";
 import type { Checked } from "../framework/preflight.ts";
-import { labelled, NAME, usernameIn } from "./names.ts";
+import { NAME, usernameIn } from "./names.ts";
+import { policyObjects } from "./policy.ts";
 
 /** The webhook for namespaces with the label, of those that are `elsewhere`. It passes over the writes that `byOthers` does. */
 export function preflightWebhook(checks: Checked[], clientConfig: object, elsewhere: object, byOthers: object): object {
@@ -42,11 +43,7 @@ export function dryRunPolicyFor(permissions: Permission[], namespace: string): K
       operations: verbs.map((verb) => verb.toUpperCase()),
       resources: [partsOf(resource).resource],
     }));
-  const name = `${NAME}-dry-run-only`;
-  const object = (kind: string, spec: object): KubeObject =>
-    labelled("admissionregistration.k8s.io/v1", kind, { name }, { spec });
   const policy = {
-    failurePolicy: "Fail",
     matchConstraints: { resourceRules },
     // The API server converts the object anew for the validations, so the dry runs are let through before those.
     matchConditions: [
@@ -63,8 +60,5 @@ export function dryRunPolicyFor(permissions: Permission[], namespace: string): K
       },
     ],
   };
-  const binding = { policyName: name, validationActions: ["Deny"] };
-  return resourceRules.length > 0
-    ? [object("ValidatingAdmissionPolicy", policy), object("ValidatingAdmissionPolicyBinding", binding)]
-    : [];
+  return resourceRules.length > 0 ? policyObjects(`${NAME}-dry-run-only`, policy) : [];
 }

@@ -16,8 +16,9 @@ import type { Feature, Permission, Watched } from "../framework/feature.ts";
 import type { Settings } from "../api/settings.ts";
 import type { Suite } from "../framework/suite.ts";
 import { KEY_SECRET } from "./key.ts";
-import { labelled, NAME } from "./names.ts";
+import { HUB_ACCOUNT, labelled, NAME } from "./names.ts";
 import { dryRunPolicyFor } from "./preflight.ts";
+import { protectionFor } from "./protection.ts";
 
 const API_VERSION = "rbac.authorization.k8s.io/v1";
 const READ = ["get", "list", "watch"];
@@ -117,7 +118,13 @@ export function userRolesFor(crds: KubeObject[]): KubeObject[] {
   });
 }
 
-/** Pratique's own account, and the roles that features offer to administrators. */
+/** The account of a hub in a cluster that it pushes to, and the policies that protect what it writes there. */
+export const hubRbacOf = (suite: Suite, namespace: string): KubeObject[] => [
+  ...accountWith(HUB_ACCOUNT, namespace, pushPermissionsOf(suite)),
+  ...protectionFor(suite, HUB_ACCOUNT),
+];
+
+/** Pratique's own account, the roles that features offer to administrators, and the policies that go with them. */
 export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
   const offered = suite.features
     .flatMap(({ permissions = [] }) => permissions.filter(({ role }) => role !== undefined))
@@ -128,5 +135,6 @@ export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
     ...dryRunPolicyFor(permissions, settings.namespace),
     ...accountWith(NAME, settings.namespace, permissions),
     ...offered,
+    ...protectionFor(suite, NAME),
   ];
 }

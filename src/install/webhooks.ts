@@ -91,7 +91,7 @@ const notBy = (usernames: string[]): MatchCondition => ({
 /** With `only`, just that subresource of the kind. */
 type Matched = Admitted & { only?: string };
 
-function rulesFor(admitted: Matched[]): object[] {
+export function rulesFor(admitted: Matched[], operations = ["CREATE", "UPDATE"]): object[] {
   const byGroup = new Map<string, Set<string>>();
   for (const { resource, subresources = [], only } of admitted) {
     const { resource: plural, group } = partsOf(resource);
@@ -99,7 +99,7 @@ function rulesFor(admitted: Matched[]): object[] {
     byGroup.set(group, new Set([...(byGroup.get(group) ?? []), ...resources]));
   }
   return [...byGroup.keys()].sort().map((group) => ({
-    operations: ["CREATE", "UPDATE"],
+    operations,
     apiGroups: [group],
     apiVersions: ["*"],
     resources: [...(byGroup.get(group) ?? [])].sort(),

@@ -36,6 +36,7 @@ export class Informer {
   outage: Outage | undefined = { why: "still connecting", settled: false };
   /** When the server last showed that the watch was alive, on `performance.now()`. */
   heardAt = performance.now();
+  hasWorked = false;
   /** Reads that are under way, which others can share until the watch has `news` of the object. */
   readonly reading = new Map<Entry, { news: number; answer: Promise<KubeObject | undefined> }>();
   readonly #observers = new Set<Observer>();
@@ -70,6 +71,7 @@ export class Informer {
       },
       heard: () => {
         this.heardAt = performance.now();
+        this.hasWorked = true;
         if (!this.outage) return;
         if (this.outage.settled) listener.outage(this, undefined);
         this.outage = this.#failingSince = undefined;
@@ -110,13 +112,18 @@ export class Informer {
 /** One watch a kind where it is wanted in every namespace, else one a namespace. */
 function merged(watches: Watched[]): Watched[] {
   const byScope = new Map<string, Watched>();
-  for (const { resource, namespace: wanted, all, managedFields } of watches) {
+  for (const { resource, namespace: wanted, all, managedFields, isOptional } of watches) {
     const isEverywhere = watches.some((other) => other.resource === resource && other.namespace === undefined);
     const namespace = isEverywhere ? undefined : wanted;
     const scope = `${resource}/${namespace ?? ""}`;
     const earlier = byScope.get(scope);
     const options = { all: all ?? earlier?.all, managedFields: managedFields ?? earlier?.managedFields };
-    byScope.set(scope, { resource, namespace, ...options });
+    byScope.set(scope, {
+      resource,
+      namespace,
+      ...options,
+      isOptional: isOptional && (earlier?.isOptional ?? !earlier),
+    });
   }
   return [...byScope.values()];
 }

@@ -119,6 +119,11 @@ export class CachedView implements View, Reads, Reader {
     return partial ? found(partial) : MISSING;
   }
 
+  ownedNames(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined {
+    const route = this.#route(query);
+    return "why" in route ? route : route.informer && found(route.informer.store.ownedNames(ownerHash));
+  }
+
   /**
    * The store that answers a query, if it is current. Changes to the answer are none of this view's business, and go
    * to `onChange` if there is one.

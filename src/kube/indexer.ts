@@ -1,4 +1,4 @@
-import { PREFIX } from "../api/annotation.ts";
+import { OWNER_HASH, PREFIX } from "../api/annotation.ts";
 import { nameOf, type PartialObjectMetadata } from "../api/object.ts";
 import { SERVICE_NAME_LABEL } from "../api/readiness.ts";
 import type { Query } from "../api/view.ts";
@@ -8,7 +8,8 @@ import type { Query } from "../api/view.ts";
 export const EVERYWHERE = "";
 
 /** The labels that lead from an object to its children. Any other is for users to choose, and to have thousands of. */
-const isIndexed = (key: string): boolean => key.startsWith(PREFIX) || key === SERVICE_NAME_LABEL;
+const isIndexed = (key: string): boolean =>
+  (key.startsWith(PREFIX) && key !== OWNER_HASH) || key === SERVICE_NAME_LABEL;
 
 export const nameScope = (name: string): string => `/${name}`;
 

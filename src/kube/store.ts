@@ -1,5 +1,5 @@
-import { isMarked } from "../api/annotation.ts";
-import { sameJson } from "../api/json.ts";
+import { isMarked, OWNER_HASH } from "../api/annotation.ts";
+import { isRecord, sameJson } from "../api/json.ts";
 import { isOwnResource } from "../api/resources.ts";
 import { nameOf, type PartialObjectMetadata, type KubeObject } from "../api/object.ts";
 import { LAST_APPLIED } from "../framework/annotation-size.ts";
@@ -58,7 +58,14 @@ function metadataOnly({ metadata: { managedFields, ...metadata } }: PartialObjec
 
 /** Replicas are many and alike, so an object takes from its namesake the values that are equal, and drops its own. */
 function share(own: Record<string, unknown> | undefined, twin: Record<string, unknown> | undefined): void {
-  if (own) for (const key in twin) if (Object.hasOwn(own, key) && sameJson(twin[key], own[key])) own[key] = twin[key];
+  if (!own) return;
+  for (const key in twin) {
+    if (!Object.hasOwn(own, key)) continue;
+    const [ours, theirs] = [own[key], twin[key]];
+    if (sameJson(theirs, ours)) own[key] = theirs;
+    // One small value may differ by namespace, beside a large one that does not.
+    else if (key !== "metadata" && isRecord(ours) && isRecord(theirs)) share(ours, theirs);
+  }
 }
 
 /**
@@ -73,6 +80,8 @@ export class Store {
   readonly #subscriptions = new Indexer<{ query: Query; onChange(change: Change): void }>();
   /** Of those with one name, the last to get its body. */
   readonly #lastRead = new Map<string, Entry>();
+  /** For each value of `OWNER_HASH`, how many objects there are of each name. */
+  readonly #owned = new Map<string, Map<string, number>>();
   #names = new Set<string>();
   #listed: Set<string> | undefined;
 
@@ -143,6 +152,10 @@ export class Store {
     return items;
   }
 
+  ownedNames(ownerHash: string): string[] {
+    return [...(this.#owned.get(ownerHash)?.keys() ?? [])];
+  }
+
   /** Tells of each change to an object that a query finds or found, until the function that it gives is called. */
   subscribe(query: Query, onChange: (change: Change) => void): () => void {
     const subscription = { query, onChange };
@@ -192,6 +205,8 @@ export class Store {
     const [namesake] = this.#listable.get(nameScope(entry.name));
     share(after?.metadata.annotations, (this.#lastRead.get(entry.name) ?? namesake)?.partial?.metadata.annotations);
     for (const scope of joined) this.#listable.add(scope, entry);
+    this.#countOwned(after, 1);
+    this.#countOwned(before, -1);
     entry.partial = after;
     entry.isKept = after !== undefined && this.#listener.keeps(after);
     entry.version = object?.metadata.resourceVersion;
@@ -207,6 +222,17 @@ export class Store {
       this.#listener.changed(change, latest);
     }
     this.#tidy(entry);
+  }
+
+  #countOwned(partial: PartialObjectMetadata | undefined, step: number): void {
+    const ownerHash = partial?.metadata.labels?.[OWNER_HASH];
+    if (!partial || ownerHash === undefined) return;
+    const counts = this.#owned.get(ownerHash) ?? new Map<string, number>();
+    const count = (counts.get(nameOf(partial)) ?? 0) + step;
+    if (count > 0) counts.set(nameOf(partial), count);
+    else counts.delete(nameOf(partial));
+    if (counts.size > 0) this.#owned.set(ownerHash, counts);
+    else this.#owned.delete(ownerHash);
   }
 
   #slim(entry: Entry, object: KubeObject): KubeObject {

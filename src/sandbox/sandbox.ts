@@ -1,7 +1,6 @@
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { HUB_ACCOUNT } from "../install/names.ts";
-import { accountWith, pushPermissionsOf } from "../install/rbac.ts";
+import { hubRbacOf } from "../install/rbac.ts";
 import { CLUSTER_LABEL } from "../api/registration.ts";
 import { LOCAL } from "../api/object.ts";
 import { applyAll, kubeconfigFor, kubeconfigOf, namespaceNamed, startCluster, type Cluster } from "./cluster.ts";
@@ -30,7 +29,7 @@ export interface Sandbox {
 async function register(hub: Cluster, edge: Cluster, { suite, settings }: InstallOptions): Promise<void> {
   const { namespace } = settings;
   await applyAll(edge, [namespaceNamed(namespace)]);
-  const kubeconfig = await kubeconfigFor(edge, accountWith(HUB_ACCOUNT, namespace, pushPermissionsOf(suite)));
+  const kubeconfig = await kubeconfigFor(edge, hubRbacOf(suite, namespace));
   const metadata = { name: edge.name, namespace, labels: { [CLUSTER_LABEL]: edge.name } };
   await applyAll(hub, [{ apiVersion: "v1", kind: "Secret", metadata, stringData: { kubeconfig } }]);
 }

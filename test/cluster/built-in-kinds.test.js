@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { BUILT_IN_KINDS, builtInKindOf, groupVersionOf } from "../../dist/cli/kinds.js";
+import { BUILT_IN_KINDS, builtInKindOf, groupVersionOf } from "../../dist/api/kinds.js";
 import { invalidNames } from "../../dist/cli/names.js";
 import { typosInBuiltInType } from "../../dist/cli/unknown-kinds.js";
 import { test } from "../support/fixtures.js";

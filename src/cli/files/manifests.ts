@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { isRecord, valueAt } from "../../api/json.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { builtInKindOf } from "../kinds.ts";
+import { builtInKindOf } from "../../api/kinds.ts";
 import type { Item } from "../report/item.ts";
 import { documentsIn } from "./documents.ts";
 import type { Text } from "./inputs.ts";

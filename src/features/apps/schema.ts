@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { text } from "../../framework/crd.ts";
+import { jsonPatch, text } from "../../framework/crd.ts";
 import { APPS, RENDERED, servedAs } from "./resources.ts";
 
 /** Kubernetes checks these itself, in the dry run, so fields of any version of it can be used. */
@@ -125,17 +125,10 @@ const Provides = z.strictObject({
 
 const PATCHABLE = RENDERED.filter((kind) => kind !== APPS).map((kind) => servedAs(kind).kind);
 
-const Operation = z.strictObject({
-  op: z.enum(["add", "remove", "replace", "move", "copy", "test"]).describe("What to do."),
-  path: z.string().describe("A JSON Pointer, such as /spec/template/spec/tolerations."),
-  from: text("The pointer to move or copy from."),
-  value: z.unknown().optional().describe("The value to add, replace with or test for."),
-});
-
 const Patch = z.strictObject({
   kind: z.enum(PATCHABLE).describe("The kind of object to patch."),
   name: text("The object's name. Default: all of that kind."),
-  patch: z.array(Operation).max(50).describe("A JSON Patch (RFC 6902)."),
+  patch: jsonPatch("/spec/template/spec/tolerations"),
 });
 
 export const Spec = z
@@ -165,4 +158,3 @@ export type Container = Omit<z.infer<typeof Sidecar>, "name" | "image">;
 export type ServiceSpec = z.infer<typeof Service>;
 export type Provides = z.infer<typeof Provides>;
 export type Rule = z.infer<typeof Rule>;
-export type Operation = z.infer<typeof Operation>;

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { isRecord, valueAt } from "../../api/json.ts";
+import { isRecord, valueAt, withoutNulls } from "../../api/json.ts";
 import { MAX_SHOWN, type Problem } from "../../framework/finding.ts";
 import { misshapen, pathOfIssue } from "../../framework/shape.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
@@ -8,14 +8,6 @@ import { Spec } from "./schema.ts";
 const MAX_DEPTH = 3;
 const MAX_CHILDREN = 20;
 const MAX_SERVICES = 20;
-
-/** Kubernetes takes an empty value in YAML as no value. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (!isRecord(value)) return value;
-  const given = Object.entries(value).filter(([, member]) => member !== null);
-  return Object.fromEntries(given.map(([key, member]) => [key, withoutNulls(member)]));
-}
 
 /** A Deployment's field that an App has under another name. */
 const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "replicas" && message.startsWith("unknown");

@@ -1,3 +1,4 @@
+import { hashOf } from "../../api/hash.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { found } from "../../api/view.ts";
 import { diff } from "../../apply/diff.ts";
@@ -5,7 +6,7 @@ import type { Change, Policy } from "../../framework/plan.ts";
 import type { Place } from "./seal.ts";
 
 /** A namespace's grant stands in for its writers' rights at the targets, which are too many to plan for in a review. */
-export const REPLICAS: Policy = { update: "replace", stampsHash: true, admission: "none" };
+export const REPLICAS: Policy = { update: "replace", hashOf, admission: "none" };
 
 export const OUTCOMES = ["in-sync", "waiting", "held", "blocked", "failed", "detached", "orphaned"] as const;
 

@@ -1,3 +1,4 @@
+import { EXPRESSION } from "../../../api/expression.ts";
 import { didYouMean } from "../../../api/nearest.ts";
 import { quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
@@ -12,7 +13,6 @@ interface SecretKey {
 
 type Value = string | SecretKey | { problem: string } | { awaits: string };
 
-const EXPRESSION = /@@\{|@\{([^{}]*)(\}?)/g;
 const FORM = 'write @{services.NAME.FIELD}, or "@@{" for the text "@{"';
 const FIELDS = "address, endpoint, port, ports.NAME, data.KEY or secrets.SECRET.KEY";
 

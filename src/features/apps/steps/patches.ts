@@ -1,6 +1,7 @@
-import jsonpatch from "jsonpatch";
 import { GROUP } from "../../../api/annotation.ts";
 import { isRecord, MAX_DEPTH, parseJson, sameJson, stringifyJson, valueAt } from "../../../api/json.ts";
+import { applyOperation, MADE_ON_DEMAND, parentOf, stepsOf, valueAtPointer } from "../../../api/json-patch.ts";
+import type { Operation } from "../../../api/json-patch.ts";
 import { shortName } from "../../../api/resources.ts";
 import { didYouMean } from "../../../api/nearest.ts";
 import type { KubeObject } from "../../../api/object.ts";
@@ -9,13 +10,9 @@ import { firstFew, messageOf, quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE } from "../budget.ts";
 import type { Rendered, Step } from "../request.ts";
-import type { Operation } from "../schema.ts";
 
 /** Each `copy` can double an object. */
 const MAX_BYTES = 512 * 1024;
-
-/** Maps that a patch may add a key to without first making them, so that it need not replace what is there. */
-const MADE_ON_DEMAND = ["annotations", "labels"];
 
 const isOwnKey = (key: string): boolean => key.includes(`${GROUP}/`) || key === "app.kubernetes.io/managed-by";
 
@@ -43,31 +40,10 @@ function guarded({ spec, metadata, ...rest }: KubeObject, { initialReplicas }: R
   };
 }
 
-function read(object: unknown, pointer: string): unknown {
-  try {
-    return new jsonpatch.JSONPointer(pointer).get(object);
-  } catch {
-    return undefined;
-  }
-}
-
-const parentOf = (pointer: string): string => pointer.slice(0, pointer.lastIndexOf("/"));
-
 /** The object after one operation. Throws if it does not apply. */
 function applied(object: KubeObject, operation: Operation): KubeObject {
-  const { op, path, from, value } = operation;
-  if ([path, from ?? path].some((pointer) => !pointer.startsWith("/") || /\/__proto__(\/|$)/.test(pointer)))
-    throw new Error('write a JSON Pointer, such as "/spec/minReadySeconds"');
-  // The library's own test passes for any two objects.
-  if (op === "test") {
-    if (sameJson(read(object, path), value)) return object;
-    throw new Error("the value there is another");
-  }
-  const parent = parentOf(path);
-  const isMissing = read(object, parent) === undefined;
-  const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
-  if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
-  const patched = jsonpatch.apply_patch(object, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);
+  const patched = applyOperation(object, operation);
+  if (patched === object) return object;
   if (sizeOf(patched) > MAX_VALUES) throw new Error(`it gives the object ${TOO_LARGE}`);
   const text = stringifyJson(patched);
   if (text.length > MAX_BYTES) throw new Error(`it makes the object larger than ${MAX_BYTES / 1024} KiB`);
@@ -78,8 +54,8 @@ function applied(object: KubeObject, operation: Operation): KubeObject {
 
 /** Where an operation wrote, with `-` as the index that it came to. */
 function targetOf(object: KubeObject, pointer: string): Path {
-  const { path } = new jsonpatch.JSONPointer(pointer);
-  const parent = read(object, parentOf(pointer));
+  const path = stepsOf(pointer);
+  const parent = valueAtPointer(object, parentOf(pointer));
   return Array.isArray(parent) && path.at(-1) === "-" ? [...path.slice(0, -1), parent.length - 1] : path;
 }
 

@@ -1,4 +1,4 @@
-import { resourceOf, type ApiResource } from "../api/resources.ts";
+import { resourceOf, type ApiResource } from "./resources.ts";
 
 /** A kind that comes with Kubernetes. */
 export interface BuiltInKind extends ApiResource {

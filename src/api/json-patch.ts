@@ -1,0 +1,47 @@
+import jsonpatch from "jsonpatch";
+import { sameJson } from "./json.ts";
+import { quote } from "./text.ts";
+
+/** One step of a JSON Patch (RFC 6902). */
+export interface Operation {
+  op: "add" | "remove" | "replace" | "move" | "copy" | "test";
+  path: string;
+  from?: string;
+  value?: unknown;
+}
+
+/** Maps that a patch may add a key to without first making them, so that it need not replace what is there. */
+export const MADE_ON_DEMAND = ["annotations", "labels"];
+
+export const isPointer = (text: string): boolean => text.startsWith("/") && !/\/__proto__(\/|$)/.test(text);
+
+export const stepsOf = (pointer: string): string[] => new jsonpatch.JSONPointer(pointer).path;
+
+export const parentOf = (pointer: string): string => pointer.slice(0, pointer.lastIndexOf("/"));
+
+/** The value at a JSON Pointer, or `undefined` where that leads nowhere. */
+export function valueAtPointer(document: unknown, pointer: string): unknown {
+  try {
+    return new jsonpatch.JSONPointer(pointer).get(document);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The document after one operation, sharing with it what has not changed. Throws, quoting no value, if it does not apply. */
+export function applyOperation(document: unknown, operation: Operation): unknown {
+  const { op, path, from, value } = operation;
+  if (![path, from ?? path].every(isPointer)) throw new Error('write a JSON Pointer, such as "/spec/minReadySeconds"');
+  // The library's own test passes for any two objects.
+  if (op === "test") {
+    if (sameJson(valueAtPointer(document, path), value)) return document;
+    throw new Error("the value there is another");
+  }
+  if ((op === "copy" || op === "move") && from !== undefined && valueAtPointer(document, from) === undefined)
+    throw new Error(`there is no ${quote(from)}`);
+  const parent = parentOf(path);
+  const isMissing = valueAtPointer(document, parent) === undefined;
+  const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
+  if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
+  return jsonpatch.apply_patch(document, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);
+}

@@ -1,0 +1,28 @@
+import type { KubeObject } from "../api/object.ts";
+import type { Suite } from "../framework/suite.ts";
+import { policyObjects } from "./policy.ts";
+import { rulesFor } from "./webhooks.ts";
+
+/** With no namespace, the authorizer answers for all of them. */
+const may = (verb: string): string =>
+  `authorizer.group(request.resource.group).resource(request.resource.resource).check(${verb}).allowed()`;
+
+/** Kubernetes' controllers, Pratique and a hub all have such rights, so none of them has to be named. */
+const MAY_EVERYWHERE = `${may("request.operation.lowerAscii()")} || (request.operation == 'UPDATE' && ${may("'patch'")})`;
+
+/** The policies for what features protect. The API server enforces them by itself, so they hold while Pratique is down. */
+export const protectionFor = ({ features }: Suite, prefix: string): KubeObject[] =>
+  features
+    .flatMap(({ protects }) => protects ?? [])
+    .flatMap(({ name, resources, labels, message }) =>
+      policyObjects(`${prefix}-${name}`, {
+        matchConstraints: {
+          resourceRules: rulesFor(
+            resources.map((resource) => ({ resource })),
+            ["CREATE", "UPDATE", "DELETE"],
+          ),
+          objectSelector: { matchLabels: labels },
+        },
+        validations: [{ expression: MAY_EVERYWHERE, message, reason: "Forbidden" }],
+      }),
+    );
