@@ -493,6 +493,20 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications/status
+    verbs:
+      - patch
+  - apiGroups:
       - scheduling.k8s.io
     resources:
       - priorityclasses
@@ -580,6 +594,46 @@ rules:
     verbs:
       - reclaim
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pratique-baselines
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - configmaps
+          - secrets
+    objectSelector:
+      matchLabels:
+        pratique.dev/allow-detach: "false"
+  validations:
+    - expression: authorizer.group(request.resource.group).resource(request.resource.resource).check(request.operation.lowerAscii()).allowed() || (request.operation == 'UPDATE' && authorizer.group(request.resource.group).resource(request.resource.resource).check('patch').allowed())
+      message: "this replica's Replication has allowDetach: false, so only someone who may do this in every namespace can write or delete it"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pratique-baselines
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  policyName: pratique-baselines
+  validationActions:
+    - Deny
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -600,6 +654,14 @@ rules:
       - pratique.dev
     resources:
       - kubeclusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
     verbs:
       - get
       - list
@@ -627,6 +689,16 @@ rules:
       - pratique.dev
     resources:
       - kubeclusters
+    verbs:
+      - create
+      - delete
+      - deletecollection
+      - patch
+      - update
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
     verbs:
       - create
       - delete
@@ -1018,6 +1090,7 @@ webhooks:
           - apps
           - clusterrecipes
           - kubeclusters
+          - replications
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -1341,7 +1414,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: opted-in
-        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in oldObject.metadata.annotations))"
+        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in oldObject.metadata.annotations))"
       - name: not-removing-a-finalizer
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller
@@ -1370,6 +1443,7 @@ webhooks:
           - apps
           - clusterrecipes
           - kubeclusters
+          - replications
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name

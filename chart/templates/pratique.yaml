@@ -602,6 +602,22 @@ rules:
     verbs:
       - patch
   {{- end }}
+  {{- if $replication }}
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications/status
+    verbs:
+      - patch
+  {{- end }}
   {{- if or $preflight $apps }}
   - apiGroups:
       - autoscaling
@@ -815,7 +831,118 @@ rules:
     verbs:
       - reclaim
 {{- end }}
-{{- if or $apps $clusters }}
+{{- if $replication }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pratique-grant
+  labels:
+    app.kubernetes.io/name: pratique
+rules:
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
+    verbs:
+      - grant
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pratique-baselines
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      {{- if and $replication $otherKinds }}
+      {{- range $otherKinds }}
+      - operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        apiGroups:
+          - "{{ .group }}"
+        apiVersions:
+          - "*"
+        resources:
+          - "{{ .resource }}"
+      {{- end }}
+      {{- end }}
+      {{- if or (and $replication $copiesApp) (and $replication $copiesKubeCluster) (and $replication $copiesClusterRecipe) }}
+      - operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        apiGroups:
+          - pratique.dev
+        apiVersions:
+          - "*"
+        resources:
+          {{- if and $replication $copiesClusterRecipe }}
+          - clusterrecipes
+          {{- end }}
+          {{- if and $replication $copiesKubeCluster }}
+          - kubeclusters
+          {{- end }}
+          {{- if and $replication $copiesApp }}
+          - apps
+          {{- end }}
+      {{- end }}
+      {{- if or (and $replication $copiesDeployment) (and $replication $copiesStatefulSet) (and $replication $copiesDaemonSet) }}
+      - operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        apiGroups:
+          - apps
+        apiVersions:
+          - "*"
+        resources:
+          {{- if and $replication $copiesDaemonSet }}
+          - daemonsets
+          {{- end }}
+          {{- if and $replication $copiesStatefulSet }}
+          - statefulsets
+          {{- end }}
+          {{- if and $replication $copiesDeployment }}
+          - deployments
+          {{- end }}
+      {{- end }}
+      {{- if and $replication $copiesService }}
+      - operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - services
+      {{- end }}
+    objectSelector:
+      matchLabels:
+        pratique.dev/allow-detach: "false"
+  validations:
+    - expression: authorizer.group(request.resource.group).resource(request.resource.resource).check(request.operation.lowerAscii()).allowed() || (request.operation == 'UPDATE' && authorizer.group(request.resource.group).resource(request.resource.resource).check('patch').allowed())
+      message: "this replica's Replication has allowDetach: false, so only someone who may do this in every namespace can write or delete it"
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pratique-baselines
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  policyName: pratique-baselines
+  validationActions:
+    - Deny
+{{- end }}
+{{- if or $replication $apps $clusters }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -840,6 +967,16 @@ rules:
       - pratique.dev
     resources:
       - apps
+    verbs:
+      - get
+      - list
+      - watch
+  {{- end }}
+  {{- if $replication }}
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - replications
     verbs:
       - get
       - list
@@ -878,22 +1015,18 @@ rules:
       - patch
       - update
   {{- end }}
-{{- end }}
-{{- if $replication }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: pratique-grant
-  labels:
-    app.kubernetes.io/name: pratique
-rules:
+  {{- if $replication }}
   - apiGroups:
       - pratique.dev
     resources:
       - replications
     verbs:
-      - grant
+      - create
+      - delete
+      - deletecollection
+      - patch
+      - update
+  {{- end }}
 {{- end }}
 {{- if not .Values.certManager }}
 ---
@@ -1339,6 +1472,20 @@ spec:
             severity: warning
           annotations:
             summary: Some objects keep failing to reconcile; see pratique status -A.
+        - alert: PratiqueSourceOutOfSync
+          expr: max by (source_cluster, kind, source_namespace, name) (pratique_replication_out_of_sync{job="pratique",namespace="{{ $.Release.Namespace }}"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A source or a Replication has not been ready for 15 minutes; pratique explain says why.
+        - alert: PratiqueLargePendingDeletion
+          expr: sum(pratique_replication_pending_deletions{job="pratique",namespace="{{ $.Release.Namespace }}"}) >= 10
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: Ten or more replicas are due to be deleted; pratique status -A says which, and when.
 {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -1453,7 +1600,7 @@ webhooks:
       - v1
     timeoutSeconds: 10
   {{- end }}
-  {{- if or $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
+  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
   - name: kinds.pratique.dev
     clientConfig:
       service:
@@ -1477,6 +1624,9 @@ webhooks:
           {{- end }}
           {{- if or $apps (and $stamps $copiesApp) }}
           - apps
+          {{- end }}
+          {{- if $replication }}
+          - replications
           {{- end }}
     namespaceSelector:
       matchExpressions:
@@ -1793,7 +1943,7 @@ webhooks:
             - "{{ $.Release.Namespace }}-jobs"
     matchConditions:
       - name: opted-in
-        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in oldObject.metadata.annotations))"
+        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in oldObject.metadata.annotations))"
       - name: not-removing-a-finalizer
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller
@@ -1842,7 +1992,7 @@ webhooks:
     timeoutSeconds: 10
     reinvocationPolicy: IfNeeded
   {{- end }}
-  {{- if or $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
+  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
   - name: kinds.pratique.dev
     clientConfig:
       service:
@@ -1866,6 +2016,9 @@ webhooks:
           {{- end }}
           {{- if or $apps (and $stamps $copiesApp) }}
           - apps
+          {{- end }}
+          {{- if $replication }}
+          - replications
           {{- end }}
     namespaceSelector:
       matchExpressions:

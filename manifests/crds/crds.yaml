@@ -2,6 +2,432 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: replications.pratique.dev
+spec:
+  group: pratique.dev
+  scope: Namespaced
+  names:
+    kind: Replication
+    plural: replications
+    singular: replication
+    categories:
+      - pratique
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: State
+          type: string
+          jsonPath: .status.state
+        - name: Kind
+          type: string
+          jsonPath: .spec.source.kind
+        - name: Source
+          type: string
+          jsonPath: .spec.source.name
+        - name: In sync
+          type: string
+          jsonPath: .status.inSync
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                source:
+                  type: object
+                  properties:
+                    apiVersion:
+                      description: For a kind that is not built in. Only its group counts.
+                      type: string
+                    kind:
+                      type: string
+                      minLength: 1
+                      description: Its kind, such as Secret.
+                    name:
+                      type: string
+                      minLength: 1
+                      description: Its name.
+                    namespace:
+                      description: "To ask for a source that another namespace shares. Default: this one."
+                      type: string
+                  required:
+                    - kind
+                    - name
+                  description: The object to copy. It is never written to.
+                to:
+                  description: "The targets. Default: this namespace, in this cluster."
+                  type: object
+                  properties:
+                    namespaces:
+                      description: Names, globs such as "team-*", and exceptions such as "!team-x".
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                    namespaceSelector:
+                      description: More namespaces, by label.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          maxItems: 1000
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                description: The label's key.
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                description: How it is compared.
+                              values:
+                                description: For In and NotIn.
+                                maxItems: 1000
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - key
+                              - operator
+                    clusters:
+                      description: Clusters, as for namespaces. This one is local.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                    clusterSelector:
+                      description: More clusters, by the labels of their registration.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          maxItems: 1000
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                description: The label's key.
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                description: How it is compared.
+                              values:
+                                description: For In and NotIn.
+                                maxItems: 1000
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - key
+                              - operator
+                as:
+                  description: What the replicas are, where that is not what the source is.
+                  type: object
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret, for a source that is the other.
+                      type: string
+                    name:
+                      description: The replicas' name.
+                      type: string
+                    type:
+                      description: The type of a replica that is a Secret.
+                      type: string
+                keys:
+                  description: 'The data keys to copy: names, globs, "!exceptions" and "NEW=OLD". Default: all.'
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: string
+                metadata:
+                  description: 'Label and annotation keys: "!glob" leaves some out, and a name copies one that stays behind by default.'
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: string
+                overrides:
+                  description: Patches for some targets. Each that matches is applied, in order.
+                  maxItems: 50
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespaces:
+                        description: Names, globs such as "team-*", and exceptions such as "!team-x".
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                      namespaceSelector:
+                        description: More namespaces, by label.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must have these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            description: Requirements that must all hold.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  description: The label's key.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How it is compared.
+                                values:
+                                  description: For In and NotIn.
+                                  maxItems: 1000
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                                - key
+                                - operator
+                      clusters:
+                        description: Clusters, as for namespaces. This one is local.
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                      clusterSelector:
+                        description: More clusters, by the labels of their registration.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must have these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            description: Requirements that must all hold.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  description: The label's key.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How it is compared.
+                                values:
+                                  description: For In and NotIn.
+                                  maxItems: 1000
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                                - key
+                                - operator
+                      patch:
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: What to do.
+                            path:
+                              type: string
+                              description: A JSON Pointer, such as /data/region.
+                            from:
+                              description: The pointer to move or copy from.
+                              type: string
+                            value:
+                              description: The value to add, replace with or test for.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                        description: A JSON Patch (RFC 6902).
+                    required:
+                      - patch
+                onDrift:
+                  description: "Hold (default) or Overwrite: what becomes of a replica that was edited."
+                  type: string
+                onDelete:
+                  description: "A delay such as 10m (default), Delete or Keep: what becomes of a replica that is no longer wanted."
+                  type: string
+                adopt:
+                  description: "Never (default), Identical or Always: whether to take over an object that is in the way."
+                  type: string
+                allowDetach:
+                  description: With false, a target's users cannot detach, edit or delete its replica.
+                  type: boolean
+                paused:
+                  description: Nothing is written or deleted within the grant.
+                  type: boolean
+              required:
+                - source
+              description: What to copy, where to, and in what shape.
+            status:
+              description: What Pratique has observed.
+              default: {}
+              type: object
+              properties:
+                state:
+                  default: pending
+                  description: The worst of what there is to say.
+                  type: string
+                  enum:
+                    - error
+                    - failing
+                    - pending
+                    - updating
+                    - not ready
+                    - paused
+                    - ready
+                message:
+                  description: What the state comes from, worst first.
+                  type: string
+                observedGeneration:
+                  default: -1
+                  description: The generation that this status is about.
+                  type: integer
+                conditions:
+                  description: Ready, and Reconciling or Stalled while they hold.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                inSync:
+                  description: How many targets are in sync, of how many.
+                  type: string
+                targets:
+                  description: How many targets have each outcome.
+                  type: object
+                  properties:
+                    inSync:
+                      description: They have the source's present content.
+                      type: integer
+                    waiting:
+                      description: Their namespace does not exist, or the object there is being deleted.
+                      type: integer
+                    held:
+                      description: They were edited, or are newer than the source.
+                      type: integer
+                    blocked:
+                      description: Another object has the name.
+                      type: integer
+                    failed:
+                      description: They cannot be made, read or written.
+                      type: integer
+                    detached:
+                      description: Their namespace has taken them over.
+                      type: integer
+                    orphaned:
+                      description: They are no longer targets.
+                      type: integer
+                    terminating:
+                      description: Their namespace is being deleted.
+                      type: integer
+                notInSync:
+                  description: The first 20 targets that are not in sync, worst first. pratique explain has them all.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                      namespace:
+                        type: string
+                      outcome:
+                        type: string
+                      message:
+                        type: string
+                    required:
+                      - cluster
+                      - outcome
+                      - message
+                pendingDeletions:
+                  description: How many replicas are due to be deleted.
+                  type: integer
+                nextDeletionTime:
+                  description: When the first of them is.
+                  type: string
+          required:
+            - spec
+          description: Copies of one object in other namespaces and clusters, or a request for an object that is shared.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: apps.pratique.dev
 spec:
   group: pratique.dev

@@ -3,6 +3,7 @@ import { DEFAULTS } from "../../dist/api/settings.js";
 import { installationOf } from "../../dist/install/manifests.js";
 import { yamlOf } from "../../dist/install/yaml.js";
 import { isOwnResource, takesAnnotationsThroughStatus } from "../../dist/api/resources.js";
+import { whyNotReplicable } from "../../dist/features/replication/resources.js";
 import { crdsOf } from "../../dist/framework/suite.js";
 import { GENERATED } from "./kustomize.js";
 import { ANY_KIND, itemsOf, json, templateOf } from "./template.js";
@@ -15,7 +16,9 @@ const featuresWith = (features) => suiteFor({ ...DEFAULTS, features }).features.
 const FEATURES = featuresWith(undefined);
 
 /** Replicating one of these takes other rights or webhooks than replicating any other kind. */
-const SPECIAL_KINDS = [...KNOWN_RESOURCES.keys()].filter((kind) => isOwnResource(kind) || takesAnnotationsThroughStatus(kind));
+const SPECIAL_KINDS = [...KNOWN_RESOURCES.keys()].filter(
+  (kind) => (isOwnResource(kind) || takesAnnotationsThroughStatus(kind)) && !whyNotReplicable(kind),
+);
 const variableFor = (kind) => `$copies${KNOWN_RESOURCES.get(kind).kind}`;
 
 const FEATURE_VARIABLES = FEATURES.map((name) => {

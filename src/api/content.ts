@@ -28,7 +28,13 @@ function service(content: Content): unknown {
   );
 }
 
-const JOB_LABELS = ["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
+/** The API server adds these to a Job's pod template. */
+export const JOB_LABELS = [
+  "controller-uid",
+  "job-name",
+  "batch.kubernetes.io/controller-uid",
+  "batch.kubernetes.io/job-name",
+];
 
 function job(content: Content): unknown {
   if (isRecord(content.spec) && content.spec.manualSelector === true) return content;
@@ -48,7 +54,7 @@ function secret({ stringData, ...content }: Content): unknown {
 }
 
 /** The kinds of which the cluster manages just one field, and where that is. */
-export const MANAGED_FIELD: Record<string, { within: string[]; key: string } | undefined> = {
+const MANAGED_FIELD: Record<string, { within: string[]; key: string } | undefined> = {
   [DEPLOYMENTS]: { within: ["spec"], key: "replicas" },
   [STATEFUL_SETS]: { within: ["spec"], key: "replicas" },
   [SERVICE_ACCOUNTS]: { within: [], key: "secrets" },

@@ -10,6 +10,8 @@ interface Digest {
 export interface InstallationKey {
   /** Tells keys apart, and gives nothing of them away. */
   id: string;
+  /** The `creationTimestamp` of its Secret. */
+  createdAt?: string;
   /** HMAC-SHA-256, in hex. */
   sign(text: string): string;
   /** The same, for a text in pieces. */
@@ -18,8 +20,8 @@ export interface InstallationKey {
 
 export const KEY_BYTES = 32;
 
-export function installationKey(secret: Buffer): InstallationKey {
+export function installationKey(secret: Buffer, createdAt?: string): InstallationKey {
   const signer = (): Digest => createHmac("sha256", secret);
   const sign = (text: string): string => signer().update(text).digest("hex");
-  return { id: sign("id").slice(0, 12), sign, signer };
+  return { id: sign("id").slice(0, 12), createdAt, sign, signer };
 }

@@ -1,15 +1,21 @@
-import { PREFIX } from "./annotation.ts";
+import { instruction, PREFIX, valueOf } from "./annotation.ts";
 import { SECRETS } from "./resources.ts";
 import { LOCAL, nameOf, refTo, type PartialObjectMetadata, type Labels, type Ref } from "./object.ts";
 import type { Selector } from "./selector.ts";
 import { compareText, quote } from "./text.ts";
-import { isDnsLabel } from "./values.ts";
+import { isDnsLabel, listOf, refuse } from "./values.ts";
 
 /** A Secret in Pratique's namespace with this label registers the cluster that the label names. */
 export const CLUSTER_LABEL = `${PREFIX}cluster`;
 
 /** The label, set to "true", of a registration whose cluster fetches its own replicas. */
 const PULLS_LABEL = `${PREFIX}pulls`;
+
+/** On such a registration: that cluster's `--pull-namespaces`, which the hub has no other way to know. */
+export const PULL_NAMESPACES = instruction(
+  "pull-namespaces",
+  listOf((value) => (isDnsLabel(value) ? { value } : refuse(`${quote(value)} is not the name of a namespace`))),
+);
 
 /** What an edge in pull mode calls the cluster that it reads. No registration can have this name. */
 export const HUB = "@hub";
@@ -19,6 +25,8 @@ export interface Registration {
   labels: Labels;
   secret: Ref;
   pulls: boolean;
+  /** The namespaces that it pulls from, if its registration says. */
+  pullsFrom?: string[];
   /** Why it cannot be used. */
   problem?: string;
 }
@@ -43,7 +51,8 @@ export function registrationsFrom(secrets: PartialObjectMetadata[]): Registratio
     if (!namesACluster(secret)) continue;
     const twin = byName.get(name)?.secret.name;
     const problem = twin && `Secrets ${quote(twin)} and ${quote(nameOf(secret))} both register it; delete one`;
-    byName.set(name, { name, labels, secret: refTo(SECRETS, secret), pulls: labels[PULLS_LABEL] === "true", problem });
+    const [pulls, pullsFrom] = [labels[PULLS_LABEL] === "true", valueOf(PULL_NAMESPACES, secret)];
+    byName.set(name, { name, labels, secret: refTo(SECRETS, secret), pulls, pullsFrom, problem });
   }
   return [...byName.values()].sort((a, b) => compareText(a.name, b.name));
 }

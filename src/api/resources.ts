@@ -37,6 +37,9 @@ export const ENDPOINT_SLICES = "endpointslices.discovery.k8s.io";
 export const LEASES = "leases.coordination.k8s.io";
 export const ACCESS_REVIEWS = "subjectaccessreviews.authorization.k8s.io";
 
+/** How a read says that a kind is not installed. */
+export const NOT_SERVED = "the cluster does not serve";
+
 export const WORKLOADS = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS];
 
 /** `deployments.apps` as its resource and its group. */

@@ -9,11 +9,11 @@ type Requirement = Json<V1LabelSelectorRequirement>;
 /** All of these must hold. */
 export type Selector = Requirement[];
 
-const isValue = (text: string): boolean => /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i.test(text);
+export const isLabelValue = (text: string): boolean => /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i.test(text);
 
-function isKey(text: string): boolean {
+export function isLabelKey(text: string): boolean {
   const slash = text.indexOf("/");
-  return isValue(text.slice(slash + 1)) && (slash === -1 || isDnsName(text.slice(0, slash)));
+  return isLabelValue(text.slice(slash + 1)) && (slash === -1 || isDnsName(text.slice(0, slash)));
 }
 
 const EQUALITY = ["=", "==", "!="];
@@ -29,19 +29,19 @@ function takeRequirement(tokens: string[]): Requirement {
     return tokens.pop() ?? "";
   };
 
-  if (skip("!")) return { key: take("a label key", isKey), operator: "DoesNotExist" };
-  const key = take("a label key", isKey);
+  if (skip("!")) return { key: take("a label key", isLabelKey), operator: "DoesNotExist" };
+  const key = take("a label key", isLabelKey);
   if (EQUALITY.includes(peek())) {
     const operator = tokens.pop() === "!=" ? "NotIn" : "In";
     const isEmpty = peek() === "" || peek() === ",";
-    return { key, operator, values: [isEmpty ? "" : take("a label value", isValue)] };
+    return { key, operator, values: [isEmpty ? "" : take("a label value", isLabelValue)] };
   }
   if (!/^(not)?in$/i.test(peek())) return { key, operator: "Exists" };
   const operator = tokens.pop()?.toLowerCase() === "in" ? "In" : "NotIn";
   take('"("', (token) => token === "(");
   const values: string[] = [];
   do {
-    values.push(take("a label value", isValue));
+    values.push(take("a label value", isLabelValue));
     skip(",");
   } while (!skip(")"));
   return { key, operator, values };

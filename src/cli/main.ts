@@ -32,7 +32,7 @@ function command(usage: string, summary: string, settings: Setting[], options: O
 
 const INSTALLED: Setting[] = ["features", "replicateKinds", "excludeKeys", "clusterName", "clusterDomain", "namespace"];
 const OFFLINE: Setting[] = ["features", "replicateKinds", "clusterDomain", "namespace"];
-const REPLICATING: Setting[] = ["excludeKeys", "clusterName", "namespace"];
+const REPLICATING: Setting[] = ["replicateKinds", "excludeKeys", "clusterName", "namespace"];
 const KINDS: Setting[] = ["features", "replicateKinds"];
 
 const inNamespace = (): Option => option("-n, --namespace <NAME>", "the namespace, as for kubectl", label);
@@ -120,6 +120,8 @@ command("plan", "show what applying files would change in the cluster", INSTALLE
 command("status", "show how all that uses Pratique stands, worst first", INSTALLED, [
   inNamespace(),
   new Option("-A, --all-namespaces", "every namespace"),
+  option("--by <cluster>", "sum up the replicas, in one line for each cluster", oneOf("cluster")),
+  new Option("--exit-code", "exit with 1 unless all is ready"),
   option("-o, --output <FORMAT>", "json", oneOf("json")),
   ...cluster(),
 ]);

@@ -18,7 +18,7 @@ const asLabels = (entries: [string, unknown][]): Labels =>
 export async function judgeSecretTemplate(suite: Suite, input: Input): Promise<Finding[]> {
   const template = secretTemplateOf(input.object);
   if (!template) return typosInSecretMaker(input.object);
-  const { name, metadataAt, isRendered } = template;
+  const { name, metadataAt, isRendered, keys, isMerged } = template;
   const [annotations = [], labels = []] = ["annotations", "labels"].map((field) =>
     entriesOf(valueAt(input.object, ...metadataAt, field)),
   );
@@ -35,13 +35,15 @@ export async function judgeSecretTemplate(suite: Suite, input: Input): Promise<F
 
   const ref = { resource: SECRETS, namespace: input.ref.namespace, name };
   const metadata = { name, namespace: ref.namespace, annotations: asLabels(annotations), labels: asLabels(labels) };
-  const secret = { ...input, ref, object: { apiVersion: "v1", kind: "Secret", metadata } };
+  const data = keys && !isMerged ? Object.fromEntries(keys.map((key) => [key, ""])) : undefined;
+  const secret = { ...input, ref, object: { apiVersion: "v1", kind: "Secret", metadata, data } };
   const { mutated, refusals } = await complete(suite, secret);
   const findings = [...(mutated ? await judge(suite, { ...secret, object: mutated }) : []), ...refusals];
   const isAboutKey = (finding: Finding): boolean => finding.is === "error" && finding.code === "unknown-annotation";
   return [
     ...unjudged.values(),
     ...findings
+      .filter((finding) => data !== undefined || !("code" in finding && finding.code === "missing-key"))
       .filter((finding) => !unjudged.has(finding.path[2]) || isAboutKey(finding))
       .map(({ path: [root, ...rest], ...finding }) => ({
         ...finding,

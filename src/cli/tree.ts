@@ -1,4 +1,5 @@
 import { STATES, type State } from "../api/health.ts";
+import { LOCAL } from "../api/object.ts";
 import { clip, compareText, printable } from "../api/text.ts";
 import type { Branch } from "../framework/feature.ts";
 
@@ -23,6 +24,15 @@ export function sorted(nodes: TreeNode[]): TreeNode[] {
         compareText(a.name, b.name),
     );
 }
+
+export const flattened = (nodes: TreeNode[]): TreeNode[] =>
+  nodes.flatMap((node) => [node, ...flattened(node.children)]);
+
+/** A replica that is detached or no longer a target is no fault of its source, which says so itself if it is paused. */
+export const isAllReady = (nodes: TreeNode[]): boolean =>
+  flattened(nodes).every(
+    ({ state, outcome }) => state === "ready" || state === "replica" || (state === "paused" && outcome),
+  );
 
 const [RED, GREEN, YELLOW, GREY] = [31, 32, 33, 90];
 const COLOURS: Partial<Record<TreeNode["state"], number>> = {
@@ -59,17 +69,29 @@ export interface Look {
   columns: number;
 }
 
+const paint = ({ colour }: Look, code: number, text: string): string =>
+  colour ? `\u001b[${code}m${text}\u001b[0m` : text;
+
+/** One line, with its label in a column of this width. */
+export function painted({ label, state, message }: Row, width: number, look: Look): string {
+  const rest = clip(printable(message), Math.max(look.columns - width - 13, 30));
+  return `${label.padEnd(width)}  ${paint(look, COLOURS[state] ?? YELLOW, state)}${rest && `${" ".repeat(11 - state.length)}${rest}`}`;
+}
+
 /** Sorted nodes as a tree for each namespace, the one with the worst node first. */
-export function render(nodes: TreeNode[], { colour, columns }: Look): string {
-  const byNamespace = new Map<string | undefined, TreeNode[]>();
-  for (const node of nodes) if (!byNamespace.get(node.namespace)?.push(node)) byNamespace.set(node.namespace, [node]);
-  const trees = [...byNamespace].map(([title = "(cluster)", members]) => ({ title, rows: rowsOf(members, "") }));
+export function render(nodes: TreeNode[], look: Look): string {
+  const byTitle = new Map<string, TreeNode[]>();
+  for (const node of nodes) {
+    const { cluster = LOCAL, namespace = "(cluster)" } = node;
+    const title = printable(cluster === LOCAL ? namespace : `${cluster}/${namespace}`);
+    if (!byTitle.get(title)?.push(node)) byTitle.set(title, [node]);
+  }
+  const trees = [...byTitle].map(([title, members]) => ({ title, rows: rowsOf(members, "") }));
   const labels = trees.flatMap(({ rows }) => rows.map(({ label }) => label));
   const width = labels.reduce((widest, { length }) => Math.max(widest, Math.min(length, 60)), 0);
-  const paint = (code: number, text: string): string => (colour ? `\u001b[${code}m${text}\u001b[0m` : text);
-  const line = ({ label, state, message }: Row): string => {
-    const rest = clip(printable(message), Math.max(columns - width - 13, 30));
-    return `${label.padEnd(width)}  ${paint(COLOURS[state] ?? YELLOW, state)}${rest && `${" ".repeat(11 - state.length)}${rest}`}`;
-  };
-  return trees.map(({ title, rows }) => `${[paint(1, title), ...rows.map(line)].join("\n")}\n`).join("\n");
+  const linesOf = ({ title, rows }: (typeof trees)[number]): string[] => [
+    paint(look, 1, title),
+    ...rows.map((row) => painted(row, width, look)),
+  ];
+  return trees.map((tree) => `${linesOf(tree).join("\n")}\n`).join("\n");
 }

@@ -10,7 +10,7 @@ export const KEY_SECRET = "pratique-key";
 
 function keyIn(secret: Secret): InstallationKey {
   const bytes = Buffer.from(secret.data?.key ?? "", "base64");
-  if (bytes.length >= KEY_BYTES) return installationKey(bytes);
+  if (bytes.length >= KEY_BYTES) return installationKey(bytes, secret.metadata.creationTimestamp);
   const where = `${secret.metadata.namespace ?? ""}/${KEY_SECRET}`;
   throw new Error(`Secret ${where} has no "key" of ${KEY_BYTES} bytes; restore it, or delete it to get a new one`);
 }
@@ -27,8 +27,8 @@ export async function ensureKey(client: Client, namespace: string): Promise<Inst
   const data = { key: randomBytes(KEY_BYTES).toString("base64") };
   const object = labelled("v1", "Secret", { name: KEY_SECRET, namespace }, { immutable: true, data });
   try {
-    await client.write({ do: "create", ref: { resource: SECRETS, namespace, name: KEY_SECRET }, object });
-    return keyIn(object);
+    const ref = { resource: SECRETS, namespace, name: KEY_SECRET };
+    return keyIn((await client.write({ do: "create", ref, object })) ?? object);
   } catch (error) {
     if (hasCode(error, 409)) return ensureKey(client, namespace);
     throw error;

@@ -43,6 +43,15 @@ function alertsIn(namespace: string): object[] {
       expr: `sum by (kind) (rate(pratique_controller_errors_total{${ours}}[15m])) > 0`,
       summary: "Some objects keep failing to reconcile; see pratique status -A.",
     }),
+    alert("SourceOutOfSync", "warning", "15m", {
+      expr: `max by (source_cluster, kind, source_namespace, name) (pratique_replication_out_of_sync{${ours}}) > 0`,
+      summary: "A source or a Replication has not been ready for 15 minutes; pratique explain says why.",
+    }),
+    // The default delay is ten minutes, so this cannot wait long.
+    alert("LargePendingDeletion", "critical", "1m", {
+      expr: `sum(pratique_replication_pending_deletions{${ours}}) >= 10`,
+      summary: "Ten or more replicas are due to be deleted; pratique status -A says which, and when.",
+    }),
   ];
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { GROUP } from "../api/annotation.ts";
-import { BUILT_IN, resourceOf, OWN_VERSION, partsOf, type ApiResource } from "../api/resources.ts";
+import { BUILT_IN, NOT_SERVED, resourceOf, OWN_VERSION, partsOf, type ApiResource } from "../api/resources.ts";
 import { ApiError, hasCode, type Transport } from "./transport.ts";
 
 const Version = z.object({ groupVersion: z.string() });
@@ -12,7 +12,7 @@ const Resources = z.object({
 /** Not a 404, which would say that an object is absent, when nothing is known of it. */
 export class NotServed extends ApiError {
   constructor(resource: string) {
-    super(503, `the cluster does not serve ${resource}; install its CRD there`);
+    super(503, `${NOT_SERVED} ${resource}; install its CRD there`);
   }
 }
 

@@ -5,6 +5,7 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Level } from "../../api/preflight.ts";
 import { PODS } from "../../api/resources.ts";
 import { found, unknown, type View } from "../../api/view.ts";
+import { promisedBy } from "../../features/replication/promised.ts";
 import { fieldOf, only, type Finding } from "../../framework/finding.ts";
 import { yamlOf } from "../../install/yaml.ts";
 import { complete, judge, judgePatch } from "../admit.ts";
@@ -44,7 +45,8 @@ function identityWarnings(object: KubeObject, findings: Finding[]): Finding[] {
 export async function run(options: CheckOptions): Promise<number> {
   if (options.output && options.format !== "text")
     throw new Error(`--output and --format ${options.format} would both print to standard output; leave one out`);
-  const suite = suiteFor(settingsOf(options));
+  const settings = settingsOf(options);
+  const suite = suiteFor(settings);
   if (options.preflight && !suite.preflight)
     throw new Error('--preflight needs the feature "preflight", which --features leaves out');
   const { objects, patches, problems } = await readInputs(options);
@@ -63,7 +65,12 @@ export async function run(options: CheckOptions): Promise<number> {
     findings.push(...(await judgeSecretTemplate(suite, input)), ...identityWarnings(one.object, findings));
     judged.push({ ...one, object: mutated ?? one.object, findings });
   }
-  if (suite.preflight) await addOfflinePreflight(suite.preflight, judged, options.preflight);
+  if (suite.preflight) {
+    const replicas = await Promise.all(
+      placed.map(({ ref, object }) => promisedBy(settings, context.view, ref, object)),
+    );
+    await addOfflinePreflight(suite.preflight, { files: judged, replicas: replicas.flat() }, options.preflight);
+  }
   const items = [...problems, ...judged.flatMap((one) => itemsFor(one, one.findings))];
   for (const patch of place(patches, options.namespace ?? "default"))
     items.push(...itemsFor(patch, judgePatch(suite, { ...context, ref: patch.ref, object: patch.object })));

@@ -1,6 +1,10 @@
 import { explain, type Explanation, type Target } from "../../features/replication/explain.ts";
+import type { ReplicationStatus } from "../../features/replication/replications/schema.ts";
+import { sourceNamedBy } from "../../features/replication/replications/source.ts";
+import { REPLICATIONS } from "../../features/replication/resources.ts";
 import { outcomeOf } from "../../kube/outcome.ts";
 import { shortName } from "../../api/resources.ts";
+import { valueAt } from "../../api/json.ts";
 import { LOCAL, type Ref } from "../../api/object.ts";
 import { storedHealth } from "../../api/health.ts";
 import { printable, quote } from "../../api/text.ts";
@@ -45,12 +49,21 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
   }
 
   if (live.hasKey) {
-    const explanations = await explain(settingsOf(options), { ...live, ref, object }, target, tryOut);
+    // Whatever is asked about is taken to be of a kind that is replicated.
+    const settings = settingsOf(options);
+    const source = resource === REPLICATIONS && object ? sourceNamedBy(settings, ref, object) : ref;
+    const replicateKinds = [...new Set([...settings.replicateKinds, source.resource])].filter(
+      (one) => one !== REPLICATIONS,
+    );
+    const explanations = await explain({ ...settings, replicateKinds }, { ...live, ref, object }, target, tryOut);
     explanations.sort((a, b) => Number(a.isInSync) - Number(b.isInSync));
     lines.push(...explanations.flatMap(linesOf));
   } else {
     if (state === undefined)
       lines.push(`${shortName(ref)} ${object ? "has no state, so it is not a source" : "does not exist"}`);
+    const listed = resource === REPLICATIONS ? valueAt(object?.status, "notInSync") : undefined;
+    for (const { cluster, namespace, message: why } of (listed ?? []) as NonNullable<ReplicationStatus["notInSync"]>)
+      lines.push(`${cluster}${namespace ? `/${namespace}` : ""}: ${why}`);
     lines.push(
       `To look at each target, this needs to read Pratique's Secrets in namespace ${options.pratiqueNamespace}, and cannot.`,
       "If Pratique is installed elsewhere, give --pratique-namespace. A target's own namespace has Events about it.",

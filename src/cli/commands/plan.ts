@@ -127,7 +127,7 @@ export async function run(options: PlanOptions): Promise<number> {
   const stage = { ...live, suite, world: new World(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
   await admit(stage, entries);
-  const { reconciled, backlog } = await follow(stage, settings.namespace);
+  const { reconciled, backlog, pending } = await follow(stage, settings.namespace);
   if (suite.preflight) await addLivePreflight(suite.preflight, stage, entries);
   const items = [...problems, ...entries.flatMap((entry) => itemsFor(entry, entry.findings))];
   process.exitCode = exitCodeFor(items);
@@ -152,10 +152,17 @@ export async function run(options: PlanOptions): Promise<number> {
     if (state !== "ready" && (given.has(refKey(ref)) || !sameJson(before, after)))
       outlook.push(`  ${titleOf(ref)}: ${state}: ${message}`);
   }
+  const followed = new Set(following.map(({ ref }) => refKey(ref)));
+  const later = pending
+    .filter(({ owner, ref }) => given.has(refKey(owner)) || followed.has(refKey(ref)))
+    .map(({ ref, deletesAt }) => `  ${titleOf(ref)}: at ${deletesAt}`)
+    .sort(compareText);
   const errors = items.filter(({ severity }) => severity === "error").length;
   const tally = VERBS.map((verb) => `${changes.filter((change) => change.verb === verb).length} to ${verb}`);
+  if (later.length > 0) tally.push(`${later.length} to delete later`);
   const paragraphs = [
     ...changes.map(({ lines }) => lines),
+    later.length > 0 ? ["Due to be deleted later, if this is applied now:", ...later] : [],
     outlook.length > 0 ? ["Right after these writes:", ...outlook] : [],
     [
       ...problems.map(textLine),

@@ -1,18 +1,24 @@
-import { has, isReplica, REPLICA_OF, textOf } from "../../api/annotation.ts";
-import { isOwnResource, shortName } from "../../api/resources.ts";
+import { has, isReplica, textOf } from "../../api/annotation.ts";
+import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
+import { isOwnResource, NOT_SERVED, shortName } from "../../api/resources.ts";
 import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { STATE, storedHealth } from "../../api/health.ts";
 import { messageOf, printable } from "../../api/text.ts";
 import { ownerOf } from "../../apply/ownership.ts";
+import { SEAL } from "../../features/replication/annotations.ts";
+import { accountOf } from "../../features/replication/branches.ts";
 import type { Suite } from "../../framework/suite.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
+import { byCluster, renderClusters } from "../fleet.ts";
 import { openLive, type Live, type LiveOptions } from "../live.ts";
 import { settingsOf } from "../options.ts";
-import { render, sorted, type TreeNode } from "../tree.ts";
+import { isAllReady, render, sorted, type TreeNode } from "../tree.ts";
 
 interface StatusOptions extends LiveOptions {
   allNamespaces?: boolean;
   output?: "json";
+  by?: "cluster";
+  exitCode?: boolean;
 }
 
 interface Item {
@@ -32,10 +38,26 @@ async function itemsOf(live: Live, resource: string, namespace: string | undefin
   return items;
 }
 
+/** The orphans in a cluster that is pushed to. Once their source is gone, nothing here tells of them. */
+async function orphansIn(suite: Suite, live: Live, cluster: string): Promise<Item[]> {
+  const client = await live.clientFor(cluster);
+  const items: Item[] = [];
+  const pushed = suite.watches.filter(
+    (watched) => watched.in === "registered" && suite.subjects.includes(watched.resource),
+  );
+  for (const { resource } of pushed) {
+    await client.each({ resource }, (partial) => {
+      const isOurs = textOf(SEAL, partial)?.startsWith(`${live.key.id}:`);
+      if (isOurs && accountOf(partial).outcome) items.push({ ref: refTo(resource, partial, cluster), partial });
+    });
+  }
+  return items;
+}
+
 async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise<TreeNode> {
   const node = { name: shortName(ref), namespace: ref.namespace, children: [] };
   if (!isOwnResource(ref.resource) && !has(STATE, partial))
-    return { ...node, state: "replica", message: `of ${textOf(REPLICA_OF, partial) ?? ""}` };
+    return { ...node, state: "replica", cluster: ref.cluster ?? LOCAL, ...accountOf(partial) };
   const read = await live.view.get(ref);
   const object = read.is === "found" ? read.value : undefined;
   const { state = "pending", message = "" } = storedHealth(ref.resource, object ?? partial);
@@ -56,29 +78,58 @@ async function treeOf(suite: Suite, live: Live, items: Item[]): Promise<TreeNode
     const owners = suite.features.flatMap((feature) => ownerOf(feature, ref, partial) ?? []);
     const parent = owners.map((owner) => nodes.get(refKey(owner))).find((one) => one && one !== node);
     if (!parent) roots.push(node);
-    else if (node.state !== "replica" || !live.hasKey) parent.children.push(node);
+    else if (node.state !== "replica" || !parent.children.some(({ outcome }) => outcome)) parent.children.push(node);
   }
   return sorted(roots);
+}
+
+/** What each list gave, and why the others failed. */
+async function settled(lists: [what: string, Promise<Item[]>][]): Promise<{ items: Item[]; failures: string[] }> {
+  const results = await Promise.allSettled(lists.map(([, list]) => list));
+  return {
+    items: results.flatMap((result) => (result.status === "fulfilled" ? result.value : [])),
+    failures: results.flatMap((result, i) =>
+      result.status === "rejected" ? `cannot list ${lists[i]?.[0] ?? ""}: ${messageOf(result.reason)}` : [],
+    ),
+  };
 }
 
 export async function run(options: StatusOptions): Promise<number> {
   const suite = suiteFor(settingsOf(options));
   const live = await openLive(options);
-  const namespace = options.allNamespaces ? undefined : live.namespace;
-  const lists = await Promise.allSettled(suite.subjects.map((resource) => itemsOf(live, resource, namespace)));
-  const failures = lists.flatMap((list, i) =>
-    list.status === "rejected" ? `cannot list ${suite.subjects[i] ?? ""}: ${messageOf(list.reason)}` : [],
-  );
-  if (failures.length === lists.length) throw new Error(failures[0]);
+  const { allNamespaces, pratiqueNamespace, by } = options;
+  if (by && !live.hasKey)
+    throw new Error(`--by cluster needs to read Pratique's Secrets in namespace ${pratiqueNamespace}, and cannot`);
+  const namespace = allNamespaces ? undefined : live.namespace;
+  const secrets =
+    live.hasKey && (allNamespaces ?? by) ? await live.view.list(registrationsIn(pratiqueNamespace)) : undefined;
+  const registered = secrets?.is === "found" ? registrationsFrom(secrets.value) : [];
+  const edges = allNamespaces ? registered.filter(({ pulls }) => !pulls) : [];
+  const [here, there] = await Promise.all([
+    settled(suite.subjects.map((resource) => [resource, itemsOf(live, resource, namespace)])),
+    settled(edges.map(({ name }) => [`the replicas in ${name}`, orphansIn(suite, live, name)])),
+  ]);
+  if (here.failures.length === suite.subjects.length) throw new Error(here.failures[0]);
+  const failures = [...here.failures, ...there.failures];
   for (const failure of failures) console.error(`warning: ${printable(failure)}`);
 
-  const listed = lists.flatMap((list) => (list.status === "fulfilled" ? list.value : []));
-  const items = await treeOf(suite, live, listed);
+  const nodes = await treeOf(suite, live, [...here.items, ...there.items]);
+  const clusters =
+    by &&
+    byCluster(
+      nodes,
+      registered.map(({ name }) => name),
+    );
+  // What could not be listed is not known to be ready. Of a kind that is not installed, there is nothing to list.
+  const isKnown = failures.every((failure) => failure.includes(NOT_SERVED));
+  process.exitCode = Number(options.exitCode === true && !(isKnown && isAllReady(nodes)));
+
   const { stdout } = process;
   const look = { colour: stdout.isTTY && stdout.hasColors(), columns: stdout.columns || Infinity };
   const none = namespace ? `Nothing in namespace ${namespace} uses Pratique. Try -A.` : "Nothing uses Pratique.";
-  if (options.output) stdout.write(`${JSON.stringify({ items }, undefined, 2)}\n`);
-  else if (items.length === 0) console.error(none);
-  else stdout.write(render(items, look));
-  return 0;
+  if (options.output) stdout.write(`${JSON.stringify({ items: clusters ?? nodes }, undefined, 2)}\n`);
+  else if (clusters) stdout.write(renderClusters(clusters, look));
+  else if (nodes.length > 0) stdout.write(render(nodes, look));
+  if (nodes.length === 0 && !options.output) console.error(none);
+  return process.exitCode;
 }

@@ -5,6 +5,7 @@ import { answers, type Query, type Reads, type View } from "../../api/view.ts";
 import type { Send } from "../../api/write.ts";
 import { reconcile } from "../../controller/reconcile.ts";
 import { isSubject, wokenBy } from "../../controller/subjects.ts";
+import type { Event } from "../../framework/plan.ts";
 import { send, type Stage } from "./server.ts";
 import type { Altered } from "./world.ts";
 
@@ -62,13 +63,19 @@ export interface Followed {
   reconciled: Ref[];
   /** The keys of objects that get a write which was due anyway, whatever the files say. */
   backlog: Set<string>;
+  /** What the last pass over each object found to be due for deletion at a later time. */
+  pending: { owner: Ref; ref: Ref; deletesAt: string }[];
 }
 
 /** Runs the controller on the world until it has no more to write. */
 export async function follow(stage: Stage, ownNamespace: string): Promise<Followed> {
   const { suite, world, key } = stage;
   const readers = new Readers();
-  async function pass(ref: Ref, seen: View, through: Send): Promise<void> {
+  const pending = new Map<string, Followed["pending"]>();
+  async function pass(ref: Ref, seen: View, through: Send): Promise<Followed["pending"]> {
+    const deletions: Followed["pending"] = [];
+    const notify = ({ about, deletesAt }: Event): void =>
+      void (deletesAt && deletions.push({ owner: ref, ref: about, deletesAt }));
     const view: View & Reads = {
       ...SETTLED,
       allows: seen.allows,
@@ -76,7 +83,8 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
       list: (query) => (readers.add(ref, query), seen.list(query)),
     };
     const streak = { failures: Infinity, since: 0 };
-    await reconcile({ suite, key, view, send: through, notify() {}, count() {}, memory: {}, streak }, ref);
+    await reconcile({ suite, key, view, send: through, notify, count() {}, memory: {}, streak }, ref);
+    return deletions;
   }
 
   const [dueAnyway, backlog] = [new Set<string>(), new Set<string>()];
@@ -114,13 +122,14 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     again = [];
     for (const [id, ref] of due) {
       const known = world.events.length;
-      await pass(ref, world.view, (write) => {
+      const deletions = await pass(ref, world.view, (write) => {
         if (dueAnyway.has(canonicalJson(write))) backlog.add(refKey(write.ref));
         return send(stage, ref, write);
       });
       reconciled.set(id, ref);
+      pending.set(id, deletions);
       if (world.events.length > known) again.push(ref);
     }
   }
-  return { reconciled: [...reconciled.values()], backlog };
+  return { reconciled: [...reconciled.values()], backlog, pending: [...pending.values()].flat() };
 }

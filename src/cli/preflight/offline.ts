@@ -1,9 +1,9 @@
-import { refKey, type KubeObject, type Ref } from "../../api/object.ts";
+import { refKey, withMetadata, type KubeObject, type Ref } from "../../api/object.ts";
 import { levelOf, type Level } from "../../api/preflight.ts";
 import { isOwnResource, NAMESPACES, partsOf, PODS } from "../../api/resources.ts";
 import { secretTemplateOf } from "../../api/secret-template.ts";
-import { isSource } from "../../api/source.ts";
 import { found, MISSING, unknown, type Query } from "../../api/view.ts";
+import type { Promised } from "../../features/replication/promised.ts";
 import { trimWith, type Preflight, type Reader } from "../../framework/preflight.ts";
 import { addPreflight, type Judged } from "./files.ts";
 
@@ -16,17 +16,21 @@ function mayMakePods({ ref, object }: Judged): boolean {
 }
 
 /** What is beneath the files: nothing in a namespace that is checked, and who knows what anywhere else. */
-function beneath(preflight: Preflight, files: Judged[], isChecked: (namespace: string | undefined) => boolean): Reader {
-  const anywhere = ({ resource, name }: Ref): string => refKey({ resource, name });
+function beneath(
+  preflight: Preflight,
+  { files, replicas }: { files: Judged[]; replicas: Promised[] },
+  isChecked: (namespace: string | undefined) => boolean,
+): Reader {
+  const byKey = new Map(replicas.map((replica) => [refKey(replica), replica.object]));
   // Which namespaces a source reaches can depend on the cluster.
-  const sources = new Map(
-    files.filter(({ object }) => isSource(object)).map(({ ref, object }) => [anywhere(ref), object]),
-  );
+  const replicaAt = ({ resource, namespace, name }: Ref): KubeObject | undefined =>
+    byKey.get(refKey({ resource, namespace, name })) ?? byKey.get(refKey({ resource, name }));
   const withOperators = new Set(files.filter(mayMakePods).map(({ ref }) => ref.namespace));
   return {
     get(ref: Ref) {
-      const source: KubeObject | undefined = sources.get(anywhere(ref));
-      if (source) return Promise.resolve(found(trimWith(preflight, ref.resource, source)));
+      const [replica, { resource, namespace, name }] = [replicaAt(ref), ref];
+      if (replica)
+        return Promise.resolve(found(trimWith(preflight, resource, withMetadata(replica, { namespace, name }))));
       return Promise.resolve(isChecked(ref.namespace) ? MISSING : NO_CLUSTER);
     },
     list: ({ resource, namespace }: Query) =>
@@ -35,14 +39,14 @@ function beneath(preflight: Preflight, files: Judged[], isChecked: (namespace: s
       ),
     names: () => Promise.resolve([]),
     dryRun: () => Promise.resolve(NO_CLUSTER),
-    mayRead: ({ resource, name }) => Promise.resolve(sources.has(refKey({ resource, name }))),
+    mayRead: (ref) => Promise.resolve(replicaAt(ref) !== undefined),
   };
 }
 
 /** Preflight on files alone, at the `level` given or else that of each Namespace among them. */
 export async function addOfflinePreflight(
   preflight: Preflight,
-  files: Judged[],
+  { files, replicas }: { files: Judged[]; replicas: Promised[] },
   level: Level | undefined,
 ): Promise<void> {
   const labelled = new Set(
@@ -52,7 +56,7 @@ export async function addOfflinePreflight(
     namespace !== undefined && (level !== undefined || labelled.has(namespace));
   await addPreflight(files, {
     preflight,
-    cluster: beneath(preflight, files, isChecked),
+    cluster: beneath(preflight, { files, replicas }, isChecked),
     levelIn: (namespace) => level ?? levelOf(namespace),
   });
   // That there is no cluster is no news.

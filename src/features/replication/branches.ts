@@ -1,10 +1,18 @@
-import { isSource } from "../../api/source.ts";
+import { has, REPLICA_OF, textOf } from "../../api/annotation.ts";
 import type { State } from "../../api/health.ts";
-import type { Branch, PlanInput } from "../../framework/feature.ts";
+import type { PartialObjectMetadata } from "../../api/object.ts";
+import { shortName } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
-import { standstillOf } from "./intent.ts";
+import type { Branch, PlanInput } from "../../framework/feature.ts";
+import { isSource } from "../../api/source.ts";
+import { ORPHANED_AT } from "./annotations.ts";
+import { isSwitchedOff } from "./guard.ts";
+import { deadlineOf } from "./orphan.ts";
+import { clustersAside } from "./report.ts";
+import { REPLICATIONS } from "./resources.ts";
 import { labelOf } from "./seal.ts";
 import { surveyOf } from "./survey.ts";
+import { NOT_SELECTED } from "./target-report.ts";
 import type { Verdict } from "./verdict.ts";
 
 const STATE_OF: Record<Verdict["outcome"], State> = {
@@ -15,18 +23,39 @@ const STATE_OF: Record<Verdict["outcome"], State> = {
   failed: "error",
   detached: "paused",
   orphaned: "paused",
+  terminating: "paused",
 };
 
-/** A source's targets, for `pratique status`. */
+/** The targets of a source or a Replication, for `pratique status`. */
 export async function branchesOf(settings: Settings, input: PlanInput): Promise<Branch[]> {
-  if (!isSource(input.object) || standstillOf(input.object)) return [];
-  const { verdicts, unread } = await surveyOf(settings, input);
+  if (!isSource(input.object) && input.ref.resource !== REPLICATIONS) return [];
+  const { intent, sites, verdicts, unread, unselected } = await surveyOf(settings, input);
+  const { missed = [], pulling = [] } = intent ? clustersAside(intent, sites) : {};
+  const whole = (cluster: string, state: State, outcome: string, message: string): Branch => {
+    return { name: cluster, state, message, cluster, outcome };
+  };
   return [
-    ...unread.map(({ site, why }): Branch => ({ name: site, state: "error", message: why })),
-    ...verdicts.map(({ place, outcome, why = "in sync", change }): Branch => {
-      const name = labelOf(place);
-      if (outcome === "in-sync" && change) return { name, state: "updating", message: "a write is due" };
-      return { name, state: STATE_OF[outcome], message: why };
+    ...unread.map(({ site, why }) => whole(site, "error", "unreachable", why)),
+    ...missed.map(({ cluster, outcome, message }) => whole(cluster, "not ready", outcome, message)),
+    ...pulling.map(({ name }) => whole(name, "ready", "pulled", "pulls its own replicas, and reports there")),
+    ...unselected.map((place) => ({ ...whole(place.site, "error", "failed", NOT_SELECTED), name: labelOf(place) })),
+    ...verdicts.map(({ place, outcome, why = "in sync", change, deletesAt }): Branch => {
+      const isFormer = intent && shortName(place.ref) !== shortName(intent.spec.replica);
+      const name = `${labelOf(place)}${isFormer ? ` (${shortName(place.ref)})` : ""}`;
+      if (outcome === "in-sync" && change)
+        return { ...whole(place.site, "updating", "waiting", "a write is due"), name };
+      return { ...whole(place.site, STATE_OF[outcome], outcome, why), name, deletesAt };
     }),
   ];
+}
+
+/** What a replica says of itself, for when its source is out of sight. */
+export function accountOf(replica: PartialObjectMetadata): Pick<Branch, "message" | "outcome" | "deletesAt"> {
+  const message = `of ${textOf(REPLICA_OF, replica) ?? ""}`;
+  if (isSwitchedOff(replica)) return { message: `${message}; detached` };
+  if (!has(ORPHANED_AT, replica)) return { message };
+  const dueAt = deadlineOf(replica);
+  const deletesAt = dueAt === undefined ? undefined : new Date(dueAt).toISOString();
+  const fate = deletesAt === undefined ? "kept" : `due to be deleted at ${deletesAt}, unless it was edited`;
+  return { message: `${message}; no longer replicated, and ${fate}`, outcome: "orphaned", deletesAt };
 }

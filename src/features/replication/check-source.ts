@@ -1,132 +1,116 @@
-import { has, pathOf } from "../../api/annotation.ts";
+import { has, isMalformed, pathOf, textOf, valueOf, type Annotation } from "../../api/annotation.ts";
 import { sameContent } from "../../api/content.ts";
-import { NAMESPACES, SECRETS } from "../../api/resources.ts";
-import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
-import { isTerminating, LOCAL, type Ref, type KubeObject } from "../../api/object.ts";
-import { isSource, NAMESPACE_SELECTOR, REPLICATE_TO, REPLICATE_TO_CLUSTERS, TARGETING } from "../../api/source.ts";
-import { firstFew, quote } from "../../api/text.ts";
-import { getMetadata } from "../../api/view.ts";
-import type { Input } from "../../framework/feature.ts";
-import { error, warning, type Finding } from "../../framework/finding.ts";
+import { isTerminating } from "../../api/object.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
-import { checkGrant, needsGrantRight } from "./grant.ts";
-import {
-  askedBy,
-  AXES,
-  exceptionFor,
-  grantFields,
-  includesCluster,
-  isEmpty,
-  leavesNamespace,
-  namesIn,
-  reachesOut,
-  type Scope,
-} from "./targeting.ts";
+import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
+import type { Input } from "../../framework/feature.ts";
+import { asError, error, warning, type Finding } from "../../framework/finding.ts";
+import { ON_DELETE, POLICIES, REPLICATE, REPLICATE_AS, REPLICATE_KEYS, SHAPING, SHARE_WITH } from "./annotations.ts";
+import { barsOfSource, barsOfSpec, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
+import { checkShape, fateUnder, renaming } from "./check-shape.ts";
+import { checkTargets } from "./check-targets.ts";
+import { gapsIn, grantIn, needsGrantRight } from "./grant.ts";
+import { initialOf } from "./kinds.ts";
+import { DATA_RESOURCES } from "./resources.ts";
+import { entriesOf, picked } from "./shape/data.ts";
+import { FOR_REQUESTS } from "./sharing.ts";
+import { anchorIn, annotationForm, specOfSource } from "./spec.ts";
+import { AXES, isEmpty, scopeOf } from "./targeting.ts";
 
-/** How many named namespaces are looked up while the writer waits. The controller reports on all of them. */
-const MAX_LOOK_UPS = 16;
-
-/** Content is shared among replicas in memory, but each has metadata of its own. */
-const MAX_METADATA = 1000;
-
-/** What keeps an object from being a source at all. */
-export function bars(settings: Settings, ref: Ref, source: KubeObject, asked: Scope | undefined): Finding[] {
-  const findings: Finding[] = [];
-  if (ownNamespaces(settings).includes(ref.namespace ?? "")) {
-    const anchor = pathOf(TARGETING.find((annotation) => has(annotation, source)) ?? REPLICATE_TO);
-    const message = "nothing is replicated out of Pratique's own namespaces; put the source in another";
-    findings.push(error("wrong-namespace", anchor, message));
-  }
-  if (ref.resource === SECRETS && source.type === "kubernetes.io/service-account-token") {
-    const message = "a service account token cannot be replicated; give each namespace its own service account";
-    findings.push(error("not-replicable", ["type"], message));
-  }
-  if (ref.namespace === undefined) {
-    const misplaced = [REPLICATE_TO, NAMESPACE_SELECTOR].filter((annotation) => has(annotation, source));
-    const message = `${ref.resource} have no namespace; use ${REPLICATE_TO_CLUSTERS.key}`;
-    findings.push(...misplaced.map((annotation) => error("conflicting-fields", pathOf(annotation), message)));
-  }
-  const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;
-  if (Object.keys(labels).length + Object.keys(annotations).length + finalizers.length > MAX_METADATA) {
-    const what = `it has more than ${MAX_METADATA} labels, annotations and finalizers, which every replica would get`;
-    findings.push(error("too-large", ["metadata"], `${what}; remove some`));
-  }
-  for (const { axis, list } of AXES) {
-    if (asked && has(list, source) && isEmpty(asked[axis]))
-      findings.push(error("invalid-value", pathOf(list), `names no ${axis}; add a name or a glob, or remove it`));
-  }
-  return findings;
-}
-
-async function notYetThere(settings: Settings, { ref, view }: Input, asked: Scope): Promise<Finding[]> {
-  const findings: Finding[] = [];
-  const names = includesCluster(asked, LOCAL) ? namesIn(asked.namespaces).filter((name) => name !== ref.namespace) : [];
-  const clusters = namesIn(asked.clusters).filter((name) => name !== LOCAL);
-  const [secrets, ...reads] = await Promise.all([
-    clusters.length > 0 ? view.list(registrationsIn(settings.namespace)) : undefined,
-    ...names.slice(0, MAX_LOOK_UPS).map((name) => getMetadata(view, { resource: NAMESPACES, name }, grantFields)),
-  ]);
-  const missing = names.filter((_, i) => reads[i]?.is === "missing").map(quote);
-  if (missing.length > 0) {
-    const message = `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`;
-    findings.push(warning("missing-object", pathOf(REPLICATE_TO), message));
-  }
-  if (secrets?.is !== "found") return findings;
-  const registered = new Set(registrationsFrom(secrets.value).map(({ name }) => name));
-  const strangers = clusters.filter((name) => !registered.has(name)).map(quote);
-  if (strangers.length > 0) {
-    const message = `no cluster ${firstFew(strangers, 5)} is registered yet`;
-    findings.push(warning("missing-object", pathOf(REPLICATE_TO_CLUSTERS), message));
-  }
-  return findings;
-}
-
-/** A list takes the place of its default, so a source's first one can orphan the replicas that it has. */
-function droppedDefaults({ ref, object, old }: Input, asked: Scope): Finding[] {
-  const before = old && isSource(old) ? askedBy(ref, old) : undefined;
-  if (!before || ref.namespace === undefined) return [];
-  const wasInUse = { namespaces: reachesOut(before), clusters: leavesNamespace(ref, before) };
-  // A cluster selector adds to its default, where a namespace selector takes its place.
-  const replacers = { namespaces: [REPLICATE_TO, NAMESPACE_SELECTOR], clusters: [REPLICATE_TO_CLUSTERS] };
-  return AXES.flatMap(({ axis, list, includes }) => {
-    const [was, is] = [old, object].map((one) => replacers[axis].find((annotation) => has(annotation, one)));
-    if (was || !is || !wasInUse[axis]) return [];
-    const [name] = namesIn(before[axis]);
-    if (name === undefined || includes(asked, name) || exceptionFor(asked[axis], name)) return [];
-    const what = `it replaces the default, ${quote(name)}, so the replicas there may be orphaned and deleted`;
-    return warning("deletes", pathOf(is), `${what}; to keep them, add ${quote(name)} to ${list.key}`);
-  });
-}
-
-export async function checkSource(settings: Settings, input: Input): Promise<Finding[]> {
+async function checkSource(settings: Settings, input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
-  const asked = askedBy(ref, object);
-  const findings = bars(settings, ref, object, asked);
+  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
   if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
     const message = "the source is being deleted, so its content cannot change; create it again once it is gone";
     findings.push(error("terminating", ["metadata", "deletionTimestamp"], message));
   }
   // It has no namespace to hold a grant, so its writer must be someone who could give one. Removing a list of
-  // targets can add some, by dropping its exceptions.
+  // targets can add some, by dropping its exceptions, and a name decides what is made.
   if (ref.namespace === undefined)
-    findings.push(...needsGrantRight(input, TARGETING, "replicating a cluster-scoped object"));
-  if (!asked) return findings;
+    findings.push(...needsGrantRight(input, [...TARGETING, REPLICATE_AS], "replicating a cluster-scoped object"));
+  const spec = specOfSource(ref, object);
+  if (!spec) return findings;
+  const isShapeRead = !SHAPING.some((annotation) => isMalformed(annotation, object));
+  const bars = barsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
+  const before = old === object ? spec : old && isSource(old) ? specOfSource(ref, old) : undefined;
+  const targets = await checkTargets(settings, input, { spec, before });
+  if (findings.some(({ is }) => is === "error") || bars.length > 0 || !isShapeRead)
+    return [
+      ...findings,
+      ...bars.map(asError),
+      ...targets.filter((one) => !("code" in one && one.code === "no-effect")),
+    ];
+  await input.nextSlice?.();
+  const { problems, warnings } = checkShape(
+    settings,
+    { spec, source: object },
+    old && before && { spec: before, source: old },
+  );
+  return [...findings, ...problems.map(asError), ...targets, ...renaming(spec, before), ...warnings];
+}
 
-  await input.nextSlice?.();
-  const own = ownNamespaces(settings);
-  for (const name of namesIn(asked.namespaces).filter((one) => one !== ref.namespace && own.includes(one))) {
-    const message = `${quote(name)} is Pratique's own namespace, and never a target; remove it`;
-    findings.push(error("wrong-namespace", pathOf(REPLICATE_TO), message));
-  }
-  await input.nextSlice?.();
-  const staysHome = !reachesOut(asked) && !leavesNamespace(ref, asked);
-  if (staysHome && findings.length === 0) {
-    const message = "the only target is the source's own place, so nothing is copied";
-    return [warning("no-effect", pathOf(REPLICATE_TO), message)];
-  }
-  const looked = await Promise.all([
-    ref.namespace === undefined || staysHome ? [] : checkGrant(input, asked),
-    notYetThere(settings, input, asked),
-  ]);
-  return [...findings, ...droppedDefaults(input, asked), ...looked.flat()];
+/** What is wrong with sharing an object, besides what would be wrong with it as a source. */
+async function checkShared(settings: Settings, { ref, object, old, view }: Input): Promise<Finding[]> {
+  const [path, namespaces] = [pathOf(SHARE_WITH), valueOf(SHARE_WITH, object)];
+  if (!namespaces) return [];
+  if (ref.namespace === undefined) return [error("wrong-kind", path, `${ref.resource} have no namespace; remove this`)];
+  if (ownNamespaces(settings).includes(ref.namespace)) return [error("wrong-namespace", path, OUT_OF_OWN_NAMESPACE)];
+  if (isEmpty(namespaces))
+    return [error("invalid-value", path, "names no namespaces; add a name or a glob, or remove it")];
+  const grant = await grantIn(view, ref.namespace, path);
+  if ("is" in grant) return [grant];
+  const [asked, before] = [namespaces, valueOf(SHARE_WITH, old)].map(
+    (list) => list && scopeOf(ref, { namespaces: list }, false),
+  );
+  const gapIn = (skip?: typeof before): string | undefined =>
+    asked && gapsIn(grant.home, grant.granted, asked, AXES[0], skip);
+  const opened = textOf(SHARE_WITH, object) === textOf(SHARE_WITH, old) ? undefined : gapIn(before);
+  const gap = opened ?? gapIn();
+  return gap === undefined ? [] : [(opened ? error : warning)("not-granted", path, gap)];
+}
+
+/** What is wrong with an object that is only shared. Whoever asks for it chooses the rest of its shape. */
+function checkOffer({ ref, object }: Input): Finding[] {
+  const keys = valueOf(REPLICATE_KEYS, object);
+  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
+  const path = pathOf(REPLICATE_KEYS);
+  if (!keys) return findings;
+  if (!DATA_RESOURCES.includes(ref.resource))
+    return [...findings, error("wrong-kind", path, `${ref.resource} have no data keys; remove this`)];
+  const { problems } = picked(entriesOf(ref.resource, initialOf(ref.resource, object, true)), keys);
+  return [...findings, ...problems.map(({ code, message, hint = "" }) => error(code, path, message + hint))];
+}
+
+/** An object that stops being a source or being shared has no state left to tell of its orphans, so its writer is told. */
+function optingOut({ object, old }: Input): Finding[] {
+  const fate = fateUnder(textOf(ON_DELETE, object) ?? textOf(ON_DELETE, old));
+  if (!old || fate === "kept") return [];
+  const findings: Finding[] = [];
+  if (isSource(old) && !isSource(object))
+    findings.push(
+      warning("deletes", anchorIn(annotationForm(old)), `without it, any replicas are orphaned, and ${fate}`),
+    );
+  if (has(SHARE_WITH, old) && !has(SHARE_WITH, object))
+    findings.push(
+      warning("deletes", pathOf(SHARE_WITH), `without it, any copies that were asked for are orphaned, and ${fate}`),
+    );
+  return findings;
+}
+
+/** On opting out, the rest is for the replicas that are left. And `replicate` keeps any object from being adopted. */
+function idle({ object, old }: Input): Finding[] {
+  const inUse: Annotation[] = has(SHARE_WITH, object) ? FOR_REQUESTS : [REPLICATE];
+  return (isSource(old) ? [] : [...POLICIES, ...SHAPING])
+    .filter((annotation) => has(annotation, object) && !inUse.includes(annotation))
+    .map((annotation) => warning("no-effect", pathOf(annotation), `does nothing without ${REPLICATE_TO.key}`));
+}
+
+/** What is wrong with the replication annotations of an object that is no replica. */
+export function checkAnnotated(settings: Settings, input: Input): Finding[] | Promise<Finding[]> {
+  const { object } = input;
+  const isShared = has(SHARE_WITH, object);
+  if (!isSource(object) && !isShared) return [...optingOut(input), ...idle(input)];
+  const own = isSource(object) ? checkSource(settings, input) : [...checkOffer(input), ...idle(input)];
+  const all = Promise.all([own, isShared ? checkShared(settings, input) : []]);
+  return all.then((lists) => [...lists.flat(), ...optingOut(input)]);
 }

@@ -1,147 +1,156 @@
-import { PREFIX, REPLICA_OF, textOf, valueOf } from "../../api/annotation.ts";
-import { ALLOCATED, contentOf, edit, MANAGED_FIELD, type Content } from "../../api/content.ts";
-import { HASH, STAMPED_AT } from "../../api/hash.ts";
-import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
-import { JOBS, SERVICES } from "../../api/resources.ts";
-import { matchesGlob } from "../../api/name-list.ts";
-import type { PartialObjectMetadata, Labels, ObjectMeta, KubeObject } from "../../api/object.ts";
-import { hasNodePorts, portKey } from "../../api/service-ports.ts";
-import { isOf, type Service } from "../../api/types.ts";
-import {
-  COPIED,
-  COPY_FINALIZERS,
-  DEFAULT_ON_DELETE,
-  ON_DELETE,
-  ORPHANED_AT,
-  SEAL,
-  SOURCE_HASH,
-  SOURCE_UID,
-} from "./annotations.ts";
+import { OWNER_HASH, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { HASH, hashOf, STAMPED_AT } from "../../api/hash.ts";
+import { applyOperation, valueAtPointer } from "../../api/json-patch.ts";
+import { isRecord } from "../../api/json.ts";
+import type { KubeObject, Labels, ObjectMeta } from "../../api/object.ts";
+import { HUB } from "../../api/registration.ts";
+import { SECRETS } from "../../api/resources.ts";
+import { ALLOW_DETACH_LABEL, COPIED, DEFAULT_ON_DELETE, ON_DELETE, REPLICA_RECORDS, REPLICATE } from "./annotations.ts";
+import { REPLICATED_BY, SEAL, REPLICA_LABELS, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
+import { copiedTo, textOfCopied, type Copied } from "./copied.ts";
+import type { Intent } from "./intent.ts";
+import { KINDS } from "./kinds.ts";
+import { DATA_RESOURCES } from "./resources.ts";
+import { originOf, ownerHashOf, replicatedBy, sealFor, type OwnerContext, type Place } from "./seal.ts";
+import { treatmentOf } from "./shape/metadata.ts";
+import { metadataRulesOf, type Shape } from "./shape/shape.ts";
 
-/** Keys by which other tools claim an object or are told to act on it. On a replica they would prune it or copy it on. */
-const TOOL_DOMAINS = [
-  "kubectl.kubernetes.io",
-  "applyset.kubernetes.io",
-  "deployment.kubernetes.io",
-  "helm.sh",
-  "argoproj.io",
-  "fluxcd.io",
-  "velero.io",
-  "cert-manager.io",
-  "external-secrets.io",
-  "kyverno.io",
-  "emberstack.com",
-  "mittwald.de",
-  "kubed.appscode.com",
-];
-const TOOL_KEYS = ["app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "kubernetes.io/change-cause"];
 const GARBAGE_COLLECTORS = ["foregroundDeletion", "orphan"];
 
-export function isCopied(key: string, excludeKeys: string[]): boolean {
-  const domain = key.includes("/") ? `.${key.slice(0, key.indexOf("/"))}` : "";
-  const isTools = TOOL_KEYS.includes(key) || TOOL_DOMAINS.some((tool) => domain.endsWith(`.${tool}`));
-  return !key.startsWith(PREFIX) && !isTools && !excludeKeys.some((glob) => matchesGlob(glob, key));
-}
-
-/** All that replicas take from a source. */
-export interface Original {
-  source: KubeObject;
-  content: Content;
-  /** The source's hash, as the replicas record it. */
+/** All that a replica takes from its source and its owner. */
+export interface Original extends Pick<Shape, "object" | "isShaped" | "operators"> {
+  /** What the replica records as `source-hash`. When this changes, its content is written again. */
   hash: string;
-  labels: Labels;
-  annotations: Labels;
-  finalizers: string[];
+  /** Single values that overrides set, by pointer. They hold even where the target would otherwise have the say. */
+  pinned: Record<string, unknown>;
+  copied: Copied;
+  /** Pratique's own labels and annotations, as far as they are the same in every place. */
+  marks: Record<"labels" | "annotations", Labels>;
 }
 
-export function originalOf(resource: string, source: KubeObject, hash: string, excludeKeys: string[]): Original {
-  const copied = (map: Labels = {}): Labels =>
-    Object.fromEntries(Object.entries(map).filter(([key]) => isCopied(key, excludeKeys)));
-  const labels = copied(source.metadata.labels);
-  const annotations = copied(source.metadata.annotations);
-  const wanted = valueOf(COPY_FINALIZERS, source) ? (source.metadata.finalizers ?? []) : [];
-  const finalizers = wanted.filter((name) => !GARBAGE_COLLECTORS.includes(name));
-  const keys = Object.entries({ labels: Object.keys(labels), annotations: Object.keys(annotations), finalizers });
-  const listed = keys.filter(([, names]) => names.length > 0).map(([what, names]) => [what, names.toSorted()]);
-  const marks = {
-    [SOURCE_HASH.key]: hash,
-    [SOURCE_UID.key]: source.metadata.uid,
-    [STAMPED_AT.key]: textOf(STAMPED_AT, source),
-    [ON_DELETE.key]: textOf(ON_DELETE, source) ?? DEFAULT_ON_DELETE,
-    [COPIED.key]: listed.length > 0 ? JSON.stringify(Object.fromEntries(listed)) : undefined,
+const defined = (map: Record<string, string | undefined>): Labels =>
+  Object.fromEntries(Object.entries(map).filter((entry): entry is [string, string] => entry[1] !== undefined));
+
+/** The data keys of an object that are not the source's of the same name. */
+function renamedIn({ data, binaryData }: KubeObject, { origins, object }: Shape): Copied["keys"] {
+  if (!origins && data === object.data) return {};
+  const keys = [data, binaryData].flatMap((map) => (isRecord(map) ? Object.keys(map) : []));
+  const pairs = keys.map((key) => [key, origins ? (origins.get(key) ?? "") : key] as const);
+  return Object.fromEntries(pairs.filter(([key, from]) => key !== from));
+}
+
+/** `overridden` is the shape's object as overrides have left it, and the pointers that they set. */
+export function originalOf(
+  { settings, key, ref }: OwnerContext,
+  { spec, owner, source }: Intent,
+  shape: Shape,
+  overridden?: { object: KubeObject; pointers: string[] },
+): Original {
+  const { resource } = spec.replica;
+  const { object, pointers = [] } = overridden ?? { object: shape.object };
+  const isShaped = shape.isShaped || overridden !== undefined;
+  const values = (KINDS[resource]?.update ? pointers : []).map((one) => [one, valueAtPointer(object, one)] as const);
+  const pinned = Object.fromEntries(values.filter(([, value]) => value !== undefined && typeof value !== "object"));
+  // A hub's Secrets are hashed under the hub's key.
+  const hubs = ref.cluster === HUB && ref.resource === SECRETS ? textOf(HASH, source) : undefined;
+  const hash = isShaped
+    ? hashOf(resource, Object.keys(pinned).length > 0 ? { ...object, pinned } : object, key)
+    : (hubs ?? hashOf(resource, source, key));
+
+  const [labels, annotations] = [object.metadata.labels, object.metadata.annotations].map((map) =>
+    Object.keys(map ?? {}),
+  );
+  const rules = { ...metadataRulesOf(settings, spec, source), lists: [] };
+  const copied: Copied = {
+    labels: labels ?? [],
+    annotations: annotations ?? [],
+    finalizers: (spec.copiesFinalizers ? (source.metadata.finalizers ?? []) : []).filter(
+      (name) => !GARBAGE_COLLECTORS.includes(name),
+    ),
+    named: [...(labels ?? []), ...(annotations ?? [])].filter((one) => treatmentOf(one, rules) === "operator"),
+    keys: DATA_RESOURCES.includes(resource) ? renamedIn(object, shape) : {},
+    ...KINDS[resource]?.record?.(object),
   };
-  for (const [key, value] of Object.entries(marks)) if (value !== undefined) annotations[key] = value;
-  return { source, content: contentOf(resource, source), hash, labels, annotations, finalizers };
+  const by = replicatedBy(ref, spec.replica);
+  const marks = {
+    labels: defined({
+      [OWNER_HASH]: by && ownerHashOf(ref),
+      [ALLOW_DETACH_LABEL]: spec.allowsDetach ? undefined : "false",
+    }),
+    annotations: defined({
+      [SOURCE_HASH.key]: hash,
+      [SOURCE_UID.key]: owner.metadata.uid,
+      [REPLICATED_BY.key]: by,
+      [STAMPED_AT.key]: textOf(STAMPED_AT, source),
+      [ON_DELETE.key]: spec.onDelete ?? DEFAULT_ON_DELETE,
+      [COPIED.key]: textOfCopied(copied),
+    }),
+  };
+  return { object, isShaped, operators: shape.operators, hash, pinned, copied, marks };
 }
 
-const REWRITTEN = [HASH, STAMPED_AT, COPIED, ORPHANED_AT].map(({ key }) => key);
+const REWRITTEN = new Set([...REPLICA_LABELS, ...[HASH, STAMPED_AT, ...REPLICA_RECORDS].map(({ key }) => key)]);
 
-/** The keys and finalizers that a replica has from its source. */
-export function copiedTo(
-  replica: PartialObjectMetadata,
-): Record<"labels" | "annotations" | "finalizers", Set<unknown>> {
-  const record = parseJsonOrNothing(textOf(COPIED, replica));
-  const listed = (what: string): Set<unknown> => new Set([valueAt(record, what)].flat());
-  return { labels: listed("labels"), annotations: listed("annotations"), finalizers: listed("finalizers") };
+const filtered = (map: Labels = {}, wanted: (key: string) => boolean): Labels =>
+  Object.fromEntries(Object.entries(map).filter(([key]) => wanted(key)));
+
+/** The original with those of operators' keys that this replica got while they were still copied by default. */
+function withEarlierKeys(original: Original, earlier: Copied): Original {
+  const { object, operators, copied, marks } = original;
+  const [labels = {}, annotations = {}] = (["labels", "annotations"] as const).map((field) =>
+    filtered(operators[field], (key) => earlier[field].includes(key) && !earlier.named.includes(key)),
+  );
+  if (Object.keys({ ...labels, ...annotations }).length === 0) return original;
+  const metadata = {
+    labels: { ...labels, ...object.metadata.labels },
+    annotations: { ...annotations, ...object.metadata.annotations },
+  };
+  const record = textOfCopied({
+    ...copied,
+    labels: Object.keys(metadata.labels),
+    annotations: Object.keys(metadata.annotations),
+  });
+  return {
+    ...original,
+    object: { ...object, metadata },
+    marks: { ...marks, annotations: { ...marks.annotations, ...defined({ [COPIED.key]: record }) } },
+  };
 }
 
-/** A replica's metadata: the source's, over whatever others have added, less what the source has dropped. */
+/** A replica's metadata but for its hash: the source's, over whatever others have added, less what the source has dropped. */
 export function metadataFor(
-  original: Original,
-  before: ObjectMeta,
-  marks: { origin: string; seal: string; hash: string | undefined },
+  context: OwnerContext,
+  { spec }: Intent,
+  { original, place, before }: { original: Original; place: Place; before: ObjectMeta },
 ): ObjectMeta {
   const earlier = copiedTo({ metadata: before });
-  const others = (map: Labels = {}, copied: Set<unknown>): Labels =>
-    Object.fromEntries(Object.entries(map).filter(([key]) => !copied.has(key) && !REWRITTEN.includes(key)));
-  const labels = { ...others(before.labels, earlier.labels), ...original.labels };
-  const wanted = new Set(original.finalizers);
-  const kept = (before.finalizers ?? []).filter((name) => wanted.has(name) || !earlier.finalizers.has(name));
-  const finalizers = [...new Set([...kept, ...original.finalizers])];
+  const { object, marks, copied } = withEarlierKeys(original, earlier);
+  function merged(field: "labels" | "annotations"): Labels {
+    const dropped = new Set([...earlier[field], ...(spec.allowsDetach ? [] : [REPLICATE.key])]);
+    const others = filtered(before[field], (key) => !dropped.has(key) && !REWRITTEN.has(key));
+    return { ...others, ...object.metadata[field], ...marks[field] };
+  }
+  const labels = merged("labels");
+  const [wanted, dropped] = [new Set(copied.finalizers), new Set(earlier.finalizers)];
+  const kept = (before.finalizers ?? []).filter((name) => wanted.has(name) || !dropped.has(name));
+  const finalizers = [...new Set([...kept, ...wanted])];
+  const origin = originOf(context.settings, spec.source, place.ref);
+  const seal = sealFor(context.key, place, origin, marks.annotations[REPLICATED_BY.key]);
   return {
     ...before,
     labels: Object.keys(labels).length > 0 ? labels : undefined,
     finalizers: finalizers.length > 0 ? finalizers : undefined,
-    annotations: {
-      ...others(before.annotations, earlier.annotations),
-      ...original.annotations,
-      [REPLICA_OF.key]: marks.origin,
-      [SEAL.key]: marks.seal,
-      ...(marks.hash === undefined ? {} : { [HASH.key]: marks.hash }),
-    },
+    annotations: { ...merged("annotations"), [REPLICA_OF.key]: origin, [SEAL.key]: seal },
   };
 }
 
-const pick = (from: unknown, keys: string[]): object =>
-  Object.fromEntries(keys.flatMap((key) => (valueAt(from, key) === undefined ? [] : [[key, valueAt(from, key)]])));
-
-function serviceSpec(spec: NonNullable<Service["spec"]>, stored: Service["spec"]): object {
-  if (spec.type === "ExternalName") return spec;
-  const isAlike = spec.type === stored?.type && spec.externalTrafficPolicy === stored?.externalTrafficPolicy;
-  const allocated = ALLOCATED.filter((key) => isAlike || key !== "healthCheckNodePort");
-  // An address that is left out is kept, so a change to or from headless must be sent as one, to be refused.
-  const addresses = (stored?.clusterIP === "None") === (spec.clusterIP === "None") ? pick(stored, allocated) : {};
-  const keepsNodePorts = hasNodePorts(spec.type);
-  const nodePorts = new Map(stored?.ports?.map((port) => [portKey(port), port.nodePort]));
-  const ports = spec.ports?.map((port) => ({
-    ...port,
-    nodePort: keepsNodePorts ? nodePorts.get(portKey(port)) : undefined,
-  }));
-  return { ...addresses, ...spec, ports };
-}
-
-/** The source's content, with what the target's cluster manages left as it is there. */
-export function bodyFor(resource: string, { source, content }: Original, stored: KubeObject | undefined): Content {
-  const managed = MANAGED_FIELD[resource];
-  if (managed) {
-    const { within, key } = managed;
-    // A new workload starts with as many pods as its source.
-    const kept = pick(valueAt(stored ?? (key === "replicas" ? source : {}), ...within), [key]);
-    return edit(content, within, (found) => (isRecord(found) ? { ...found, ...kept } : found)) as Content;
+/** What a replica is to hold, with what the target's cluster manages left as it is there. */
+export function bodyFor(resource: string, { object, pinned }: Original, stored: KubeObject | undefined): KubeObject {
+  let body = (stored && KINDS[resource]?.update?.(object, stored)) ?? object;
+  for (const [path, value] of Object.entries(pinned)) {
+    const there = valueAtPointer(body, path);
+    if (there !== value)
+      body = applyOperation(body, { op: there === undefined ? "add" : "replace", path, value }) as KubeObject;
   }
-  const { spec } = content;
-  if (!isRecord(spec)) return content;
-  const storedService = isOf(SERVICES, { resource }, stored) ? stored : undefined;
-  if (resource === SERVICES) return { ...content, spec: serviceSpec(spec, storedService?.spec) };
-  return resource === JOBS ? { ...content, spec: { ...pick(stored?.spec, ["selector"]), ...spec } } : content;
+  return body;
 }

@@ -1,23 +1,29 @@
-import { isTerminating, LOCAL, nameOf, type KubeObject, type Ref } from "../../api/object.ts";
-import { HUB } from "../../api/registration.ts";
+import { isLocal, isTerminating, LOCAL, type KubeObject, type PartialObjectMetadata } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import { ownNamespaces } from "../../api/settings.ts";
 import type { View } from "../../api/view.ts";
-import { targetIn, type FanOut, type Target, type TargetPlan, type TargetReport } from "../../framework/fan-out.ts";
-import type { Change, Event } from "../../framework/plan.ts";
+import { targetIn, type FanOut, type Target, type TargetPlan } from "../../framework/fan-out.ts";
+import { originalOf, type Original } from "./copy.ts";
+import { rememberingHash } from "./drift.ts";
 import { releaseOf } from "./finalizers.ts";
 import type { Intent } from "./intent.ts";
-import { CONFIRM_AGAIN_MS, orphanVerdict, standsStill, type Orphaning } from "./orphan.ts";
-import { claimsOf, type Place } from "./seal.ts";
-import { isCopyOf, syncVerdict, type SourceContext } from "./sync.ts";
-import { includesNamespace, namesIn } from "./targeting.ts";
+import { CONFIRM_AGAIN_MS, orphanVerdict, standsStill, type Labelled, type Orphaning } from "./orphan.ts";
+import { replicationsOf } from "./replications/source.ts";
+import { REPLICATIONS } from "./resources.ts";
+import { isCopyOf, type OwnerContext, type Place } from "./seal.ts";
+import { overridden } from "./shape/overrides.ts";
+import type { Site } from "./sites.ts";
+import type { Spec } from "./spec.ts";
+import { syncVerdict, type Syncing } from "./sync.ts";
+import { reportOn, TERMINATING, type Ungranted } from "./target-report.ts";
+import { includesNamespace, namesIn, turnsOnLabels } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
 
-export interface Walk extends SourceContext, Orphaning {
-  /** The source is paused, invalid or being deleted. */
-  isAtStandstill: boolean;
+export interface Walk extends OwnerContext, Orphaning {
   /** Whether the grant still says of a place what the plan read. A hub's is not watched, so this asks the hub. */
-  isGrantCurrent(place: Place, view: View): Promise<boolean>;
+  isGrantCurrent(place: Labelled, view: View): Promise<boolean>;
+  /** Whether it takes a namespace's labels to tell what is granted. */
+  grantsByLabel: boolean;
   /** What all the rest follows from. */
   inputs: unknown;
 }
@@ -25,124 +31,145 @@ export interface Walk extends SourceContext, Orphaning {
 export interface PlacePlan extends TargetPlan {
   place: Place;
   verdict: Verdict | undefined;
-  /** A glob or a selector asks for the namespace, and the grant leaves it out. */
-  isUngranted: boolean;
+  /** The namespace is asked for, and the grant leaves it out. */
+  ungranted: Ungranted;
 }
 
-/** Outcomes besides those of verdicts: for a place that `isUngranted`, and for one that is left as it is. */
-export const [UNGRANTED, LEFT] = ["ungranted", "left"];
-
-const REASONS: Partial<Record<Verdict["outcome"], string>> = {
-  held: "ReplicaHeld",
-  blocked: "ReplicaBlocked",
-  orphaned: "ReplicaOrphaned",
-  failed: "ReplicaFailed",
-};
-
-/** Tenants cannot read a source in another namespace, so they are told where they can see it. */
-function eventOf(ref: Ref, like: KubeObject | undefined, verdict: Verdict): Event[] {
-  const { place, outcome, why = "", fix = "", tell } = verdict;
-  const reason = REASONS[outcome];
-  const object =
-    tell ?? (outcome === "failed" && like ? { apiVersion: like.apiVersion, kind: like.kind, metadata: {} } : undefined);
-  if (!reason || !object) return [];
-  const source = `${shortName(ref)}${ref.namespace ? ` of namespace ${ref.namespace}` : ""}${ref.cluster === HUB ? " at the hub" : ""}`;
-  const type = outcome === "orphaned" ? "Normal" : "Warning";
-  return [{ about: place.ref, object, reason, type, message: `Replica of ${source}: ${why}. ${fix}`.trim() }];
-}
-
-/** A verdict once its change has been tried. */
-function afterTrying(verdict: Verdict, changes: Change[]): Verdict {
-  const { place, outcome, tell, change } = verdict;
-  const { action, failure } = changes.find(({ desired }) => desired === change?.desired) ?? {};
-  if (action === "hold") return verdict;
-  if (!failure) return outcome === "held" && action ? { place, outcome: "in-sync" } : verdict;
-  return {
-    place,
-    outcome: "failed",
-    why: action === "delete" ? `could not be deleted: ${failure.message}` : failure.message,
-    tell: outcome === "orphaned" ? tell : undefined,
-    fix: "Remove that cause; Pratique tries again within 10 minutes.",
+/** Gives what the replica in a namespace of this cluster is to get. Without overrides, that is worked out once. */
+function originalsIn(
+  walk: Walk,
+  site: Site,
+  intent: Intent,
+): (home?: PartialObjectMetadata) => Promise<Syncing["original"]> {
+  const { spec } = intent;
+  const cluster = { name: site.name === LOCAL ? walk.settings.clusterName : site.name, labels: site.labels };
+  let plain: Original | undefined;
+  return async (home) => {
+    const shape = intent.shapeFor(site.name === LOCAL);
+    const [problem] = shape.problems;
+    if (problem) return { problem };
+    const namespace = { name: home?.metadata.name ?? "", labels: home?.metadata.labels ?? {} };
+    const result =
+      spec.overrides.length > 0 &&
+      (await overridden(spec, shape.object, { site: site.name, cluster, namespace }, walk.nextSlice));
+    if (result && result.problem) return result;
+    return result && result.object !== shape.object
+      ? originalOf(walk, intent, shape, result)
+      : (plain ??= originalOf(walk, intent, shape));
   };
 }
 
-/** A source's replicas in one cluster. Without an intent, it has no targets there. */
-export function fanOutTo(walk: Walk, site: { name: string; cluster: string }, intent?: Intent): FanOut<PlacePlan> {
-  const { ref, settings, key } = walk;
-  const query = { cluster: site.cluster, resource: ref.resource, name: ref.name };
+/** An adoption, unless a Replication there has the object as its source, which is never written to. */
+async function sparingSources(walk: Walk, view: View, verdict: Verdict, stored: KubeObject): Promise<Verdict> {
+  const { place } = verdict;
+  const read = await replicationsOf(walk.settings, view, place.ref);
+  if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be adopted yet: ${read.why}` };
+  const [name] = read.value;
+  if (name === undefined) return verdict;
+  const why = `the source of ${shortName({ resource: REPLICATIONS, name })} is in the way`;
+  return {
+    place,
+    outcome: "blocked",
+    why,
+    fix: "Give the replicas another name, or leave this namespace out.",
+    tell: stored,
+  };
+}
+
+/** An owner's replicas of one name and kind in one cluster. Without an intent, it has no targets among them. */
+export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], intent?: Intent): FanOut<PlacePlan> {
+  const { ref, settings, key, standing } = walk;
+  const context = { ...walk, resource: replica.resource, hash: rememberingHash(replica.resource, key) };
+  const query = { cluster: site.cluster, ...replica };
   const placeAt = (namespace?: string): Place => ({ site: site.name, ref: targetIn(query, namespace) });
-  const barred = [...ownNamespaces(settings), ...(site.name === LOCAL ? [ref.namespace] : [])];
   const scope = ref.namespace === undefined ? undefined : intent;
-  const isAsked = ({ metadata: { name = "", labels = {} } }: NonNullable<Target["home"]>): boolean =>
-    scope !== undefined && !barred.includes(name) && includesNamespace(scope.asked, name, labels);
+  const isOwnPlace = site.name === LOCAL && !intent?.spec.asked.isRenamed;
+  const barred = [...ownNamespaces(settings), ...(isOwnPlace ? [ref.namespace] : [])];
+  const isAsked = ({ metadata: { name = "", labels = {} } }: PartialObjectMetadata): boolean =>
+    scope !== undefined && !barred.includes(name) && includesNamespace(scope.spec.asked, name, labels);
   const named = new Set(
     scope
-      ? namesIn(scope.asked.namespaces).filter(
-          (name) => includesNamespace(scope.granted, name) && !barred.includes(name),
+      ? namesIn(scope.spec.asked.namespaces).filter(
+          (name) =>
+            (includesNamespace(scope.granted, name) || turnsOnLabels(scope.granted, name)) && !barred.includes(name),
         )
-      : intent && site.name !== LOCAL
+      : intent && !isOwnPlace
         ? [""]
         : [],
   );
+  const readsNamespaces = scope !== undefined || walk.grantsByLabel;
+  const originalFor = intent && originalsIn(walk, site, intent);
 
-  async function synced(place: Place, { home }: Target, view: View, now: Date, { original }: Intent): Promise<Verdict> {
+  async function synced(place: Labelled, { home }: Target, view: View, now: Date): Promise<Verdict | undefined> {
+    if (!intent || !originalFor) return undefined;
     if (scope && !home) return { place, outcome: "waiting", why: "no such namespace yet" };
-    if (home && isTerminating(home)) return { place, outcome: "waiting", why: "the namespace is terminating" };
+    if (home && isTerminating(home)) return { place, ...TERMINATING };
     const read = await view.get(place.ref);
     if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be read: ${read.why}` };
+    const stored = read.is === "found" ? read.value : undefined;
+    const original = await originalFor(home);
     await walk.nextSlice();
-    const verdict = syncVerdict(walk, original, place, read.is === "found" ? read.value : undefined);
-    if (!verdict.change || (await walk.isGrantCurrent(place, view))) return verdict;
-    const why = "the grant at the hub has changed, or cannot be read";
-    return { place, outcome: "waiting", why, wakeAt: now.getTime() + CONFIRM_AGAIN_MS };
+    const verdict = syncVerdict(context, intent, { place, original, stored });
+    if (verdict.change && !(await walk.isGrantCurrent(place, view))) {
+      const why = "the grant at the hub has changed, or cannot be read";
+      return { place, outcome: "waiting", why, wakeAt: now.getTime() + CONFIRM_AGAIN_MS };
+    }
+    const adopts = stored && verdict.change?.desired.ownership?.is === "unowned" && isLocal(place.ref);
+    return adopts ? sparingSources(walk, view, verdict, stored) : verdict;
   }
 
   async function orphaned(
-    place: Place,
+    place: Labelled,
     { home, namesake }: Target,
     view: View,
     now: Date,
   ): Promise<Verdict | undefined> {
     // A namespace that has not been seen yet may well be a target, for all that is known of its labels.
-    if (!namesake || claimsOf(namesake).keyId !== key.id || (scope && !home)) return undefined;
-    if (walk.isAtStandstill && standsStill(walk, place, namesake)) return undefined;
+    if (!namesake || (readsNamespaces && !home)) return undefined;
+    if (standing.isAtStandstill && standsStill(walk, place, namesake)) return undefined;
     const read = await view.get(place.ref);
-    return read.is === "found" ? orphanVerdict(walk, { view, now }, place, read.value) : undefined;
+    if (read.is !== "found" || !isCopyOf(walk, place, read.value)) return undefined;
+    return orphanVerdict(context, { view, now }, place, read.value);
   }
 
   async function plan(target: Target, view: View, now: Date): Promise<PlacePlan | undefined> {
     const { namespace, home, namesake } = target;
-    const place = placeAt(namespace);
+    const place = { ...placeAt(namespace), labels: home && (home.metadata.labels ?? {}) };
     await walk.nextSlice();
     const isMatched = home !== undefined && isAsked(home);
-    const isTarget = named.has(namespace) || (isMatched && !!scope && includesNamespace(scope.granted, nameOf(home)));
-    const isUngranted = isMatched && !isTarget && !scope?.asked.namespaces.names.has(namespace);
+    const isTarget =
+      home && scope ? isMatched && includesNamespace(scope.granted, namespace, place.labels) : named.has(namespace);
+    // Of a name that the grant could never take in, the owner tells by itself.
+    const isByName = scope?.spec.asked.namespaces.names.has(namespace);
+    const ungranted =
+      !isMatched || isTarget ? undefined : named.has(namespace) ? "named" : isByName ? undefined : "matched";
     const isOwn = namesake !== undefined && isCopyOf(walk, place, namesake);
-    if (!isTarget && !isUngranted && !isOwn) return undefined;
-    const verdict =
-      isTarget && intent
-        ? await synced(place, target, view, now, intent)
-        : isOwn
-          ? await orphaned(place, target, view, now)
-          : undefined;
+    if (!isTarget && !ungranted && !isOwn) return undefined;
+    const verdict = isTarget
+      ? await synced(place, target, view, now)
+      : isOwn
+        ? await orphaned(place, target, view, now)
+        : undefined;
     const release =
       isOwn && isTerminating(namesake) ? await releaseOf(walk, { view, now }, place, namesake) : undefined;
-    function report(changes: Change[]): TargetReport {
-      const tried = verdict && afterTrying(verdict, changes);
-      const outcomes = { [tried?.outcome ?? LEFT]: tried?.why ?? "", ...(isUngranted && { [UNGRANTED]: "" }) };
-      return { outcomes, events: tried && eventOf(ref, walk.namesake, tried) };
-    }
     const desired = [verdict, release].flatMap((work) => work?.change?.desired ?? []);
     const wakeAt = Math.min(verdict?.wakeAt ?? Infinity, release?.wakeAt ?? Infinity);
-    return { place, verdict, isUngranted, desired, wakeAt, report };
+    return {
+      place,
+      verdict,
+      ungranted,
+      desired,
+      wakeAt,
+      report: (changes) => reportOn(walk, { verdict, ungranted }, changes),
+    };
   }
 
-  const { globs = [], selector } = scope?.asked.namespaces ?? {};
+  const { globs = [], selector } = scope?.spec.asked.namespaces ?? {};
   return {
     query,
-    inputs: [walk.inputs, intent !== undefined],
+    inputs: [walk.inputs, intent !== undefined, intent?.spec.overrides.length ? site.labels : undefined],
     named,
-    readsNamespaces: scope !== undefined,
+    readsNamespaces,
     matches: globs.length > 0 || selector ? isAsked : undefined,
     owns: (namesake) => isCopyOf(walk, placeAt(namesake.metadata.namespace), namesake),
     plan,

@@ -3,9 +3,8 @@ import { matchesGlob } from "../../api/name-list.ts";
 import { isTerminating, type PartialObjectMetadata } from "../../api/object.ts";
 import { timeOf } from "../../api/time.ts";
 import type { View } from "../../api/view.ts";
-import { copiedTo } from "./copy.ts";
-import type { Place } from "./seal.ts";
-import type { SourceContext } from "./sync.ts";
+import { copiedTo } from "./copied.ts";
+import type { OwnerContext, Place } from "./seal.ts";
 import { changeTo, type Verdict } from "./verdict.ts";
 
 /** The time that a controller at the target has to remove its finalizer. */
@@ -22,7 +21,7 @@ export type Release = Pick<Verdict, "change" | "wakeAt">;
  * keep that namespace from being deleted, whatever has become of the source.
  */
 export async function releaseOf(
-  context: SourceContext,
+  context: OwnerContext,
   { view, now }: { view: View; now: Date },
   place: Place,
   replica: PartialObjectMetadata,
@@ -30,7 +29,7 @@ export async function releaseOf(
   const { cluster, resource, namespace } = place.ref;
   const { finalizers = [] } = replica.metadata;
   if (namespace === undefined) return undefined;
-  const copied = copiedTo(replica).finalizers;
+  const copied = new Set(copiedTo(replica).finalizers);
   const kept = finalizers.filter(
     (name) =>
       !copied.has(name) ||

@@ -1,42 +1,49 @@
-import { ADOPT, has, isReplica, pathOf, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
+import { ADOPT, isReplica, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
+import { PULL_NAMESPACES } from "../../api/registration.ts";
 import { NAMESPACES, SECRETS } from "../../api/resources.ts";
-import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
-import { awaitingController, type Feature, type Input, type Watched } from "../../framework/feature.ts";
-import { warning, type Finding } from "../../framework/finding.ts";
 import type { Settings } from "../../api/settings.ts";
-
-import { REPLICATE } from "./annotations.ts";
+import { isSource, TARGETING } from "../../api/source.ts";
+import { awaitingController, type Feature, type Input, type Watched } from "../../framework/feature.ts";
+import type { Finding } from "../../framework/finding.ts";
+import { ALLOW_DETACH_LABEL, POLICIES, REPLICA_RECORDS, SHAPING, SHARE_WITH } from "./annotations.ts";
 import { branchesOf } from "./branches.ts";
-import { checkSource } from "./check-source.ts";
+import { checkAnnotated } from "./check-source.ts";
 import { checkNamespace, GRANT } from "./grant.ts";
-import { checkReplica, isSwitchedOff, keepMarks, REPLICA_RECORDS } from "./guard.ts";
-import { PAUSED, POLICIES } from "./intent.ts";
-import { planReplication, TARGETS_GAUGE } from "./plan.ts";
-import { sourceOf } from "./seal.ts";
+import { checkReplica, isSwitchedOff, keepMarks } from "./guard.ts";
+import { PAUSED } from "./intent.ts";
+import { GAUGES } from "./metrics.ts";
+import { planReplication } from "./plan.ts";
+import { REPLICATION, REPLICATIONS } from "./resources.ts";
+import { ownerOf } from "./seal.ts";
 import { GRANTS } from "./targeting.ts";
 import { REPLICAS } from "./verdict.ts";
 
-/** Copies objects to other namespaces and clusters. */
+const BASELINE = `this replica's Replication has allowDetach: false, so only someone who may do this in every namespace can write or delete it`;
+
+/** Copies objects to other namespaces and clusters. The schema of a Replication loads only when it is needed. */
 export function replication(settings: Settings): Feature {
   const { replicateKinds: resources, pullNamespaces, namespace } = settings;
 
   function check(input: Input): Finding[] | Promise<Finding[]> {
     const { ref, object } = input;
     if (ref.resource === NAMESPACES) return checkNamespace(input);
-    if (isReplica(object)) return checkReplica(input);
-    if (isSource(object)) return checkSource(settings, input);
-    // On opting out, `on-delete` is for the replicas that are left. And `replicate` keeps any object from being adopted.
-    const idle = POLICIES.filter((policy) => has(policy, object) && policy !== REPLICATE && !isSource(input.old));
-    return idle.map((policy) => warning("no-effect", pathOf(policy), `does nothing without ${REPLICATE_TO.key}`));
+    if (ref.resource === REPLICATIONS)
+      return import("./replications/check.ts").then(({ checkReplication }) => checkReplication(settings, input));
+    return isReplica(object) ? checkReplica(input) : checkAnnotated(settings, input);
   }
 
-  const annotations = [...TARGETING, ...POLICIES, ADOPT, REPLICA_OF, ...REPLICA_RECORDS];
+  const annotations = [...TARGETING, ...POLICIES, ...SHAPING, SHARE_WITH, ADOPT, REPLICA_OF, ...REPLICA_RECORDS];
+  const crd = { ...REPLICATION, load: async () => (await import("./replications/schema.ts")).replicationDefinition() };
   const targets: Watched[] = [{ resource: NAMESPACES, all: true }, ...resources.map((resource) => ({ resource }))];
   return {
     name: "replication",
     requires: ["stamps"],
     for: [
-      ...resources.map((resource) => ({ resource, annotations })),
+      ...resources.map((resource) => ({
+        resource,
+        annotations: resource === SECRETS ? [...annotations, PULL_NAMESPACES] : annotations,
+      })),
+      { resource: REPLICATIONS, crd },
       { resource: NAMESPACES, annotations: GRANTS, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
     ],
     owns: resources.map((resource) => ({ resource, ...REPLICAS })),
@@ -44,18 +51,20 @@ export function replication(settings: Settings): Feature {
       ...targets,
       { resource: SECRETS, namespace },
       ...targets.map((watched): Watched => ({ ...watched, in: "registered" })),
-      ...pullNamespaces.flatMap((pulled) =>
-        resources.map((resource): Watched => ({ resource, namespace: pulled, in: "hub" })),
-      ),
+      ...pullNamespaces.flatMap((pulled): Watched[] => [
+        ...resources.map((resource): Watched => ({ resource, namespace: pulled, in: "hub" })),
+        { resource: REPLICATIONS, namespace: pulled, in: "hub", isOptional: true },
+      ]),
     ],
     permissions: [{ role: GRANT.role, resource: GRANT.resource, verbs: [GRANT.verb] }],
-    metrics: [TARGETS_GAUGE],
-    mutate: (input) => (input.ref.resource === NAMESPACES ? input.object : keepMarks(input)),
+    protects: { name: "baselines", resources, labels: { [ALLOW_DETACH_LABEL]: "false" }, message: BASELINE },
+    metrics: Object.values(GAUGES),
+    mutate: (input) => (resources.includes(input.ref.resource) ? keepMarks(input) : input.object),
     check,
     initialHealth: (input) =>
       isSource(input.object) ? [isSwitchedOff(input.object) ? PAUSED : awaitingController(input, isSource)] : [],
     plan: (input) => planReplication(settings, input),
     branches: (input) => branchesOf(settings, input),
-    ownerOf: (ref, partial) => (resources.includes(ref.resource) ? sourceOf(settings, ref, partial) : undefined),
+    ownerOf: (ref, partial) => (resources.includes(ref.resource) ? ownerOf(settings, ref, partial) : undefined),
   };
 }

@@ -1,4 +1,10 @@
-import { partsOf } from "../../api/resources.ts";
+import { CONFIG_MAPS, ownResource, partsOf, resourceOf, SECRETS } from "../../api/resources.ts";
+
+export const REPLICATION = ownResource("Replication");
+export const REPLICATIONS = resourceOf(REPLICATION);
+
+/** The kinds that have keys, and can become each other. */
+export const DATA_RESOURCES = [CONFIG_MAPS, SECRETS];
 
 export const GENERATED_RESOURCES = [
   "pods",
@@ -16,5 +22,6 @@ export const GENERATED_RESOURCES = [
 export function whyNotReplicable(resource: string): string | undefined {
   if (partsOf(resource).group === "rbac.authorization.k8s.io") return "copying RBAC would hand out rights";
   if (resource === "namespaces") return "a Namespace holds the grant that replication depends on";
+  if (resource === REPLICATIONS) return "a copy would read a source in its namespace with nobody's rights";
   return GENERATED_RESOURCES.includes(resource) ? "Kubernetes generates those itself" : undefined;
 }

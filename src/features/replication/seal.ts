@@ -1,9 +1,13 @@
+import { hash } from "node:crypto";
 import { REPLICA_OF, textOf } from "../../api/annotation.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { HUB } from "../../api/registration.ts";
 import { isLocal, LOCAL, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
-import { SEAL } from "./annotations.ts";
+import { REPLICATED_BY, SEAL } from "./annotations.ts";
+import { REPLICATIONS } from "./resources.ts";
+
+// How a replica says whose it is. Its owner is the object that asks for it: its source, or a Replication.
 
 /** What `replica-of` calls the cluster that an edge pulls from. */
 const PULLED = "hub";
@@ -12,6 +16,18 @@ const PULLED = "hub";
 export interface Place {
   site: string;
   ref: Ref;
+}
+
+/** What is the same for every target of one owner. */
+export interface OwnerContext {
+  settings: Settings;
+  key: InstallationKey;
+  /** The owner's. */
+  ref: Ref;
+  /** The names of the clusters that this installation writes to. */
+  sites: string[];
+  /** To await before the work for each target. */
+  nextSlice: () => Promise<void>;
 }
 
 /** `edge-1/team-a`, as messages name a place. */
@@ -24,13 +40,24 @@ export function originOf({ clusterName }: Settings, source: Ref, replica: Ref): 
   return `${cluster}/${source.namespace ?? ""}/${source.name}`;
 }
 
+const nameOfOwner = ({ resource, namespace = "", name }: Ref): string => `${resource}/${namespace}/${name}`;
+
+/** The value of `replicated-by`, which a replica with its owner's own kind and name does without. */
+export const replicatedBy = (owner: Ref, replica: Ref): string | undefined =>
+  owner.resource === replica.resource && owner.name === replica.name ? undefined : nameOfOwner(owner);
+
+/** The value of the label that goes with `replicated-by`. */
+export const ownerHashOf = (owner: Ref): string => hash("sha256", nameOfOwner(owner)).slice(0, 32);
+
 /** `KEY-ID:PLACE:MAC`. Nobody else can make one, and a copy of a replica in another place does not fit its seal. */
-export const sealFor = (key: InstallationKey, origin: string, place: Place): string =>
-  `${key.id}:${labelOf(place)}:${key.sign(`seal ${place.ref.resource} ${origin} ${labelOf(place)}`).slice(0, 32)}`;
+export function sealFor(key: InstallationKey, place: Place, origin: string, by: string | undefined): string {
+  const signed = `seal ${place.ref.resource} ${origin} ${labelOf(place)}${by === undefined ? "" : ` ${place.ref.name} ${by}`}`;
+  return `${key.id}:${labelOf(place)}:${key.sign(signed).slice(0, 32)}`;
+}
 
 /** Whether this installation wrote this replica, for this place. */
 export const isSealed = (key: InstallationKey, replica: PartialObjectMetadata, place: Place): boolean =>
-  textOf(SEAL, replica) === sealFor(key, textOf(REPLICA_OF, replica) ?? "", place);
+  textOf(SEAL, replica) === sealFor(key, place, textOf(REPLICA_OF, replica) ?? "", textOf(REPLICATED_BY, replica));
 
 /** The key and the place that a seal names, whether or not it is genuine. */
 export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site?: string; namespace?: string } {
@@ -39,11 +66,27 @@ export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site
   return { keyId, site, namespace };
 }
 
-/** The source that a replica says it has, if that is one which this installation looks after. */
-export function sourceOf({ pullNamespaces }: Settings, ref: Ref, replica: PartialObjectMetadata): Ref | undefined {
-  const [cluster, namespace = "", name] = textOf(REPLICA_OF, replica)?.split("/") ?? [];
-  if (name !== ref.name || ref.cluster === HUB) return undefined;
-  const source = { resource: ref.resource, namespace: namespace || undefined, name };
-  if (!isLocal(ref) || cluster === LOCAL) return source;
-  return cluster === PULLED && pullNamespaces.includes(namespace) ? { ...source, cluster: HUB } : undefined;
+/** Whether the object is one of this owner's replicas, by its own account. */
+export function isCopyOf({ settings, key, ref }: OwnerContext, place: Place, object: PartialObjectMetadata): boolean {
+  const [origin, by] = [textOf(REPLICA_OF, object), replicatedBy(ref, place.ref)];
+  if (origin === undefined || textOf(REPLICATED_BY, object) !== by) return false;
+  const [stored, wanted] = [origin, originOf(settings, ref, place.ref)];
+  const [at, wantedAt] = [stored.indexOf("/"), wanted.indexOf("/")];
+  // A Replication may have been given another source since.
+  if (by === undefined && stored.slice(at) !== wanted.slice(wantedAt)) return false;
+  // What this hub pushed under an earlier --cluster-name is still its own.
+  return stored.slice(0, at) === wanted.slice(0, wantedAt) || (!isLocal(place.ref) && isSealed(key, object, place));
+}
+
+/** The owner that a replica says it has, if that is one which this installation looks after. */
+export function ownerOf(settings: Settings, ref: Ref, replica: PartialObjectMetadata): Ref | undefined {
+  const { pullNamespaces, replicateKinds } = settings;
+  const [cluster, ...source] = textOf(REPLICA_OF, replica)?.split("/") ?? [];
+  const by = textOf(REPLICATED_BY, replica)?.split("/");
+  const [resource = "", namespace = "", name] = by ?? [ref.resource, ...source];
+  if (!name || cluster === undefined || (!by && name !== ref.name) || ref.cluster === HUB) return undefined;
+  if (resource !== REPLICATIONS && !replicateKinds.includes(resource)) return undefined;
+  const owner = { resource, namespace: namespace || undefined, name };
+  if (!isLocal(ref) || cluster === LOCAL) return owner;
+  return cluster === PULLED && pullNamespaces.includes(namespace) ? { ...owner, cluster: HUB } : undefined;
 }

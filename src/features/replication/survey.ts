@@ -1,70 +1,40 @@
-import { has, isReplica, textOf, withAsOn } from "../../api/annotation.ts";
+import { textOf, withAsOn } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
-import { MESSAGE, STATE } from "../../api/health.ts";
+import { anError, MESSAGE, STATE } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
-import { HUB, registrationsFrom, registrationsIn } from "../../api/registration.ts";
-import { LOCAL, withMetadata, type KubeObject, type Labels, type Ref } from "../../api/object.ts";
-import { isSource } from "../../api/source.ts";
-import { quote } from "../../api/text.ts";
-import { found, type Found, type Read, type Unknown, type View } from "../../api/view.ts";
+import { HUB } from "../../api/registration.ts";
+import { shortName } from "../../api/resources.ts";
+import { withMetadata, type KubeObject, type Ref } from "../../api/object.ts";
+import { getOwnedNames, type Unknown, type View } from "../../api/view.ts";
 import { listTargets, type FanOut } from "../../framework/fan-out.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import type { Settings } from "../../api/settings.ts";
-import { ON_DELETE } from "./annotations.ts";
 import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
-import { grantOf, intentOf, standstillOf, type Grant, type Intent } from "./intent.ts";
-import { labelOf, type Place } from "./seal.ts";
-import { rememberingHash } from "./sync.ts";
+import { standingOf, type Grant, type Standing } from "./intent.ts";
+import type { Labelled } from "./orphan.ts";
+import { DATA_RESOURCES, REPLICATIONS } from "./resources.ts";
+import { labelOf, ownerHashOf, type Place } from "./seal.ts";
+import { sitesFor, withRemedy, type Site } from "./sites.ts";
+import type { Spec } from "./spec.ts";
 import { GRANTS, includesCluster, includesNamespace } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
 
-/** A cluster that replicas may be in: its name in annotations, and its name in the view. */
-export interface Site {
-  name: string;
-  cluster: string;
-  labels?: Labels;
-  /** The Secret that registers it. */
-  secret?: Ref;
-  /** It fetches its own replicas, and reports on them itself. */
-  pulls?: boolean;
-}
-
-/** Where one source's replicas are to be, or to go from. */
-export interface Reach {
-  intent?: Intent;
-  /** Why nothing could be decided. */
-  doubt?: string;
+/** Where one owner's replicas are to be, or to go from. */
+export interface Reach extends Standing {
   sites: Site[];
-  /** One for each cluster that is pushed to, with whether the source has targets there. */
+  /** One for each name of its replicas in each cluster that is pushed to, with whether it has targets among them. */
   fanOuts: { site: string; isTarget: boolean; fanOut: FanOut<PlacePlan> }[];
   /** What a glob or a selector asks for, and the grant leaves out: clusters, and in a `Survey` namespaces too. */
   ungranted: string[];
 }
 
-/** Everything that is known of one source and its replicas. */
+/** Everything that is known of one owner and its replicas. */
 export interface Survey extends Reach {
   verdicts: Verdict[];
+  /** Named namespaces that the grant's selector does not match. */
+  unselected: Place[];
   /** Targeted clusters that could not be read. */
   unread: (Unknown & { site: string })[];
-}
-
-/** A cluster's reason for refusing Pratique, with what to do if that is about the credentials of its registration. */
-export function withRemedy(sites: Site[], site: string, why: string): string {
-  const secret = sites.find(({ name }) => name === site)?.secret;
-  if (!secret) return why;
-  const where = `Secret ${quote(secret.name)} in ${secret.namespace ?? ""}`;
-  if (/\bUnauthorized$/.test(why)) return `${why}; renew the credentials in ${where}`;
-  // A quota and a policy say "forbidden" too.
-  const lacksRight = /\bForbidden$|: User ".*" cannot \w+ resource /.test(why);
-  return lacksRight ? `${why}; give the user of ${where} its rights there, or put other credentials in it` : why;
-}
-
-async function sitesFor(settings: Settings, { cluster }: Ref, view: View): Promise<Found<Site[]> | Unknown> {
-  if (cluster === HUB) return found([{ name: settings.clusterName, cluster: LOCAL }]);
-  const secrets = await view.list(registrationsIn(settings.namespace));
-  if (secrets.is === "unknown") return secrets;
-  const registered = registrationsFrom(secrets.value).map((one) => ({ ...one, cluster: one.name }));
-  return found([{ name: LOCAL, cluster: LOCAL }, ...registered]);
 }
 
 /** The object without what changes when Pratique reports on it, or its own controller does. */
@@ -79,10 +49,10 @@ const essenceOf = (object: KubeObject | undefined): KubeObject | undefined =>
   };
 
 /** Whether a grant takes in a place, if that can be told. A cluster-scoped source has no grant to lose. */
-function isWithin(grant: Grant | undefined, { site, ref }: Place): boolean | undefined {
+function isWithin(grant: Grant | undefined, { site, ref, labels }: Labelled): boolean | undefined {
   if (!grant) return true;
-  if ("doubt" in grant) return undefined;
-  return includesCluster(grant.granted, site) && includesNamespace(grant.granted, ref.namespace ?? "");
+  if ("doubt" in grant || (grant.granted.namespaces.selector && !labels)) return undefined;
+  return includesCluster(grant.granted, site) && includesNamespace(grant.granted, ref.namespace ?? "", labels);
 }
 
 /** Targets that ask at the same time share one request. */
@@ -92,70 +62,99 @@ function shared<T>(ask: (view: View) => Promise<T>): (view: View) => Promise<T> 
 }
 
 /** The questions that a target puts to the API server itself before it writes. */
-function liveChecks(
-  { ref, object }: PlanInput,
-  grant: Grant | undefined,
-): Pick<Walk, "isConfirmed" | "isGrantCurrent"> {
-  const { cluster, namespace } = ref;
-  const isAsSeen = (live: Read<KubeObject>): boolean =>
-    live.is === "missing" ? !object : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(object));
-  const isUnchanged = shared(async (view) => isAsSeen(await view.get(ref, { live: true })));
-  const grantNow = shared(async (view) =>
-    namespace === undefined ? undefined : grantOf(view, { cluster, namespace }, { live: true }),
+function liveChecks({ ref, object }: PlanInput, standing: Standing): Pick<Walk, "isConfirmed" | "isGrantCurrent"> {
+  const { grant, spec, source } = standing;
+  async function isAsSeen(view: View, what: Ref, seen: KubeObject | undefined): Promise<boolean> {
+    const live = await view.get(what, { live: true });
+    return live.is === "missing" ? !seen : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(seen));
+  }
+  // For a request, the grant has read the source. Where there is a source, only the Replication can have dropped a target.
+  const missing = ref.resource === REPLICATIONS && spec && !spec.isRequest && !source ? spec.source : undefined;
+  const isUnchanged = shared(
+    async (view) => (await isAsSeen(view, ref, object)) && (!missing || isAsSeen(view, missing, undefined)),
   );
-  const isGrantCurrent: Walk["isGrantCurrent"] = async (place, view) =>
-    cluster !== HUB || !grant || isWithin(await grantNow(view), place) === isWithin(grant, place);
+  const grantNow = shared(async (view) => standing.grantNow?.(view));
   return {
-    isGrantCurrent,
-    // A source that keeps changing must not put off the end of a grant.
-    isConfirmed: async (place, view) =>
-      ((await isUnchanged(view)) && (await isGrantCurrent(place, view))) ||
-      isWithin(await grantNow(view), place) === false,
+    isGrantCurrent: async (place, view) =>
+      ref.cluster !== HUB || !grant || isWithin(await grantNow(view), place) === isWithin(grant, place),
+    async isConfirmed(place, view) {
+      const isGranted = isWithin(await grantNow(view), place);
+      // A source that keeps changing must not put off the end of a grant.
+      return isGranted === false || (isGranted === isWithin(grant, place) && isUnchanged(view));
+    },
   };
+}
+
+/** The names and kinds that an owner's replicas have in a cluster, or may have from before. */
+async function replicasIn(
+  { replicateKinds }: Settings,
+  { ref, view }: PlanInput,
+  { cluster }: Site,
+): Promise<Spec["replica"][]> {
+  const isReplication = ref.resource === REPLICATIONS;
+  const possible = replicateKinds.filter(
+    (resource) =>
+      isReplication ||
+      resource === ref.resource ||
+      [resource, ref.resource].every((one) => DATA_RESOURCES.includes(one)),
+  );
+  const ownerHash = ownerHashOf(ref);
+  const lists = possible.map(async (resource) => {
+    const names = await getOwnedNames(view, { cluster, resource }, ownerHash);
+    return names.is === "found" ? names.value.map((name) => ({ resource, name })) : [];
+  });
+  return [...(isReplication ? [] : [{ resource: ref.resource, name: ref.name }]), ...(await Promise.all(lists)).flat()];
 }
 
 /**
- * Reads all that a source's targets have in common. `object` may be no source, or gone. A source that is at a
- * standstill or in doubt has no targets, and leaves behind only the replicas that it cannot hold.
+ * Reads all that an owner's targets have in common. `object` may be no source, or gone. An owner that is at a
+ * standstill has no targets, and leaves behind only the replicas that it cannot hold.
  */
 export async function reachOf(settings: Settings, input: PlanInput): Promise<Reach> {
   const { ref, object, view, key, nextSlice = timeSliced() } = input;
-  const sites = await sitesFor(settings, ref, view);
-  if (sites.is === "unknown")
-    return { sites: [], fanOuts: [], ungranted: [], doubt: `the registered clusters cannot be read: ${sites.why}` };
-  const pushed = sites.value.filter((site) => !site.pulls);
-  const hash = rememberingHash(ref.resource, key);
-  const context = { settings, key, ref, sites: pushed.map(({ name }) => name), hash, nextSlice };
-
-  const { cluster, namespace } = ref;
-  const hasSay = isSource(object) || (has(ON_DELETE, object) && !isReplica(object));
-  const grant = hasSay && namespace !== undefined ? await grantOf(view, { cluster, namespace }) : undefined;
-  await nextSlice();
-  const wish = object && isSource(object) && !standstillOf(object) ? intentOf(context, object, grant) : undefined;
-  const [intent, doubt] = wish && "doubt" in wish ? [undefined, wish.doubt] : [wish, undefined];
-
-  const granted = grant && "home" in grant && GRANTS.map((one) => textOf(one, grant.home) ?? null);
+  const [listed, standing] = [await sitesFor(settings, ref, view), await standingOf(settings, { ...input, nextSlice })];
+  const { intent, grant, source } = standing;
+  if (listed.is === "unknown") {
+    const health = intent ? anError(`the registered clusters cannot be read: ${listed.why}`) : standing.health;
+    return { sites: [], fanOuts: [], ungranted: [], health };
+  }
+  const sites = listed.value;
+  const pushed = sites.filter((site) => !site.pulls);
+  const home = grant && "granted" in grant ? grant.home : undefined;
+  const granted = grant && "granted" in grant && (home ? GRANTS.map((one) => textOf(one, home) ?? null) : !!source);
   const walk: Walk = {
-    ...context,
-    namesake: object,
-    isAtStandstill: isSource(object) && !intent,
+    ...{ settings, key, ref, nextSlice, standing, owner: object },
+    sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
-    ...liveChecks(input, grant),
-    inputs: [essenceOf(object), granted, context.sites],
+    grantsByLabel: !!grant && "granted" in grant && !!grant.granted.namespaces.selector,
+    ...liveChecks(input, standing),
+    inputs: [
+      essenceOf(object),
+      essenceOf(source),
+      granted,
+      standing.isAtStandstill,
+      standing.sharedFor,
+      pushed.map(({ name }) => name),
+    ],
   };
   const ungranted: string[] = [];
-  const fanOuts = [];
-  for (const site of pushed) {
+  const stored = await Promise.all(pushed.map((site) => replicasIn(settings, input, site)));
+  const fanOuts: Reach["fanOuts"] = [];
+  for (const [i, site] of pushed.entries()) {
     await nextSlice();
-    const isAsked = intent !== undefined && includesCluster(intent.asked, site.name, site.labels);
-    const isTarget = isAsked && includesCluster(intent.granted, site.name, site.labels);
-    if (isAsked && !isTarget && !intent.asked.clusters.names.has(site.name)) ungranted.push(site.name);
-    fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, isTarget ? intent : undefined) });
+    const isAsked = intent !== undefined && includesCluster(intent.spec.asked, site.name, site.labels);
+    const wanted = isAsked && includesCluster(intent.granted, site.name, site.labels) ? intent.spec.replica : undefined;
+    if (isAsked && !wanted && !intent.spec.asked.clusters.names.has(site.name)) ungranted.push(site.name);
+    const byName = new Map([...(stored[i] ?? []), ...(wanted ? [wanted] : [])].map((one) => [shortName(one), one]));
+    for (const replica of byName.values()) {
+      const isTarget = replica === wanted;
+      fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, replica, isTarget ? intent : undefined) });
+    }
   }
-  return { intent, doubt, sites: sites.value, fanOuts, ungranted };
+  return { ...standing, sites, fanOuts, ungranted };
 }
 
-/** Looks at every target of a source, and at every replica that it has left behind. */
+/** Looks at every target of an owner, and at every replica that it has left behind. */
 export async function surveyOf(settings: Settings, input: PlanInput): Promise<Survey> {
   const { view, now } = input;
   const reach = await reachOf(settings, input);
@@ -167,7 +166,8 @@ export async function surveyOf(settings: Settings, input: PlanInput): Promise<Su
     return [];
   });
   const plans = (await Promise.all(bySite)).flat();
-  const ungranted = plans.flatMap((plan) => (plan?.isUngranted ? labelOf(plan.place) : []));
+  const ungranted = plans.flatMap((plan) => (plan?.ungranted === "matched" ? labelOf(plan.place) : []));
+  const unselected = plans.flatMap((plan) => (plan?.ungranted === "named" ? plan.place : []));
   const verdicts = plans.flatMap((plan) => plan?.verdict ?? []);
-  return { ...reach, ungranted: [...reach.ungranted, ...ungranted], verdicts, unread };
+  return { ...reach, ungranted: [...reach.ungranted, ...ungranted], unselected, verdicts, unread };
 }

@@ -1,28 +1,31 @@
-import { has, isMalformed, valueOf, withAsOn } from "../../api/annotation.ts";
+import { isMalformed, valueOf, withAsOn } from "../../api/annotation.ts";
 import { matchesGlob, type NameList } from "../../api/name-list.ts";
 import { LOCAL, nameOf, type PartialObjectMetadata, type Labels, type Ref } from "../../api/object.ts";
 import { selects, type Selector } from "../../api/selector.ts";
-import {
-  CLUSTER_SELECTOR,
-  NAMESPACE_SELECTOR,
-  REPLICATE_TO,
-  REPLICATE_TO_CLUSTERS,
-  TARGETING,
-} from "../../api/source.ts";
 import type { MetadataOf } from "../../api/view.ts";
-import { ALLOW_CLUSTERS, ALLOW_NAMESPACES } from "./annotations.ts";
+import { ALLOW_CLUSTERS, ALLOW_NAMESPACES, ALLOW_SELECTOR } from "./annotations.ts";
 
 /** Some namespaces, or some clusters. */
-interface Selection extends NameList {
+export interface Selection extends NameList {
   selector?: Selector;
 }
 
 export interface Scope {
   namespaces: Selection;
   clusters: Selection;
+  /** The replicas have another name or kind than their source, so its own namespace can be a target too. */
+  isRenamed?: boolean;
 }
 
-const only = (...names: string[]): NameList => ({ names: new Set(names), globs: [], exceptions: [] });
+/** Lists and selectors as they are written, each of which may be absent. */
+export interface Targeting {
+  namespaces?: NameList;
+  namespaceSelector?: Selector;
+  clusters?: NameList;
+  clusterSelector?: Selector;
+}
+
+export const only = (...names: string[]): NameList => ({ names: new Set(names), globs: [], exceptions: [] });
 
 /** The exception that takes this name out, if one does. Exceptions win over everything else. */
 export const exceptionFor = ({ exceptions }: NameList, name: string): string | undefined =>
@@ -38,32 +41,40 @@ export function namesIn(list: NameList): string[] {
   return names;
 }
 
-function includes(selection: Selection, name: string, labels: Labels | undefined, onlyByName: boolean): boolean {
+export function includes(selection: Selection, name: string, labels?: Labels, onlyByName = false): boolean {
   const { names, globs, selector } = selection;
   const matches = (): boolean =>
     globs.some((glob) => matchesGlob(glob, name)) || (!!selector && !!labels && selects(selector, labels));
   return (names.has(name) || (!onlyByName && matches())) && !exceptionFor(selection, name);
 }
 
-export const includesNamespace = ({ namespaces }: Scope, name: string, labels?: Labels): boolean =>
-  includes(namespaces, name, labels, name.startsWith("kube-"));
+const isSystem = (namespace: string): boolean => namespace.startsWith("kube-");
+
+export const includesNamespace = ({ namespaces }: Pick<Scope, "namespaces">, name: string, labels?: Labels): boolean =>
+  includes(namespaces, name, labels, isSystem(name));
 
 export const includesCluster = ({ clusters }: Scope, name: string, labels?: Labels): boolean =>
   includes(clusters, name, labels, name === LOCAL);
 
-/** Where a source asks to go, or `undefined` if any of that is malformed. */
-export function askedBy({ namespace }: Ref, source: PartialObjectMetadata): Scope | undefined {
-  if (TARGETING.some((annotation) => isMalformed(annotation, source))) return undefined;
-  const own = namespace === undefined || has(NAMESPACE_SELECTOR, source) ? only() : only(namespace);
-  const namespaces = valueOf(REPLICATE_TO, source) ?? own;
-  const clusters = valueOf(REPLICATE_TO_CLUSTERS, source) ?? only(LOCAL);
+/** Whether it takes the namespace's labels to tell if a scope includes it. */
+export const turnsOnLabels = (scope: Scope, name: string): boolean =>
+  !!scope.namespaces.selector &&
+  !isSystem(name) &&
+  !exceptionFor(scope.namespaces, name) &&
+  !includesNamespace(scope, name);
+
+/** Where an object in this namespace asks to go, once the defaults are in. */
+export function scopeOf({ namespace }: Ref, targeting: Targeting, isRenamed: boolean): Scope {
+  const { namespaces, namespaceSelector, clusters = only(LOCAL), clusterSelector } = targeting;
+  const own = namespace === undefined || namespaceSelector ? only() : only(namespace);
   return {
-    namespaces: { ...namespaces, selector: valueOf(NAMESPACE_SELECTOR, source) },
-    clusters: { ...clusters, selector: valueOf(CLUSTER_SELECTOR, source) },
+    namespaces: { ...(namespaces ?? own), selector: namespaceSelector },
+    clusters: { ...clusters, selector: clusterSelector },
+    isRenamed,
   };
 }
 
-export const GRANTS = [ALLOW_NAMESPACES, ALLOW_CLUSTERS];
+export const GRANTS = [ALLOW_NAMESPACES, ALLOW_SELECTOR, ALLOW_CLUSTERS];
 
 /** What a source's plan sees of a Namespace that it reads. */
 export const grantFields: MetadataOf = (namespace) =>
@@ -74,7 +85,7 @@ export function grantedBy(namespace: PartialObjectMetadata): Scope | undefined {
   if (GRANTS.some((annotation) => isMalformed(annotation, namespace))) return undefined;
   const clusters = valueOf(ALLOW_CLUSTERS, namespace) ?? only();
   return {
-    namespaces: valueOf(ALLOW_NAMESPACES, namespace) ?? only(),
+    namespaces: { ...(valueOf(ALLOW_NAMESPACES, namespace) ?? only()), selector: valueOf(ALLOW_SELECTOR, namespace) },
     clusters: { ...clusters, names: new Set([LOCAL, ...clusters.names]) },
   };
 }
@@ -86,30 +97,21 @@ export const isEmpty = ({ names, globs, selector }: Selection): boolean =>
 export const reachesOut = ({ clusters }: Scope): boolean =>
   clusters.globs.length > 0 || clusters.selector !== undefined || namesIn(clusters).some((name) => name !== LOCAL);
 
-/** Whether a scope could include a namespace other than the source's own. */
-export const leavesNamespace = ({ namespace }: Ref, { namespaces }: Scope): boolean =>
-  namespaces.globs.length > 0 || !!namespaces.selector || namesIn(namespaces).some((name) => name !== namespace);
+/** Whether a scope could have a target in the source's own cluster. */
+export const hasLocalPlace = ({ namespace }: Ref, { namespaces, isRenamed = false }: Scope): boolean =>
+  namespaces.globs.length > 0 ||
+  !!namespaces.selector ||
+  namesIn(namespaces).some((name) => isRenamed || name !== namespace);
 
 /** Namespaces and clusters are granted by the same rules. */
 export const AXES = [
-  {
-    axis: "namespaces",
-    grant: ALLOW_NAMESPACES,
-    list: REPLICATE_TO,
-    selector: NAMESPACE_SELECTOR,
-    includes: includesNamespace,
-  },
-  {
-    axis: "clusters",
-    grant: ALLOW_CLUSTERS,
-    list: REPLICATE_TO_CLUSTERS,
-    selector: CLUSTER_SELECTOR,
-    includes: includesCluster,
-  },
+  { axis: "namespaces", selector: "namespaceSelector", grant: ALLOW_NAMESPACES, includes: includesNamespace },
+  { axis: "clusters", selector: "clusterSelector", grant: ALLOW_CLUSTERS, includes: includesCluster },
 ] as const;
 export type Axis = (typeof AXES)[number];
 
-/** A source's own namespace is no target unless it goes to another cluster. */
+/** A source's own namespace is no target unless it goes to another cluster, or under another name. */
 export function namedTargets({ axis }: Axis, asked: Scope, namespace: PartialObjectMetadata): string[] {
-  return namesIn(asked[axis]).filter((name) => axis === "clusters" || reachesOut(asked) || name !== nameOf(namespace));
+  const hasOwn = axis === "clusters" || reachesOut(asked) || asked.isRenamed === true;
+  return namesIn(asked[axis]).filter((name) => hasOwn || name !== nameOf(namespace));
 }

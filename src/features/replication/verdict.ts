@@ -1,14 +1,23 @@
-import { hashOf } from "../../api/hash.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { found } from "../../api/view.ts";
 import { diff } from "../../apply/diff.ts";
 import type { Change, Policy } from "../../framework/plan.ts";
+import { replicaHashOf } from "./kinds.ts";
 import type { Place } from "./seal.ts";
 
 /** A namespace's grant stands in for its writers' rights at the targets, which are too many to plan for in a review. */
-export const REPLICAS: Policy = { update: "replace", hashOf, admission: "none" };
+export const REPLICAS: Policy = { update: "replace", hashOf: replicaHashOf, admission: "none" };
 
-export const OUTCOMES = ["in-sync", "waiting", "held", "blocked", "failed", "detached", "orphaned"] as const;
+export const OUTCOMES = [
+  "in-sync",
+  "waiting",
+  "held",
+  "blocked",
+  "failed",
+  "detached",
+  "orphaned",
+  "terminating",
+] as const;
 
 /** How one place stands, or will once its change has been made. */
 export interface Verdict {
@@ -23,6 +32,8 @@ export interface Verdict {
   /** Present if a write is due. */
   change?: Change;
   wakeAt?: number;
+  /** When an orphan is due to be deleted. */
+  deletesAt?: string;
 }
 
 /** The change that it takes to have a stored object as `object` is, or gone. */

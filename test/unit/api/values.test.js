@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isCopied } from "../../../dist/features/replication/copy.js";
 import { resourceOf } from "../../../dist/api/resources.js";
 import { matchesGlob, nameList } from "../../../dist/api/name-list.js";
 import { portList } from "../../../dist/api/port-list.js";
@@ -156,23 +155,6 @@ test.for([
   ["networking.k8s.io/v1", "Ingress", "ingresses.networking.k8s.io"],
   ["gateway.networking.k8s.io/v1", "Gateway", "gateways.gateway.networking.k8s.io"],
 ])("%s %s is the kind %s", ([apiVersion, kind, name]) => expect(resourceOf({ apiVersion, kind })).toBe(name));
-
-test.for([
-  ...["app", "example.com/team", "app.kubernetes.io/name", "nothelm.sh/x"].map((key) => [key, true]),
-  ...[
-    "pratique.dev/cluster",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "helm.sh/chart",
-    "app.kubernetes.io/instance",
-    "kustomize.toolkit.fluxcd.io/name",
-    "velero.io/restore-name",
-    "controller.cert-manager.io/fao",
-    "reconcile.external-secrets.io/data-hash",
-    "generate.kyverno.io/policy-name",
-    "replicator.v1.mittwald.de/replicate-to",
-    "corp.example/secret-note",
-  ].map((key) => [key, false]),
-])("the key %s is copied: %s", ([key, copied]) => expect(isCopied(key, ["corp.example/*"])).toBe(copied));
 
 test("users' text stays text in messages and in suggested commands", () => {
   expect(quote('a"\u001b[31m\u009b\u202e')).toBe('"a\\"\\u001b[31m\\u009b\\u202e"');

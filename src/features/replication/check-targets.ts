@@ -1,0 +1,131 @@
+import { LOCAL, type PartialObjectMetadata } from "../../api/object.ts";
+import { NAMESPACES } from "../../api/resources.ts";
+import { ownNamespaces, type Settings } from "../../api/settings.ts";
+import { firstFew, quote } from "../../api/text.ts";
+import { getMetadata, type Read } from "../../api/view.ts";
+import { namespaceFields } from "../../framework/fan-out.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { checkGrant, grantIn, outsideGrant, type Granted } from "./grant.ts";
+import { sitesFor, whyNotPulled, type Site } from "./sites.ts";
+import { anchorIn, type Spec } from "./spec.ts";
+import { AXES, exceptionFor, hasLocalPlace, includesCluster, includesNamespace, namesIn } from "./targeting.ts";
+import { reachesOut, turnsOnLabels } from "./targeting.ts";
+
+/** How many named namespaces are looked up while the writer waits. The controller reports on all of them. */
+const MAX_LOOK_UPS = 16;
+
+/** The targets that can be known while the writer waits. */
+export interface KnownTargets {
+  /** Named namespaces of this cluster, with how reading each went. */
+  namespaces: [string, Read<PartialObjectMetadata>][];
+  /** Every cluster, unless they could not be read or none but this one is asked for. */
+  sites: Site[] | undefined;
+}
+
+export async function knownTargets(settings: Settings, { ref, view }: Input, { asked }: Spec): Promise<KnownTargets> {
+  const names = (includesCluster(asked, LOCAL) ? namesIn(asked.namespaces) : [])
+    .filter((name) => asked.isRenamed === true || name !== ref.namespace)
+    .slice(0, MAX_LOOK_UPS);
+  const [sites, ...namespaces] = await Promise.all([
+    reachesOut(asked) ? sitesFor(settings, ref, view) : undefined,
+    ...names.map(async (name): Promise<KnownTargets["namespaces"][number]> => [
+      name,
+      await getMetadata(view, { resource: NAMESPACES, name }, namespaceFields),
+    ]),
+  ]);
+  return { namespaces, sites: sites?.is === "found" ? sites.value : undefined };
+}
+
+function notYetThere(spec: Spec, { namespaces, sites }: KnownTargets): Finding[] {
+  const { asked, form } = spec;
+  const findings: Finding[] = [];
+  const missing = namespaces.filter(([, read]) => read.is === "missing").map(([name]) => quote(name));
+  if (missing.length > 0) {
+    const message = `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`;
+    findings.push(warning("missing-object", anchorIn(form, "namespaces"), message));
+  }
+  if (!sites) return findings;
+  const strangers = namesIn(asked.clusters).filter((name) => !sites.some((site) => site.name === name));
+  if (strangers.length > 0) {
+    const message = `no cluster ${firstFew(strangers.map(quote), 5)} is registered yet`;
+    findings.push(warning("missing-object", form.pathOf("clusters"), message));
+  }
+  for (const site of sites.filter(({ name, labels, pulls }) => pulls && includesCluster(asked, name, labels))) {
+    const why = whyNotPulled(spec, site);
+    const anchor = anchorIn(
+      form,
+      ...(includesCluster(asked, site.name) ? [] : ["clusterSelector" as const]),
+      "clusters",
+    );
+    if (why !== undefined)
+      findings.push(warning("no-effect", anchor, `${quote(site.name)} will get no replica: ${why}`));
+  }
+  return findings;
+}
+
+/** Named namespaces that only the grant's selector could take in, and whose labels it does not match. */
+function unselected({ home, granted }: Granted, spec: Spec, before: Spec | undefined, known: KnownTargets): Finding[] {
+  const names = known.namespaces.flatMap(([name, read]) =>
+    read.is === "found" &&
+    turnsOnLabels(granted, name) &&
+    !includesNamespace(granted, name, read.value.metadata.labels ?? {})
+      ? name
+      : [],
+  );
+  const added = names.filter((name) => !before?.asked.namespaces.names.has(name));
+  if (names.length === 0) return [];
+  const message = outsideGrant(AXES[0], added.length > 0 ? added : names, granted.namespaces, home);
+  return [(added.length > 0 ? error : warning)("not-granted", anchorIn(spec.form, "namespaces"), message)];
+}
+
+/** A list takes the place of its default, so the first one can orphan the replicas that there are. */
+function droppedDefaults({ owner, asked, form }: Spec, before: Spec | undefined): Finding[] {
+  if (!before || owner.namespace === undefined) return [];
+  const wasInUse = {
+    namespaces: reachesOut(before.asked) || before.asked.isRenamed,
+    clusters: hasLocalPlace(owner, before.asked),
+  };
+  // A cluster selector adds to its default, where a namespace selector takes its place.
+  const replacers = { namespaces: ["namespaces", "namespaceSelector"], clusters: ["clusters"] } as const;
+  return AXES.flatMap(({ axis, includes }) => {
+    const [was, is] = [before.form, form].map((one) => replacers[axis].find((field) => one.given(field) !== undefined));
+    if (was || !is || !wasInUse[axis]) return [];
+    const [name] = namesIn(before.asked[axis]);
+    if (name === undefined || includes(asked, name) || exceptionFor(asked[axis], name)) return [];
+    const what = `it replaces the default, ${quote(name)}, so the replicas there may be orphaned and deleted`;
+    return warning("deletes", form.pathOf(is), `${what}; to keep them, add ${quote(name)} to ${form.nameOf(axis)}`);
+  });
+}
+
+/** What is wrong with where a spec asks to go. `before` is that of the stored object. */
+export async function checkTargets(
+  settings: Settings,
+  input: Input,
+  { spec, before }: { spec: Spec; before: Spec | undefined },
+): Promise<Finding[]> {
+  const { owner, asked, form } = spec;
+  await input.nextSlice?.();
+  const own = ownNamespaces(settings);
+  const findings: Finding[] = namesIn(asked.namespaces)
+    .filter((name) => name !== owner.namespace && own.includes(name))
+    .map((name) => `${quote(name)} is Pratique's own namespace, and never a target; remove it`)
+    .map((message) => error("wrong-namespace", form.pathOf("namespaces"), message));
+  await input.nextSlice?.();
+  const staysHome =
+    !reachesOut(asked) && !hasLocalPlace(owner, asked) && !(owner.namespace === undefined && asked.isRenamed);
+  if (staysHome) {
+    const message = "the only target is the source's own place, so nothing is copied";
+    return findings.length > 0 ? findings : [warning("no-effect", form.pathOf("namespaces"), message)];
+  }
+  const [grant, known] = await Promise.all([
+    owner.namespace === undefined ? undefined : grantIn(input.view, owner.namespace, anchorIn(form, "namespaces")),
+    knownTargets(settings, input, spec),
+  ]);
+  const gaps = !grant
+    ? []
+    : "is" in grant
+      ? [grant]
+      : [...checkGrant(grant, spec, before), ...unselected(grant, spec, before, known)];
+  return [...findings, ...droppedDefaults(spec, before), ...gaps, ...notYetThere(spec, known)];
+}

@@ -1,0 +1,126 @@
+import { sameJson } from "../../../api/json.ts";
+import { refKey, type KubeObject } from "../../../api/object.ts";
+import { CONFIG_MAPS, SECRETS, shortName } from "../../../api/resources.ts";
+import type { Settings } from "../../../api/settings.ts";
+import type { Input } from "../../../framework/feature.ts";
+import {
+  asError,
+  asWarning,
+  error,
+  requirement,
+  warning,
+  type Access,
+  type Finding,
+} from "../../../framework/finding.ts";
+import { delayOf } from "../annotations.ts";
+import { checkShape, renaming } from "../check-shape.ts";
+import { checkTargets } from "../check-targets.ts";
+import { cappedOnDelete, notShared, sharingOf } from "../sharing.ts";
+import { isRenamed, type Spec } from "../spec.ts";
+import { checkOverrides } from "./check-overrides.ts";
+import { barsOfRead, SOURCE_PATH, specOfReplication } from "./spec.ts";
+
+/**
+ * The source's owner has agreed to a plain copy. Anything more, a tenant must be allowed to do by hand: make an object
+ * of its own choosing, read a Secret into a ConfigMap, or overwrite and delete what is there.
+ */
+function rightsForRequest(spec: Spec): Finding[] {
+  const { owner, source, replica, overrides, adopt = "never", form } = spec;
+  const [resource, namespace, what] = [replica.resource, owner.namespace, shortName(replica)];
+  const needs: Finding[] = [];
+  const field = isRenamed(spec) || spec.type !== undefined ? "as" : spec.metadata?.named.size ? "metadata" : undefined;
+  if (field ?? overrides.length > 0) {
+    const path = field ? form.pathOf(field) : ["spec", "overrides"];
+    needs.push(requirement(path, { verb: "create", resource, namespace }, `creating ${what}`));
+  }
+  if (source.resource === SECRETS && resource === CONFIG_MAPS) {
+    const access = { verb: "get", resource: SECRETS, namespace, name: source.name };
+    needs.push(requirement(form.pathOf("as"), access, "copying a Secret into a ConfigMap"));
+  }
+  for (const verb of adopt === "never" ? [] : ["update", "delete"])
+    needs.push(
+      requirement(form.pathOf("adopt"), { verb, resource, namespace, name: replica.name }, `adopting ${what}`),
+    );
+  return needs;
+}
+
+/** The source of a request, or its refusal. One that is stored already can still be edited. */
+async function sharedSource(
+  { view }: Input,
+  spec: Spec,
+  before: Spec | undefined,
+): Promise<[KubeObject | undefined, Finding[]]> {
+  const sharing = await sharingOf(view, spec);
+  if (sharing.is === "unknown")
+    return [undefined, [warning("unchecked", SOURCE_PATH, `could not check that it is shared: ${sharing.why}`)]];
+  if (sharing.is === "refused") {
+    const isStored = before && refKey(before.source) === refKey(spec.source);
+    return [undefined, [(isStored ? warning : error)("not-granted", SOURCE_PATH, notShared(spec))]];
+  }
+  const limit = cappedOnDelete(spec, sharing.source);
+  const isCapped = spec.onDelete !== undefined && delayOf(limit) < delayOf(spec.onDelete);
+  const message = `a copy outlasts its sharing by no more than the source's on-delete, which is ${limit.trim()}`;
+  return [sharing.source, isCapped ? [warning("no-effect", spec.form.pathOf("onDelete"), message)] : []];
+}
+
+/** A source in the Replication's own namespace, unless its writer may not read that. */
+async function ownSource({ view, writerMay }: Input, { source }: Spec): Promise<[KubeObject | undefined, Finding[]]> {
+  const access: Access = { verb: "get", resource: source.resource, namespace: source.namespace, name: source.name };
+  const needs = requirement(SOURCE_PATH, access, `copying ${shortName(source)}`);
+  if (writerMay && !(await writerMay(access))) return [undefined, [needs]];
+  const read = await view.get(source);
+  if (read.is === "found") return [read.value, [needs]];
+  const remark =
+    read.is === "missing"
+      ? warning("missing-object", SOURCE_PATH, `no ${shortName(source)} yet; the replicas follow once it exists`)
+      : warning("unchecked", SOURCE_PATH, `could not check ${shortName(source)}: ${read.why}`);
+  return [undefined, [needs, remark]];
+}
+
+/**
+ * What depends on the source's data is only a warning, since the same apply may change that too. A Secret's type and
+ * whether it is a replica do not change in that way.
+ */
+async function checkAgainst(
+  settings: Settings,
+  input: Input,
+  now: { spec: Spec; source: KubeObject },
+  before?: Spec,
+): Promise<Finding[]> {
+  const bars = barsOfRead(now.spec, now.source);
+  if (bars.length > 0) return bars.map(asError);
+  await input.nextSlice?.();
+  const isSameSource = before && refKey(before.source) === refKey(now.spec.source);
+  const { shape, problems, warnings } = checkShape(settings, now, isSameSource ? { ...now, spec: before } : undefined);
+  const faults = problems.map((problem) => (problem.code === "required" ? asError : asWarning)(problem));
+  return [
+    ...faults,
+    ...warnings,
+    ...(problems.length > 0 ? [] : await checkOverrides(settings, input, now.spec, shape.object)),
+  ];
+}
+
+export async function checkReplication(settings: Settings, input: Input): Promise<Finding[]> {
+  const { ref, object, old } = input;
+  const { spec, problems } = specOfReplication(settings, ref, object);
+  // The rest is for whoever writes the spec. The controller reports on it by itself.
+  if (!spec || sameJson(old?.spec, object.spec)) return problems.map(asError);
+  await input.nextSlice?.();
+  const before = old && specOfReplication(settings, ref, old).spec;
+  const [[source, remarks], targets] = await Promise.all([
+    spec.isRequest ? sharedSource(input, spec, before) : ownSource(input, spec),
+    spec.isRequest
+      ? rightsForRequest(spec)
+      : checkTargets(settings, input, { spec, before: before?.isRequest ? undefined : before }),
+  ]);
+  const isMoot = !spec.allowsDetach && /^hold$/i.test(String(spec.form.given("onDrift")));
+  return [
+    ...remarks,
+    ...targets,
+    ...renaming(spec, before),
+    ...(isMoot
+      ? [warning("no-effect", spec.form.pathOf("onDrift"), "with allowDetach: false, an edit is always overwritten")]
+      : []),
+    ...(source ? await checkAgainst(settings, input, { spec, source }, before) : []),
+  ];
+}

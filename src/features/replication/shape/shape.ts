@@ -1,0 +1,104 @@
+import { valueOf } from "../../../api/annotation.ts";
+import type { KubeObject, Labels } from "../../../api/object.ts";
+import { SECRETS } from "../../../api/resources.ts";
+import type { Settings } from "../../../api/settings.ts";
+import type { Problem } from "../../../framework/finding.ts";
+import { REPLICATE_KEYS, REPLICATE_METADATA } from "../annotations.ts";
+import { initialOf } from "../kinds.ts";
+import { anchorIn, type Spec } from "../spec.ts";
+import { binaryProblems, entriesOf, fieldsFor, picked, typeProblems, type DataProblem } from "./data.ts";
+import { mayHoldData, treatmentOf, type MetadataRules } from "./metadata.ts";
+
+export type ShapeProblem = Problem & Pick<DataProblem, "hint">;
+
+/** A source as its replicas get it, before any override. */
+export interface Shape {
+  /** A new replica with the labels and annotations that are copied, and with no name. */
+  object: KubeObject;
+  /** Whether its content is other than the source's. */
+  isShaped: boolean;
+  /** The source's key for each data key, if keys are picked. */
+  origins?: Map<string, string>;
+  /** The source's data keys that no replica is to have. */
+  withheld: Set<string>;
+  /** Operators' labels and annotations. A replica that has them from an earlier version keeps them. */
+  operators: Record<"labels" | "annotations", Labels>;
+  /** With any, no replica is written. */
+  problems: ShapeProblem[];
+}
+
+/** A source that is shared limits what it gives with its own annotations, and a request can only narrow that. */
+export const metadataRulesOf = ({ excludeKeys }: Settings, spec: Spec, source: KubeObject): MetadataRules => ({
+  resource: spec.source.resource,
+  excludeKeys,
+  lists: [spec.isRequest ? valueOf(REPLICATE_METADATA, source) : undefined, spec.metadata].filter((list) => !!list),
+});
+
+/** What a Secret's type forbids of a replica, by the field to change. */
+export function typeProblemsOf({ replica, form }: Spec, object: KubeObject): Problem[] {
+  if (replica.resource !== SECRETS) return [];
+  const wayOut =
+    form.noun === "source"
+      ? `copy to a ConfigMap with ${form.setting("as", `configmap/${replica.name}`)}`
+      : `set ${form.nameOf("as")} to {kind: ConfigMap} or {type: Opaque}`;
+  return typeProblems(object, wayOut).map((problem) => ({ ...problem, path: anchorIn(form, "keys", "as") }));
+}
+
+function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omit<Shape, "operators"> {
+  const [from, to] = [spec.source.resource, spec.replica.resource];
+  const initial = initialOf(from, source, isSameCluster);
+  const lists = [spec.isRequest ? valueOf(REPLICATE_KEYS, source) : undefined, spec.keys].filter((list) => !!list);
+  if (lists.length === 0 && from === to && spec.type === undefined)
+    return { object: initial, isShaped: false, withheld: new Set(), problems: [] };
+
+  const all = entriesOf(from, initial);
+  let entries = all;
+  const found: DataProblem[] = [];
+  for (const list of lists) {
+    const step = picked(entries, list);
+    entries = step.entries;
+    found.push(...step.problems);
+  }
+  found.push(...binaryProblems(to, from, entries));
+  const type = to === SECRETS ? (spec.type ?? initial.type ?? "Opaque") : undefined;
+  const kind = to === SECRETS ? "Secret" : "ConfigMap";
+  const object = {
+    apiVersion: "v1",
+    kind,
+    metadata: {},
+    type,
+    immutable: initial.immutable,
+    ...fieldsFor(to, from, entries),
+  };
+  const problems = found.map((problem) => ({ ...problem, path: anchorIn(spec.form, "keys", "as") }));
+  // An override may yet add a key, or change the type.
+  if (problems.length === 0 && spec.overrides.length === 0) problems.push(...typeProblemsOf(spec, object));
+  const origins = new Map([...entries].map(([key, entry]) => [key, entry.from]));
+  const given = new Set(origins.values());
+  return {
+    object,
+    isShaped: true,
+    origins,
+    withheld: new Set([...all.keys()].filter((key) => !given.has(key))),
+    problems,
+  };
+}
+
+export function shapeOf(settings: Settings, spec: Spec, source: KubeObject, isSameCluster: boolean): Shape {
+  const content = contentFor(spec, source, isSameCluster);
+  const rules = metadataRulesOf(settings, spec, source);
+  function treated(field: "labels" | "annotations", ...wanted: string[]): Labels {
+    const entries = Object.entries(source.metadata[field] ?? {});
+    const isLeak = (key: string, value: string): boolean =>
+      field === "annotations" && content.withheld.size > 0 && mayHoldData(key, value);
+    return Object.fromEntries(
+      entries.filter(([key, value]) => wanted.includes(treatmentOf(key, rules)) && !isLeak(key, value)),
+    );
+  }
+  const metadata = {
+    labels: treated("labels", "copied", "named"),
+    annotations: treated("annotations", "copied", "named"),
+  };
+  const operators = { labels: treated("labels", "operator"), annotations: treated("annotations", "operator") };
+  return { ...content, object: { ...content.object, metadata }, operators };
+}
