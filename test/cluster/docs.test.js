@@ -22,7 +22,10 @@ function objectFor(ns, shown) {
 
 const isKustomization = (shown) => shown.resources !== undefined || shown.components !== undefined;
 
-const SHOWN = PAGES.flatMap((page) =>
+/** Their manifests depend on each other, and replication-guides.test.js applies them for good. */
+const GUIDES = ["docs/replication-kind.md", "docs/moving-over.md"];
+
+const SHOWN = PAGES.filter((page) => !GUIDES.includes(page)).flatMap((page) =>
   blocksIn(page, "yaml")
     .flatMap((block) => parseAllDocuments(block).map((document) => document.toJS()))
     .filter((shown) => !isKustomization(shown))

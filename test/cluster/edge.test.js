@@ -5,10 +5,12 @@ import { installOptions } from "../../dist/cli/commands/sandbox.js";
 import { accountWith } from "../../dist/install/rbac.js";
 import { kubeconfigFor } from "../../dist/sandbox/cluster.js";
 import { install } from "../../dist/sandbox/installation.js";
+import { freePort } from "../../dist/sandbox/processes.js";
 import { proxyTo } from "../support/controllers.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
 import { marksOf, ok } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, portsOf, secret, service, workload } from "../support/objects.js";
+import { holds, replication, says, textsOf } from "../support/replications.js";
 import { openSandbox } from "../support/sandbox.js";
 
 let sandbox, kube, edge, atEdge;
@@ -27,9 +29,6 @@ async function runAtEdge(...flags) {
   await atEdge.waitToBeCalled(instance);
   return instance;
 }
-
-const says = (cluster, source, state, message) =>
-  expect.poll(() => cluster.marks(source)).toMatchObject({ state, message: expect.stringMatching(message) });
 
 test("a hub pushes to an edge that runs Pratique too, and the edge refuses a hand edit and deletes nothing", async () => {
   await runAtEdge();
@@ -56,24 +55,26 @@ test("a hub pushes to an edge that runs Pratique too, and the edge refuses a han
   await says(edge, namesake, "ready", "1 of 1 in sync");
 });
 
-test("an edge pulls with read-only rights, reports at the edge, and deletes nothing while the hub is out of reach", async () => {
-  const ns = await grantedNamespace(kube);
-  const reading = ["configmaps", "secrets"].map((resource) => ({
-    resource,
-    namespace: ns,
-    verbs: ["get", "list", "watch"],
-  }));
-  const account = accountWith("edge-9", ns, [...reading, { resource: "namespaces", namespace: ns, verbs: ["get"] }]);
+/** Runs Pratique at the edge, pulling from one namespace of the hub with the right to read these, and registers it. */
+async function pullAs(name, ns, resources) {
+  const reading = resources.map((resource) => ({ resource, namespace: ns, verbs: ["get", "list", "watch"] }));
+  const account = accountWith(name, ns, [...reading, { resource: "namespaces", namespace: ns, verbs: ["get"] }]);
   const proxy = await proxyTo(sandbox.clusters[0]);
   const file = join(sandbox.dir, "pull");
   await writeFile(file, await kubeconfigFor(sandbox.clusters[0], account));
   await writeFile(file, await proxy.kubeconfigFrom(file));
-  const puller = await runAtEdge("--pull-from", file, "--pull-namespaces", ns, "--cluster-name", "edge-9");
+  const puller = await runAtEdge("--pull-from", file, "--pull-namespaces", ns, "--cluster-name", name);
+  const metadata = { labels: { "pratique.dev/cluster": name, "pratique.dev/pulls": "true", owner: ns } };
+  await kube.create(manifest("v1", "Secret", "pratique-system", name, { "pull-namespaces": ns }, { metadata }));
+  return { puller, proxy };
+}
+
+test("an edge pulls with read-only rights, reports at the edge, and deletes nothing while the hub is out of reach", async () => {
+  const ns = await grantedNamespace(kube);
+  const { puller, proxy } = await pullAs("edge-9", ns, ["configmaps", "secrets"]);
 
   const [a, blocked] = await namespacesUnder(edge, ns, "a", "blocked");
   const foreign = await edge.create(secret(blocked, "token"));
-  const labels = { "pratique.dev/cluster": "edge-9", "pratique.dev/pulls": "true" };
-  await kube.create(manifest("v1", "Secret", "pratique-system", "edge-9", {}, { metadata: { labels } }));
   const elsewhere = await kube.create(
     configMap(ns, "elsewhere", { "replicate-to": a, "replicate-to-clusters": "edge-8" }),
   );
@@ -89,6 +90,8 @@ test("an edge pulls with read-only rights, reports at the edge, and deletes noth
   expect(await puller.fetch("/metrics")).toContain(
     'pratique_replication_targets{cluster="edge-9",outcome="blocked"} 1',
   );
+  // Its Role is one of the first release, which knew no Replications.
+  expect(await puller.fetch("/metrics")).not.toContain('cluster="@hub",kind="replications');
   await says(kube, source, "ready", "1 left to clusters that pull");
   const changed = await kube.merge(source, { data: { password: base64("new") } });
   await expect.poll(() => edge.get(at(source, a))).toMatchObject({ data: changed.data });
@@ -110,6 +113,40 @@ test("an edge pulls with read-only rights, reports at the edge, and deletes noth
   proxy.fault = () => undefined;
   await expect.poll(() => edge.get(at(source, a))).toBeUndefined();
   expect(proxy.writes()).toEqual([]);
+});
+
+test("an edge pulls a Replication, and the hub counts it only for what can arrive", async () => {
+  const [ns, unpulled] = [await grantedNamespace(kube), await grantedNamespace(kube)];
+  await pullAs("edge-7", ns, ["configmaps", "secrets", "replications.pratique.dev"]);
+  const [a] = await namespacesUnder(edge, ns, "a");
+  const source = await kube.create(secret(ns, "s", {}, { user: "u", password: "p" }));
+  const setting = (value) => [{ op: "add", path: "/data/site", value }];
+  const spec = {
+    to: { namespaces: [a], clusters: ["edge-7"] },
+    as: { kind: "ConfigMap", name: "c" },
+    keys: ["user"],
+    overrides: [{ patch: setting("@{cluster.name}") }],
+    onDelete: "Delete",
+  };
+  const owner = await kube.create(replication(ns, "r", source, spec));
+  await holds(edge, configMap(a, "c"), { user: "u", site: "edge-7" });
+  await says(kube, owner, "ready", "1 left to clusters that pull");
+
+  const byLabel = { "replicate-to-clusters": "!local", "replicate-to-cluster-selector": `owner=${ns}` };
+  for (const [asking, why] of [
+    [configMap(ns, "selected", byLabel), "only a selector asks for it"],
+    [configMap(unpulled, "c", { "replicate-to-clusters": "edge-7" }), `it does not pull from "${unpulled}"`],
+    [
+      replication(ns, "r", source, { ...spec, overrides: [{ patch: setting("@{cluster.labels.owner}") }] }),
+      "cannot see its labels",
+    ],
+  ]) {
+    expect((await kube.apply(asking)).stderr).toMatch(new RegExp(`"edge-7" will get no replica: .*${why}`));
+    await says(kube, asking, "not ready", `^0 of 0 in sync; edge-7: .*${why}`);
+  }
+  expect(await textsOf(edge, configMap(a, "c"))).toEqual({ user: "u", site: "edge-7" });
+  await kube.delete(owner);
+  await holds(edge, configMap(a, "c"), undefined);
 });
 
 test("with the server stopped, only writes that opted in wait for it", async () => {
@@ -215,4 +252,44 @@ test("a later mutator's change is in the hash", async () => {
     service("default", "web", { stamp: "true" }, { ...mutated.spec, clusterIP: undefined, clusterIPs: undefined }),
   );
   expect(marksOf(mutated).hash).toBe(marksOf(plain).hash);
+});
+
+test("with a new key, held replicas stay held, revocation goes on, and what it cannot delete is reported", async () => {
+  await runAtEdge("--webhook-only");
+  const ns = await grantedNamespace(kube);
+  const [kept, lost] = await namespacesUnder(edge, ns, "kept", "lost");
+  const marks = { "replicate-to": `${kept}, ${lost}`, "replicate-to-clusters": "edge-1", "on-delete": "delete" };
+  const names = ["held", "unseen", "changed", "revoked", "narrowed"];
+  const [held, unseen, changed, revoked, narrowed] = await Promise.all(
+    names.map((name) => kube.create(secret(ns, name, marks))),
+  );
+  const write = (cluster, object, password) =>
+    cluster.merge(object, { data: { password: base64(password) } }, { manager: "pratique" });
+  for (const source of [held, unseen, changed, revoked, narrowed]) await says(kube, source, "ready");
+  await write(edge, at(held, kept), "mine");
+  await write(kube, held, "newer");
+  await says(kube, held, "error", "edited by hand");
+
+  await sandbox.pratique.stop();
+  await kube.delete(secret("pratique-system", "pratique-key"));
+  await sandbox.installation.waitToBeCalled(await sandbox.installation.start(["--webhook-only"]));
+  await write(edge, at(unseen, kept), "mine");
+  await write(kube, changed, "newer");
+  await kube.annotate(narrowed, { "replicate-to": kept });
+  const { seal } = await edge.marks(at(revoked, lost));
+  await sandbox.installation.start(["--controller-only"], await freePort());
+
+  await holds(edge, at(changed, kept), { password: "newer" });
+  await says(kube, unseen, "error", `^1 of 2 in sync; edge-1/${kept}: .*may have been edited`);
+  await says(
+    kube,
+    narrowed,
+    "error",
+    `edge-1/${lost}: no longer replicated, but not deleted, since it was sealed with another key`,
+  );
+  await expect.poll(async () => (await edge.marks(at(held, lost))).seal.slice(0, 12)).not.toBe(seal.slice(0, 12));
+  await expect.poll(async () => (await edge.marks(at(revoked, lost))).seal).not.toBe(seal);
+  await kube.annotate(revoked, { "replicate-to": kept });
+  await holds(edge, at(revoked, lost), undefined);
+  for (const source of [held, unseen]) expect(await textsOf(edge, at(source, kept))).toEqual({ password: "mine" });
 });

@@ -2,9 +2,7 @@ import { expect } from "vitest";
 import { namespacesUnder, quotaOfNo, test } from "../support/fixtures.js";
 import { marksOf, ok, refOf } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, secret } from "../support/objects.js";
-
-const says = (kube, source, state, message) =>
-  expect.poll(() => kube.marks(source)).toMatchObject({ state, message: expect.stringMatching(message) });
+import { says } from "../support/replications.js";
 
 /** A source in sync at `edge-1/NS`, where no webhook guards its replica. */
 async function pushed(kube, edge, ns, marks) {
@@ -108,7 +106,7 @@ test("a target over quota or terminating is reported, holds up no other, and hea
     kube,
     source,
     "error",
-    `^1 of 3 in sync; local/${full}: .*exceeded quota.*; local/${leaving}: the namespace is terminating$`,
+    `^1 of 2 in sync; local/${full}: .*exceeded quota.*; 1 in a namespace that is terminating$`,
   );
   expect(await kube.get(at(source, fine))).toBeDefined();
   await expect
@@ -118,6 +116,7 @@ test("a target over quota or terminating is reported, holds up no other, and hea
     /the write is refused: .*exceeded quota/,
   );
   await kube.delete(quota);
+  await says(kube, source, "ready", "^2 of 2 in sync; 1 in a namespace that is terminating$");
   await kube.merge(anchor, { metadata: { finalizers: null } });
   await says(kube, source, "ready", "^2 of 2 in sync$");
 });

@@ -15,3 +15,11 @@ export const blocksIn = (page, ...languages) =>
   [...textOf(page).matchAll(FENCED)].filter(([, language]) => languages.includes(language)).map(([, , code]) => code);
 
 export const proseOf = (page) => textOf(page).replace(FENCED, "");
+
+/** The code blocks under one heading, in order, each as its language and its text. */
+export function blocksUnder(page, heading) {
+  const section = textOf(page)
+    .split(/^## /m)
+    .find((text) => text.startsWith(`${heading}\n`));
+  return [...section.matchAll(FENCED)].map(([, language, code]) => ({ language, code }));
+}

@@ -81,23 +81,25 @@ export async function tenantWith(kube, ns, rules, name = `${ns}-tenant`) {
   return tenant;
 }
 
-/** Has a ValidatingAdmissionPolicy refuse the deletion of `sample`'s kind in its namespace. Gives the way to lift it. */
-export async function freezeDeletions(kube, sample) {
-  const { namespace: name } = sample.metadata;
-  const { group, resource } = partsOf(refOf(sample).resource);
+/** Has a ValidatingAdmissionPolicy hold the writes that a rule matches in one namespace to a validation. Gives its binding. */
+export async function denyIn(kube, name, rule, validation) {
   const policy = (kind, spec) => manifest("admissionregistration.k8s.io/v1", kind, undefined, name, {}, { spec });
+  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": name } };
   await kube.create(
     policy("ValidatingAdmissionPolicy", {
-      matchConstraints: {
-        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } },
-        resourceRules: [{ apiGroups: [group], apiVersions: ["*"], operations: ["DELETE"], resources: [resource] }],
-      },
-      validations: [{ expression: "false", message: "not during the freeze" }],
+      matchConstraints: { namespaceSelector, resourceRules: [rule] },
+      validations: [validation],
     }),
   );
-  const binding = await kube.create(
-    policy("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }),
-  );
+  return kube.create(policy("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }));
+}
+
+/** Has a policy refuse the deletion of `sample`'s kind in its namespace. Gives the way to lift it. */
+export async function freezeDeletions(kube, sample) {
+  const { group, resource } = partsOf(refOf(sample).resource);
+  const rule = { apiGroups: [group], apiVersions: ["*"], operations: ["DELETE"], resources: [resource] };
+  const validation = { expression: "false", message: "not during the freeze" };
+  const binding = await denyIn(kube, sample.metadata.namespace, rule, validation);
   const isFrozen = () =>
     kube.client.write({ do: "delete", ref: refOf(sample), dryRun: true }).then(
       () => false,

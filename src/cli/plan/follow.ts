@@ -74,8 +74,9 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
   const pending = new Map<string, Followed["pending"]>();
   async function pass(ref: Ref, seen: View, through: Send): Promise<Followed["pending"]> {
     const deletions: Followed["pending"] = [];
-    const notify = ({ about, deletesAt }: Event): void =>
-      void (deletesAt && deletions.push({ owner: ref, ref: about, deletesAt }));
+    function notify({ about, deletesAt }: Event): void {
+      if (deletesAt !== undefined) deletions.push({ owner: ref, ref: about, deletesAt });
+    }
     const view: View & Reads = {
       ...SETTLED,
       allows: seen.allows,

@@ -1,6 +1,7 @@
 import { has, isMalformed, pathOf, textOf, valueOf, type Annotation } from "../../api/annotation.ts";
 import { sameContent } from "../../api/content.ts";
 import { isTerminating } from "../../api/object.ts";
+import { namesACluster, PULL_NAMESPACES } from "../../api/registration.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
 import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
 import type { Input } from "../../framework/feature.ts";
@@ -109,6 +110,8 @@ function idle({ object, old }: Input): Finding[] {
 export function checkAnnotated(settings: Settings, input: Input): Finding[] | Promise<Finding[]> {
   const { object } = input;
   const isShared = has(SHARE_WITH, object);
+  if (has(PULL_NAMESPACES, object) && !namesACluster(object))
+    return [error("wrong-kind", pathOf(PULL_NAMESPACES), "belongs on the Secret that registers a cluster; remove it")];
   if (!isSource(object) && !isShared) return [...optingOut(input), ...idle(input)];
   const own = isSource(object) ? checkSource(settings, input) : [...checkOffer(input), ...idle(input)];
   const all = Promise.all([own, isShared ? checkShared(settings, input) : []]);

@@ -8,7 +8,7 @@ import { EDITED, REPLICATE, SOURCE_HASH, SOURCE_HASH_LABEL, SOURCE_UID } from ".
 import type { Original } from "./copy.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, replicaHashOf } from "./kinds.ts";
-import { claimsOf, originOf, type OwnerContext, type Place } from "./seal.ts";
+import { claimsOf, type OwnerContext, type Place } from "./seal.ts";
 
 /** What is the same for every target of one owner that has one name and kind. */
 export interface ReplicaContext extends OwnerContext {
@@ -51,22 +51,24 @@ export function isAsWritten(
 export interface Hold {
   why: string;
   fix: string;
-  isEdit: boolean;
+  /** Whether it was edited, as the mark `edited` has it. */
+  edited?: "true" | "possibly";
 }
 
-function edited({ spec: { form } }: Intent, why: string): Hold {
+function asEdited({ spec: { form } }: Intent, isCertain: boolean): Hold {
   const overwrite = `${form.setting("onDrift", "overwrite")} on the ${form.noun}`;
   return {
-    why,
+    why: isCertain
+      ? "edited by hand"
+      : "differs from its source, and may have been edited; its hash is under another key",
     fix: `Delete it to get a fresh copy, keep it with ${REPLICATE.key}=false, or set ${overwrite}.`,
-    isEdit: true,
+    edited: isCertain ? "true" : "possibly",
   };
 }
 
 const NEWER: Hold = {
   why: "newer than its source, which may come from an old backup",
   fix: "If the source is right, change its content once more, or delete the replica.",
-  isEdit: false,
 };
 
 /** Two hubs with different keys may both be live, so only the one that came later takes over, or they would take turns. */
@@ -85,21 +87,19 @@ export function holdOn(
 ): Hold | "in-sync" | undefined {
   const { spec, source } = intent;
   const isIdentical = (): boolean => context.hash(stored) === context.hash(original.object);
-  const isSameSource = textOf(REPLICA_OF, stored)?.endsWith(
-    originOf(context.settings, spec.source, place.ref).replace(/^[^/]*/, ""),
-  );
+  const isSameSource = textOf(REPLICA_OF, stored)?.endsWith(`/${spec.source.namespace ?? ""}/${spec.source.name}`);
+  // Unless both have stamps of one source, nothing is known of which is older.
   const age = isSameSource ? (stampedAt(source) ?? NaN) - (stampedAt(stored) ?? 0) : NaN;
   const hasOtherKey = claimsOf(stored).keyId !== context.key.id;
   const asWritten = isAsWritten(context, stored);
   const isEdited = (asWritten === false || (asWritten === undefined && has(EDITED, stored))) && !isIdentical();
-  if (isEdited && !spec.overwritesDrift) return edited(intent, "edited by hand");
+  if (isEdited && !spec.overwritesDrift) return asEdited(intent, textOf(EDITED, stored) !== "possibly");
   const isCurrent = textOf(SOURCE_HASH, stored) === original.hash || isIdentical();
   // Whoever can write a replica can make it look newer.
   if (age < 0 && !isCurrent && spec.allowsDetach) return NEWER;
   // With no hash to go by, only a later change of the source can account for a difference.
   const mayBeEdited = asWritten === undefined && hasOtherKey && has(HASH, stored) && !(age > 0) && !isIdentical();
-  if (mayBeEdited && !spec.overwritesDrift)
-    return edited(intent, "differs from its source, and may have been edited; its hash is under another key");
+  if (mayBeEdited && !spec.overwritesDrift) return asEdited(intent, false);
   const isOthers = hasOtherKey && isCurrent && !(age > 0) && !isEdited && !mayBeEdited;
   return isOthers && !cameLater(context, intent, place, stored) ? "in-sync" : undefined;
 }

@@ -32,17 +32,23 @@ export function replication(settings: Settings): Feature {
     return isReplica(object) ? checkReplica(input) : checkAnnotated(settings, input);
   }
 
-  const annotations = [...TARGETING, ...POLICIES, ...SHAPING, SHARE_WITH, ADOPT, REPLICA_OF, ...REPLICA_RECORDS];
+  const annotations = [
+    ...TARGETING,
+    ...POLICIES,
+    ...SHAPING,
+    SHARE_WITH,
+    ADOPT,
+    PULL_NAMESPACES,
+    REPLICA_OF,
+    ...REPLICA_RECORDS,
+  ];
   const crd = { ...REPLICATION, load: async () => (await import("./replications/schema.ts")).replicationDefinition() };
   const targets: Watched[] = [{ resource: NAMESPACES, all: true }, ...resources.map((resource) => ({ resource }))];
   return {
     name: "replication",
     requires: ["stamps"],
     for: [
-      ...resources.map((resource) => ({
-        resource,
-        annotations: resource === SECRETS ? [...annotations, PULL_NAMESPACES] : annotations,
-      })),
+      ...resources.map((resource) => ({ resource, annotations })),
       { resource: REPLICATIONS, crd },
       { resource: NAMESPACES, annotations: GRANTS, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
     ],

@@ -106,8 +106,8 @@ function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why
 }
 
 /** What a wanted replica needs even while it gets no new content: it loses its clock, and the keys that are withheld. */
-function tended(context: ReplicaContext, intent: Intent, replica: KubeObject, isEdited = false): KubeObject {
-  const mark = isEdited && context.resource === SECRETS ? { [EDITED.key]: "true" } : {};
+function tended(context: ReplicaContext, intent: Intent, replica: KubeObject, edited?: string): KubeObject {
+  const mark = edited !== undefined && context.resource === SECRETS ? { [EDITED.key]: edited } : {};
   const stripped = withoutWithheld(context, intent.shapeFor(true).withheld, replica);
   return withAnnotations(stripped, { [ORPHANED_AT.key]: undefined, ...mark });
 }
@@ -124,8 +124,8 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
   if (stored && whose !== "taken" && isSwitchedOff(stored) && spec.allowsDetach)
     return { place, outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
   const ours = whose === "ours" ? stored : undefined;
-  const upkeep = (isEdited?: boolean): Verdict["change"] =>
-    ours && changeTo(place, ours, tended(context, intent, ours, isEdited));
+  const upkeep = (edited?: string): Verdict["change"] =>
+    ours && changeTo(place, ours, tended(context, intent, ours, edited));
   if ("problem" in original) {
     const fix = `Correct the ${spec.form.noun}, or what it reads.${ours ? " The replica keeps its last content." : ""}`;
     return { place, outcome: "failed", why: lineOf(original.problem), fix, change: upkeep() };
@@ -145,7 +145,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
   if (held === "in-sync") return { place, outcome: held };
   // A new default only adds to what was copied.
   const mayBeDefault =
-    !!held?.isEdit &&
+    held?.edited !== undefined &&
     !DATA_RESOURCES.includes(context.resource) &&
     covers(
       stored && comparedOf(context.resource, stored),
@@ -157,14 +157,14 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
   const change = diff(desired, desired.live, REPLICAS);
   if (change.action === "blocked") return { place, outcome: "blocked", ...inTheWay(spec.form, desired), tell: stored };
   if (held) {
-    const { why, fix, isEdit } = held;
+    const { why, fix, edited } = held;
     return {
       place,
       outcome: "held",
       why,
       fix,
       tell: stored,
-      change: upkeep(isEdit) ?? (mayBeDefault ? change : undefined),
+      change: upkeep(edited) ?? (mayBeDefault ? change : undefined),
     };
   }
   if (!isWrite(change)) return { place, outcome: "in-sync" };

@@ -119,7 +119,7 @@ describe("the Helm chart", () => {
   function meaningOf(objects) {
     const tidy = (key, value) => {
       if (key === "openAPIV3Schema") return JSON.stringify(value);
-      if (key === "rules" && value[0]?.apiGroups) return atomsOf(value);
+      if (/^(r|resourceR)ules$/.test(key) && value[0]?.apiGroups) return atomsOf(value);
       if (key === "webhooks") return (value ?? []).toSorted((a, b) => a.name.localeCompare(b.name));
       if (key === "args") return value.filter((arg) => !/^--features=|=$/.test(arg)).sort();
       if (key === "annotations" && "helm.sh/resource-policy" in value) return undefined;
