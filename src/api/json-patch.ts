@@ -1,5 +1,5 @@
 import jsonpatch from "jsonpatch";
-import { sameJson } from "./json.ts";
+import { isRecord, sameJson } from "./json.ts";
 import { quote } from "./text.ts";
 
 /** One step of a JSON Patch (RFC 6902). */
@@ -21,11 +21,13 @@ export const parentOf = (pointer: string): string => pointer.slice(0, pointer.la
 
 /** The value at a JSON Pointer, or `undefined` where that leads nowhere. */
 export function valueAtPointer(document: unknown, pointer: string): unknown {
-  try {
-    return new jsonpatch.JSONPointer(pointer).get(document);
-  } catch {
-    return undefined;
+  let value = document;
+  // The library's own `get` would index into a string, and so give away a Secret's value bit by bit.
+  for (const step of stepsOf(pointer)) {
+    const isMember = Array.isArray(value) ? /^(0|[1-9]\d*)$/.test(step) : isRecord(value) && Object.hasOwn(value, step);
+    value = isMember ? (value as Record<string, unknown>)[step] : undefined;
   }
+  return value;
 }
 
 /** The document after one operation, sharing with it what has not changed. Throws, quoting no value, if it does not apply. */
@@ -40,7 +42,10 @@ export function applyOperation(document: unknown, operation: Operation): unknown
   if ((op === "copy" || op === "move") && from !== undefined && valueAtPointer(document, from) === undefined)
     throw new Error(`there is no ${quote(from)}`);
   const parent = parentOf(path);
-  const isMissing = valueAtPointer(document, parent) === undefined;
+  const container = valueAtPointer(document, parent);
+  const isMissing = container === undefined;
+  if (!isMissing && !isRecord(container) && !Array.isArray(container))
+    throw new Error(`${quote(parent)} is no map or list`);
   const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
   if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
   return jsonpatch.apply_patch(document, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);

@@ -1,4 +1,5 @@
 import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from "@kubernetes/client-node";
+import { withValueAt } from "./json.ts";
 import type { Json, Pod } from "./types.ts";
 
 export type Labels = Record<string, string>;
@@ -83,6 +84,12 @@ export function withAnnotations<T extends PartialObjectMetadata>(
   if (Object.keys(after).length === 0) delete metadata.annotations;
   return { ...object, metadata };
 }
+
+/** The object with a label set, or removed if `undefined`. The same object if nothing changes. */
+export const withLabel = <T extends PartialObjectMetadata>(object: T, key: string, value: string | undefined): T =>
+  object.metadata.labels?.[key] === value
+    ? object
+    : { ...object, metadata: withValueAt(object.metadata, ["labels", key], value) };
 
 /** Whether the entry is Pratique's claim to fields of a spec that it patched. No apply can remove those fields. */
 export const claimsSpec = ({ manager, operation, fieldsV1 }: ManagedFieldsEntry): boolean =>

@@ -106,12 +106,19 @@ describe("the guide to Replications", () => {
       });
     const open = { ingress: [{}] };
     await kube.apply(policy({ replicate: "false" }, open), TENANT);
+    const { uid } = (await kube.create(configMap("team-a", "owner"))).metadata;
+    await kube.merge(policy(), {
+      metadata: { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "owner", uid }] },
+    });
     await apply(codeUnder(KIND, "A baseline that tenants cannot shed")[0]);
     const owner = await kube.merge(named("default-deny"), { spec: { to: { clusters: ["local", "edge-1"] } } });
     await says(kube, owner, "ready", "^3 of 3 in sync$");
     for (const cluster of [kube, edges[0]]) {
       const stored = await cluster.get(policy());
-      expect(stored.spec).toEqual({ podSelector: {}, policyTypes: ["Ingress"] });
+      expect([stored.spec, stored.metadata.ownerReferences]).toEqual([
+        { podSelector: {}, policyTypes: ["Ingress"] },
+        undefined,
+      ]);
       const patch = (body) => ["patch", "netpol/default-deny", "--type=merge", "-p", JSON.stringify(body)];
       const tries = [
         ["annotate", "netpol/default-deny", "pratique.dev/replicate=false"],

@@ -286,12 +286,13 @@ describe.concurrent("a tenant's request", () => {
     const { a, source, as } = await tenantOf(
       kube,
       ns,
-      { "replicate-keys": "user, token" },
+      { "replicate-keys": "user, token", "on-delete": "24h" },
       { user: "u", token: "t", root: "r" },
     );
     for (const [spec, right] of [
       [{ as: { name: "other" } }, '"create" on secrets'],
       [{ overrides: [{ patch: [add("/stringData/a", "")] }] }, '"create" on secrets'],
+      [{ overrides: [{ patch: [{ op: "test", path: "/stringData/user", value: "u" }] }] }, '"get" on secrets'],
       [{ as: { kind: "ConfigMap" }, keys: ["user"] }, '"get" on secrets'],
       [{ adopt: "Always" }, '"update" on secrets'],
     ])
@@ -301,6 +302,7 @@ describe.concurrent("a tenant's request", () => {
     );
     await kube.apply(replication(a, "r", source), as);
     await holds(kube, at(source, a), { user: "u", token: "t" });
+    expect(await kube.marks(at(source, a))).toMatchObject({ "on-delete": "24h" });
     await kube.merge(source, {
       data: { user: base64("v") },
       metadata: { annotations: { "pratique.dev/replicate-keys": "user" } },

@@ -93,13 +93,18 @@ describe.concurrent("a withdrawn key leaves at once", () => {
     await holds(edge, at(source, dropped), { user: "u", pw: "p" });
   });
 
-  test("a replica whose new content cannot be made, which keeps the rest", async ({ kube, ns }) => {
+  test("a replica whose new content cannot be made, though not for a typo", async ({ kube, ns }) => {
     const [a] = await namespacesUnder(kube, ns, "a");
     const source = await kube.create(secret(ns, "s", {}, TEXTS));
     const owner = await kube.create(replication(ns, "r", source, { to: { namespaces: [a] } }));
     await says(kube, owner, "ready");
-    await kube.merge(owner, { spec: { keys: ["user", "token"] } });
-    await says(kube, owner, "error", '^0 of 1 in sync; spec.keys: the source has no key "token"$');
+    await kube.merge(owner, { spec: { keys: ["user", "pasword"], onDelete: "Keep" } });
+    await says(kube, owner, "error", '^0 of 1 in sync; spec.keys: the source has no key "pasword"$');
+    expect([await textsOf(kube, at(source, a)), await kube.marks(at(source, a))]).toMatchObject([
+      TEXTS,
+      { "on-delete": "keep" },
+    ]);
+    await kube.merge(owner, { spec: { keys: ["user", "pasword", "!password"] } });
     await holds(kube, at(source, a), { user: "u" });
     await kube.merge(owner, { spec: { keys: null } });
     await holds(kube, at(source, a), TEXTS);

@@ -41,6 +41,8 @@ export function barsOfSource(resource: string, source: KubeObject, path?: Path):
   return problems;
 }
 
+export const hasNoKeys = (resource: string): string => `${resource} have no data keys; remove this`;
+
 export const OUT_OF_OWN_NAMESPACE = "nothing is replicated out of Pratique's own namespaces; put the source in another";
 
 function barsOfShape({ replicateKinds }: Settings, { source, replica, keys, type, isRequest, form }: Spec): Problem[] {
@@ -48,7 +50,7 @@ function barsOfShape({ replicateKinds }: Settings, { source, replica, keys, type
   const bar = (code: Problem["code"], field: "as" | "keys", message: string): number =>
     problems.push({ code, path: form.pathOf(field), message });
   const hasData = DATA_RESOURCES.includes(source.resource);
-  if (keys && !hasData) bar("wrong-kind", "keys", `${source.resource} have no data keys; remove this`);
+  if (keys && !hasData) bar("wrong-kind", "keys", hasNoKeys(source.resource));
   if (type !== undefined && replica.resource !== SECRETS) bar("conflicting-fields", "as", "only a Secret has a type");
   if (type === TOKEN_TYPE) bar("not-replicable", "as", "a replica cannot be a service account token");
   if (replica.resource === SERVICES && replica.name !== source.name && !isServiceName(replica.name))

@@ -60,7 +60,7 @@ export function checkShape(
   const missed = leftBehind(settings, now, before);
   const anchor = now.spec.form.noun === "source" ? ["metadata", "labels"] : ["spec", "source"];
   const warnings = [
-    ...(problems.length > 0 ? [] : withdrawals(settings, now, shape, before?.spec)),
+    ...withdrawals(settings, now, shape, before?.spec),
     ...(missed === undefined ? [] : [warning("not-copied", anchor, missed)]),
   ];
   return { shape, problems, warnings };

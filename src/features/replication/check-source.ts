@@ -7,7 +7,7 @@ import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asError, error, warning, type Finding } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, REPLICATE_AS, REPLICATE_KEYS, SHAPING, SHARE_WITH } from "./annotations.ts";
-import { barsOfSource, barsOfSpec, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
+import { barsOfSource, barsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
 import { checkShape, fateUnder, renaming } from "./check-shape.ts";
 import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight } from "./grant.ts";
@@ -76,8 +76,7 @@ function checkOffer({ ref, object }: Input): Finding[] {
   const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
   const path = pathOf(REPLICATE_KEYS);
   if (!keys) return findings;
-  if (!DATA_RESOURCES.includes(ref.resource))
-    return [...findings, error("wrong-kind", path, `${ref.resource} have no data keys; remove this`)];
+  if (!DATA_RESOURCES.includes(ref.resource)) return [...findings, error("wrong-kind", path, hasNoKeys(ref.resource))];
   const { problems } = picked(entriesOf(ref.resource, initialOf(ref.resource, object, true)), keys);
   return [...findings, ...problems.map(({ code, message, hint = "" }) => error(code, path, message + hint))];
 }

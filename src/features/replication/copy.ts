@@ -8,6 +8,7 @@ import { SECRETS } from "../../api/resources.ts";
 import { ALLOW_DETACH_LABEL, COPIED, DEFAULT_ON_DELETE, ON_DELETE, REPLICA_RECORDS, REPLICATE } from "./annotations.ts";
 import { REPLICATED_BY, SEAL, REPLICA_LABELS, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
 import { copiedTo, textOfCopied, type Copied } from "./copied.ts";
+import { isBaseline } from "./guard.ts";
 import type { Intent } from "./intent.ts";
 import { KINDS } from "./kinds.ts";
 import { DATA_RESOURCES } from "./resources.ts";
@@ -138,6 +139,8 @@ export function metadataFor(
   const seal = sealFor(context.key, place, origin, marks.annotations[REPLICATED_BY.key]);
   return {
     ...before,
+    // An owner that a tenant gave the object would be a way to have it deleted.
+    ownerReferences: spec.allowsDetach || isBaseline({ metadata: before }) ? before.ownerReferences : undefined,
     labels: Object.keys(labels).length > 0 ? labels : undefined,
     finalizers: finalizers.length > 0 ? finalizers : undefined,
     annotations: { ...merged("annotations"), [REPLICA_OF.key]: origin, [SEAL.key]: seal },

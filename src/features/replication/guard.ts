@@ -1,9 +1,9 @@
 import { ADOPT, has, isReplica, pathOf, REPLICA_OF, textOf, valueOf, withAsOn } from "../../api/annotation.ts";
 import { contentOf } from "../../api/content.ts";
 import { HASH, STAMPED_AT } from "../../api/hash.ts";
-import { mergePatch, sameJson, valueAt, withValueAt } from "../../api/json.ts";
+import { mergePatch, sameJson, valueAt } from "../../api/json.ts";
 import { shortName } from "../../api/resources.ts";
-import { FIELD_MANAGER, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { FIELD_MANAGER, withLabel, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
 import { TARGETING } from "../../api/source.ts";
 import { quote, shellWord } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
@@ -22,7 +22,7 @@ import { REPLICATIONS } from "./resources.ts";
 
 export const isSwitchedOff = (object: PartialObjectMetadata): boolean => valueOf(REPLICATE, object) === false;
 
-const isBaseline = (replica: PartialObjectMetadata | undefined): boolean =>
+export const isBaseline = (replica: PartialObjectMetadata | undefined): boolean =>
   isReplica(replica) && replica?.metadata.labels?.[ALLOW_DETACH_LABEL] === "false";
 
 /** `a replica of "local/platform/ca"`, with the Replication that asked for it if one did. */
@@ -61,10 +61,7 @@ const INSTRUCTIONS = [...TARGETING, ...POLICIES, ...SHAPING, SHARE_WITH, ADOPT];
 
 /** The object with a replica's labels as they are on `model`. */
 const withLabelsAsOn = (object: KubeObject, model: KubeObject | undefined): KubeObject =>
-  REPLICA_LABELS.reduce((result, key) => {
-    const value = model?.metadata.labels?.[key];
-    return value === result.metadata.labels?.[key] ? result : withValueAt(result, ["metadata", "labels", key], value);
-  }, object);
+  REPLICA_LABELS.reduce((result, key) => withLabel(result, key, model?.metadata.labels?.[key]), object);
 
 /**
  * Keeps a replica's marks through a write that drops them. Once detached, removing `replica-of` takes them all off. A

@@ -19,6 +19,7 @@ import { lineOf } from "../../framework/finding.ts";
 import { ON_DELETE, REPLICATE } from "./annotations.ts";
 import { barsOfSource, barsOfSpec } from "./bars.ts";
 import { isSwitchedOff } from "./guard.ts";
+import { sourceNamedBy } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
 import { shapeOf, type Shape } from "./shape/shape.ts";
 import { cappedOnDelete, notShared, sharingOf, type Sharing } from "./sharing.ts";
@@ -160,10 +161,14 @@ async function standingOfReplication(
   { ref, view }: PlanInput,
   owner: KubeObject,
 ): Promise<Standing> {
-  const { spec } = (await import("./replications/spec.ts")).specOfReplication(settings, ref, owner);
+  const { barsOfRead, specOfReplication } = await import("./replications/spec.ts");
+  const { spec } = specOfReplication(settings, ref, owner);
+  const isRequest = sourceNamedBy(settings, ref, owner).namespace !== ref.namespace;
   // A request is for the cluster that it is in.
-  if (spec?.isRequest && !isLocal(ref)) return {};
-  const found = spec ? await (spec.isRequest ? requested : pushed)(view, spec) : await withGrant(view, ref);
+  if (isRequest && !isLocal(ref)) return {};
+  // Its own namespace's grant says nothing of a request.
+  const unread = async (): Promise<Standing> => (isRequest ? {} : withGrant(view, ref));
+  const found = await (spec ? (isRequest ? requested : pushed)(view, spec) : unread());
   if (valueAt(owner.spec, "paused") === true)
     return { ...found, ...still(paused("paused; remove spec.paused to resume")) };
   if (isTerminating(owner)) return { ...found, ...still(TERMINATING) };
@@ -171,7 +176,7 @@ async function standingOfReplication(
   const { source } = found;
   if (!source || found.health) return found;
   if (isTerminating(source)) return { ...found, ...still(paused(`its source is ${TERMINATING.message}`)) };
-  const [bar] = (await import("./replications/spec.ts")).barsOfRead(found.spec, source);
+  const [bar] = barsOfRead(found.spec, source);
   if (bar) return { ...found, ...invalid("source", lineOf(bar)) };
   return { ...found, ...intending(settings, { spec: found.spec, owner, source }, found.grant) };
 }

@@ -166,7 +166,7 @@ const OF_ONE_CLUSTER: KindRules = { refusal: "it records the nodes or addresses 
 
 /** Any other kind, built in or not, is copied as it is. */
 export const KINDS: Readonly<Record<string, KindRules | undefined>> = {
-  [DEPLOYMENTS]: { ...WORKLOAD, undoesAnnotations: true },
+  [DEPLOYMENTS]: { ...WORKLOAD, ownKeys: ["deployment.kubernetes.io/*"], undoesAnnotations: true },
   [STATEFUL_SETS]: WORKLOAD,
   [DAEMON_SETS]: { ...WORKLOAD, ownKeys: ["deprecated.daemonset.template.generation"] },
   [JOBS]: JOB,

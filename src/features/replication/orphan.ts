@@ -1,8 +1,8 @@
 import { has, isReplica, REPLICA_OF, textOf } from "../../api/annotation.ts";
-import { withValueAt } from "../../api/json.ts";
 import {
   isTerminating,
   withAnnotations,
+  withLabel,
   type KubeObject,
   type Labels,
   type PartialObjectMetadata,
@@ -111,7 +111,7 @@ export async function orphanVerdict(
   const since = timeOf(textOf(ORPHANED_AT, replica)) ?? now;
   const dueAt = since + delayOf(policy);
   // It is no longer a baseline, so its namespace's users may delete it.
-  const unlocked = withValueAt(replica, ["metadata", "labels", ALLOW_DETACH_LABEL], undefined);
+  const unlocked = withLabel(replica, ALLOW_DETACH_LABEL, undefined);
   const marked = withAnnotations(unlocked, {
     [ON_DELETE.key]: policy,
     [ORPHANED_AT.key]: new Date(since).toISOString(),

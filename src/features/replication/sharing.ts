@@ -54,7 +54,7 @@ export async function sharingOf(view: View, { owner, source }: Spec, { live = fa
 }
 
 /** A tenant can have its copy deleted sooner than the source says, and not later. */
-export function cappedOnDelete({ onDelete = DEFAULT_ON_DELETE }: Spec, source: KubeObject): string {
+export function cappedOnDelete({ onDelete }: Spec, source: KubeObject): string {
   const limit = textOf(ON_DELETE, source) ?? DEFAULT_ON_DELETE;
-  return delayOf(onDelete) <= delayOf(limit) ? onDelete : limit;
+  return onDelete !== undefined && delayOf(onDelete) < delayOf(limit) ? onDelete : limit;
 }

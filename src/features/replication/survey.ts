@@ -120,13 +120,14 @@ export async function reachOf(settings: Settings, input: PlanInput): Promise<Rea
   }
   const sites = listed.value;
   const pushed = sites.filter((site) => !site.pulls);
-  const home = grant && "granted" in grant ? grant.home : undefined;
-  const granted = grant && "granted" in grant && (home ? GRANTS.map((one) => textOf(one, home) ?? null) : !!source);
+  const known = grant && "granted" in grant ? grant : undefined;
+  // A request has no Namespace to show, and is granted if it has a source.
+  const granted = known && GRANTS.map((one) => textOf(one, known.home) ?? null);
   const walk: Walk = {
     ...{ settings, key, ref, nextSlice, standing, owner: object },
     sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
-    grantsByLabel: !!grant && "granted" in grant && !!grant.granted.namespaces.selector,
+    grantsByLabel: known?.granted.namespaces.selector !== undefined,
     ...liveChecks(input, standing),
     inputs: [
       essenceOf(object),
@@ -147,6 +148,8 @@ export async function reachOf(settings: Settings, input: PlanInput): Promise<Rea
     if (isAsked && !wanted && !intent.spec.asked.clusters.names.has(site.name)) ungranted.push(site.name);
     const byName = new Map([...(stored[i] ?? []), ...(wanted ? [wanted] : [])].map((one) => [shortName(one), one]));
     for (const replica of byName.values()) {
+      // Anyone can give objects the label, so there may be many names.
+      if (byName.size > 1) await nextSlice();
       const isTarget = replica === wanted;
       fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, replica, isTarget ? intent : undefined) });
     }

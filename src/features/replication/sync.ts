@@ -1,17 +1,20 @@
 import { has, isReplica, REPLICA_OF, textOf, withAsOn } from "../../api/annotation.ts";
 import { contentOf } from "../../api/content.ts";
 import { HASH, STAMPED_AT } from "../../api/hash.ts";
-import { sameJson, withValueAt } from "../../api/json.ts";
+import { sameJson } from "../../api/json.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { covers } from "../../api/projection.ts";
-import { isTerminating, withAnnotations, type KubeObject, type ObjectMeta } from "../../api/object.ts";
+import { isTerminating, withAnnotations, withLabel, type KubeObject, type ObjectMeta } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
 import { found, MISSING } from "../../api/view.ts";
 import { diff, isWrite } from "../../apply/diff.ts";
 import { lineOf, type Problem } from "../../framework/finding.ts";
 import type { Desired } from "../../framework/plan.ts";
 import {
+  ALLOW_DETACH_LABEL,
+  DEFAULT_ON_DELETE,
   EDITED,
+  ON_DELETE,
   ORPHANED_AT,
   REPLICATE,
   SHARE_WITH,
@@ -62,8 +65,6 @@ function standing(
   return site === place.site || wasRenamed ? "ours" : "taken";
 }
 
-const HASH_LABEL = ["metadata", "labels", SOURCE_HASH_LABEL];
-
 function replicaFor(context: ReplicaContext, intent: Intent, { place, stored }: Syncing, original: Original): Desired {
   const { ref } = place;
   const rules = KINDS[ref.resource];
@@ -72,18 +73,19 @@ function replicaFor(context: ReplicaContext, intent: Intent, { place, stored }: 
   const hasContent = stored && textOf(SOURCE_HASH, stored) === original.hash && isAsWritten(context, stored);
   if (hasContent && !rules?.isBehind?.(stored, original.object)) {
     const marked = { ...stored, metadata: metadataOver(stored.metadata) };
-    const labelled = withValueAt(marked, HASH_LABEL, stored.metadata.labels?.[SOURCE_HASH_LABEL]);
+    const labelled = withLabel(marked, SOURCE_HASH_LABEL, stored.metadata.labels?.[SOURCE_HASH_LABEL]);
     // A change to a key that is not copied is none of its business.
     const object = hashed(
       original.isShaped && has(STAMPED_AT, labelled) ? withAsOn(labelled, stored, [STAMPED_AT]) : labelled,
     );
-    // The owner's UID waits for the next write. A hub and its restored copy would otherwise take turns at it.
-    return { ref, object, isCurrent: sameJson(withAsOn(object, stored, [SOURCE_UID]).metadata, stored.metadata) };
+    // These wait for the next write. A hub and its restored copy would otherwise take turns at them.
+    const waiting = [SOURCE_UID, ...(textOf(EDITED, stored) === "possibly" ? [EDITED] : [])];
+    return { ref, object, isCurrent: sameJson(withAsOn(object, stored, waiting).metadata, stored.metadata) };
   }
   function replica(before: ObjectMeta, over?: KubeObject): KubeObject {
     const metadata = metadataOver({ ...before, name: ref.name, namespace: ref.namespace });
     const object = { ...bodyFor(ref.resource, original, over), metadata, status: over?.status };
-    if (rules?.undoesAnnotations) return withValueAt(object, HASH_LABEL, shortHash(original.hash));
+    if (rules?.undoesAnnotations) return withLabel(object, SOURCE_HASH_LABEL, shortHash(original.hash));
     // With defaults, the hash is written afterwards, since a wrong one left by a crash would look like an edit.
     return DATA_RESOURCES.includes(ref.resource) ? hashed(object) : object;
   }
@@ -105,11 +107,17 @@ function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why
   };
 }
 
-/** What a wanted replica needs even while it gets no new content: it loses its clock, and the keys that are withheld. */
+/**
+ * What a wanted replica gets even while it gets no new content. It loses its clock and the keys that are withheld, and
+ * follows its owner's policies. Under another key it may be a live hub's, which would put its own marks back.
+ */
 function tended(context: ReplicaContext, intent: Intent, replica: KubeObject, edited?: string): KubeObject {
   const mark = edited !== undefined && context.resource === SECRETS ? { [EDITED.key]: edited } : {};
-  const stripped = withoutWithheld(context, intent.shapeFor(true).withheld, replica);
-  return withAnnotations(stripped, { [ORPHANED_AT.key]: undefined, ...mark });
+  const stripped = withAnnotations(withoutWithheld(context, intent.shapeFor(true).withheld, replica), mark);
+  if (claimsOf(replica).keyId !== context.key.id) return stripped;
+  const { onDelete = DEFAULT_ON_DELETE, allowsDetach } = intent.spec;
+  const marked = withAnnotations(stripped, { [ORPHANED_AT.key]: undefined, [ON_DELETE.key]: onDelete });
+  return withLabel(marked, ALLOW_DETACH_LABEL, allowsDetach ? undefined : "false");
 }
 
 /** What to do about one target, given what is there. */

@@ -54,6 +54,7 @@ test.for([
   [{ onDelete: "soon" }, "spec.onDelete: "],
   [{ adopt: "yes" }, "spec.adopt: "],
   [patching(add("data/a", "")), "write a JSON Pointer"],
+  [patching(add("/stringData", { a: "b" })), "patch each key as /stringData/KEY"],
   [patching(add("/dta/a", "")), "the path must start with"],
   [patching(add("/metadata/name", "other")), "only labels and annotations"],
   [patching(add("/metadata/ownerReferences", [])), "only labels and annotations"],
@@ -113,10 +114,14 @@ describe("a shape", () => {
   const binary = { ...secret("platform", "s"), data: { der: "MIL/AA==", text: base64("héllo") } };
 
   test.for([
+    [{ keys: ["tls.crt"], ...patching(add("/stringData/a", "")) }, pair, 'must have "tls.key"'],
     [{ keys: ["tls.crt"] }, pair, 'of type kubernetes.io/tls must have "tls.key"'],
     [{ as: { type: "kubernetes.io/basic-auth" } }, pair, 'must have "username" or "password"'],
     [{ as: { kind: "ConfigMap" }, keys: ["a=der"] }, binary, 'binary data under "der"'],
-  ])("%j is not possible", ([spec, source, why]) => expect(shaped(spec, source).problems[0].message).toContain(why));
+  ])("%j is not possible", ([spec, source, why]) => {
+    const { problems, withheld } = shaped(spec, source);
+    expect([problems[0].message, withheld.has("tls.key")]).toEqual([expect.stringContaining(why), false]);
+  });
 
   test("turns text and bytes into what the other kind holds", () => {
     expect(shaped({ as: { kind: "ConfigMap" }, keys: ["text"] }, binary).object.data).toEqual({ text: "héllo" });
@@ -130,6 +135,9 @@ describe("a shape", () => {
     const source = { ...pair, metadata: { ...pair.metadata, annotations } };
     const { object } = shaped({ as: { type: "Opaque" }, keys: ["tls.crt"] }, source);
     expect(object.metadata.annotations).toEqual({ note: "a" });
+    expect(shaped(patching({ op: "remove", path: "/data/a" }), source).object.metadata.annotations).toEqual({
+      note: "a",
+    });
     expect(shaped({}, source).object.metadata.annotations).toEqual(annotations);
   });
 });
@@ -181,6 +189,8 @@ describe("overrides", () => {
     [add("/data/a", "@{namespace.labels.constructor}"), 'namespace "team-a" has no label "constructor"'],
     [{ op: "replace", path: "/data/other", value: "" }, "must point to an existing value"],
     [{ op: "copy", from: "/data/other", path: "/data/a" }, 'there is no "/data/other"'],
+    [add("/data/key/0", "a"), "is no map or list"],
+    [{ op: "test", path: "/data/key/0", value: "v" }, "the value there is another"],
     [add("/data/a", 5), "must be a string"],
     [add("/data/a b", ""), "is not a valid key"],
     [add("/metadata/labels/a", "b c"), "no valid label value"],

@@ -7,6 +7,7 @@ import {
   asError,
   asWarning,
   error,
+  lineOf,
   requirement,
   warning,
   type Access,
@@ -22,7 +23,7 @@ import { barsOfRead, SOURCE_PATH, specOfReplication } from "./spec.ts";
 
 /**
  * The source's owner has agreed to a plain copy. Anything more, a tenant must be allowed to do by hand: make an object
- * of its own choosing, read a Secret into a ConfigMap, or overwrite and delete what is there.
+ * of its own choosing, read a Secret, or overwrite and delete what is there.
  */
 function rightsForRequest(spec: Spec): Finding[] {
   const { owner, source, replica, overrides, adopt = "never", form } = spec;
@@ -33,9 +34,11 @@ function rightsForRequest(spec: Spec): Finding[] {
     const path = field ? form.pathOf(field) : ["spec", "overrides"];
     needs.push(requirement(path, { verb: "create", resource, namespace }, `creating ${what}`));
   }
-  if (source.resource === SECRETS && resource === CONFIG_MAPS) {
+  // Whether a patch applies tells something of the data.
+  if (source.resource === SECRETS && (resource === CONFIG_MAPS || overrides.length > 0)) {
     const access = { verb: "get", resource: SECRETS, namespace, name: source.name };
-    needs.push(requirement(form.pathOf("as"), access, "copying a Secret into a ConfigMap"));
+    const path = resource === CONFIG_MAPS ? form.pathOf("as") : ["spec", "overrides"];
+    needs.push(requirement(path, access, `reading ${shortName(source)}`));
   }
   for (const verb of adopt === "never" ? [] : ["update", "delete"])
     needs.push(
@@ -87,12 +90,16 @@ async function checkAgainst(
   now: { spec: Spec; source: KubeObject },
   before?: Spec,
 ): Promise<Finding[]> {
-  const bars = barsOfRead(now.spec, now.source);
-  if (bars.length > 0) return bars.map(asError);
-  await input.nextSlice?.();
   const isSameSource = before && refKey(before.source) === refKey(now.spec.source);
-  const { shape, problems, warnings } = checkShape(settings, now, isSameSource ? { ...now, spec: before } : undefined);
-  const faults = problems.map((problem) => (problem.code === "required" ? asError : asWarning)(problem));
+  const stored = isSameSource ? { ...now, spec: before } : undefined;
+  const bars = barsOfRead(now.spec, now.source);
+  if (bars.length > 0) return bars.map(stored ? asWarning : asError);
+  await input.nextSlice?.();
+  const { shape, problems, warnings } = checkShape(settings, now, stored);
+  const known = stored && problems.length > 0 ? checkShape(settings, stored, stored).problems.map(lineOf) : [];
+  const faults = problems.map((one) =>
+    (one.code === "required" && !known.includes(lineOf(one)) ? asError : asWarning)(one),
+  );
   return [
     ...faults,
     ...warnings,

@@ -2,12 +2,13 @@ import { PREFIX } from "../../../api/annotation.ts";
 import { encode } from "../../../api/base64.ts";
 import { applyOperation, stepsOf, valueAtPointer, type Operation } from "../../../api/json-patch.ts";
 import { isRecord, sameJson, stringifyJson } from "../../../api/json.ts";
-import type { NameList } from "../../../api/name-list.ts";
+import { matchesGlob, type NameList } from "../../../api/name-list.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
 import { isLabelKey, isLabelValue, type Selector } from "../../../api/selector.ts";
 import { either, messageOf, quote } from "../../../api/text.ts";
 import type { Code, Path, Problem } from "../../../framework/finding.ts";
+import { KINDS } from "../kinds.ts";
 import { DATA_RESOURCES } from "../resources.ts";
 import type { Override, Spec } from "../spec.ts";
 import { exceptionFor, includes, isEmpty, only } from "../targeting.ts";
@@ -55,6 +56,8 @@ export function whyNotPatchable(resource: string, pointer: string): string | und
   if (["apiVersion", "kind", "status"].includes(field)) return `a replica's ${field} cannot be patched`;
   if (field === "metadata" && map !== "labels" && map !== "annotations")
     return "of a replica's metadata, only labels and annotations can be patched";
+  if (resource === SECRETS && pointer === "/stringData")
+    return "a replica has no such map; patch each key as /stringData/KEY";
   const fields = FIELDS[resource];
   return fields && !fields.includes(field)
     ? `the path must start with ${either(fields.map((one) => `/${one}`))}`
@@ -64,12 +67,8 @@ export function whyNotPatchable(resource: string, pointer: string): string | und
 /** The operation on a Secret's `data` that one on its `stringData` stands for. */
 function onData(operation: Operation): Operation {
   const [path, from] = [operation.path, operation.from].map((pointer) => pointer?.replace(/^\/stringData\b/, "/data"));
-  const encoded = (value: unknown): unknown => {
-    if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, one]) => [key, encoded(one)]));
-    return typeof value === "string" ? encode(value) : value;
-  };
   if (path === undefined || path === operation.path) return from === undefined ? operation : { ...operation, from };
-  return { ...operation, path, from, ...("value" in operation && { value: encoded(operation.value) }) };
+  return { ...operation, path, from, ...(typeof operation.value === "string" && { value: encode(operation.value) }) };
 }
 
 const isBase64 = (text: string): boolean => /^[A-Za-z0-9+/]*={0,2}$/.test(text) && text.length % 4 === 0;
@@ -87,6 +86,8 @@ function faultIn(resource: string, before: KubeObject, after: KubeObject): strin
       if (typeof value !== "string") return `${where} must be a string; put it in quotes`;
       if (!(data.includes(pointer) ? isDataKey(key) : isLabelKey(key))) return `${where} is not a valid key`;
       if (key.startsWith(PREFIX)) return `${where} is Pratique's, which a patch must leave alone`;
+      if (!data.includes(pointer) && KINDS[resource]?.ownKeys?.some((glob) => matchesGlob(glob, key)))
+        return `${where} is for the target's cluster to write`;
       if (pointer === "/metadata/labels" && value !== "" && !isLabelValue(value))
         return `${where} is no valid label value`;
       if (pointer === (resource === SECRETS ? "/data" : "/binaryData") && !isBase64(value))

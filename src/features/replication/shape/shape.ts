@@ -5,8 +5,10 @@ import type { Settings } from "../../../api/settings.ts";
 import type { Problem } from "../../../framework/finding.ts";
 import { REPLICATE_KEYS, REPLICATE_METADATA } from "../annotations.ts";
 import { initialOf } from "../kinds.ts";
+import { DATA_RESOURCES } from "../resources.ts";
 import { anchorIn, type Spec } from "../spec.ts";
-import { binaryProblems, entriesOf, fieldsFor, picked, typeProblems, type DataProblem } from "./data.ts";
+import { binaryProblems, entriesOf, fieldsFor, lackedKeys, picked, typeProblems, type DataProblem } from "./data.ts";
+import { matches } from "./lists.ts";
 import { mayHoldData, treatmentOf, type MetadataRules } from "./metadata.ts";
 
 export type ShapeProblem = Problem & Pick<DataProblem, "hint">;
@@ -44,6 +46,13 @@ export function typeProblemsOf({ replica, form }: Spec, object: KubeObject): Pro
   return typeProblems(object, wayOut).map((problem) => ({ ...problem, path: anchorIn(form, "keys", "as") }));
 }
 
+/** Whether an override could yet give a Secret another type, or a key that its type demands. */
+function mayBeOverridden({ overrides }: Spec, secret: KubeObject): boolean {
+  const keys = lackedKeys(secret).flat();
+  const pointers = ["/type", "/data", ...keys.flatMap((key) => [`/data/${key}`, `/stringData/${key}`])];
+  return overrides.some(({ patch }) => patch.some(({ path }) => pointers.includes(path)));
+}
+
 function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omit<Shape, "operators"> {
   const [from, to] = [spec.source.resource, spec.replica.resource];
   const initial = initialOf(from, source, isSameCluster);
@@ -52,10 +61,16 @@ function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omi
     return { object: initial, isShaped: false, withheld: new Set(), problems: [] };
 
   const all = entriesOf(from, initial);
-  let entries = all;
   const found: DataProblem[] = [];
+  const withheld = new Set<string>();
+  let entries = all;
   for (const list of lists) {
     const step = picked(entries, list);
+    // A list with a fault may lack a key by a typo, so then only its exceptions take any away.
+    const given = new Set([...step.entries.values()].map((entry) => entry.from));
+    for (const [key, entry] of entries)
+      if (!given.has(entry.from) && (step.problems.length === 0 || matches(list.exceptions, key)))
+        withheld.add(entry.from);
     entries = step.entries;
     found.push(...step.problems);
   }
@@ -71,26 +86,21 @@ function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omi
     ...fieldsFor(to, from, entries),
   };
   const problems = found.map((problem) => ({ ...problem, path: anchorIn(spec.form, "keys", "as") }));
-  // An override may yet add a key, or change the type.
-  if (problems.length === 0 && spec.overrides.length === 0) problems.push(...typeProblemsOf(spec, object));
+  const forbidden = problems.length === 0 && !mayBeOverridden(spec, object) ? typeProblemsOf(spec, object) : [];
+  for (const key of forbidden.length > 0 ? lackedKeys(object).flat() : []) withheld.delete(key);
   const origins = new Map([...entries].map(([key, entry]) => [key, entry.from]));
-  const given = new Set(origins.values());
-  return {
-    object,
-    isShaped: true,
-    origins,
-    withheld: new Set([...all.keys()].filter((key) => !given.has(key))),
-    problems,
-  };
+  return { object, isShaped: true, origins, withheld, problems: [...problems, ...forbidden] };
 }
 
 export function shapeOf(settings: Settings, spec: Spec, source: KubeObject, isSameCluster: boolean): Shape {
   const content = contentFor(spec, source, isSameCluster);
   const rules = metadataRulesOf(settings, spec, source);
+  const leavesDataOut =
+    content.withheld.size > 0 || (spec.overrides.length > 0 && DATA_RESOURCES.includes(spec.source.resource));
   function treated(field: "labels" | "annotations", ...wanted: string[]): Labels {
     const entries = Object.entries(source.metadata[field] ?? {});
     const isLeak = (key: string, value: string): boolean =>
-      field === "annotations" && content.withheld.size > 0 && mayHoldData(key, value);
+      field === "annotations" && leavesDataOut && mayHoldData(key, value);
     return Object.fromEntries(
       entries.filter(([key, value]) => wanted.includes(treatmentOf(key, rules)) && !isLeak(key, value)),
     );
