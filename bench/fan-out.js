@@ -76,7 +76,7 @@ async function byPratique(rig, form, name, size, meanwhile) {
   const result = { createSeconds, updateSeconds, firstCreateSeconds, peakMb: peakMb(pratique.pid) };
   // Paused, so that the next instance does not spend its time on this round's replicas.
   for (const called of [first, name])
-    await client.write({ do: "merge", ref: refOf(form.objects(called)[0]), patch: form.pause });
+    await client.write({ do: "merge", manager: "bench", ref: refOf(form.objects(called)[0]), patch: form.pause });
   await pratique.stop();
   return result;
 }
@@ -86,14 +86,14 @@ async function writesAtRest(rig, form, name) {
   const [owner] = form.objects(name);
   const unpaused = JSON.parse(JSON.stringify(form.pause), (_, value) => (typeof value === "object" ? value : null));
   const resuming = await startPratique(rig);
-  await rig.cluster.client.write({ do: "merge", ref: refOf(owner), patch: unpaused });
+  await rig.cluster.client.write({ do: "merge", manager: "bench", ref: refOf(owner), patch: unpaused });
   while (!/^(\d+) of \1 in sync$/.test(form.messageOf(await rig.cluster.client.get(refOf(owner))))) await sleep(25);
   await resuming.stop();
   const pratique = await startPratique(rig);
   while (!(await pratique.fetch("/metrics")).includes('outcome="in-sync"')) await sleep(100);
   await sleep(3000);
   const writes = await writesOf(pratique);
-  await rig.cluster.client.write({ do: "merge", ref: refOf(owner), patch: form.pause });
+  await rig.cluster.client.write({ do: "merge", manager: "bench", ref: refOf(owner), patch: form.pause });
   await pratique.stop();
   return writes;
 }

@@ -1,4 +1,5 @@
-import { textOf } from "../api/annotation.ts";
+import { has, textOf } from "../api/annotation.ts";
+import { sameContent } from "../api/content.ts";
 import { HASH } from "../api/hash.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { sameJson } from "../api/json.ts";
@@ -52,7 +53,14 @@ async function finish(send: Send, key: InstallationKey, change: Change, stored: 
     const metadata = { ...stored.metadata, managedFields: managedFields.filter((entry) => !claimsSpec(entry)) };
     return send(merging(ref, stored, { ...stored, metadata }));
   }
-  const hash = isEdit ? undefined : change.policy.hashOf?.(ref.resource, stored, key);
+  const { object } = change.desired;
+  // A desired object that has a hash has the right one for its content.
+  const isStamped =
+    object &&
+    has(HASH, object) &&
+    textOf(HASH, stored) === textOf(HASH, object) &&
+    sameContent(ref.resource, object, stored);
+  const hash = isEdit || isStamped ? undefined : change.policy.hashOf?.(ref.resource, stored, key);
   if (hash === undefined || hash === textOf(HASH, stored)) return { stored };
   return send({ do: "merge", ref, patch: { metadata: { uid, annotations: { [HASH.key]: hash } } } });
 }

@@ -155,7 +155,7 @@ export class Controller implements Observed {
     return result;
   }
 
-  #meansFor(work: Work, streak: Streak, onChange: () => void): Means & { view: CachedView } {
+  #meansFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): Means & { view: CachedView } {
     const view = new CachedView(this.#cache, flowOf(work), onChange, this.#term.signal);
     return {
       key: this.#options.key,
@@ -215,7 +215,7 @@ export class Controller implements Observed {
   async #passOverTarget(ref: Ref, target: Ref, streak: Streak): Promise<Again> {
     const targets = this.#tracked.get(refKey(ref))?.targets;
     if (!targets) return {};
-    const means = this.#meansFor({ ref, target }, streak, () => targets.wake(target));
+    const means = this.#meansFor({ ref, target }, streak, (object) => targets.changed(target, object));
     return targets.reconcile(means, target, (fault) => ({
       retry: true,
       report: { outcomes: { [FAILED]: this.#describe(target, fault) } },

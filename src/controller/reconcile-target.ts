@@ -35,7 +35,12 @@ export interface Progress {
 }
 
 /** With `isBlip`, the target's last outcome stands until the next pass. Otherwise no report means that it is none. */
-export type TargetResult = Again & { report?: TargetReport; isBlip?: boolean };
+export interface TargetResult extends Again {
+  report?: TargetReport;
+  isBlip?: boolean;
+  /** The version that the pass stored, if it wrote the whole object as desired, so that there is nothing more to do. */
+  settledAt?: string;
+}
 
 /** One pass over one target: plan, write, and say how it stands. */
 export async function reconcileTarget(pass: Means, owned: OwnedFanOut, target: Target): Promise<TargetResult> {
@@ -51,7 +56,9 @@ export async function reconcileTarget(pass: Means, owned: OwnedFanOut, target: T
   if (again.isBlip) return again;
   const report = plan?.report(changes);
   for (const event of report?.events ?? []) pass.notify(event);
-  return { ...again, report };
+  const [only, ...others] = changes;
+  const isSettled = only && others.length === 0 && !only.desired.isEdit && !only.desired.hold;
+  return { ...again, report, settledAt: isSettled ? only.stored?.metadata.resourceVersion : undefined };
 }
 
 /** The outcomes of one fan-out, as they come in. */

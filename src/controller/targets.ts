@@ -65,7 +65,8 @@ export class Targets {
   /** Targets that came up after such a change. They wait for the new plan, which may withdraw a grant. */
   readonly #held = new Map<string, { target: Ref; changes: number }>();
   readonly #queued = new Set<string>();
-  #running = 0;
+  /** The targets whose pass is under way, and whether their object has changed meanwhile. */
+  readonly #running = new Map<string, boolean>();
   #isUpdated = false;
   #hasNews = false;
   #reportedAt = -Infinity;
@@ -82,7 +83,7 @@ export class Targets {
   /** Ends all rounds, unless a target has come up since the owner's pass looked. Another pass then follows it. */
   finish(): boolean {
     const hasOutcomes = [...this.#rounds.values()].some(({ tally }) => tally.outcomes.size > 0);
-    const isIdle = !hasOutcomes && this.#queued.size + this.#held.size + this.#running === 0;
+    const isIdle = !hasOutcomes && this.#queued.size + this.#held.size + this.#running.size === 0;
     if (isIdle) this.#replace(new Map());
     else this.#hasNews = true;
     return isIdle;
@@ -140,18 +141,30 @@ export class Targets {
     else this.#held.set(refKey(target), { target, changes: this.#changes });
   }
 
+  /** Tells of a change to something that a target depends on. Its own pass's write calls for no other pass. */
+  changed(target: Ref, object: Ref | undefined): void {
+    const key = refKey(target);
+    if (object && this.#running.has(key) && refKey(object) === key) this.#running.set(key, true);
+    else this.wake(target);
+  }
+
   /** One pass over one target, with a view that is this class's to release. A fault is `onFault`'s to describe. */
   async reconcile(pass: Stage, ref: Ref, onFault: (fault: unknown) => TargetResult): Promise<TargetResult> {
     const { view } = pass;
     const { namespace = "", name } = ref;
+    const key = refKey(ref);
     // It may have been queued already when it was held, and is queued again with the new plan.
-    const round = this.#held.has(refKey(ref)) ? undefined : this.#rounds.get(fanOutKey(ref));
-    this.#queued.delete(refKey(ref));
-    this.#running++;
-    const result = round ? await this.#reconcileIn(round, pass, namespace).catch(onFault) : {};
-    this.#running--;
+    const round = this.#held.has(key) ? undefined : this.#rounds.get(fanOutKey(ref));
+    this.#queued.delete(key);
+    this.#running.set(key, false);
+    const result: TargetResult = round ? await this.#reconcileIn(round, pass, namespace).catch(onFault) : {};
+    const hasChanged = this.#running.get(key);
+    this.#running.delete(key);
     const isCurrent = round !== undefined && this.#rounds.get(fanOutKey(ref)) === round;
     const stored = round?.objects.peek(namespace, name);
+    const isSettled =
+      isCurrent && result.settledAt !== undefined && stored?.metadata.resourceVersion === result.settledAt;
+    if (hasChanged && !isSettled) this.wake(ref);
     const covered = stored && round?.owned.fanOut.owns(stored) && view.holds(ref) ? 1 : 0;
     round?.views.get(namespace)?.release();
     round?.views.delete(namespace);
@@ -165,7 +178,8 @@ export class Targets {
 
   /** The owner hears at once when the last target has its first outcome, and of later changes in batches. */
   #report(isFirstOutcome: boolean): void {
-    const isTime = this.#queued.size + this.#running === 0 || performance.now() - this.#reportedAt > REPORT_EVERY_MS;
+    const isTime =
+      this.#queued.size + this.#running.size === 0 || performance.now() - this.#reportedAt > REPORT_EVERY_MS;
     if (this.#isPending() || !(isFirstOutcome || (this.#hasNews && isTime))) return;
     this.#hasNews = false;
     this.#reportedAt = performance.now();
@@ -187,7 +201,8 @@ export class Targets {
     const stores = storesOf(view, fanOut, {
       objects: ({ before, after }) => {
         const own = [before, after].find((one) => one && fanOut.owns(one));
-        if (own) this.wake(targetIn(query, own.metadata.namespace));
+        const target = own && targetIn(query, own.metadata.namespace);
+        if (target) this.changed(target, target);
       },
       namespaces: (change) => {
         const [before, after] = [change.before, change.after].map((one) => one && namespaceFields(one));

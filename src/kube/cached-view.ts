@@ -45,7 +45,7 @@ const unversioned: MetadataOf = (partial) => withMetadata(partial, { resourceVer
 
 /**
  * The view for one pass over one object. It answers from the cache where it can, and records what it was asked:
- * `onChange` is called when any answer changes, until `release`.
+ * `onChange` is called when any answer changes, with the object if it was one that was read, until `release`.
  */
 export class CachedView implements View, Reads, Reader {
   readonly unsettled = new Set<string>();
@@ -54,7 +54,7 @@ export class CachedView implements View, Reads, Reader {
   unwatched = false;
   readonly #cache: Cache;
   readonly #flow: Flow;
-  readonly #onChange: () => void;
+  readonly #onChange: (object?: Ref) => void;
   readonly #signal: AbortSignal;
   readonly #held = new Map<Entry, Held>();
   readonly #subscriptions: (() => void)[] = [];
@@ -64,7 +64,7 @@ export class CachedView implements View, Reads, Reader {
   #turn: Promise<void> | undefined;
 
   /** Its requests take their turns as part of `flow`. */
-  constructor(cache: Cache, flow: Flow, onChange: () => void, signal: AbortSignal) {
+  constructor(cache: Cache, flow: Flow, onChange: (object?: Ref) => void, signal: AbortSignal) {
     this.#cache = cache;
     this.#flow = flow;
     this.#onChange = onChange;
@@ -83,7 +83,7 @@ export class CachedView implements View, Reads, Reader {
   wake(entry?: Entry): void {
     const held = entry && this.#held.get(entry);
     if (entry && held?.fieldsOf && held.fields) void this.#compare(entry, held);
-    else this.#onChange();
+    else this.#onChange(held?.ref);
   }
 
   async get(ref: Ref, { live = false, fieldsOf }: GetOptions = {}): Promise<Read<KubeObject>> {

@@ -1,5 +1,5 @@
 import { has, REPLICA_OF, textOf } from "../../api/annotation.ts";
-import { contentOf, type Content } from "../../api/content.ts";
+import { contentOf, sameContent, type Content } from "../../api/content.ts";
 import { carriedHash, HASH, hashOf, stampedAt } from "../../api/hash.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { sameJson } from "../../api/json.ts";
@@ -48,6 +48,9 @@ export function isAsWritten(
   return comparedOf(resource, replica) !== replica && carried === hashOf(resource, replica, key);
 }
 
+export const isIdenticalTo = (resource: string, { object }: Original, stored: KubeObject): boolean =>
+  sameContent(resource, comparedOf(resource, stored), comparedOf(resource, object));
+
 export interface Hold {
   why: string;
   fix: string;
@@ -86,7 +89,7 @@ export function holdOn(
   { original, place, stored }: { original: Original; place: Place; stored: KubeObject },
 ): Hold | "in-sync" | undefined {
   const { spec, source } = intent;
-  const isIdentical = (): boolean => context.hash(stored) === context.hash(original.object);
+  const isIdentical = (): boolean => isIdenticalTo(context.resource, original, stored);
   const isSameSource = textOf(REPLICA_OF, stored)?.endsWith(`/${spec.source.namespace ?? ""}/${spec.source.name}`);
   // Unless both have stamps of one source, nothing is known of which is older.
   const age = isSameSource ? (stampedAt(source) ?? NaN) - (stampedAt(stored) ?? 0) : NaN;
@@ -94,12 +97,12 @@ export function holdOn(
   const asWritten = isAsWritten(context, stored);
   const isEdited = (asWritten === false || (asWritten === undefined && has(EDITED, stored))) && !isIdentical();
   if (isEdited && !spec.overwritesDrift) return asEdited(intent, textOf(EDITED, stored) !== "possibly");
-  const isCurrent = textOf(SOURCE_HASH, stored) === original.hash || isIdentical();
+  const isCurrent = (): boolean => textOf(SOURCE_HASH, stored) === original.hash || isIdentical();
   // Whoever can write a replica can make it look newer.
-  if (age < 0 && !isCurrent && spec.allowsDetach) return NEWER;
+  if (age < 0 && !isCurrent() && spec.allowsDetach) return NEWER;
   // With no hash to go by, only a later change of the source can account for a difference.
   const mayBeEdited = asWritten === undefined && hasOtherKey && has(HASH, stored) && !(age > 0) && !isIdentical();
   if (mayBeEdited && !spec.overwritesDrift) return asEdited(intent, false);
-  const isOthers = hasOtherKey && isCurrent && !(age > 0) && !isEdited && !mayBeEdited;
+  const isOthers = hasOtherKey && isCurrent() && !(age > 0) && !isEdited && !mayBeEdited;
   return isOthers && !cameLater(context, intent, place, stored) ? "in-sync" : undefined;
 }

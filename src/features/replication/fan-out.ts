@@ -3,7 +3,7 @@ import { shortName } from "../../api/resources.ts";
 import { ownNamespaces } from "../../api/settings.ts";
 import type { View } from "../../api/view.ts";
 import { targetIn, type FanOut, type Target, type TargetPlan } from "../../framework/fan-out.ts";
-import { originalOf, type Original } from "./copy.ts";
+import { originalOf, withOverrides, type Original } from "./copy.ts";
 import { rememberingHash } from "./drift.ts";
 import { releaseOf } from "./finalizers.ts";
 import type { Intent } from "./intent.ts";
@@ -48,14 +48,12 @@ function originalsIn(
     const shape = intent.shapeFor(site.name === LOCAL);
     const [problem] = shape.problems;
     if (problem) return { problem };
+    plain ??= originalOf(walk, intent, shape);
+    if (spec.overrides.length === 0) return plain;
     const namespace = { name: home?.metadata.name ?? "", labels: home?.metadata.labels ?? {} };
-    const result =
-      spec.overrides.length > 0 &&
-      (await overridden(spec, shape.object, { site: site.name, cluster, namespace }, walk.nextSlice));
-    if (result && result.problem) return result;
-    return result && result.object !== shape.object
-      ? originalOf(walk, intent, shape, result)
-      : (plain ??= originalOf(walk, intent, shape));
+    const result = await overridden(spec, plain.object, { site: site.name, cluster, namespace }, walk.nextSlice);
+    if (result.problem) return result;
+    return result.object === plain.object ? plain : withOverrides({ ...spec.replica, key: walk.key }, plain, result);
   };
 }
 

@@ -175,7 +175,7 @@ function statusOf({ intent, sites }: Reach, results: Results): ReplicationStatus
     OUTCOMES.map((outcome) => [outcome === "in-sync" ? "inSync" : outcome, results.count(outcome)]),
   );
   return {
-    inSync: `${results.count("in-sync")}/${results.total}`,
+    inSync: intent && `${results.count("in-sync")}/${results.total}`,
     targets: { ...counts, failed: results.count("failed", UNSELECTED) + results.unread.length },
     notInSync:
       notInSync.length > 0

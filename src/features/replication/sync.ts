@@ -23,7 +23,7 @@ import {
   SOURCE_UID,
 } from "./annotations.ts";
 import { bodyFor, metadataFor, type Original } from "./copy.ts";
-import { holdOn, isAsWritten, shortHash, type ReplicaContext } from "./drift.ts";
+import { holdOn, isAsWritten, isIdenticalTo, shortHash, type ReplicaContext } from "./drift.ts";
 import { describeReplica, isSwitchedOff } from "./guard.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, KINDS } from "./kinds.ts";
@@ -87,12 +87,16 @@ function replicaFor(context: ReplicaContext, intent: Intent, { place, stored }: 
     const object = { ...bodyFor(ref.resource, original, over), metadata, status: over?.status };
     if (rules?.undoesAnnotations) return withLabel(object, SOURCE_HASH_LABEL, shortHash(original.hash));
     // With defaults, the hash is written afterwards, since a wrong one left by a crash would look like an edit.
-    return DATA_RESOURCES.includes(ref.resource) ? hashed(object) : object;
+    if (!DATA_RESOURCES.includes(ref.resource)) return object;
+    return original.isShaped ? withAnnotations(object, { [HASH.key]: original.hash }) : hashed(object);
   }
   if (!stored) return { ref, object: replica({}) };
-  const { labels, annotations, ownerReferences } = stored.metadata;
-  const initial = replica({ labels, annotations, ownerReferences });
-  return { ref, object: replica(stored.metadata, stored), initial, isCurrent: false };
+  const object = replica(stored.metadata, stored);
+  // It is made again with what others have added, but for their finalizers.
+  const { name, namespace, labels, annotations, ownerReferences } = object.metadata;
+  const finalizers = original.copied.finalizers.length > 0 ? original.copied.finalizers : undefined;
+  const metadata = { name, namespace, labels, annotations, ownerReferences, finalizers };
+  return { ref, object, initial: { ...bodyFor(ref.resource, original, undefined), metadata }, isCurrent: false };
 }
 
 function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why" | "fix"> {
@@ -145,7 +149,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     const by = isReplica(stored) ? `${describeReplica(stored)} that is not this ${spec.form.noun}'s` : "another source";
     desired.ownership = { is: whose, by };
   } else if (stored && whose === "unowned") {
-    desired.ownership = { is: whose, isIdentical: context.hash(stored) === context.hash(original.object) };
+    desired.ownership = { is: whose, isIdentical: isIdenticalTo(context.resource, original, stored) };
     desired.adopt = spec.adopt;
   } else if (stored) {
     held = holdOn(context, intent, { original, place, stored });

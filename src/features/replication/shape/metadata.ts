@@ -58,6 +58,8 @@ function isOf(domains: string[], keys: string[], key: string): boolean {
   return keys.includes(key) || domains.some((one) => domain.endsWith(`.${one}`));
 }
 
+export const isOperators = (key: string): boolean => isOf(OPERATOR_DOMAINS, OPERATOR_KEYS, key);
+
 /**
  * What becomes of a label or an annotation. It is `copied` as a rule, or because it is `named`. It stays behind by
  * default as a `tool`'s or an `operator`'s, or is `excluded` whatever is named.
@@ -76,7 +78,7 @@ export function treatmentOf(key: string, { resource, excludeKeys, lists }: Metad
   const globs = [...excludeKeys, ...(KINDS[resource]?.ownKeys ?? [])];
   if (key.startsWith(PREFIX) || globs.some((glob) => matchesGlob(glob, key))) return "excluded";
   if (lists.some(({ named, exceptions }) => !named.has(key) && matches(exceptions, key))) return "excluded";
-  const usual = isOf(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOf(OPERATOR_DOMAINS, OPERATOR_KEYS, key) && "operator";
+  const usual = isOf(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
   if (!usual) return "copied";
   return lists.some(({ named }) => named.has(key)) ? "named" : usual;
 }

@@ -7,7 +7,7 @@ import type { KubeObject } from "../../../api/object.ts";
 import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
 import { isLabelKey, isLabelValue, type Selector } from "../../../api/selector.ts";
 import { either, messageOf, quote } from "../../../api/text.ts";
-import type { Code, Path, Problem } from "../../../framework/finding.ts";
+import type { Code, Problem } from "../../../framework/finding.ts";
 import { KINDS } from "../kinds.ts";
 import { DATA_RESOURCES } from "../resources.ts";
 import type { Override, Spec } from "../spec.ts";
@@ -73,25 +73,38 @@ function onData(operation: Operation): Operation {
 
 const isBase64 = (text: string): boolean => /^[A-Za-z0-9+/]*={0,2}$/.test(text) && text.length % 4 === 0;
 
+type TextMap = "/metadata/labels" | "/metadata/annotations" | "/data" | "/binaryData";
+
+/** What is wrong with an entry that a patch has put in one of these maps. */
+function faultOf(resource: string, map: TextMap, key: string, value: unknown): string | undefined {
+  if (typeof value !== "string") return "must be a string; put it in quotes";
+  if (map === "/data" || map === "/binaryData") {
+    if (!isDataKey(key)) return "is not a valid key";
+    const isText = resource !== SECRETS && map === "/data";
+    return isText || isBase64(value)
+      ? undefined
+      : `must be base64; for text, use ${resource === SECRETS ? "/stringData" : "/data"}`;
+  }
+  if (!isLabelKey(key)) return "is not a valid key";
+  if (key.startsWith(PREFIX)) return "is Pratique's, which a patch must leave alone";
+  if (KINDS[resource]?.ownKeys?.some((glob) => matchesGlob(glob, key))) return "is for the target's cluster to write";
+  return map === "/metadata/labels" && value !== "" && !isLabelValue(value) ? "is no valid label value" : undefined;
+}
+
 /** What is wrong with the maps of text that a patch has changed. */
 function faultIn(resource: string, before: KubeObject, after: KubeObject): string | undefined {
-  const data = DATA_RESOURCES.includes(resource) ? ["/data", "/binaryData"] : [];
-  for (const pointer of ["/metadata/labels", "/metadata/annotations", ...data]) {
-    const [was, is] = [before, after].map((object) => valueAtPointer(object, pointer));
+  const maps: [TextMap, unknown, unknown][] = [
+    ["/metadata/labels", before.metadata.labels, after.metadata.labels],
+    ["/metadata/annotations", before.metadata.annotations, after.metadata.annotations],
+  ];
+  if (DATA_RESOURCES.includes(resource))
+    maps.push(["/data", before.data, after.data], ["/binaryData", before.binaryData, after.binaryData]);
+  for (const [map, was, is] of maps) {
     if (is === was || is === undefined) continue;
-    if (!isRecord(is)) return `${pointer} must be a map`;
-    for (const [key, value] of Object.entries(is)) {
-      if (isRecord(was) && was[key] === value) continue;
-      const where = `${quote(key)} in ${pointer}`;
-      if (typeof value !== "string") return `${where} must be a string; put it in quotes`;
-      if (!(data.includes(pointer) ? isDataKey(key) : isLabelKey(key))) return `${where} is not a valid key`;
-      if (key.startsWith(PREFIX)) return `${where} is Pratique's, which a patch must leave alone`;
-      if (!data.includes(pointer) && KINDS[resource]?.ownKeys?.some((glob) => matchesGlob(glob, key)))
-        return `${where} is for the target's cluster to write`;
-      if (pointer === "/metadata/labels" && value !== "" && !isLabelValue(value))
-        return `${where} is no valid label value`;
-      if (pointer === (resource === SECRETS ? "/data" : "/binaryData") && !isBase64(value))
-        return `${where} must be base64; for text, use ${resource === SECRETS ? "/stringData" : "/data"}`;
+    if (!isRecord(is)) return `${map} must be a map`;
+    for (const key in is) {
+      const fault = isRecord(was) && was[key] === is[key] ? undefined : faultOf(resource, map, key, is[key]);
+      if (fault !== undefined) return `${quote(key)} in ${map} ${fault}`;
     }
   }
   return undefined;
@@ -123,22 +136,19 @@ export async function patched(spec: Spec, base: KubeObject, { which, valueOf, ne
   for (const i of which) {
     for (const [j, given] of (spec.overrides[i]?.patch ?? []).entries()) {
       await nextSlice?.();
-      const path: Path = ["spec", "overrides", i, "patch", j];
       let code: Code = "bad-expression";
       try {
         const filled = "value" in given ? { ...given, value: expanded(given.value, valueOf) } : given;
         const operation = resource === SECRETS ? onData(filled) : filled;
         code = "bad-patch";
         const result = applyOperation(object, operation) as KubeObject;
-        if (operation.op === "copy")
-          copied += stringifyJson(
-            valueAtPointer(result, operation.path) ?? valueAtPointer(object, operation.from ?? ""),
-          ).length;
+        if (operation.op === "copy") copied += stringifyJson(valueAtPointer(object, operation.from ?? "")).length;
         const fault = copied > MAX_COPIED ? "the overrides copy more than 1 MiB" : faultIn(resource, object, result);
         if (fault !== undefined) throw new Error(fault);
         object = result;
         if (operation.op === "add" || operation.op === "replace") pointers.push(operation.path);
       } catch (error) {
+        const path = ["spec", "overrides", i, "patch", j];
         return {
           problem: { code, path, message: `${given.op} ${quote(given.path)} does not apply: ${messageOf(error)}` },
         };
