@@ -10,7 +10,7 @@ import { reviewOf, stamped } from "./reviews.js";
 import {
   goal,
   inParallel,
-  interleaved,
+  median,
   peakMb,
   range,
   secondsFor,
@@ -20,6 +20,9 @@ import {
   withRig,
 } from "./rig.js";
 
+const [WARM_UPS, ROUNDS] = [3, 9];
+const NAMES = range(10_000).map((i) => `n${Math.floor(i / 1000)}-${i % 1000}`);
+
 const token = () => randomBytes(500).toString("hex");
 const add = (key, value) => [{ op: "add", path: `/stringData/${key}`, value }];
 
@@ -28,7 +31,6 @@ const FORMS = {
   plain: {
     objects: (name, glob) => [secret("source", name, { "replicate-to": glob }, { token: token() })],
     messageOf: (source) => marksOf(source).message,
-    pause: { metadata: { annotations: { "pratique.dev/replicate": "false" } } },
   },
   // Keys are picked and renamed, each replica differs from every other, and an update changes them all.
   shaped: {
@@ -42,123 +44,136 @@ const FORMS = {
       return [replication("source", name, source, spec), source];
     },
     messageOf: ({ metadata, status }) => status.observedGeneration === metadata.generation && status.message,
-    pause: { spec: { paused: true } },
   },
 };
 
-async function writesOf(pratique) {
-  const series = (await pratique.fetch("/metrics")).match(/^pratique_controller_writes_total.*/gm) ?? [];
-  return series.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
-}
+const apply = ({ cluster }, object) =>
+  cluster.client.write({ do: "apply", manager: "bench", ref: refOf(object), object });
 
-/**
- * From the write of the owner until it says that every replica is in sync. Each call has an instance of its own, so
- * that the bare client runs with no watch open. A first fan-out warms it up, as earlier rounds do the bare client.
- */
-async function byPratique(rig, form, name, size, meanwhile) {
-  const { client } = rig.cluster;
-  const apply = (object) => client.write({ do: "apply", manager: "bench", ref: refOf(object), object });
-  const pratique = await startPratique(rig);
-  const timed = async (called, n, during) => {
-    const [owner, ...others] = form.objects(called, n === 1000 ? "n0-*" : "n*");
-    for (const object of others) await apply(object);
-    await untilIdle(pratique.pid);
-    return secondsFor(async () => {
-      await apply(owner);
-      await during?.(pratique);
-      while (form.messageOf(await client.get(refOf(owner))) !== `${n} of ${n} in sync`) await sleep(25);
-    });
+/** Resolves once a stored owner says that so many are in sync. It watches, since polling would load the API server. */
+async function inSync({ cluster: { client } }, form, stored, n) {
+  const [ref, done] = [refOf(stored), new AbortController()];
+  const onEvent = async () => {
+    if (form.messageOf(await client.get(ref)) === `${n} of ${n} in sync`) done.abort();
   };
-  const first = `${name}-first`;
-  const firstCreateSeconds = await timed(first, 1000);
-  await timed(first, 1000);
-  const [createSeconds, updateSeconds] = [await timed(name, size, meanwhile), await timed(name, size, meanwhile)];
-  const result = { createSeconds, updateSeconds, firstCreateSeconds, peakMb: peakMb(pratique.pid) };
-  // Paused, so that the next instance does not spend its time on this round's replicas.
-  for (const called of [first, name])
-    await client.write({ do: "merge", manager: "bench", ref: refOf(form.objects(called)[0]), patch: form.pause });
-  await pratique.stop();
-  return result;
+  const { resourceVersion } = stored.metadata;
+  const options = {
+    resourceVersion,
+    signal: done.signal,
+    silenceMs: 300_000,
+    timeoutSeconds: 300,
+    onOpen() {},
+    onEvent,
+  };
+  await client.watch(ref, options).catch(() => undefined);
+  if (!done.signal.aborted) throw new Error(`${ref.name} did not get in sync`);
 }
 
-/** The writes of an instance that starts with all of a form's replicas in sync, and so looks at each of them. */
-async function writesAtRest(rig, form, name) {
-  const [owner] = form.objects(name);
-  const unpaused = JSON.parse(JSON.stringify(form.pause), (_, value) => (typeof value === "object" ? value : null));
-  const resuming = await startPratique(rig);
-  await rig.cluster.client.write({ do: "merge", manager: "bench", ref: refOf(owner), patch: unpaused });
-  while (!/^(\d+) of \1 in sync$/.test(form.messageOf(await rig.cluster.client.get(refOf(owner))))) await sleep(25);
-  await resuming.stop();
-  const pratique = await startPratique(rig);
-  while (!(await pratique.fetch("/metrics")).includes('outcome="in-sync"')) await sleep(100);
-  await sleep(3000);
-  const writes = await writesOf(pratique);
-  await rig.cluster.client.write({ do: "merge", manager: "bench", ref: refOf(owner), patch: form.pause });
-  await pratique.stop();
-  return writes;
+/** From the write of the owner until it says that every replica is in sync. */
+async function byPratique({ rig, pratique }, form, name, n = 1000, during = undefined) {
+  const [owner, ...others] = form.objects(name, n === 1000 ? "n0-*" : "n*");
+  for (const object of others) await apply(rig, object);
+  await untilIdle(pratique.pid);
+  return secondsFor(async () => Promise.all([inSync(rig, form, await apply(rig, owner), n), during?.()]));
 }
 
-/** The writes that made a replica, as the same user and as many at once, with nothing else running. */
-async function byBareClient(rig, model, name, namespaces) {
-  const client = new Client(await fromKubeconfigFiles([rig.installation.kubeconfig]));
-  const replica = await client.get(refOf(secret(namespaces[0], model)));
+/** The writes that made a replica, as the same user and as many at once. Its annotations are as long, under another prefix. */
+async function byBareClient({ client, pid }, replica, name, change) {
   const { labels, annotations } = JSON.parse(
     JSON.stringify(replica.metadata).replaceAll("pratique.dev/", "example.test/"),
   );
-  const write = async (change) => {
-    const texts = Object.entries(replica.data).map(([key, value]) => [key, token().slice(0, atob(value).length)]);
-    const objects = namespaces.map((ns) =>
-      secret(ns, name, {}, Object.fromEntries(texts), { metadata: { labels, annotations } }),
-    );
-    return secondsFor(() => inParallel(objects, (object) => client.write({ do: change, ref: refOf(object), object })));
-  };
-  const result = { createSeconds: await write("create"), updateSeconds: await write("replace") };
-  client.close();
-  return result;
+  const texts = Object.entries(replica.data).map(([key, value]) => [key, token().slice(0, atob(value).length)]);
+  const objects = NAMES.slice(0, 1000).map((ns) =>
+    secret(ns, name, {}, Object.fromEntries(texts), { metadata: { labels, annotations } }),
+  );
+  await untilIdle(pid);
+  return secondsFor(() => inParallel(objects, (object) => client.write({ do: change, ref: refOf(object), object })));
 }
 
-export default () =>
-  withRig(async (rig) => {
-    const first = await startPratique(rig);
-    await rig.create(namespace("source", { "allow-replicate-to": "n*" }));
-    await first.stop();
-    const names = range(10_000).map((i) => `n${Math.floor(i / 1000)}-${i % 1000}`);
-    await inParallel(
-      names,
-      (name) => rig.create(namespace(name, {}, { env: /[02468]$/.test(name) ? "prod" : "dev" })),
-      32,
-    );
+async function sumOf(pratique, start) {
+  const series = (await pratique.fetch("/metrics")).split("\n").filter((line) => line.startsWith(start));
+  return series.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+}
 
-    const forms = Object.entries(FORMS).filter(([name]) => (process.env.FORMS ?? name).includes(name));
-    for (const [called, form] of forms) {
-      const results = await interleaved(7, {
-        "Pratique, 1,000": (round) => byPratique(rig, form, `${called}-${round}`, 1000),
-        "bare client, 1,000": (round) =>
-          byBareClient(rig, `${called}-0`, `bare-${called}-${round}`, names.slice(0, 1000)),
-      });
-      results["Pratique, 10,000"] = await byPratique(rig, form, `${called}-large`, 10_000);
-      console.log(`${called} copies`);
-      table(results);
-      const [small, bare, large] = Object.values(results);
-      for (const [what, figure] of Object.entries({ create: "createSeconds", update: "updateSeconds" })) {
-        goal(`${what} in 1,000 namespaces, of a bare client's time`, small[figure] / bare[figure], { atMost: 1.3 });
-        goal(`${what} in 10,000, of the time for 1,000`, large[figure] / small[figure], { atMost: 12 });
-      }
-      goal("writes after a restart, with 1,000 in sync", await writesAtRest(rig, form, `${called}-0`), { atMost: 0 });
+/** The writes of a new instance, which looks at every replica, until it has found them all in sync and for 5 s more. */
+async function writesAtRest(rig, replicas) {
+  const pratique = await startPratique(rig);
+  while ((await sumOf(pratique, "pratique_replication_targets")) < replicas) await sleep(500);
+  await sleep(5000);
+  return sumOf(pratique, "pratique_controller_writes_total");
+}
+
+/** Each create and update by Pratique is followed by the same from the bare client, so that a slow spell hits both. */
+async function measure(form, rig, bareRig) {
+  const first = await startPratique(rig);
+  await rig.create(namespace("source", { "allow-replicate-to": "n*" }));
+  await first.stop();
+  for (const { create } of [rig, bareRig])
+    await inParallel(NAMES, (name) => create(namespace(name, {}, { env: /[02468]$/.test(name) ? "prod" : "dev" })), 32);
+  const ours = { rig, pratique: await startPratique(rig) };
+  const client = new Client(await fromKubeconfigFiles([bareRig.installation.kubeconfig]));
+  const bare = { client, pid: ours.pratique.pid };
+
+  const rounds = [];
+  for (const name of range(WARM_UPS + ROUNDS).map((i) => `small-${i}`)) {
+    const round = {};
+    for (const change of ["create", "replace"]) {
+      const seconds = await byPratique(ours, form, name);
+      const replica = await rig.cluster.client.get(refOf(secret(NAMES[0], name)));
+      round[change] = { seconds, bare: await byBareClient(bare, replica, name, change) };
     }
+    rounds.push(round);
+  }
+  client.close();
+  const large = {
+    create: await byPratique(ours, form, "large", 10_000),
+    replace: await byPratique(ours, form, "large", 10_000),
+  };
+  const row = (of) => ({ createSeconds: of("create"), updateSeconds: of("replace") });
+  const typical = (change, figure) => median(rounds.slice(WARM_UPS).map((round) => figure(round[change])));
+  table({
+    "bare client, 1,000": row((change) => typical(change, (one) => one.bare)),
+    "Pratique, 1,000": row((change) => typical(change, (one) => one.seconds)),
+    "the first after a start": row((change) => rounds[0][change].seconds),
+    "Pratique, 10,000": row((change) => large[change]),
+  });
+  for (const [what, change] of Object.entries({ create: "create", update: "replace" })) {
+    goal(
+      `${what} in 1,000 namespaces, of a bare client's time`,
+      typical(change, (one) => one.seconds / one.bare),
+      { atMost: 1.3 },
+    );
+    goal(`${what} in 10,000, of the time for 1,000`, large[change] / typical(change, (one) => one.seconds), {
+      atMost: 12,
+    });
+  }
 
-    const bodies = range(100).map((i) => reviewOf(stamped(i)));
-    const during = {};
-    await byPratique(rig, forms.at(-1)[1], "beside-admission", 1000, async (pratique) => {
-      during[Object.keys(during).length === 0 ? "during a create" : "during an update"] = await load(pratique, {
+  const bodies = range(100).map((i) => reviewOf(stamped(i)));
+  const during = {};
+  for (const what of ["a create", "an update"]) {
+    await byPratique(ours, form, "beside-admission", 1000, async () => {
+      during[`during ${what}`] = await load(ours.pratique, {
         ca: rig.installation.webhook.ca,
         bodies,
         seconds: 1,
         connections: 1,
       });
     });
-    table(during);
-    goal("admission's p99 during a fan-out, ms", Math.max(...Object.values(during).map(({ p99Ms }) => p99Ms)), {
-      atMost: 100,
-    });
+  }
+  table(during);
+  goal("admission's p99 during a fan-out, ms", Math.max(...Object.values(during).map(({ p99Ms }) => p99Ms)), {
+    atMost: 100,
   });
+  const replicas = (WARM_UPS + ROUNDS + 11) * 1000;
+  console.log(`peak memory with ${replicas} replicas: ${peakMb(ours.pratique.pid).toFixed(0)} MB`);
+  await ours.pratique.stop();
+  goal("writes after a restart", await writesAtRest(rig, replicas), { atMost: 0 });
+}
+
+/** The bare client has a control plane of its own, where nothing watches, so that Pratique can stay running and warm. */
+export default async () => {
+  for (const [name, form] of Object.entries(FORMS).filter(([one]) => (process.env.FORMS ?? one).includes(one))) {
+    console.log(`${name} copies`);
+    await withRig((rig) => withRig((bareRig) => measure(form, rig, bareRig)));
+  }
+};

@@ -19,8 +19,8 @@ export interface Copied {
 }
 
 /** Anyone who may write the replica can have damaged it. */
-export function copiedTo(replica: PartialObjectMetadata): Copied {
-  const record = parseJsonOrNothing(textOf(COPIED, replica));
+function parsed(text: string | undefined): Copied {
+  const record = parseJsonOrNothing(text);
   const listed = (what: string): string[] => [valueAt(record, what)].flat().filter((one) => typeof one === "string");
   const [keys, policy] = [valueAt(record, "keys"), valueAt(record, "ipFamilyPolicy")];
   return {
@@ -32,6 +32,15 @@ export function copiedTo(replica: PartialObjectMetadata): Copied {
     imagePullSecrets: valueAt(record, "imagePullSecrets") === undefined ? undefined : listed("imagePullSecrets"),
     ipFamilyPolicy: typeof policy === "string" ? policy : undefined,
   };
+}
+
+let last = { text: undefined as string | undefined, copied: parsed(undefined) };
+
+/** The replicas of one source mostly have the same record, and are looked at one after another. */
+export function copiedTo(replica: PartialObjectMetadata): Readonly<Copied> {
+  const text = textOf(COPIED, replica);
+  if (text !== last.text) last = { text, copied: parsed(text) };
+  return last.copied;
 }
 
 /** The annotation's value, or `undefined` if there is nothing to record. */

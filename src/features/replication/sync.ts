@@ -180,6 +180,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     };
   }
   if (!isWrite(change)) return { place, outcome: "in-sync" };
-  desired.fallback = upkeep()?.desired.object;
+  const fallback = ours && tended(context, intent, ours);
+  if (fallback !== ours) desired.fallback = fallback;
   return { place, outcome: "in-sync", change };
 }

@@ -1,5 +1,5 @@
 import { HASH } from "../../api/hash.ts";
-import { isRecord } from "../../api/json.ts";
+import { sameJson } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { SOURCE_HASH } from "./annotations.ts";
 import { copiedTo } from "./copied.ts";
@@ -13,20 +13,19 @@ import { lackedKeys } from "./shape/data.ts";
  */
 export function withoutWithheld(context: ReplicaContext, withheld: Set<string>, replica: KubeObject): KubeObject {
   if (withheld.size === 0 || !DATA_RESOURCES.includes(context.resource)) return replica;
-  const renamed = new Map(Object.entries(copiedTo(replica).keys));
-  const [data = [], binaryData = []] = [replica.data, replica.binaryData].map((map) =>
-    Object.entries(isRecord(map) ? map : {}),
-  );
-  const isWithheld = ([key]: [string, unknown]): boolean => withheld.has(renamed.get(key) ?? key);
-  const rest = (entries: [string, unknown][]): [string, unknown][] => entries.filter((entry) => !isWithheld(entry));
+  const { keys } = copiedTo(replica);
+  const isWithheld = (key: string): boolean => withheld.has((Object.hasOwn(keys, key) ? keys[key] : undefined) ?? key);
+  if (![replica.data, replica.binaryData].some((map) => Object.keys(map ?? {}).some(isWithheld))) return replica;
+  const rest = (map: unknown): [string, unknown][] => Object.entries(map ?? {}).filter(([key]) => !isWithheld(key));
   // A key that the Secret's type demands can only be emptied.
-  const emptied = lackedKeys({ ...replica, data: Object.fromEntries(rest(data)) }).map(([key = ""]) => key);
-  const isDone = (entry: [string, unknown]): boolean => !isWithheld(entry) || (emptied.includes(entry[0]) && !entry[1]);
-  if ([...data, ...binaryData].every(isDone)) return replica;
-  const [kept, keptBinary] = [[...rest(data), ...emptied.map((key) => [key, ""] as const)], rest(binaryData)].map(
-    (entries) => (entries.length > 0 ? Object.fromEntries(entries) : undefined),
+  const emptied = lackedKeys({ ...replica, data: Object.fromEntries(rest(replica.data)) }).map(
+    ([key = ""]) => [key, ""] as const,
   );
-  const stripped = { ...replica, data: kept, binaryData: keptBinary };
+  const [data, binaryData] = [[...rest(replica.data), ...emptied], rest(replica.binaryData)].map((entries) =>
+    entries.length > 0 ? Object.fromEntries(entries) : undefined,
+  );
+  const stripped = { ...replica, data, binaryData };
+  if (sameJson(stripped, replica)) return replica;
   const hash = isAsWritten(context, replica) ? { [HASH.key]: context.hash(stripped) } : {};
   // Without `source-hash`, it gets the keys again if they are given back.
   return withAnnotations(stripped, { ...hash, [SOURCE_HASH.key]: undefined });

@@ -40,7 +40,7 @@ export function expanded(value: unknown, evaluate: (expression: Expression) => s
   if (Array.isArray(value)) return value.map((item) => expanded(item, evaluate));
   if (isRecord(value))
     return Object.fromEntries(Object.entries(value).map(([key, one]) => [key, expanded(one, evaluate)]));
-  if (typeof value !== "string") return value;
+  if (typeof value !== "string" || !value.includes("@{")) return value;
   return value.replace(EXPRESSION, (whole, body?: string, closing?: string) => {
     if (body === undefined) return "@{";
     const expression = closing ? parsed(body) : undefined;
