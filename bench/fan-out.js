@@ -20,7 +20,7 @@ import {
   withRig,
 } from "./rig.js";
 
-const [WARM_UPS, ROUNDS] = [3, 9];
+const ROUNDS = 11;
 const NAMES = range(10_000).map((i) => `n${Math.floor(i / 1000)}-${i % 1000}`);
 
 const token = () => randomBytes(500).toString("hex");
@@ -114,8 +114,15 @@ async function measure(form, rig, bareRig) {
   const client = new Client(await fromKubeconfigFiles([bareRig.installation.kubeconfig]));
   const bare = { client, pid: ours.pratique.pid };
 
+  const twice = async (name, n) => ({
+    create: await byPratique(ours, form, name, n),
+    replace: await byPratique(ours, form, name, n),
+  });
+  const cold = await twice("cold", 1000);
+  // This warms Pratique up with as many requests as making the namespaces did the bare client.
+  const large = await twice("large", 10_000);
   const rounds = [];
-  for (const name of range(WARM_UPS + ROUNDS).map((i) => `small-${i}`)) {
+  for (const name of range(ROUNDS).map((i) => `small-${i}`)) {
     const round = {};
     for (const change of ["create", "replace"]) {
       const seconds = await byPratique(ours, form, name);
@@ -125,16 +132,12 @@ async function measure(form, rig, bareRig) {
     rounds.push(round);
   }
   client.close();
-  const large = {
-    create: await byPratique(ours, form, "large", 10_000),
-    replace: await byPratique(ours, form, "large", 10_000),
-  };
   const row = (of) => ({ createSeconds: of("create"), updateSeconds: of("replace") });
-  const typical = (change, figure) => median(rounds.slice(WARM_UPS).map((round) => figure(round[change])));
+  const typical = (change, figure) => median(rounds.map((round) => figure(round[change])));
   table({
     "bare client, 1,000": row((change) => typical(change, (one) => one.bare)),
     "Pratique, 1,000": row((change) => typical(change, (one) => one.seconds)),
-    "the first after a start": row((change) => rounds[0][change].seconds),
+    "the first after a start": row((change) => cold[change]),
     "Pratique, 10,000": row((change) => large[change]),
   });
   for (const [what, change] of Object.entries({ create: "create", update: "replace" })) {
@@ -164,7 +167,7 @@ async function measure(form, rig, bareRig) {
   goal("admission's p99 during a fan-out, ms", Math.max(...Object.values(during).map(({ p99Ms }) => p99Ms)), {
     atMost: 100,
   });
-  const replicas = (WARM_UPS + ROUNDS + 11) * 1000;
+  const replicas = (ROUNDS + 12) * 1000;
   console.log(`peak memory with ${replicas} replicas: ${peakMb(ours.pratique.pid).toFixed(0)} MB`);
   await ours.pratique.stop();
   goal("writes after a restart", await writesAtRest(rig, replicas), { atMost: 0 });

@@ -34,11 +34,13 @@ export interface OwnerContext {
 export const labelOf = ({ site, ref }: Place): string =>
   ref.namespace === undefined ? site : `${site}/${ref.namespace}`;
 
-/** The value of `replica-of`, which names the source's cluster as seen from the replica. */
-export function originOf({ clusterName }: Settings, source: Ref, replica: Ref): string {
-  const cluster = source.cluster === HUB ? PULLED : isLocal(replica) ? LOCAL : clusterName;
-  return `${cluster}/${source.namespace ?? ""}/${source.name}`;
-}
+/** The source's cluster, as seen from the replica. */
+const clusterOf = ({ clusterName }: Settings, source: Ref, replica: Ref): string =>
+  source.cluster === HUB ? PULLED : isLocal(replica) ? LOCAL : clusterName;
+
+/** The value of `replica-of`. */
+export const originOf = (settings: Settings, source: Ref, replica: Ref): string =>
+  `${clusterOf(settings, source, replica)}/${source.namespace ?? ""}/${source.name}`;
 
 const nameOfOwner = ({ resource, namespace = "", name }: Ref): string => `${resource}/${namespace}/${name}`;
 
@@ -70,12 +72,11 @@ export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site
 export function isCopyOf({ settings, key, ref }: OwnerContext, place: Place, object: PartialObjectMetadata): boolean {
   const [origin, by] = [textOf(REPLICA_OF, object), replicatedBy(ref, place.ref)];
   if (origin === undefined || textOf(REPLICATED_BY, object) !== by) return false;
-  const [stored, wanted] = [origin, originOf(settings, ref, place.ref)];
-  const [at, wantedAt] = [stored.indexOf("/"), wanted.indexOf("/")];
+  const cluster = clusterOf(settings, ref, place.ref);
   // A Replication may have been given another source since.
-  if (by === undefined && stored.slice(at) !== wanted.slice(wantedAt)) return false;
+  if (by === undefined && origin.slice(origin.indexOf("/") + 1) !== `${ref.namespace ?? ""}/${ref.name}`) return false;
   // What this hub pushed under an earlier --cluster-name is still its own.
-  return stored.slice(0, at) === wanted.slice(0, wantedAt) || (!isLocal(place.ref) && isSealed(key, object, place));
+  return origin.startsWith(`${cluster}/`) || (!isLocal(place.ref) && isSealed(key, object, place));
 }
 
 /** The owner that a replica says it has, if that is one which this installation looks after. */

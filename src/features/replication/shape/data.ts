@@ -111,10 +111,11 @@ export function lackedKeys({ type, data }: KubeObject): string[][] {
 }
 
 /** What a Secret's type forbids. `wayOut` says how to get another type. */
-export function typeProblems(secret: KubeObject, wayOut: string): DataProblem[] {
+export function typeProblems(secret: KubeObject, wayOut: () => string): DataProblem[] {
   if (secret.type === TOKEN_TYPE)
     return [{ code: "not-replicable", message: "a replica cannot be a service account token" }];
   const lacked = lackedKeys(secret).map((keys) => either(keys.map(quote)));
-  const message = `a Secret of type ${String(secret.type)} must have ${lacked.join(" and ")}; add that, or ${wayOut}`;
-  return lacked.length > 0 ? [{ code: "required", message }] : [];
+  if (lacked.length === 0) return [];
+  const what = `a Secret of type ${String(secret.type)} must have ${lacked.join(" and ")}`;
+  return [{ code: "required", message: `${what}; add that, or ${wayOut()}` }];
 }

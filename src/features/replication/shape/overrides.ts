@@ -5,7 +5,7 @@ import { isRecord, sameJson, stringifyJson } from "../../../api/json.ts";
 import { matchesGlob, type NameList } from "../../../api/name-list.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
-import { isLabelKey, isLabelValue, type Selector } from "../../../api/selector.ts";
+import { isLabelKey, isLabelValue, selects, type Selector } from "../../../api/selector.ts";
 import { either, messageOf, quote } from "../../../api/text.ts";
 import type { Code, Problem } from "../../../framework/finding.ts";
 import { KINDS } from "../kinds.ts";
@@ -20,7 +20,8 @@ import { typeProblemsOf } from "./shape.ts";
 const MAX_COPIED = 1024 * 1024;
 
 /** An override that does not name an axis holds for all of it, and one that has only exceptions for all the rest. */
-function covers(list: NameList = only(), selector: Selector | undefined, { name, labels }: Named): boolean {
+function covers(list: NameList | undefined, selector: Selector | undefined, { name, labels }: Named): boolean {
+  if (!list) return !selector || (!!labels && selects(selector, labels));
   const selection = { ...list, selector };
   return isEmpty(selection) ? !exceptionFor(list, name) : includes(selection, name, labels);
 }

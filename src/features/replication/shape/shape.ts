@@ -39,7 +39,7 @@ export const metadataRulesOf = ({ excludeKeys }: Settings, spec: Spec, source: K
 /** What a Secret's type forbids of a replica, by the field to change. */
 export function typeProblemsOf({ replica, form }: Spec, object: KubeObject): Problem[] {
   if (replica.resource !== SECRETS) return [];
-  const wayOut =
+  const wayOut = (): string =>
     form.noun === "source"
       ? `copy to a ConfigMap with ${form.setting("as", `configmap/${replica.name}`)}`
       : `set ${form.nameOf("as")} to {kind: ConfigMap} or {type: Opaque}`;
