@@ -148,9 +148,9 @@ export class Controller implements Observed {
   }
 
   async #run({ ref, target }: Work, streak: Streak): Promise<Again> {
-    const stopClock = this.#metrics.seconds.startTimer({ kind: ref.resource });
+    const began = performance.now();
     const result = await (target ? this.#passOverTarget(ref, target, streak) : this.#pass(ref, streak));
-    stopClock();
+    this.#metrics.seconds.observe({ kind: ref.resource }, (performance.now() - began) / 1000);
     if (result.retry) this.#metrics.errors.inc({ kind: ref.resource });
     return result;
   }

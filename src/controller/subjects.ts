@@ -35,12 +35,18 @@ function isSettledByAdmission(suite: Suite, ref: Ref, { before, after, isListed 
 const isAtHome = (suite: Suite, ref: Ref): boolean =>
   (isLocal(ref) || ref.cluster === HUB) && suite.subjects.includes(ref.resource);
 
-const ownersOf = (suite: Suite, ref: Ref, partial: PartialObjectMetadata): Ref[] =>
-  suite.features.flatMap((feature) => ownerOf(feature, ref, partial) ?? []);
+function ownersOf({ features }: Suite, ref: Ref, partial: PartialObjectMetadata): Ref[] {
+  const owners: Ref[] = [];
+  for (const feature of features) {
+    const owner = ownerOf(feature, ref, partial);
+    if (owner) owners.push(owner);
+  }
+  return owners;
+}
 
 /** Whether some plan reads this object in every pass: its owner's, or its own. */
 export const isPlanned = (suite: Suite, ref: Ref, partial: PartialObjectMetadata): boolean =>
-  ownersOf(suite, ref, partial).length > 0 ||
+  suite.features.some((feature) => ownerOf(feature, ref, partial)) ||
   (isAtHome(suite, ref) &&
     isSubject(suite, ref.resource, partial) &&
     (isOwnResource(ref.resource) || !needsNoPlan(suite, partial)));

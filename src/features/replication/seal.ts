@@ -82,10 +82,12 @@ export function isCopyOf({ settings, key, ref }: OwnerContext, place: Place, obj
 /** The owner that a replica says it has, if that is one which this installation looks after. */
 export function ownerOf(settings: Settings, ref: Ref, replica: PartialObjectMetadata): Ref | undefined {
   const { pullNamespaces, replicateKinds } = settings;
-  const [cluster, ...source] = textOf(REPLICA_OF, replica)?.split("/") ?? [];
-  const by = textOf(REPLICATED_BY, replica)?.split("/");
-  const [resource = "", namespace = "", name] = by ?? [ref.resource, ...source];
-  if (!name || cluster === undefined || (!by && name !== ref.name) || ref.cluster === HUB) return undefined;
+  const origin = textOf(REPLICA_OF, replica);
+  if (origin === undefined || ref.cluster === HUB) return undefined;
+  const by = textOf(REPLICATED_BY, replica);
+  const [first = "", namespace = "", name] = (by ?? origin).split("/");
+  const [resource, cluster] = [by === undefined ? ref.resource : first, origin.slice(0, origin.indexOf("/"))];
+  if (!name || (by === undefined && name !== ref.name)) return undefined;
   if (resource !== REPLICATIONS && !replicateKinds.includes(resource)) return undefined;
   const owner = { resource, namespace: namespace || undefined, name };
   if (!isLocal(ref) || cluster === LOCAL) return owner;

@@ -65,11 +65,15 @@ export function whyNotPatchable(resource: string, pointer: string): string | und
     : undefined;
 }
 
+const AS_TEXT = "/stringData/";
+
 /** The operation on a Secret's `data` that one on its `stringData` stands for. */
 function onData(operation: Operation): Operation {
-  const [path, from] = [operation.path, operation.from].map((pointer) => pointer?.replace(/^\/stringData\b/, "/data"));
-  if (path === undefined || path === operation.path) return from === undefined ? operation : { ...operation, from };
-  return { ...operation, path, from, ...(typeof operation.value === "string" && { value: encode(operation.value) }) };
+  const { op, path, from, value } = operation;
+  const inData = (pointer: string): string =>
+    pointer.startsWith(AS_TEXT) ? `/data/${pointer.slice(AS_TEXT.length)}` : pointer;
+  const isText = path.startsWith(AS_TEXT) && typeof value === "string";
+  return { op, path: inData(path), from: from && inData(from), value: isText ? encode(value) : value };
 }
 
 const isBase64 = (text: string): boolean => /^[A-Za-z0-9+/]*={0,2}$/.test(text) && text.length % 4 === 0;
@@ -139,7 +143,7 @@ export async function patched(spec: Spec, base: KubeObject, { which, valueOf, ne
       await nextSlice?.();
       let code: Code = "bad-expression";
       try {
-        const filled = "value" in given ? { ...given, value: expanded(given.value, valueOf) } : given;
+        const filled = { ...given, value: expanded(given.value, valueOf) };
         const operation = resource === SECRETS ? onData(filled) : filled;
         code = "bad-patch";
         const result = applyOperation(object, operation) as KubeObject;
