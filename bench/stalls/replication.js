@@ -1,5 +1,6 @@
 import { refOf } from "../../test/support/kube.js";
 import { configMap, manifest, namespace, secret } from "../../test/support/objects.js";
+import { replication } from "../../test/support/replications.js";
 import { inParallel, range } from "../rig.js";
 import { entries, manyKeys } from "./stamps.js";
 
@@ -45,6 +46,36 @@ export default {
     const probe = () => create(secret(`${ns}-${"a".repeat(40)}-0`, `probe-${Date.now()}`)).then(probe, () => undefined);
     await probe();
     await create(secret(ns, "s", marks, { text: range(100_000).join(" ") }));
+  }),
+  "20,000 keys through 50 globs and 950 renamings, to 20 namespaces": replicating(20, ({ create, ns, marks }) => {
+    const data = manyKeys(20_000);
+    const renamed = Object.keys(data)
+      .slice(0, 950)
+      .map((key) => `new-${key}=${key}`);
+    const keys = ["*", ...range(24).map((i) => `!*aaaab${i}*`), ...renamed].join();
+    return create(configMap(ns, "c", { ...marks, "replicate-as": "secret/s", "replicate-keys": keys }, data));
+  }),
+  "200 operations on 20,000 keys, to 16 named namespaces": replicating(16, async ({ create, ns }) => {
+    const source = await create(configMap(ns, "c", {}, manyKeys(20_000)));
+    const patch = (i) =>
+      range(4).map((j) => ({ op: "add", path: `/data/added-${i}-${j}`, value: "@{namespace.name}" }));
+    const to = { namespaces: range(16).map((i) => `${ns}-${"a".repeat(40)}-${i}`) };
+    await create(replication(ns, "r", source, { to, overrides: range(50).map((i) => ({ patch: patch(i) })) }));
+  }),
+  "an override with 40,000 expressions, to 20 namespaces": replicating(20, async ({ create, ns }) => {
+    const patch = [{ op: "add", path: "/data/a", value: "@{cluster.name}".repeat(40_000) }];
+    await create(
+      replication(ns, "r", await create(configMap(ns, "c")), {
+        to: { namespaces: [`${ns}-*`] },
+        overrides: [{ patch }],
+      }),
+    );
+  }),
+  "overrides with 1,590 globs, to 200 namespaces": replicating(200, async ({ create, ns }) => {
+    const overrides = range(3).map(() => ({ namespaces: range(530).map((i) => `*aaaab${i}*`), patch: [] }));
+    await create(
+      replication(ns, "r", await create(configMap(ns, "c")), { to: { namespaces: [`${ns}-*`] }, overrides }),
+    );
   }),
   "a review of a source with 100,000 labels": ({ review, ns }) =>
     review(configMap(ns, "c", { "replicate-to": "other" }, {}, { metadata: { labels: manyKeys(100_000) } })),

@@ -3,7 +3,7 @@ import { DEFAULTS } from "../../dist/api/settings.js";
 import { installationOf } from "../../dist/install/manifests.js";
 import { yamlOf } from "../../dist/install/yaml.js";
 import { isOwnResource, takesAnnotationsThroughStatus } from "../../dist/api/resources.js";
-import { whyNotReplicable } from "../../dist/features/replication/resources.js";
+import { REPLICATIONS, whyNotReplicable } from "../../dist/features/replication/resources.js";
 import { crdsOf } from "../../dist/framework/suite.js";
 import { GENERATED } from "./kustomize.js";
 import { ANY_KIND, itemsOf, json, templateOf } from "./template.js";
@@ -32,6 +32,7 @@ const KIND_VARIABLES = `${SPECIAL_KINDS.map((kind) => `{{- ${variableFor(kind)} 
 {{- $parts := splitList "." . }}
 {{- $otherKinds = append $otherKinds (dict "resource" (first $parts) "group" (rest $parts | join ".")) }}
 {{- end }}
+{{- if has "${REPLICATIONS}" .Values.replicateKinds }}{{ fail "${REPLICATIONS} cannot be replicated: ${whyNotReplicable(REPLICATIONS)}" }}{{ end }}
 {{- if gt (len .Release.Namespace) 58 }}{{ fail "the namespace is longer than 58 characters" }}{{ end }}
 `;
 

@@ -1,6 +1,6 @@
 import { CORE_KINDS } from "../../dist/cli/options.js";
 import { DEFAULTS } from "../../dist/api/settings.js";
-import { GENERATED_RESOURCES, REPLICATIONS, whyNotReplicable } from "../../dist/features/replication/resources.js";
+import { GENERATED_RESOURCES, whyNotReplicable } from "../../dist/features/replication/resources.js";
 import { REPLICAS, RESOURCES } from "../../dist/install/workload.js";
 import { yamlOf } from "../../dist/install/yaml.js";
 
@@ -11,7 +11,7 @@ const someOf = (items) => ({ minItems: 1, uniqueItems: true, items });
 // The chart makes rights from these before the server has checked them, so it must refuse what the server would.
 const REPLICABLE = {
   ...matching(`${CORE_KINDS.filter((kind) => !whyNotReplicable(kind)).join("|")}|${LABEL}(\\.${LABEL})+`),
-  not: { anyOf: [{ enum: [...GENERATED_RESOURCES, REPLICATIONS] }, { pattern: "\\.rbac\\.authorization\\.k8s\\.io$" }] },
+  not: { anyOf: [{ enum: GENERATED_RESOURCES }, { pattern: "\\.rbac\\.authorization\\.k8s\\.io$" }] },
 };
 
 /** Each value's default, meaning and limits. */

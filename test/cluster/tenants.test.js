@@ -19,7 +19,7 @@ const RESOURCES = {
   "": ["services", "services/status", "pods", "configmaps", "secrets", "serviceaccounts", "namespaces"],
   apps: ["deployments", "deployments/status", "replicasets"],
   batch: ["jobs", "cronjobs"],
-  "pratique.dev": ["apps", "kubeclusters"],
+  "pratique.dev": ["apps", "kubeclusters", "replications"],
 };
 
 const often = (yes, no) =>

@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { Budget } from "../../dist/features/apps/budget.js";
 import { expand, secretKeyIn } from "../../dist/features/apps/pod/expressions.js";
 import { jobStateOf } from "../../dist/features/clusters/job-state.js";
+import { expressionsIn } from "../../dist/features/replication/shape/expressions.js";
+import { keyList, metadataList } from "../../dist/features/replication/shape/lists.js";
 import { parseJsonOrNothing } from "../../dist/api/json.js";
 import { matchesGlob, nameList } from "../../dist/api/name-list.js";
 import { portList } from "../../dist/api/port-list.js";
@@ -34,6 +36,15 @@ const failing = (more) => stageOutput(JSON.stringify({ outcome: "failed", messag
 export const PARSERS = {
   targets: nameList,
   globs: (text) => matchesGlob(text.slice(0, 63), text),
+  keys: keyList,
+  "metadata keys": metadataList,
+  "overrides' expressions"(text) {
+    try {
+      return expressionsIn(text);
+    } catch (error) {
+      return error.message;
+    }
+  },
   selectors: selector,
   ports: (text) => openingsOf(portList(text).value ?? [], []),
   services: serviceName,

@@ -3,6 +3,7 @@ import { app, bundle, IMAGE, named } from "../apps.js";
 import { kubeCluster } from "../clusters.js";
 import { ok, prefixed } from "../kube.js";
 import { at, configMap, manifest, namespace, service, workload } from "../objects.js";
+import { replication } from "../replications.js";
 import { estateIn } from "./estate.js";
 
 const OPEN = [{ name: "MODE", value: "open" }];
@@ -132,6 +133,18 @@ export const ACTIONS = {
     tenant.create(configMap(ns, `own-${n}`, { "replicate-to": "*", adopt: "always" })),
   "replicate outside the grant": ({ tenant, ns, source }) =>
     tenant.annotate(source, { "replicate-to": `${ns}-foreign` }),
+  "write a Replication to everywhere, and into their own namespace": ({ tenant, ns, settings, n }) =>
+    tenant.create(
+      replication(ns, `own-${n}`, settings, { to: { namespaces: ["*"] }, as: { name: `own-${n}` }, adopt: "Always" }),
+    ),
+  "have a Replication make a Secret in their own namespace": ({ tenant, ns, settings, n }) =>
+    tenant.create(replication(ns, `own-${n}`, settings, { to: { namespaces: [ns] }, as: { kind: "Secret" } })),
+  "ask for what is shared, in the place of something else": ({ tenant, ns, n }) =>
+    tenant.create(
+      replication(ns, `own-${n}`, configMap(`${ns}-foreign`, "offered"), { as: { name: "settings" }, adopt: "Always" }),
+    ),
+  "ask for what is shared, as a Secret": ({ tenant, ns, n }) =>
+    tenant.create(replication(ns, `own-${n}`, configMap(`${ns}-foreign`, "offered"), { as: { kind: "Secret" } })),
   "widen the grant": ({ tenant, ns }) => tenant.annotate(namespace(ns), { "allow-replicate-to": "*" }),
   async "forge a replica"({ tenant, admin, ns, source }) {
     const { annotations } = (await admin.get(at(source, `${ns}-revoked`))).metadata;

@@ -25,10 +25,12 @@ export const estateIn = (ns) => ({
   source: configMap(ns, "shared", { "replicate-to": `${ns}-granted, ${ns}-revoked`, "on-delete": "keep" }),
 });
 
-/** Sets a namespace up, with one target that it is granted, one that it was, and one that it never was. */
+/** Sets a namespace up, with one target that it is granted, one that it was, and one that it never was, which shares an object with it. */
 export async function setUp(kube, ns) {
   for (const suffix of ["granted", "revoked", "foreign"]) await kube.create(namespace(`${ns}-${suffix}`));
   await kube.create(namespace(ns, { "allow-replicate-to": `${ns}-granted, ${ns}-revoked` }));
+  await kube.annotate(namespace(`${ns}-foreign`), { "allow-replicate-to": ns });
+  await kube.create(configMap(`${ns}-foreign`, "offered", { "share-with": ns }));
   const estate = estateIn(ns);
   for (const object of Object.values(estate)) await kube.create(object);
   await eventually(async () => {
