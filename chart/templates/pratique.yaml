@@ -18,7 +18,7 @@
 {{- $parts := splitList "." . }}
 {{- $otherKinds = append $otherKinds (dict "resource" (first $parts) "group" (rest $parts | join ".")) }}
 {{- end }}
-{{- if has "replications.pratique.dev" .Values.replicateKinds }}{{ fail "replications.pratique.dev cannot be replicated: a copy would read a source in its namespace with nobody's rights" }}{{ end }}
+{{- if has "replications.pratique.dev" .Values.replicateKinds }}{{ fail "replicateKinds: replications.pratique.dev cannot be replicated: a copy would read a source in its namespace with nobody's rights" }}{{ end }}
 {{- if gt (len .Release.Namespace) 58 }}{{ fail "the namespace is longer than 58 characters" }}{{ end }}
 {{- if $clusters }}
 ---

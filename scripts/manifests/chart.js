@@ -32,7 +32,7 @@ const KIND_VARIABLES = `${SPECIAL_KINDS.map((kind) => `{{- ${variableFor(kind)} 
 {{- $parts := splitList "." . }}
 {{- $otherKinds = append $otherKinds (dict "resource" (first $parts) "group" (rest $parts | join ".")) }}
 {{- end }}
-{{- if has "${REPLICATIONS}" .Values.replicateKinds }}{{ fail "${REPLICATIONS} cannot be replicated: ${whyNotReplicable(REPLICATIONS)}" }}{{ end }}
+{{- if has "${REPLICATIONS}" .Values.replicateKinds }}{{ fail "replicateKinds: ${REPLICATIONS} cannot be replicated: ${whyNotReplicable(REPLICATIONS)}" }}{{ end }}
 {{- if gt (len .Release.Namespace) 58 }}{{ fail "the namespace is longer than 58 characters" }}{{ end }}
 `;
 

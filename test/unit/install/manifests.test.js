@@ -170,6 +170,7 @@ describe("the Helm chart", () => {
     { features: ["prots"] },
     { replicateKinds: ["roles.rbac.authorization.k8s.io"] },
     { replicateKinds: ["replicasets.apps"] },
+    { replicateKinds: ["replications.pratique.dev"] },
     { replicateKinds: ["*"] },
     { replicaCount: 3 },
   ])("refuses %j by name", async (values) => {
