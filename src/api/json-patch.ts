@@ -48,5 +48,7 @@ export function applyOperation(document: unknown, operation: Operation): unknown
     throw new Error(`${quote(parent)} is no map or list`);
   const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
   if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
+  if ((op === "replace" || op === "remove") && valueAtPointer(document, path) === undefined)
+    throw new Error(`there is nothing at that path${op === "replace" ? '; write "add" to set it in any case' : ""}`);
   return jsonpatch.apply_patch(document, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);
 }

@@ -187,7 +187,7 @@ describe("overrides", () => {
   test.for([
     [add("/data/a", "@{cluster.labels.region}"), 'cluster "edge-1" has no label "region"'],
     [add("/data/a", "@{namespace.labels.constructor}"), 'namespace "team-a" has no label "constructor"'],
-    [{ op: "replace", path: "/data/other", value: "" }, "must point to an existing value"],
+    [{ op: "replace", path: "/data/other", value: "" }, "there is nothing at that path"],
     [{ op: "copy", from: "/data/other", path: "/data/a" }, 'there is no "/data/other"'],
     [add("/data/key/0", "a"), "is no map or list"],
     [{ op: "test", path: "/data/key/0", value: "v" }, "the value there is another"],
