@@ -6,6 +6,10 @@ import { entries, manyKeys } from "./stamps.js";
 
 const list = (n, item) => range(n).map(item).join(",");
 
+/** So many overrides, with four operations each. */
+const adding = (n) =>
+  range(n).map((i) => ({ patch: range(4).map((j) => ({ op: "add", path: `/data/added-${i}-${j}`, value: "@{namespace.name}" })) }));
+
 /** Grants everything, makes some target namespaces, and writes a source. */
 const replicating =
   (targets, source) =>
@@ -55,12 +59,14 @@ export default {
     const keys = ["*", ...range(24).map((i) => `!*aaaab${i}*`), ...renamed].join();
     return create(configMap(ns, "c", { ...marks, "replicate-as": "secret/s", "replicate-keys": keys }, data));
   }),
-  "200 operations on 20,000 keys, to 16 named namespaces": replicating(16, async ({ create, ns }) => {
+  "4 operations on 20,000 keys, to 16 named namespaces": replicating(16, async ({ create, ns }) => {
     const source = await create(configMap(ns, "c", {}, manyKeys(20_000)));
-    const patch = (i) =>
-      range(4).map((j) => ({ op: "add", path: `/data/added-${i}-${j}`, value: "@{namespace.name}" }));
     const to = { namespaces: range(16).map((i) => `${ns}-${"a".repeat(40)}-${i}`) };
-    await create(replication(ns, "r", source, { to, overrides: range(50).map((i) => ({ patch: patch(i) })) }));
+    await create(replication(ns, "r", source, { to, overrides: adding(1) }));
+  }),
+  "200 operations on 250 keys, to 200 namespaces": replicating(200, async ({ create, ns }) => {
+    const spec = { to: { namespaces: [`${ns}-*`] }, overrides: adding(50) };
+    await create(replication(ns, "r", await create(configMap(ns, "c", {}, manyKeys(250))), spec));
   }),
   "an override with 40,000 expressions, to 20 namespaces": replicating(20, async ({ create, ns }) => {
     const patch = [{ op: "add", path: "/data/a", value: "@{cluster.name}".repeat(40_000) }];

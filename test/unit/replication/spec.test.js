@@ -115,6 +115,7 @@ describe("a shape", () => {
 
   test.for([
     [{ keys: ["tls.crt"], ...patching(add("/stringData/a", "")) }, pair, 'must have "tls.key"'],
+    [patching(...Array(50).fill(add("/data/a", ""))), configMap("platform", "s", {}, { ...Array(2000).fill("") }), "is more than 100000"],
     [{ keys: ["tls.crt"] }, pair, 'of type kubernetes.io/tls must have "tls.key"'],
     [{ as: { type: "kubernetes.io/basic-auth" } }, pair, 'must have "username" or "password"'],
     [{ as: { kind: "ConfigMap" }, keys: ["a=der"] }, binary, 'binary data under "der"'],

@@ -1,3 +1,4 @@
+import { timeSliced } from "../../../api/event-loop.ts";
 import { sameJson } from "../../../api/json.ts";
 import { refKey, type KubeObject } from "../../../api/object.ts";
 import { CONFIG_MAPS, SECRETS, shortName } from "../../../api/resources.ts";
@@ -98,7 +99,7 @@ async function checkAgainst(
   const { shape, problems, warnings } = checkShape(settings, now, stored);
   const known = stored && problems.length > 0 ? checkShape(settings, stored, stored).problems.map(lineOf) : [];
   const faults = problems.map((one) =>
-    (one.code === "required" && !known.includes(lineOf(one)) ? asError : asWarning)(one),
+    (["required", "too-large"].includes(one.code) && !known.includes(lineOf(one)) ? asError : asWarning)(one),
   );
   return [
     ...faults,
@@ -107,12 +108,14 @@ async function checkAgainst(
   ];
 }
 
-export async function checkReplication(settings: Settings, input: Input): Promise<Finding[]> {
+export async function checkReplication(settings: Settings, given: Input): Promise<Finding[]> {
+  // However small the Replication is, its source may be large.
+  const input = { ...given, nextSlice: given.nextSlice ?? timeSliced() };
   const { ref, object, old } = input;
   const { spec, problems } = specOfReplication(settings, ref, object);
   // The rest is for whoever writes the spec. The controller reports on it by itself.
   if (!spec || sameJson(old?.spec, object.spec)) return problems.map(asError);
-  await input.nextSlice?.();
+  await input.nextSlice();
   const before = old && specOfReplication(settings, ref, old).spec;
   const [[source, remarks], targets] = await Promise.all([
     spec.isRequest ? sharedSource(input, spec, before) : ownSource(input, spec),

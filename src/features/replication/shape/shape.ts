@@ -92,6 +92,20 @@ function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omi
   return { object, isShaped: true, origins, withheld, problems: [...problems, ...forbidden] };
 }
 
+/** Each operation copies the maps and lists on its path, for each target. It is counted, so that admission and the controller agree. */
+const MAX_PATCHING = 100_000;
+
+const valuesIn = (json: unknown): number =>
+  typeof json === "object" && json !== null ? Object.values(json).reduce<number>((sum, one) => sum + valuesIn(one), 1) : 1;
+
+function tooMuchPatching({ overrides }: Spec, object: KubeObject): Problem[] {
+  const operations = overrides.flatMap(({ patch }) => patch);
+  const values = operations.length > 0 ? valuesIn(object) + valuesIn(operations.map(({ value }) => value)) : 0;
+  if (operations.length * values <= MAX_PATCHING) return [];
+  const what = `${operations.length} operations times the replica's ${values} values is more than ${MAX_PATCHING}`;
+  return [{ code: "too-large", path: ["spec", "overrides"], message: `${what}; use fewer operations, or copy fewer keys` }];
+}
+
 export function shapeOf(settings: Settings, spec: Spec, source: KubeObject, isSameCluster: boolean): Shape {
   const content = contentFor(spec, source, isSameCluster);
   const rules = metadataRulesOf(settings, spec, source);
@@ -110,5 +124,6 @@ export function shapeOf(settings: Settings, spec: Spec, source: KubeObject, isSa
     annotations: treated("annotations", "copied", "named"),
   };
   const operators = { labels: treated("labels", "operator"), annotations: treated("annotations", "operator") };
-  return { ...content, object: { ...content.object, metadata }, operators };
+  const object = { ...content.object, metadata };
+  return { ...content, object, operators, problems: [...content.problems, ...tooMuchPatching(spec, object)] };
 }
