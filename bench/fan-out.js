@@ -120,7 +120,7 @@ async function measure(form, rig, bareRig) {
   });
   const cold = await twice("cold", 1000);
   // This warms Pratique up with as many requests as making the namespaces did the bare client.
-  const large = await twice("large", 10_000);
+  await twice("warm-up", 10_000);
   const rounds = [];
   for (const name of range(ROUNDS).map((i) => `small-${i}`)) {
     const round = {};
@@ -132,6 +132,7 @@ async function measure(form, rig, bareRig) {
     rounds.push(round);
   }
   client.close();
+  const large = await twice("large", 10_000);
   const row = (of) => ({ createSeconds: of("create"), updateSeconds: of("replace") });
   const typical = (change, figure) => median(rounds.map((round) => figure(round[change])));
   table({
@@ -167,7 +168,7 @@ async function measure(form, rig, bareRig) {
   goal("admission's p99 during a fan-out, ms", Math.max(...Object.values(during).map(({ p99Ms }) => p99Ms)), {
     atMost: 100,
   });
-  const replicas = (ROUNDS + 12) * 1000;
+  const replicas = (ROUNDS + 22) * 1000;
   console.log(`peak memory with ${replicas} replicas: ${peakMb(ours.pratique.pid).toFixed(0)} MB`);
   await ours.pratique.stop();
   goal("writes after a restart", await writesAtRest(rig, replicas), { atMost: 0 });

@@ -8,7 +8,9 @@ const list = (n, item) => range(n).map(item).join(",");
 
 /** So many overrides, with four operations each. */
 const adding = (n) =>
-  range(n).map((i) => ({ patch: range(4).map((j) => ({ op: "add", path: `/data/added-${i}-${j}`, value: "@{namespace.name}" })) }));
+  range(n).map((i) => ({
+    patch: range(4).map((j) => ({ op: "add", path: `/data/added-${i}-${j}`, value: "@{namespace.name}" })),
+  }));
 
 /** Grants everything, makes some target namespaces, and writes a source. */
 const replicating =

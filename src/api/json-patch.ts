@@ -47,7 +47,8 @@ export function applyOperation(document: unknown, operation: Operation): unknown
   if (!isMissing && !isRecord(container) && !Array.isArray(container))
     throw new Error(`${quote(parent)} is no map or list`);
   const isMade = op === "add" && isMissing && MADE_ON_DEMAND.some((field) => parent.endsWith(`/metadata/${field}`));
-  if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; add that first`);
+  const wayOut = /\/metadata\/(labels|annotations)\/./.test(parent) ? 'write a "/" in a key as "~1"' : "add that first";
+  if (isMissing && !isMade) throw new Error(`there is no ${quote(parent)}; ${wayOut}`);
   if ((op === "replace" || op === "remove") && valueAtPointer(document, path) === undefined)
     throw new Error(`there is nothing at that path${op === "replace" ? '; write "add" to set it in any case' : ""}`);
   return jsonpatch.apply_patch(document, [...(isMade ? [{ op, path: parent, value: {} }] : []), operation]);

@@ -18,6 +18,7 @@ const item: Parser<string> = (word) => {
   if (!/[.^$+?|\\()[\]{}]/.test(pattern)) {
     return refuse(`${quote(word)} is not a name; write up to 63 letters, digits and "-", or a glob such as "team-*"`);
   }
+  if (/^\[[^\]]*$|^[^[]*\]$/.test(word)) return refuse(`${quote(word)} is not a name; write a list with no brackets`);
   const glob = value.replace(/^(!?)\^|\$$/g, "$1").replace(/\.[*+]/g, "*");
   const example = /^!?[a-z0-9*-]+$/.test(glob) ? quote(glob) : `names, or globs such as "team-*"`;
   return refuse(`${quote(word)} looks like a regular expression; write ${example}`);

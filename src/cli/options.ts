@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { whyNotReplicable } from "../features/replication/resources.ts";
-import { BUILT_IN, CONFIG_MAPS, partsOf } from "../api/resources.ts";
+import { BUILT_IN_KINDS } from "../api/kinds.ts";
+import { BUILT_IN, CONFIG_MAPS, partsOf, resourceOf } from "../api/resources.ts";
 import { quote } from "../api/text.ts";
 import { boolean, duration, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../api/values.ts";
 import { DEFAULTS, type Settings } from "../api/settings.ts";
@@ -48,7 +49,9 @@ const SHORT_NAMES: Record<string, string> = {
   cm: CONFIG_MAPS,
   svc: "services",
   sa: "serviceaccounts",
+  pvc: "persistentvolumeclaims",
   deploy: "deployments.apps",
+  netpol: "networkpolicies.networking.k8s.io",
 };
 
 /** The kinds that have no group. Any other word without one is a typo. */
@@ -60,7 +63,7 @@ export const CORE_KINDS = [
 /** A kind in full. Built-in kinds may be given as kubectl takes them: `secret`, `cm`, `deployments`. */
 export const kindName: Parser<string> = (text) => {
   const word = text.toLowerCase();
-  const known = [...KNOWN_RESOURCES].find(
+  const known = [...KNOWN_RESOURCES, ...BUILT_IN_KINDS.map((one) => [resourceOf(one), one] as const)].find(
     ([resource, served]) => word === served.kind.toLowerCase() || word === partsOf(resource).resource,
   );
   const value = known?.[0] ?? (Object.hasOwn(SHORT_NAMES, word) ? SHORT_NAMES[word] : undefined) ?? word;

@@ -19,6 +19,7 @@ function shapeWanted(schema: z.ZodType, issue: z.core.$ZodIssueInvalidType): str
   const { expected, input, message } = issue;
   if (expected === "string") return `must be a string${typeof input === "object" ? "" : "; put it in quotes"}`;
   if (expected === "object" || expected === "record") return "must be a map";
+  if (expected === "boolean") return "must be true or false, with no quotes";
   if (expected !== "array") return message;
   const fields = fieldsAt(schema, [...pathOfIssue(issue), 0]).slice(0, 2);
   return `must be a list${fields.length > 0 ? `, as in [{ ${fields.map((name) => `${name}: …`).join(", ")} }]` : ""}`;

@@ -1,3 +1,5 @@
+import { isReplica } from "../../api/annotation.ts";
+import { describeReplica } from "../../features/replication/guard.ts";
 import { explain, type Explanation, type Target } from "../../features/replication/explain.ts";
 import type { ReplicationStatus } from "../../features/replication/replications/schema.ts";
 import { sourceNamedBy } from "../../features/replication/replications/source.ts";
@@ -58,6 +60,8 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
     const explanations = await explain({ ...settings, replicateKinds }, { ...live, ref, object }, target, tryOut);
     explanations.sort((a, b) => Number(a.isInSync) - Number(b.isInSync));
     lines.push(...explanations.flatMap(linesOf));
+  } else if (object && isReplica(object)) {
+    lines.push(`${shortName(ref)}: is ${describeReplica(object)}`, "  Ask about that instead.");
   } else {
     if (state === undefined)
       lines.push(`${shortName(ref)} ${object ? "has no state, so it is not a source" : "does not exist"}`);

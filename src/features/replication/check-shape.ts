@@ -1,9 +1,12 @@
+import { distance } from "fastest-levenshtein";
+import { nearestOf } from "../../api/nearest.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
 import { firstFew, quote } from "../../api/text.ts";
 import { warning, type Finding, type Problem } from "../../framework/finding.ts";
 import { DEFAULT_ON_DELETE, delayOf } from "./annotations.ts";
+import { entriesOf } from "./shape/data.ts";
 import { missedLabels } from "./shape/metadata.ts";
 import { metadataRulesOf, shapeOf, type Shape } from "./shape/shape.ts";
 import { anchorIn, type Spec } from "./spec.ts";
@@ -37,6 +40,24 @@ function withdrawals(settings: Settings, { spec, source }: Sourced, shape: Shape
     : [];
 }
 
+/** An exception may be for a key that is yet to come, so only one that looks like a typo is remarked on. */
+function mistypedExceptions({ spec, source }: Sourced): Finding[] {
+  if (!spec.keys?.exceptions.names.size || spec.isRequest) return [];
+  const { exceptions } = spec.keys;
+  const all = entriesOf(spec.source.resource, source);
+  const others = [...all.keys()].filter((key) => !exceptions.names.has(key));
+  return [...exceptions.names]
+    .filter((key) => !all.has(key))
+    .slice(0, 3)
+    .flatMap((key) => {
+      const meant = nearestOf(key, others);
+      // `tls.crt` is near `tls.key`, and no typo of it.
+      if (meant === undefined || distance(key.toLowerCase(), meant.toLowerCase()) > key.length / 4) return [];
+      const message = `${quote(`!${key}`)} excepts nothing; did you mean ${quote(`!${meant}`)}?`;
+      return warning("no-effect", anchorIn(spec.form, "keys"), message);
+    });
+}
+
 const missedBy = (settings: Settings, { spec, source }: Sourced): string[] =>
   missedLabels(Object.keys(source.metadata.labels ?? {}), metadataRulesOf(settings, spec, source));
 
@@ -61,6 +82,7 @@ export function checkShape(
   const anchor = now.spec.form.noun === "source" ? ["metadata", "labels"] : ["spec", "source"];
   const warnings = [
     ...withdrawals(settings, now, shape, before?.spec),
+    ...mistypedExceptions(now),
     ...(missed === undefined ? [] : [warning("not-copied", anchor, missed)]),
   ];
   return { shape, problems, warnings };

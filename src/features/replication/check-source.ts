@@ -12,6 +12,7 @@ import { checkShape, fateUnder, renaming } from "./check-shape.ts";
 import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight } from "./grant.ts";
 import { initialOf } from "./kinds.ts";
+import { narrowedSharing } from "./narrowing.ts";
 import { DATA_RESOURCES } from "./resources.ts";
 import { entriesOf, picked } from "./shape/data.ts";
 import { FOR_REQUESTS } from "./sharing.ts";
@@ -82,10 +83,11 @@ function checkOffer({ ref, object }: Input): Finding[] {
 }
 
 /** An object that stops being a source or being shared has no state left to tell of its orphans, so its writer is told. */
-function optingOut({ object, old }: Input): Finding[] {
+function optingOut(input: Input): Finding[] {
+  const { object, old } = input;
   const fate = fateUnder(textOf(ON_DELETE, object) ?? textOf(ON_DELETE, old));
   if (!old || fate === "kept") return [];
-  const findings: Finding[] = [];
+  const findings = narrowedSharing(input, fate);
   if (isSource(old) && !isSource(object))
     findings.push(
       warning("deletes", anchorIn(annotationForm(old)), `without it, any replicas are orphaned, and ${fate}`),

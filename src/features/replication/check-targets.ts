@@ -7,6 +7,7 @@ import { namespaceFields } from "../../framework/fan-out.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { checkGrant, grantIn, outsideGrant, type Granted } from "./grant.ts";
+import { narrowedTargets } from "./narrowing.ts";
 import { sitesFor, whyNotPulled, type Site } from "./sites.ts";
 import { anchorIn, type Spec } from "./spec.ts";
 import { AXES, exceptionFor, hasLocalPlace, includesCluster, includesNamespace, namesIn } from "./targeting.ts";
@@ -116,7 +117,9 @@ export async function checkTargets(
     !reachesOut(asked) && !hasLocalPlace(owner, asked) && !(owner.namespace === undefined && asked.isRenamed);
   if (staysHome) {
     const message = "the only target is the source's own place, so nothing is copied";
-    return findings.length > 0 ? findings : [warning("no-effect", form.pathOf("namespaces"), message)];
+    return findings.length > 0
+      ? findings
+      : [warning("no-effect", form.pathOf("namespaces"), message), ...narrowedTargets(spec, before)];
   }
   const [grant, known] = await Promise.all([
     owner.namespace === undefined ? undefined : grantIn(input.view, owner.namespace, anchorIn(form, "namespaces")),
@@ -127,5 +130,11 @@ export async function checkTargets(
     : "is" in grant
       ? [grant]
       : [...checkGrant(grant, spec, before), ...unselected(grant, spec, before, known)];
-  return [...findings, ...droppedDefaults(spec, before), ...gaps, ...notYetThere(spec, known)];
+  return [
+    ...findings,
+    ...droppedDefaults(spec, before),
+    ...narrowedTargets(spec, before),
+    ...gaps,
+    ...notYetThere(spec, known),
+  ];
 }

@@ -8,6 +8,7 @@ import { getMetadata, type View } from "../../api/view.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, requirement, warning, type Access, type Finding, type Path } from "../../framework/finding.ts";
 import { ALLOW_NAMESPACES, ALLOW_SELECTOR } from "./annotations.ts";
+import { narrowedGrant } from "./narrowing.ts";
 import { REPLICATIONS } from "./resources.ts";
 import { anchorIn, TARGETING_FIELDS, type Spec } from "./spec.ts";
 import {
@@ -36,7 +37,7 @@ export function checkNamespace(input: Input): Finding[] {
   const { object, old } = input;
   const heldExceptions = has(ALLOW_SELECTOR, object) && textOf(ALLOW_NAMESPACES, old)?.includes("!");
   const given = GRANTS.filter((grant) => has(grant, object) || (grant === ALLOW_NAMESPACES && heldExceptions));
-  return needsGrantRight(input, given, "granting replication");
+  return [...needsGrantRight(input, given, "granting replication"), ...narrowedGrant(input)];
 }
 
 /** The command that adds these items to a namespace's grant. */

@@ -96,7 +96,7 @@ test.for([
   [["check", "-f", "-", "--features", "stomps"], {}, '"stomps" is not a feature'],
   [["serve", "--replicate-kinds", "roles.rbac.authorization.k8s.io"], {}, "copying RBAC would hand out rights"],
   [["serve", "--replicate-kinds", "pods"], {}, "Kubernetes generates those"],
-  [["serve", "--replicate-kinds", "networkpolicies"], {}, "write PLURAL.GROUP"],
+  [["serve", "--replicate-kinds", "certificates"], {}, "write PLURAL.GROUP"],
   [["serve"], { PRATIQUE_WEBHOOK_ONLY: "maybe" }, "PRATIQUE_WEBHOOK_ONLY"],
   [["serve", "--pull-from", "x"], {}, "--pull-namespaces"],
   [["serve"], { PRATIQUE_WEBHOOK_ONLY: "false", PRATIQUE_CONTROLLER_ONLY: "true" }, "there is no cluster to serve"],

@@ -26,6 +26,14 @@ test.for([
   [{ key: ["a"] }, 'spec.key: unknown field; did you mean "keys"?'],
   [{ keys: "a" }, "spec.keys: must be a list"],
   [{ keys: [] }, "spec.keys: is empty"],
+  [{ keys: ["*", ""] }, 'spec.keys[1]: is empty; in YAML, what starts with "!" needs quotes'],
+  [{ to: { namespaces: ["team-*", ""] } }, "spec.to.namespaces[1]: is empty"],
+  [{ metadata: [" "] }, "spec.metadata[0]: is empty"],
+  [
+    { overrides: [{ clusters: ["edge-*", ""], patch: [add("/data/a", "")] }] },
+    "spec.overrides[0].clusters[1]: is empty",
+  ],
+  [{ allowDetach: "false" }, "must be true or false"],
   [{ to: null }, "spec.to: is required"],
   [{ to: { namespaces: [] } }, "spec.to.namespaces: names no namespaces"],
   [{ to: { namespaces: ["team-.*"] } }, 'write "team-*"'],
@@ -115,7 +123,11 @@ describe("a shape", () => {
 
   test.for([
     [{ keys: ["tls.crt"], ...patching(add("/stringData/a", "")) }, pair, 'must have "tls.key"'],
-    [patching(...Array(50).fill(add("/data/a", ""))), configMap("platform", "s", {}, { ...Array(2000).fill("") }), "is more than 100000"],
+    [
+      patching(...Array(50).fill(add("/data/a", ""))),
+      configMap("platform", "s", {}, { ...Array(2000).fill("") }),
+      "is more than 100000",
+    ],
     [{ keys: ["tls.crt"] }, pair, 'of type kubernetes.io/tls must have "tls.key"'],
     [{ as: { type: "kubernetes.io/basic-auth" } }, pair, 'must have "username" or "password"'],
     [{ as: { kind: "ConfigMap" }, keys: ["a=der"] }, binary, 'binary data under "der"'],

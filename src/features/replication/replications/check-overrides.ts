@@ -2,17 +2,19 @@ import { LOCAL, withMetadata, type KubeObject } from "../../../api/object.ts";
 import { shortName } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import type { Input } from "../../../framework/feature.ts";
-import { asWarning, fieldOf, type Finding, type Problem } from "../../../framework/finding.ts";
+import { asWarning, fieldOf, warning, type Finding, type Problem } from "../../../framework/finding.ts";
 import { knownTargets } from "../check-targets.ts";
 import { DATA_RESOURCES } from "../resources.ts";
 import { evaluate, expressionsIn, type Expression } from "../shape/expressions.ts";
 import { coversCluster, overridden, patched } from "../shape/overrides.ts";
 import type { Spec } from "../spec.ts";
-import { includesCluster } from "../targeting.ts";
-import { messageOf } from "../../../api/text.ts";
+import { AXES, includesCluster } from "../targeting.ts";
+import { firstFew, messageOf, quote } from "../../../api/text.ts";
 
 /** Each is a request to the API server while the writer waits. */
 const MAX_DRY_RUNS = 8;
+/** Each is compared with every glob of the targets. */
+const MAX_NAMES = 10;
 
 /** It passes for a label's value, a name and base64 alike. */
 const STAND_IN = "xxxx";
@@ -77,7 +79,27 @@ function dryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Find
   const object = withMetadata(sample, { name: ref.name, namespace: ref.namespace });
   const write = { do: "create", ref, object, strict: true, dryRun: true } as const;
   // It is tried in the Replication's own namespace, whose quota and policies are not the targets'.
-  return { is: "dry-run", path: ["spec", "overrides", i], message: shortName(ref), object, write, warns: true };
+  return {
+    is: "dry-run",
+    path: ["spec", "overrides", i],
+    message: `${shortName(ref)}, if applied by hand,`,
+    object,
+    write,
+    warns: true,
+  };
+}
+
+/** Names in overrides that the Replication can never have for a target. */
+function strangers({ overrides, asked, isRequest }: Spec): Finding[] {
+  return overrides.slice(0, MAX_NAMES).flatMap((override, i) =>
+    AXES.flatMap(({ axis, includes }) => {
+      const names = [...(override[axis]?.names ?? [])]
+        .slice(0, MAX_NAMES)
+        .filter((name) => !isRequest && !asked[axis].selector && !includes(asked, name));
+      const message = `${firstFew(names.map(quote), 5)} is not among spec.to.${axis}`;
+      return names.length > 0 ? warning("no-effect", ["spec", "overrides", i, axis], message) : [];
+    }),
+  );
 }
 
 /** What can be told at apply of how the overrides will go. All are warnings, since the source and labels may change. */
@@ -94,5 +116,5 @@ export async function checkOverrides(
   const firsts = new Map(all.toReversed().map((problem) => [fieldOf(problem.path), problem]));
   const samples = DATA_RESOURCES.includes(spec.replica.resource) ? [] : results;
   const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? dryRunOf(spec, one, i) : []));
-  return [...[...firsts.values()].reverse().map(asWarning), ...dryRuns.slice(0, MAX_DRY_RUNS)];
+  return [...[...firsts.values()].reverse().map(asWarning), ...strangers(spec), ...dryRuns.slice(0, MAX_DRY_RUNS)];
 }

@@ -15,7 +15,7 @@ import {
   type Finding,
 } from "../../../framework/finding.ts";
 import { delayOf } from "../annotations.ts";
-import { checkShape, renaming } from "../check-shape.ts";
+import { checkShape, fateUnder, renaming } from "../check-shape.ts";
 import { checkTargets } from "../check-targets.ts";
 import { cappedOnDelete, notShared, sharingOf } from "../sharing.ts";
 import { isRenamed, type Spec } from "../spec.ts";
@@ -108,6 +108,13 @@ async function checkAgainst(
   ];
 }
 
+/** For a source that is not there, in place of another. */
+function switchedAway(spec: Spec, before: Spec | undefined): Finding[] {
+  const fate = fateUnder(spec.onDelete ?? before?.onDelete);
+  if (!before || refKey(before.source) === refKey(spec.source) || fate === "kept") return [];
+  return [warning("deletes", SOURCE_PATH, `the replicas of ${shortName(before.source)} are orphaned, and ${fate}`)];
+}
+
 export async function checkReplication(settings: Settings, given: Input): Promise<Finding[]> {
   // However small the Replication is, its source may be large.
   const input = { ...given, nextSlice: given.nextSlice ?? timeSliced() };
@@ -128,6 +135,7 @@ export async function checkReplication(settings: Settings, given: Input): Promis
     ...remarks,
     ...targets,
     ...renaming(spec, before),
+    ...(remarks.some((one) => "code" in one && one.code === "missing-object") ? switchedAway(spec, before) : []),
     ...(isMoot
       ? [warning("no-effect", spec.form.pathOf("onDrift"), "with allowDetach: false, an edit is always overwritten")]
       : []),

@@ -15,7 +15,7 @@ import { misshapen, pathOfIssue } from "../../../framework/shape.ts";
 import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
 import { barsOfSource, barsOfSpec } from "../bars.ts";
 import { expressionsIn } from "../shape/expressions.ts";
-import { dataKind, keyList, metadataList, objectName } from "../shape/lists.ts";
+import { dataKind, keyList, metadataList, objectName, QUOTE_EXCEPTIONS } from "../shape/lists.ts";
 import { whyNotPatchable } from "../shape/overrides.ts";
 import { isRenamed, TARGETING_FIELDS, type Field, type Form, type Override, type Spec } from "../spec.ts";
 import { scopeOf, type Targeting } from "../targeting.ts";
@@ -49,6 +49,12 @@ class Reader {
 
   /** A list is read as the annotation with the same items is. */
   parse<T>(parser: Parser<T>, given: string | string[] | undefined, ...path: Path): T | undefined {
+    // YAML takes `- !password` for a tag on an empty item. To pass over that would copy what was to be left out.
+    const blank = Array.isArray(given) ? given.findIndex((item) => item.trim() === "") : -1;
+    if (blank !== -1) {
+      this.refuse("invalid-value", [...path, blank], `is empty; ${QUOTE_EXCEPTIONS}`);
+      return undefined;
+    }
     const { value, problems = [] } = given === undefined ? {} : parser([given].flat().join(","));
     for (const problem of problems) this.refuse("invalid-value", path, problem);
     return value;

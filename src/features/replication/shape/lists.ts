@@ -11,6 +11,8 @@ import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
 /** Each is a search in each key of a source, which may have tens of thousands. */
 const MAX_STARS = 50;
 
+export const QUOTE_EXCEPTIONS = 'in YAML, what starts with "!" needs quotes';
+
 /** Some keys: a set of those that are spelled out, and globs. */
 export interface Patterns {
   names: Set<string>;
@@ -28,7 +30,7 @@ export const matches = ({ names, globs }: Patterns, key: string): boolean =>
 function wordsIn(text: string, item: Parser<string>): Parsed<{ wanted: string[]; exceptions: Patterns }> {
   const { value: words, problems } = listOf(item)(text);
   if (problems) return { problems };
-  if (words.length === 0) return refuse("is empty; name a key, or remove it");
+  if (words.length === 0) return refuse(`is empty; name a key, or remove it; ${QUOTE_EXCEPTIONS}`);
   if (text.split("*", MAX_STARS + 2).length > MAX_STARS + 1)
     return refuse(`has more than ${MAX_STARS} of "*"; use fewer`);
   const exceptions = patternsOf(words.filter((word) => word.startsWith("!")).map((word) => word.slice(1)));

@@ -96,14 +96,18 @@ function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omi
 const MAX_PATCHING = 100_000;
 
 const valuesIn = (json: unknown): number =>
-  typeof json === "object" && json !== null ? Object.values(json).reduce<number>((sum, one) => sum + valuesIn(one), 1) : 1;
+  typeof json === "object" && json !== null
+    ? Object.values(json).reduce<number>((sum, one) => sum + valuesIn(one), 1)
+    : 1;
 
 function tooMuchPatching({ overrides }: Spec, object: KubeObject): Problem[] {
   const operations = overrides.flatMap(({ patch }) => patch);
   const values = operations.length > 0 ? valuesIn(object) + valuesIn(operations.map(({ value }) => value)) : 0;
   if (operations.length * values <= MAX_PATCHING) return [];
   const what = `${operations.length} operations times the replica's ${values} values is more than ${MAX_PATCHING}`;
-  return [{ code: "too-large", path: ["spec", "overrides"], message: `${what}; use fewer operations, or copy fewer keys` }];
+  return [
+    { code: "too-large", path: ["spec", "overrides"], message: `${what}; use fewer operations, or copy fewer keys` },
+  ];
 }
 
 export function shapeOf(settings: Settings, spec: Spec, source: KubeObject, isSameCluster: boolean): Shape {
