@@ -7,12 +7,14 @@ import { Client } from "../kube/client.ts";
 import { inCluster, type Connection } from "../kube/connection.ts";
 import { fromKubeconfigFiles } from "../kube/kubeconfig.ts";
 import { liveView } from "../kube/live-view.ts";
+import { outcomeOf } from "../kube/outcome.ts";
 import { connectTo } from "../kube/registered.ts";
 import { hasCode } from "../kube/transport.ts";
 import { installationKey, KEY_BYTES } from "../api/installation-key.ts";
 import { registrationsFrom, registrationsIn } from "../api/registration.ts";
 import { LOCAL } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
+import type { Failure, Write } from "../api/write.ts";
 import type { Context } from "../framework/feature.ts";
 import type { ClientOptions } from "./options.ts";
 
@@ -41,6 +43,13 @@ export async function connectionOf({
   if (!connection)
     throw new Error(`there is no kubeconfig at ${usual.join(" or ")}; set KUBECONFIG, or give --kubeconfig`);
   return connection;
+}
+
+/** Sends a dry run to the cluster that it is for. A name that is taken is the last thing that the API server looks for. */
+export async function failureOf(live: Live, write: Write): Promise<Failure | undefined> {
+  const sending = live.clientFor(write.ref.cluster ?? LOCAL).then((client) => client.write({ ...write, dryRun: true }));
+  const { failure } = await outcomeOf(write, sending);
+  return failure?.code === 409 ? undefined : failure;
 }
 
 export async function openLive(options: LiveOptions): Promise<Live> {

@@ -4,6 +4,7 @@ import type { InstallationKey } from "../api/installation-key.ts";
 import type { KubeObject, Labels, PartialObjectMetadata, Ref } from "../api/object.ts";
 import type { ApiResource } from "../api/resources.ts";
 import type { View } from "../api/view.ts";
+import type { Write } from "../api/write.ts";
 import type { Access, Finding } from "./finding.ts";
 import type { Plan, Policy } from "./plan.ts";
 import type { Preflight } from "./preflight.ts";
@@ -45,6 +46,12 @@ export interface Branch extends Health {
   outcome?: string;
   /** When it is due to be deleted. */
   deletesAt?: string;
+}
+
+export interface BranchInput extends PlanInput {
+  object: KubeObject;
+  /** Why the API server refuses a write that is due, where a dry run can tell. */
+  refusalOf(write: Write): Promise<string | undefined>;
 }
 
 /** A kind whose writes reach admission. Its objects are reconciled too, unless it has `onChangeOf`. */
@@ -149,7 +156,7 @@ export interface Feature {
   /** How a new or changed object stands before the controller has seen it, if that is not just waiting for it. */
   initialHealth?(input: Input): Health[] | Promise<Health[]>;
   /** What `pratique status` shows under the object. */
-  branches?(input: PlanInput & { object: KubeObject }): Promise<Branch[]>;
+  branches?(input: BranchInput): Promise<Branch[]>;
   /**
    * The object whose plan looks after this one, for a feature that marks its objects itself, tells whose a stored one
    * is, and names those that should go. Called for every watched kind.

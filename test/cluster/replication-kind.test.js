@@ -282,6 +282,26 @@ describe.concurrent("a tenant's request", () => {
     );
   });
 
+  test("shows in explain on its source, and in a plan that cannot read that", async ({ kube, ns }) => {
+    const { a, source, as } = await tenantOf(kube, ns);
+    const explain = async (...flags) => (await kube.pratique(["explain", "secret/s", "-n", ns, ...flags])).stdout;
+    expect(await Promise.all([explain(), explain("--to", a), explain("--to", "default")])).toEqual([
+      expect.stringContaining("secret/s: no namespace has asked for it"),
+      expect.stringContaining(`local/${a}: may ask for it, and has not`),
+      expect.stringContaining("local/default: may not ask for it"),
+    ]);
+
+    const request = replication(a, "r", source);
+    const kubeconfig = await kube.kubeconfigAs(`${ns}-tenant`);
+    const plan = await kube.pratique(["plan", "-f", "-", "--kubeconfig", kubeconfig], JSON.stringify(request));
+    expect(plan.stdout).toContain(`replication/r in ${a}: cannot be told with your rights`);
+    expect(plan.stdout).not.toMatch(/\berror\b/);
+
+    await kube.apply(request, as);
+    await says(kube, request, "ready");
+    expect(await explain()).toContain(`local/${a}: replication/r asks for it; ready: 1 of 1 in sync`);
+  });
+
   test("gets only the keys that are shared, and takes a right for anything but a plain copy", async ({ kube, ns }) => {
     const { a, source, as } = await tenantOf(
       kube,

@@ -1,4 +1,5 @@
 import { describe, expect } from "vitest";
+import { eventually } from "../support/clusters.js";
 import { namespacesUnder, test } from "../support/fixtures.js";
 import { namespace, secret } from "../support/objects.js";
 import { replication } from "../support/replications.js";
@@ -59,5 +60,22 @@ describe.concurrent("a write that may surprise its writer", () => {
     expect(stderr).toContain('"!Password" excepts nothing; did you mean "!password"?');
     expect(stderr).not.toContain("tls");
     expect(stderr).toContain('spec.overrides[0].clusters: "edge1" is not among spec.to.clusters');
+  });
+
+  test.for([
+    [(ns) => ({ to: { namespaces: [`${ns}-*`, "!teem-b"] } }), '"!teem-b" excepts nothing'],
+    [(ns) => ({ to: { namespaces: [`${ns}-*`, `!${ns}-later`] } }), undefined],
+    [() => ({ to: { namespaces: ["*", "!kube-system"] } }), undefined],
+    [() => ({ to: { namespaces: ["all"] } }), 'for all that are granted, write "*"'],
+    [() => ({ to: { clusters: ["edge1"] } }), 'did you mean "edge-1"?'],
+    [(ns) => ({ to: { namespaces: [`${ns}-*`] }, as: { type: "tls" } }), 'did you mean "kubernetes.io/tls"?'],
+    [(ns) => ({ to: { namespaces: [`${ns}-*`] }, as: { type: "example.com/own" } }), undefined],
+  ])("warns of a target or a type that is mistyped (%#)", async ([specIn, warning], { kube, ns }) => {
+    await kube.annotate(namespace(ns), { "allow-replicate-to": "*", "allow-replicate-to-clusters": "*" });
+    const source = await kube.create(secret(ns, "s"));
+    await eventually(async () => {
+      const { stderr } = await kube.apply(replication(ns, "r", source, specIn(ns)), "--dry-run=server");
+      expect(stderr).toEqual(warning ? expect.stringContaining(warning) : "");
+    });
   });
 });

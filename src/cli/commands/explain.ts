@@ -4,7 +4,6 @@ import { explain, type Explanation, type Target } from "../../features/replicati
 import type { ReplicationStatus } from "../../features/replication/replications/schema.ts";
 import { sourceNamedBy } from "../../features/replication/replications/source.ts";
 import { REPLICATIONS } from "../../features/replication/resources.ts";
-import { outcomeOf } from "../../kube/outcome.ts";
 import { shortName } from "../../api/resources.ts";
 import { valueAt } from "../../api/json.ts";
 import { LOCAL, type Ref } from "../../api/object.ts";
@@ -12,7 +11,7 @@ import { storedHealth } from "../../api/health.ts";
 import { printable, quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
 import type { Write } from "../../api/write.ts";
-import { openLive, type LiveOptions } from "../live.ts";
+import { failureOf, openLive, type LiveOptions } from "../live.ts";
 import { kindName, settingsOf } from "../options.ts";
 
 /** A lone name is a namespace of this cluster or, for a cluster-scoped source, a cluster. */
@@ -44,12 +43,7 @@ export async function run(options: LiveOptions & { to?: string }, source = ""): 
   const lines =
     state === undefined ? [] : [`${shortName(ref)} is ${state === "error" ? "in error" : state}: ${message}`];
 
-  async function tryOut(write: Write): Promise<string | undefined> {
-    const sending = live.clientFor(write.ref.cluster ?? LOCAL).then((client) => client.write(write));
-    const { failure } = await outcomeOf(write, sending);
-    return failure?.code === 409 ? undefined : failure?.message;
-  }
-
+  const tryOut = async (write: Write): Promise<string | undefined> => (await failureOf(live, write))?.message;
   if (live.hasKey) {
     // Whatever is asked about is taken to be of a kind that is replicated.
     const settings = settingsOf(options);

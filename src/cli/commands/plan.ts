@@ -145,12 +145,14 @@ export async function run(options: PlanOptions): Promise<number> {
     .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
   const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
-  for (const ref of reconciled) {
+  for (const { ref, unreadable } of reconciled) {
     const objects = [await stage.world.original(ref), await stage.world.current(ref)];
     const [before, after] = objects.map((object) => object && storedHealth(ref.resource, object));
     const { state = "ready", message } = after ?? {};
     if (state !== "ready" && (given.has(refKey(ref)) || !sameJson(before, after)))
-      outlook.push(`  ${titleOf(ref)}: ${state}: ${message}`);
+      outlook.push(
+        `  ${titleOf(ref)}: ${unreadable ? `cannot be told with your rights: ${unreadable}` : `${state}: ${message}`}`,
+      );
   }
   const followed = new Set(following.map(({ ref }) => refKey(ref)));
   const later = pending

@@ -4,13 +4,15 @@ import { isOwnResource, NOT_SERVED, shortName } from "../../api/resources.ts";
 import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { STATE, storedHealth } from "../../api/health.ts";
 import { messageOf, printable } from "../../api/text.ts";
+import type { Write } from "../../api/write.ts";
 import { ownerOf } from "../../apply/ownership.ts";
 import { SEAL } from "../../features/replication/annotations.ts";
 import { accountOf } from "../../features/replication/branches.ts";
 import type { Suite } from "../../framework/suite.ts";
+import { isRefusal } from "../../kube/dry-run.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
 import { byCluster, renderClusters } from "../fleet.ts";
-import { openLive, type Live, type LiveOptions } from "../live.ts";
+import { failureOf, openLive, type Live, type LiveOptions } from "../live.ts";
 import { settingsOf } from "../options.ts";
 import { isAllReady, render, sorted, type TreeNode } from "../tree.ts";
 
@@ -61,8 +63,13 @@ async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise
   const read = await live.view.get(ref);
   const object = read.is === "found" ? read.value : undefined;
   const { state = "pending", message = "" } = storedHealth(ref.resource, object ?? partial);
-  const features = suite.admitting(ref.resource);
-  const branches = object ? features.flatMap((feature) => feature.branches?.({ ...live, ref, object }) ?? []) : [];
+  async function refusalOf(write: Write): Promise<string | undefined> {
+    // Otherwise the controller is at work, and will soon have made it.
+    const failure = state === "error" ? await failureOf(live, write) : undefined;
+    return failure && isRefusal(failure) ? failure.message : undefined;
+  }
+  const input = object && { ...live, ref, object, refusalOf };
+  const branches = suite.admitting(ref.resource).flatMap((feature) => (input && feature.branches?.(input)) ?? []);
   const children = (await Promise.all(branches)).flat().map((branch) => ({ ...branch, children: [] }));
   return { ...node, state, message, children };
 }

@@ -1,11 +1,12 @@
 import { canonicalJson } from "../../api/json.ts";
 import { isLocal, refKey, refTo, type Ref } from "../../api/object.ts";
 import { isOwnResource } from "../../api/resources.ts";
-import { answers, type Query, type Reads, type View } from "../../api/view.ts";
+import { answers, type Query, type Read, type Reads, type View } from "../../api/view.ts";
 import type { Send } from "../../api/write.ts";
 import { reconcile } from "../../controller/reconcile.ts";
 import { isSubject, wokenBy } from "../../controller/subjects.ts";
 import type { Event } from "../../framework/plan.ts";
+import { LACKS_RIGHTS } from "../../kube/dry-run.ts";
 import { send, type Stage } from "./server.ts";
 import type { Altered } from "./world.ts";
 
@@ -60,7 +61,8 @@ async function subjectsIn({ suite, view }: Stage, namespaces: (string | undefine
 }
 
 export interface Followed {
-  reconciled: Ref[];
+  /** With `unreadable`, the last pass over it needed something that the user may not read, and the controller may. */
+  reconciled: { ref: Ref; unreadable?: string }[];
   /** The keys of objects that get a write which was due anyway, whatever the files say. */
   backlog: Set<string>;
   /** What the last pass over each object found to be due for deletion at a later time. */
@@ -72,20 +74,32 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
   const { suite, world, key } = stage;
   const readers = new Readers();
   const pending = new Map<string, Followed["pending"]>();
-  async function pass(ref: Ref, seen: View, through: Send): Promise<Followed["pending"]> {
+  async function pass(
+    ref: Ref,
+    seen: View,
+    through: Send,
+  ): Promise<{ deletions: Followed["pending"]; unreadable?: string }> {
     const deletions: Followed["pending"] = [];
+    let unreadable: string | undefined;
+    async function noted<T extends Read<unknown>>(query: Query, reading: Promise<T>): Promise<T> {
+      readers.add(ref, query);
+      const read = await reading;
+      // Another cluster is read with its registration, as the controller reads it.
+      if (read.is === "unknown" && isLocal(query) && LACKS_RIGHTS.test(read.why)) unreadable ??= read.why;
+      return read;
+    }
     function notify({ about, deletesAt }: Event): void {
       if (deletesAt !== undefined) deletions.push({ owner: ref, ref: about, deletesAt });
     }
     const view: View & Reads = {
       ...SETTLED,
       allows: seen.allows,
-      get: (read: Ref) => (readers.add(ref, read), seen.get(read)),
-      list: (query) => (readers.add(ref, query), seen.list(query)),
+      get: (read: Ref) => noted(read, seen.get(read)),
+      list: (query) => noted(query, seen.list(query)),
     };
     const streak = { failures: Infinity, since: 0 };
     await reconcile({ suite, key, view, send: through, notify, count() {}, memory: {}, streak }, ref);
-    return deletions;
+    return { deletions, unreadable };
   }
 
   const [dueAnyway, backlog] = [new Set<string>(), new Set<string>()];
@@ -109,7 +123,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     unprobed = unprobed.filter((ref) => !isNear(ref));
   }
 
-  const reconciled = new Map<string, Ref>();
+  const reconciled = new Map<string, Followed["reconciled"][number]>();
   // Even a file that changes nothing has its say in how things stand.
   world.events.splice(0, Infinity, ...world.altered);
   let again: Ref[] = [];
@@ -123,11 +137,11 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     again = [];
     for (const [id, ref] of due) {
       const known = world.events.length;
-      const deletions = await pass(ref, world.view, (write) => {
+      const { deletions, unreadable } = await pass(ref, world.view, (write) => {
         if (dueAnyway.has(canonicalJson(write))) backlog.add(refKey(write.ref));
         return send(stage, ref, write);
       });
-      reconciled.set(id, ref);
+      reconciled.set(id, { ref, unreadable });
       pending.set(id, deletions);
       if (world.events.length > known) again.push(ref);
     }

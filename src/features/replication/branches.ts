@@ -3,7 +3,8 @@ import type { State } from "../../api/health.ts";
 import type { PartialObjectMetadata } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Branch, PlanInput } from "../../framework/feature.ts";
+import { dryRunOf } from "../../apply/requests.ts";
+import type { Branch, BranchInput } from "../../framework/feature.ts";
 import { isSource } from "../../api/source.ts";
 import { ORPHANED_AT } from "./annotations.ts";
 import { isSwitchedOff } from "./guard.ts";
@@ -27,25 +28,29 @@ const STATE_OF: Record<Verdict["outcome"], State> = {
 };
 
 /** The targets of a source or a Replication, for `pratique status`. */
-export async function branchesOf(settings: Settings, input: PlanInput): Promise<Branch[]> {
+export async function branchesOf(settings: Settings, input: BranchInput): Promise<Branch[]> {
   if (!isSource(input.object) && input.ref.resource !== REPLICATIONS) return [];
   const { intent, sites, verdicts, unread, unselected } = await surveyOf(settings, input);
   const { missed = [], pulling = [] } = intent ? clustersAside(intent, sites) : {};
   const whole = (cluster: string, state: State, outcome: string, message: string): Branch => {
     return { name: cluster, state, message, cluster, outcome };
   };
+  async function branchOf({ place, outcome, why = "in sync", change, deletesAt }: Verdict): Promise<Branch> {
+    const isFormer = intent && shortName(place.ref) !== shortName(intent.spec.replica);
+    const name = `${labelOf(place)}${isFormer ? ` (${shortName(place.ref)})` : ""}`;
+    if (outcome !== "in-sync" || !change)
+      return { ...whole(place.site, STATE_OF[outcome], outcome, why), name, deletesAt };
+    const refusal = await input.refusalOf(dryRunOf(change));
+    return refusal === undefined
+      ? { ...whole(place.site, "updating", "waiting", "a write is due"), name }
+      : { ...whole(place.site, "error", "failed", refusal), name };
+  }
   return [
     ...unread.map(({ site, why }) => whole(site, "error", "unreachable", why)),
     ...missed.map(({ cluster, outcome, message }) => whole(cluster, "not ready", outcome, message)),
     ...pulling.map(({ name }) => whole(name, "ready", "pulled", "pulls its own replicas, and reports there")),
     ...unselected.map((place) => ({ ...whole(place.site, "error", "failed", NOT_SELECTED), name: labelOf(place) })),
-    ...verdicts.map(({ place, outcome, why = "in sync", change, deletesAt }): Branch => {
-      const isFormer = intent && shortName(place.ref) !== shortName(intent.spec.replica);
-      const name = `${labelOf(place)}${isFormer ? ` (${shortName(place.ref)})` : ""}`;
-      if (outcome === "in-sync" && change)
-        return { ...whole(place.site, "updating", "waiting", "a write is due"), name };
-      return { ...whole(place.site, STATE_OF[outcome], outcome, why), name, deletesAt };
-    }),
+    ...(await Promise.all(verdicts.map(branchOf))),
   ];
 }
 

@@ -1,3 +1,5 @@
+import { matchesGlob } from "../../api/name-list.ts";
+import { didYouMean } from "../../api/nearest.ts";
 import { LOCAL, type PartialObjectMetadata } from "../../api/object.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
@@ -11,10 +13,15 @@ import { narrowedTargets } from "./narrowing.ts";
 import { sitesFor, whyNotPulled, type Site } from "./sites.ts";
 import { anchorIn, type Spec } from "./spec.ts";
 import { AXES, exceptionFor, hasLocalPlace, includesCluster, includesNamespace, namesIn } from "./targeting.ts";
-import { reachesOut, turnsOnLabels } from "./targeting.ts";
+import { reachesOut, turnsOnLabels, type Scope } from "./targeting.ts";
 
 /** How many named namespaces are looked up while the writer waits. The controller reports on all of them. */
 const MAX_LOOK_UPS = 16;
+
+/** Each is compared with every glob. */
+const MAX_EXCEPTIONS = 10;
+
+const WORDS_FOR_ALL = ["all", "any", "true", "yes"];
 
 /** The targets that can be known while the writer waits. */
 export interface KnownTargets {
@@ -38,18 +45,26 @@ export async function knownTargets(settings: Settings, { ref, view }: Input, { a
   return { namespaces, sites: sites?.is === "found" ? sites.value : undefined };
 }
 
-function notYetThere(spec: Spec, { namespaces, sites }: KnownTargets): Finding[] {
+function notYetThere(spec: Spec, { namespaces, sites }: KnownTargets, granted: Scope | undefined): Finding[] {
   const { asked, form } = spec;
   const findings: Finding[] = [];
-  const missing = namespaces.filter(([, read]) => read.is === "missing").map(([name]) => quote(name));
+  const missing = namespaces.filter(([, read]) => read.is === "missing").map(([name]) => name);
   if (missing.length > 0) {
-    const message = `no namespace ${firstFew(missing, 5)} yet; the replica follows once it exists`;
+    const meansAll = missing.some((name) => WORDS_FOR_ALL.includes(name));
+    const next = meansAll ? 'for all that are granted, write "*"' : "the replica follows once it exists";
+    const message = `no namespace ${firstFew(missing.map(quote), 5)} yet; ${next}`;
     findings.push(warning("missing-object", anchorIn(form, "namespaces"), message));
   }
   if (!sites) return findings;
   const strangers = namesIn(asked.clusters).filter((name) => !sites.some((site) => site.name === name));
-  if (strangers.length > 0) {
-    const message = `no cluster ${firstFew(strangers.map(quote), 5)} is registered yet`;
+  const [stranger] = strangers;
+  if (stranger !== undefined) {
+    // A tenant is told only of clusters that it may use.
+    const hint = didYouMean(
+      stranger,
+      sites.map(({ name }) => name).filter((name) => granted && includesCluster(granted, name)),
+    );
+    const message = `no cluster ${firstFew(strangers.map(quote), 5)} is registered yet${hint}`;
     findings.push(warning("missing-object", form.pathOf("clusters"), message));
   }
   for (const site of sites.filter(({ name, labels, pulls }) => pulls && includesCluster(asked, name, labels))) {
@@ -99,6 +114,24 @@ function droppedDefaults({ owner, asked, form }: Spec, before: Spec | undefined)
   });
 }
 
+/** A new exception that takes out nothing is likely a typo, and the target that it was meant for gets a replica. */
+function idleExceptions({ asked, form }: Spec, before: Spec | undefined): Finding[] {
+  return AXES.flatMap(({ axis }) => {
+    const { names, globs, selector, exceptions } = asked[axis];
+    const known = new Set(before?.asked[axis].exceptions);
+    const idle = (selector ? [] : exceptions)
+      .filter((name) => !name.includes("*") && !known.has(name))
+      .slice(0, MAX_EXCEPTIONS)
+      .filter((name) => globs.length > 0 && !names.has(name) && !globs.some((glob) => matchesGlob(glob, name)));
+    const what = firstFew(
+      idle.map((name) => quote(`!${name}`)),
+      5,
+    );
+    const message = `${what} excepts nothing, since no glob in the list matches that name`;
+    return idle.length > 0 ? warning("no-effect", form.pathOf(axis), message) : [];
+  });
+}
+
 /** What is wrong with where a spec asks to go. `before` is that of the stored object. */
 export async function checkTargets(
   settings: Settings,
@@ -135,6 +168,7 @@ export async function checkTargets(
     ...droppedDefaults(spec, before),
     ...narrowedTargets(spec, before),
     ...gaps,
-    ...notYetThere(spec, known),
+    ...idleExceptions(spec, before),
+    ...notYetThere(spec, known, grant && "granted" in grant ? grant.granted : undefined),
   ];
 }

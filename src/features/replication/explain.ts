@@ -1,13 +1,14 @@
 import { has, isReplica, textOf } from "../../api/annotation.ts";
 import { NAMESPACES, shortName } from "../../api/resources.ts";
 import { CLUSTER_LABEL } from "../../api/registration.ts";
-import { LOCAL, type Labels } from "../../api/object.ts";
+import { LOCAL, refTo, type Labels } from "../../api/object.ts";
 import { isSource, REPLICATE_TO } from "../../api/source.ts";
 import { compareText, firstFew, quote } from "../../api/text.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import { DEFAULTS, ownNamespaces, type Settings } from "../../api/settings.ts";
 import { SHARE_WITH } from "./annotations.ts";
 import { leftBehind } from "./check-shape.ts";
+import { explainRequests } from "./explain-requests.ts";
 import { grantCommand } from "./grant.ts";
 import { describeReplica } from "./guard.ts";
 import type { Intent } from "./intent.ts";
@@ -114,6 +115,8 @@ async function whyNot(settings: Settings, { ref, view }: PlanInput, survey: Surv
   const read = await view.get({ cluster, resource: NAMESPACES, name: namespace });
   const labels = read.is === "found" ? (read.value.metadata.labels ?? {}) : undefined;
   const reason = intent && leftOut(intent, namespaces, namespace, labels);
+  if (!labels && cluster === LOCAL && sites.some(({ name }) => name === namespace))
+    return { why: `${quote(namespace)} is a cluster, and no namespace`, fix: `Write --to ${namespace}/NAMESPACE.` };
   return reason ?? { why: "no such namespace yet", fix: "The replica follows once it exists." };
 }
 
@@ -170,15 +173,11 @@ async function missedBy(settings: Settings, input: PlanInput, survey: Survey): P
 }
 
 /** What to say of an object that does not itself ask to be copied. */
-async function noSource(settings: Settings, { ref, object, view }: PlanInput): Promise<[why: string, fix: string]> {
+async function noSource(settings: Settings, { ref, object, view }: PlanInput): Promise<[why: string, fix?: string]> {
   const read = await replicationsOf(settings, view, ref);
-  const names = (read.is === "found" ? read.value : []).map((name) => shortName({ resource: REPLICATIONS, name }));
+  const names = (read.is === "found" ? read.value : []).map((one) => shortName(refTo(REPLICATIONS, one)));
   if (names.length > 0) return [`is the source of ${firstFew(names, 10)}`, "Ask about that instead."];
-  if (has(SHARE_WITH, object))
-    return [
-      `is shared with ${quote(textOf(SHARE_WITH, object) ?? "")}`,
-      "Ask about the Replication in a namespace that wants it.",
-    ];
+  if (has(SHARE_WITH, object)) return [`is shared with ${quote(textOf(SHARE_WITH, object) ?? "")}`];
   const needs = DEFAULTS.replicateKinds.includes(ref.resource)
     ? ""
     : ` That takes ${ref.resource} in --replicate-kinds.`;
@@ -188,8 +187,7 @@ async function noSource(settings: Settings, { ref, object, view }: PlanInput): P
   ];
 }
 
-/** Why a replica is or is not at a target, or at each of them, and what to do. */
-export async function explain(
+async function explainOwn(
   settings: Settings,
   input: PlanInput,
   target: Target | undefined,
@@ -222,4 +220,18 @@ export async function explain(
   if (!target || about === undefined) return [...(await missedBy(settings, input, survey)), ...explanations];
   const isTarget = verdicts.some(({ outcome }) => outcome !== "orphaned");
   return isTarget ? explanations : [outOfSync(about, await whyNot(settings, input, survey, target)), ...explanations];
+}
+
+/** Why a replica is or is not at a target, or at each of them, and what to do. */
+export async function explain(
+  settings: Settings,
+  input: PlanInput,
+  target: Target | undefined,
+  tryOut: TryOut,
+): Promise<Explanation[]> {
+  const lists = await Promise.all([
+    explainOwn(settings, input, target, tryOut),
+    has(SHARE_WITH, input.object) ? explainRequests(settings, input, target) : [],
+  ]);
+  return lists.flat();
 }

@@ -1,4 +1,11 @@
-import { isLocal, isTerminating, LOCAL, type KubeObject, type PartialObjectMetadata } from "../../api/object.ts";
+import {
+  isLocal,
+  isTerminating,
+  LOCAL,
+  nameOf,
+  type KubeObject,
+  type PartialObjectMetadata,
+} from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import { ownNamespaces } from "../../api/settings.ts";
 import type { View } from "../../api/view.ts";
@@ -62,7 +69,7 @@ async function sparingSources(walk: Walk, view: View, verdict: Verdict, stored: 
   const { place } = verdict;
   const read = await replicationsOf(walk.settings, view, place.ref);
   if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be adopted yet: ${read.why}` };
-  const [name] = read.value;
+  const [name] = read.value.map(nameOf);
   if (name === undefined) return verdict;
   const why = `the source of ${shortName({ resource: REPLICATIONS, name })} is in the way`;
   return {

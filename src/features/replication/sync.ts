@@ -6,6 +6,7 @@ import { SECRETS } from "../../api/resources.ts";
 import { covers } from "../../api/projection.ts";
 import { isTerminating, withAnnotations, withLabel, type KubeObject, type ObjectMeta } from "../../api/object.ts";
 import { isSource } from "../../api/source.ts";
+import { either } from "../../api/text.ts";
 import { found, MISSING } from "../../api/view.ts";
 import { diff, isWrite } from "../../apply/diff.ts";
 import { lineOf, type Problem } from "../../framework/finding.ts";
@@ -104,10 +105,12 @@ function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why
     const fix = "Delete it, or leave this namespace out of one source's targets.";
     return { why: `${ownership.by} is in the way`, fix };
   }
-  const [identical, always] = ["identical", "always"].map((word) => form.setting("adopt", word));
+  const ways = (adopt === "identical" ? ["always"] : ["identical", "always"]).map((word) =>
+    form.setting("adopt", word),
+  );
   return {
     why: `an object that Pratique did not write${adopt === "identical" ? ", with other content," : ""} is in the way`,
-    fix: `Delete it, or set ${identical ?? ""} or ${always ?? ""} on the ${form.noun}.`,
+    fix: `Delete it, or set ${either(ways)} on the ${form.noun}.`,
   };
 }
 

@@ -3,6 +3,7 @@ import { sameJson } from "../../../api/json.ts";
 import { refKey, type KubeObject } from "../../../api/object.ts";
 import { CONFIG_MAPS, SECRETS, shortName } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
+import { quote } from "../../../api/text.ts";
 import type { Input } from "../../../framework/feature.ts";
 import {
   asError,
@@ -17,6 +18,7 @@ import {
 import { delayOf } from "../annotations.ts";
 import { checkShape, fateUnder, renaming } from "../check-shape.ts";
 import { checkTargets } from "../check-targets.ts";
+import { typeMeantBy } from "../shape/data.ts";
 import { cappedOnDelete, notShared, sharingOf } from "../sharing.ts";
 import { isRenamed, type Spec } from "../spec.ts";
 import { checkOverrides } from "./check-overrides.ts";
@@ -115,6 +117,12 @@ function switchedAway(spec: Spec, before: Spec | undefined): Finding[] {
   return [warning("deletes", SOURCE_PATH, `the replicas of ${shortName(before.source)} are orphaned, and ${fate}`)];
 }
 
+function mistypedType({ type = "" }: Spec): Finding[] {
+  const meant = typeMeantBy(type);
+  const message = `${quote(type)} means nothing to Kubernetes; did you mean ${quote(meant ?? "")}?`;
+  return meant === undefined ? [] : [warning("no-effect", ["spec", "as", "type"], message)];
+}
+
 export async function checkReplication(settings: Settings, given: Input): Promise<Finding[]> {
   // However small the Replication is, its source may be large.
   const input = { ...given, nextSlice: given.nextSlice ?? timeSliced() };
@@ -135,6 +143,7 @@ export async function checkReplication(settings: Settings, given: Input): Promis
     ...remarks,
     ...targets,
     ...renaming(spec, before),
+    ...mistypedType(spec),
     ...(remarks.some((one) => "code" in one && one.code === "missing-object") ? switchedAway(spec, before) : []),
     ...(isMoot
       ? [warning("no-effect", spec.form.pathOf("onDrift"), "with allowDetach: false, an edit is always overwritten")]

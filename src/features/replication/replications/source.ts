@@ -1,6 +1,6 @@
 import { valueAt } from "../../../api/json.ts";
 import { BUILT_IN_KINDS, groupVersionOf } from "../../../api/kinds.ts";
-import { nameOf, type KubeObject, type Ref } from "../../../api/object.ts";
+import { refTo, type KubeObject, type Ref } from "../../../api/object.ts";
 import { NOT_SERVED, resourceNamed, resourceOf } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import { found, getAll, type Found, type Unknown, type View } from "../../../api/view.ts";
@@ -29,14 +29,20 @@ export function sourceNamedBy(settings: Settings, ref: Ref, { spec }: KubeObject
   };
 }
 
-/** The Replications in an object's namespace that have it as their source. */
-export async function replicationsOf(settings: Settings, view: View, ref: Ref): Promise<Found<string[]> | Unknown> {
+/** The Replications that have an object as their source: those in its own namespace, or in all. */
+export async function replicationsOf(
+  settings: Settings,
+  view: View,
+  ref: Ref,
+  { isEverywhere = false } = {},
+): Promise<Found<KubeObject[]> | Unknown> {
   const { resource, namespace, name } = ref;
-  const all = namespace === undefined ? found([]) : await getAll(view, { resource: REPLICATIONS, namespace });
+  const query = { resource: REPLICATIONS, namespace: isEverywhere ? undefined : namespace };
+  const all = namespace === undefined ? found([]) : await getAll(view, query);
   if (all.is === "unknown") return all.why.includes(NOT_SERVED) ? found([]) : all;
   const namesIt = (one: KubeObject): boolean => {
-    const source = sourceNamedBy(settings, ref, one);
+    const source = sourceNamedBy(settings, refTo(REPLICATIONS, one), one);
     return source.resource === resource && source.namespace === namespace && source.name === name;
   };
-  return found(all.value.filter(namesIt).map(nameOf));
+  return found(all.value.filter(namesIt));
 }

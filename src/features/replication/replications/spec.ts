@@ -16,7 +16,7 @@ import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
 import { barsOfSource, barsOfSpec } from "../bars.ts";
 import { expressionsIn } from "../shape/expressions.ts";
 import { dataKind, keyList, metadataList, objectName, QUOTE_EXCEPTIONS } from "../shape/lists.ts";
-import { whyNotPatchable } from "../shape/overrides.ts";
+import { takesText, whyNotPatchable } from "../shape/overrides.ts";
 import { isRenamed, TARGETING_FIELDS, type Field, type Form, type Override, type Spec } from "../spec.ts";
 import { scopeOf, type Targeting } from "../targeting.ts";
 import { ReplicationSpec, type Places } from "./schema.ts";
@@ -94,6 +94,14 @@ class Reader {
       else if (pointer.includes("@{"))
         this.refuse("bad-expression", [...at, field], "an expression can only be in a value");
     }
+    if (
+      needed === "value" &&
+      value !== undefined &&
+      typeof value !== "string" &&
+      isPointer(path) &&
+      takesText(resource, path)
+    )
+      this.refuse("invalid-value", [...at, "value"], "must be a string; put it in quotes");
     try {
       if (expressionsIn(value).length > 0 && resource === SECRETS && /^\/data\b/.test(path))
         this.refuse("bad-patch", [...at, "path"], "a Secret's /data takes base64; for text, use /stringData");
@@ -127,11 +135,15 @@ function checkSource(reader: Reader, settings: Settings, given: ReplicationSpec[
     const what = isKnown
       ? `${resource} are not`
       : `${quote(given.kind)} is no built-in kind, and with no apiVersion is not`;
-    reader.refuse(
-      "wrong-kind",
-      ["source", "kind"],
-      `${what} in --replicate-kinds, which has ${either(settings.replicateKinds)}`,
-    );
+    const builtIn = resourceFor(settings, given.kind, undefined);
+    if (settings.replicateKinds.includes(builtIn))
+      reader.refuse("wrong-kind", ["source", "apiVersion"], `is not that of ${builtIn}; a built-in kind needs none`);
+    else
+      reader.refuse(
+        "wrong-kind",
+        ["source", "kind"],
+        `${what} in --replicate-kinds, which has ${either(settings.replicateKinds)}`,
+      );
   }
   if (/[/%]|^\.{0,2}$/.test(name)) {
     const hint = name.includes("/") ? "; a namespace goes in spec.source.namespace" : "";

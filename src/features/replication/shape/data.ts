@@ -104,6 +104,13 @@ const REQUIRED_KEYS: Record<string, string[][] | undefined> = {
   "kubernetes.io/ssh-auth": [["ssh-privatekey"]],
 };
 
+/** The built-in type that one which is not seems to stand for, as `tls` does. Any type is valid. */
+export const typeMeantBy = (type: string): string | undefined =>
+  ["Opaque", ...Object.keys(REQUIRED_KEYS)].find(
+    (known) =>
+      known !== type && [known, known.replace(/.*\//, "")].some((one) => one.toLowerCase() === type.toLowerCase()),
+  );
+
 /** The keys that a Secret's type demands and its data lacks: one of each list will do. */
 export function lackedKeys({ type, data }: KubeObject): string[][] {
   const required = typeof type === "string" && Object.hasOwn(REQUIRED_KEYS, type) ? REQUIRED_KEYS[type] : undefined;

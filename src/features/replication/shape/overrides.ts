@@ -65,6 +65,12 @@ export function whyNotPatchable(resource: string, pointer: string): string | und
     : undefined;
 }
 
+/** Whether a pointer is to an entry in a map of strings. */
+export function takesText(resource: string, pointer: string): boolean {
+  const [field, ...rest] = stepsOf(pointer);
+  return field === "metadata" ? rest.length === 2 : DATA_RESOURCES.includes(resource) && rest.length === 1;
+}
+
 const AS_TEXT = "/stringData/";
 
 /** The operation on a Secret's `data` that one on its `stringData` stands for. */
