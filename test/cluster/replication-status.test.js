@@ -152,24 +152,27 @@ test.concurrent(
   },
 );
 
-test.concurrent("status and explain show a target whose write is refused as failed", async ({ kube, ns }) => {
-  const [a] = await namespacesUnder(kube, ns, "a");
-  const source = await kube.create(configMap(ns, "c"));
-  const owner = await kube.create(replication(ns, "r", source, { to: { namespaces: [a] } }));
-  await says(kube, owner, "ready");
-  await freezeData(kube, at(source, a));
-  await kube.merge(source, { data: { key: "new" } });
-  await says(kube, owner, "error", "frozen");
-  const [tree, fleet, ofCluster, ofReplica] = await Promise.all(
-    [
-      ["status", "-n", ns],
-      ["status", "-n", ns, "--by", "cluster"],
-      ["explain", "replication/r", "-n", ns, "--to", "edge-1"],
-      ["explain", "configmap/c", "-n", a],
-    ].map(async (args) => (await ok(kube.pratique(args))).stdout),
-  );
-  expect(tree).toMatch(new RegExp(`─ local/${a} +error .*frozen`));
-  expect(fleet).toMatch(/^local +error +0 of 1 in sync; 1 failed$/m);
-  expect(ofCluster).toContain("Write --to edge-1/NAMESPACE.");
-  expect(ofReplica).toContain("Ask about that instead.");
-});
+test.concurrent(
+  "status shows a refused write as failed, and explain says what to ask instead",
+  async ({ kube, ns }) => {
+    const [a] = await namespacesUnder(kube, ns, "a");
+    const source = await kube.create(configMap(ns, "c"));
+    const owner = await kube.create(replication(ns, "r", source, { to: { namespaces: [a] } }));
+    await says(kube, owner, "ready");
+    await freezeData(kube, at(source, a));
+    await kube.merge(source, { data: { key: "new" } });
+    await says(kube, owner, "error", "frozen");
+    const [tree, fleet, ofCluster, ofReplica] = await Promise.all(
+      [
+        ["status", "-n", ns],
+        ["status", "-n", ns, "--by", "cluster"],
+        ["explain", "replication/r", "-n", ns, "--to", "edge-1"],
+        ["explain", "configmap/c", "-n", a],
+      ].map(async (args) => (await ok(kube.pratique(args))).stdout),
+    );
+    expect(tree).toMatch(new RegExp(`─ local/${a} +error .*frozen`));
+    expect(fleet).toMatch(/^local +error +0 of 1 in sync; 1 failed$/m);
+    expect(ofCluster).toContain("Write --to edge-1/NAMESPACE.");
+    expect(ofReplica).toContain("Ask about that instead.");
+  },
+);

@@ -127,7 +127,7 @@ export async function run(options: PlanOptions): Promise<number> {
   const stage = { ...live, suite, world: new World(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
   await admit(stage, entries);
-  const { reconciled, backlog, pending } = await follow(stage, settings.namespace);
+  const { passes, backlog } = await follow(stage, settings.namespace);
   if (suite.preflight) await addLivePreflight(suite.preflight, stage, entries);
   const items = [...problems, ...entries.flatMap((entry) => itemsFor(entry, entry.findings))];
   process.exitCode = exitCodeFor(items);
@@ -145,7 +145,7 @@ export async function run(options: PlanOptions): Promise<number> {
     .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
   const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
-  for (const { ref, unreadable } of reconciled) {
+  for (const { ref, unreadable } of passes) {
     const objects = [await stage.world.original(ref), await stage.world.current(ref)];
     const [before, after] = objects.map((object) => object && storedHealth(ref.resource, object));
     const { state = "ready", message } = after ?? {};
@@ -155,8 +155,10 @@ export async function run(options: PlanOptions): Promise<number> {
       );
   }
   const followed = new Set(following.map(({ ref }) => refKey(ref)));
-  const later = pending
-    .filter(({ owner, ref }) => given.has(refKey(owner)) || followed.has(refKey(ref)))
+  const later = passes
+    .flatMap(({ ref: owner, deletions }) =>
+      deletions.filter(({ ref }) => given.has(refKey(owner)) || followed.has(refKey(ref))),
+    )
     .map(({ ref, deletesAt }) => `  ${titleOf(ref)}: at ${deletesAt}`)
     .sort(compareText);
   const errors = items.filter(({ severity }) => severity === "error").length;

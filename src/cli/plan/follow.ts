@@ -60,26 +60,28 @@ async function subjectsIn({ suite, view }: Stage, namespaces: (string | undefine
   return (await Promise.all(lists)).flat();
 }
 
+/** What a pass over one object found. */
+interface Pass {
+  ref: Ref;
+  /** What is due for deletion at a later time. */
+  deletions: { ref: Ref; deletesAt: string }[];
+  /** Why something that it needed could not be read by the user, though the controller may read it. */
+  unreadable?: string;
+}
+
 export interface Followed {
-  /** With `unreadable`, the last pass over it needed something that the user may not read, and the controller may. */
-  reconciled: { ref: Ref; unreadable?: string }[];
+  /** The last pass over each object. */
+  passes: Pass[];
   /** The keys of objects that get a write which was due anyway, whatever the files say. */
   backlog: Set<string>;
-  /** What the last pass over each object found to be due for deletion at a later time. */
-  pending: { owner: Ref; ref: Ref; deletesAt: string }[];
 }
 
 /** Runs the controller on the world until it has no more to write. */
 export async function follow(stage: Stage, ownNamespace: string): Promise<Followed> {
   const { suite, world, key } = stage;
   const readers = new Readers();
-  const pending = new Map<string, Followed["pending"]>();
-  async function pass(
-    ref: Ref,
-    seen: View,
-    through: Send,
-  ): Promise<{ deletions: Followed["pending"]; unreadable?: string }> {
-    const deletions: Followed["pending"] = [];
+  async function pass(ref: Ref, seen: View, through: Send): Promise<Pass> {
+    const deletions: Pass["deletions"] = [];
     let unreadable: string | undefined;
     async function noted<T extends Read<unknown>>(query: Query, reading: Promise<T>): Promise<T> {
       readers.add(ref, query);
@@ -89,7 +91,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
       return read;
     }
     function notify({ about, deletesAt }: Event): void {
-      if (deletesAt !== undefined) deletions.push({ owner: ref, ref: about, deletesAt });
+      if (deletesAt !== undefined) deletions.push({ ref: about, deletesAt });
     }
     const view: View & Reads = {
       ...SETTLED,
@@ -99,7 +101,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     };
     const streak = { failures: Infinity, since: 0 };
     await reconcile({ suite, key, view, send: through, notify, count() {}, memory: {}, streak }, ref);
-    return { deletions, unreadable };
+    return { ref, deletions, unreadable };
   }
 
   const [dueAnyway, backlog] = [new Set<string>(), new Set<string>()];
@@ -123,7 +125,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     unprobed = unprobed.filter((ref) => !isNear(ref));
   }
 
-  const reconciled = new Map<string, Followed["reconciled"][number]>();
+  const passes = new Map<string, Pass>();
   // Even a file that changes nothing has its say in how things stand.
   world.events.splice(0, Infinity, ...world.altered);
   let again: Ref[] = [];
@@ -137,14 +139,13 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     again = [];
     for (const [id, ref] of due) {
       const known = world.events.length;
-      const { deletions, unreadable } = await pass(ref, world.view, (write) => {
+      const last = await pass(ref, world.view, (write) => {
         if (dueAnyway.has(canonicalJson(write))) backlog.add(refKey(write.ref));
         return send(stage, ref, write);
       });
-      reconciled.set(id, { ref, unreadable });
-      pending.set(id, deletions);
+      passes.set(id, last);
       if (world.events.length > known) again.push(ref);
     }
   }
-  return { reconciled: [...reconciled.values()], backlog, pending: [...pending.values()].flat() };
+  return { passes: [...passes.values()], backlog };
 }

@@ -7,13 +7,14 @@ import { SHARE_WITH } from "./annotations.ts";
 import type { Explanation, Target } from "./explain.ts";
 import { replicationsOf } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
+import { labelOf } from "./seal.ts";
 import { sharingOf } from "./sharing.ts";
 
 function fromRequest(request: KubeObject): Explanation {
   const ref = refTo(REPLICATIONS, request);
   const { state = "pending", message = "" } = storedHealth(REPLICATIONS, request);
   const why = `${shortName(ref)} asks for it; ${state}${message && `: ${message}`}`;
-  return { about: `${LOCAL}/${ref.namespace ?? ""}`, isInSync: state === "ready", why };
+  return { about: labelOf({ site: LOCAL, ref }), isInSync: state === "ready", why };
 }
 
 /** Who asks for a source that is shared, or whether one namespace may. */
@@ -23,7 +24,7 @@ export async function explainRequests(
   target: Target | undefined,
 ): Promise<Explanation[]> {
   if (target && (!isLocal(target) || target.namespace === ref.namespace)) return [];
-  const about = target ? `${LOCAL}/${target.namespace ?? ""}` : shortName(ref);
+  const about = target ? labelOf({ site: LOCAL, ref: { ...ref, namespace: target.namespace } }) : shortName(ref);
   const only = (why: string, fix?: string): Explanation[] => [{ about, isInSync: false, why, fix }];
   const read = await replicationsOf(settings, view, ref, { isEverywhere: true });
   if (read.is === "unknown") return only(`cannot tell who asks for it: ${read.why}`);

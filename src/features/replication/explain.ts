@@ -114,9 +114,9 @@ async function whyNot(settings: Settings, { ref, view }: PlanInput, survey: Surv
   if (ownNamespaces(settings).includes(namespace)) return { why: "Pratique's own namespaces are never targets" };
   const read = await view.get({ cluster, resource: NAMESPACES, name: namespace });
   const labels = read.is === "found" ? (read.value.metadata.labels ?? {}) : undefined;
-  const reason = intent && leftOut(intent, namespaces, namespace, labels);
   if (!labels && cluster === LOCAL && sites.some(({ name }) => name === namespace))
     return { why: `${quote(namespace)} is a cluster, and no namespace`, fix: `Write --to ${namespace}/NAMESPACE.` };
+  const reason = intent && leftOut(intent, namespaces, namespace, labels);
   return reason ?? { why: "no such namespace yet", fix: "The replica follows once it exists." };
 }
 

@@ -23,17 +23,19 @@ export type Sharing =
   | { is: "refused"; isInDoubt?: boolean; onDelete?: string }
   | { is: "unknown"; why: string };
 
-type Request = Pick<Spec, "owner" | "source">;
-
 /** The annotations of a source that hold for those who ask for it. */
 export const FOR_REQUESTS = [SHARE_WITH, REPLICATE, ON_DELETE, REPLICATE_KEYS, REPLICATE_METADATA];
 
 /** The same words whether the namespace, the grant, the source or its annotation is what is missing. */
-export const notShared = ({ owner, source }: Request): string =>
+export const notShared = ({ owner, source }: Spec): string =>
   `${shortName(source)} of namespace ${quote(source.namespace ?? "")} does not exist, or is not shared with ${quote(owner.namespace ?? "")}; ` +
   `ask its owner to name this namespace in ${SHARE_WITH.key} and in the grant`;
 
-export async function sharingOf(view: View, { owner, source }: Request, { live = false } = {}): Promise<Sharing> {
+export async function sharingOf(
+  view: View,
+  { owner, source }: Pick<Spec, "owner" | "source">,
+  { live = false } = {},
+): Promise<Sharing> {
   const tenant = owner.namespace ?? "";
   const home = await getMetadata(view, { resource: NAMESPACES, name: source.namespace ?? "" }, grantFields, { live });
   if (home.is !== "found") return home.is === "missing" ? { is: "refused" } : home;
