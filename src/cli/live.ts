@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import pLimit from "p-limit";
 import { readKey } from "../install/key.ts";
 import { Client } from "../kube/client.ts";
 import { inCluster, type Connection } from "../kube/connection.ts";
@@ -45,9 +46,14 @@ export async function connectionOf({
   return connection;
 }
 
+/** A source can have a write due at each of thousands of targets, and each request at once takes a connection. */
+const inTurn = pLimit(16);
+
 /** Sends a dry run to the cluster that it is for. A name that is taken is the last thing that the API server looks for. */
 export async function failureOf(live: Live, write: Write): Promise<Failure | undefined> {
-  const sending = live.clientFor(write.ref.cluster ?? LOCAL).then((client) => client.write({ ...write, dryRun: true }));
+  const sending = inTurn(async () =>
+    (await live.clientFor(write.ref.cluster ?? LOCAL)).write({ ...write, dryRun: true }),
+  );
   const { failure } = await outcomeOf(write, sending);
   return failure?.code === 409 ? undefined : failure;
 }
