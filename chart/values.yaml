@@ -7,6 +7,7 @@ image: localhost/pratique:0.1.0
 features:
   - preflight
   - replication
+  - restarts
   - ports
   - status
   - apps

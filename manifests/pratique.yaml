@@ -72,8 +72,10 @@ rules:
       - secrets
     verbs:
       - create
+      - delete
       - get
       - list
+      - update
       - watch
   - apiGroups:
       - ""
@@ -330,6 +332,7 @@ rules:
     verbs:
       - get
       - list
+      - patch
       - watch
   - apiGroups:
       - apps
@@ -368,6 +371,7 @@ rules:
     verbs:
       - get
       - list
+      - patch
       - watch
   - apiGroups:
       - apps
@@ -945,7 +949,7 @@ spec:
           args:
             - serve
             - --probe-port=8080
-            - --features=preflight,replication,ports,status,apps,clusters,stamps
+            - --features=preflight,replication,restarts,ports,status,apps,clusters,stamps
             - --replicate-kinds=configmaps,secrets
             - --cluster-name=local
             - --cluster-domain=cluster.local
@@ -1367,6 +1371,47 @@ webhooks:
     admissionReviewVersions:
       - v1
     timeoutSeconds: 3
+  - name: previews.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: pratique-system
+        path: /preview
+    rules:
+      - operations:
+          - UPDATE
+        apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        resources:
+          - configmaps
+          - secrets
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - pratique.dev
+        apiVersions:
+          - "*"
+        resources:
+          - replications
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - pratique-system
+            - pratique-system-jobs
+    matchConditions:
+      - name: dry-run-of-a-change
+        expression: "has(request.dryRun) && request.dryRun && (oldObject == null || (has(object.data) ? object.data : {}) != (has(oldObject.data) ? oldObject.data : {}) || (has(object.binaryData) ? object.binaryData : {}) != (has(oldObject.binaryData) ? oldObject.binaryData : {}) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}))"
+    failurePolicy: Ignore
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 5
 ---
 apiVersion: admissionregistration.k8s.io/v1
 metadata:
@@ -1414,7 +1459,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: opted-in
-        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/retry', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state'].exists(k, k in oldObject.metadata.annotations))"
+        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in oldObject.metadata.annotations))"
       - name: not-removing-a-finalizer
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller

@@ -31,6 +31,18 @@ spec:
         - name: In sync
           type: string
           jsonPath: .status.inSync
+        - name: Revision
+          type: string
+          jsonPath: .status.rollout.revision
+          priority: 1
+        - name: Phase
+          type: string
+          jsonPath: .status.rollout.phase
+          priority: 1
+        - name: Stage
+          type: string
+          jsonPath: .status.rollout.stage
+          priority: 1
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -315,6 +327,37 @@ spec:
                 paused:
                   description: Nothing is written or deleted within the grant.
                   type: boolean
+                rollout:
+                  type: object
+                  properties:
+                    by:
+                      type: string
+                      description: The key of a label of the cluster's registration or, failing that, of the namespace.
+                    order:
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: string
+                      description: Its values, one for each stage. Targets with another value, or none, go last.
+                    wait:
+                      description: "How long a stage must stay healthy. Default: 1m."
+                      type: string
+                    timeout:
+                      description: "How long it may take to become so. Default: 10m."
+                      type: string
+                    manual:
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: string
+                      description: The stages that wait for the annotation pratique.dev/approve. "*" is the last.
+                    onFailure:
+                      description: Halt (default), or Revert to put the last good content back.
+                      type: string
+                  required:
+                    - by
+                    - order
+                  description: Releases each change in stages, and watches the workloads that use it.
               required:
                 - source
               description: What to copy, where to, and in what shape.
@@ -397,6 +440,9 @@ spec:
                     terminating:
                       description: Their namespace is being deleted.
                       type: integer
+                    staged:
+                      description: A rollout has not reached them, or was reverted.
+                      type: integer
                 notInSync:
                   description: The first 20 targets that are not in sync, worst first. pratique explain has them all.
                   type: array
@@ -421,6 +467,120 @@ spec:
                 nextDeletionTime:
                   description: When the first of them is.
                   type: string
+                rollout:
+                  type: object
+                  properties:
+                    revision:
+                      type: string
+                      description: Stands for the present content of the source, as it is shaped.
+                    phase:
+                      type: string
+                      enum:
+                        - Progressing
+                        - AwaitingApproval
+                        - Halted
+                        - Reverted
+                        - Complete
+                      description: How it stands.
+                    stage:
+                      description: The stage that it has come to. "*" is the last.
+                      type: string
+                    reason:
+                      description: Why the stage has failed.
+                      type: string
+                      enum:
+                        - Timeout
+                        - KeyNeeded
+                        - NoTargets
+                    failed:
+                      description: The first 20 workloads and replicas that failed it.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          cluster:
+                            type: string
+                          namespace:
+                            type: string
+                          workload:
+                            description: As KIND/NAME. Without it, this is about the replica or the cluster.
+                            type: string
+                          message:
+                            type: string
+                        required:
+                          - cluster
+                          - message
+                    waitingFor:
+                      description: The first 20 that hold it up.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          cluster:
+                            type: string
+                          namespace:
+                            type: string
+                          workload:
+                            description: As KIND/NAME. Without it, this is about the replica or the cluster.
+                            type: string
+                          message:
+                            type: string
+                        required:
+                          - cluster
+                          - message
+                    holdups:
+                      description: How many there are of those.
+                      type: integer
+                    timeOnly:
+                      description: Where no workload that restarts was watched, so only time was waited.
+                      type: array
+                      items:
+                        type: string
+                    lastGood:
+                      description: The last revision that was complete.
+                      type: string
+                    startTime:
+                      description: When the revision was first written.
+                      type: string
+                    stageStartTime:
+                      description: When it was written to this stage.
+                      type: string
+                    waitingSince:
+                      description: When the stage's timeout began.
+                      type: string
+                    healthySince:
+                      description: Since when the stage has been healthy.
+                      type: string
+                    wasHealthy:
+                      description: Whether it has been at some time.
+                      type: boolean
+                    approval:
+                      description: The value of pratique.dev/approve, once that has been used.
+                      type: string
+                    baselines:
+                      description: The stages that got unproven content, each with how the UIDs of the workloads that were broken before begin.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          stage:
+                            type: string
+                          unavailable:
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - stage
+                    stagesHash:
+                      description: Stands for by and order. When they change, the rollout starts over.
+                      type: string
+                    sourceVersion:
+                      description: The resourceVersion of the source that this is about.
+                      type: string
+                  required:
+                    - revision
+                    - phase
+                  description: How the latest change is being released.
           required:
             - spec
           description: Copies of one object in other namespaces and clusters, or a request for an object that is shared.

@@ -148,6 +148,8 @@ replacements:
           - webhooks.4.namespaceSelector.matchExpressions.0.values.1
           - webhooks.5.clientConfig.service.namespace
           - webhooks.5.namespaceSelector.matchExpressions.1.values.1
+          - webhooks.6.clientConfig.service.namespace
+          - webhooks.6.namespaceSelector.matchExpressions.0.values.1
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique
@@ -160,6 +162,7 @@ replacements:
           - webhooks.3.namespaceSelector.matchExpressions.0.values.2
           - webhooks.4.namespaceSelector.matchExpressions.0.values.2
           - webhooks.5.namespaceSelector.matchExpressions.1.values.2
+          - webhooks.6.namespaceSelector.matchExpressions.0.values.2
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique

@@ -8,8 +8,12 @@ const AT_ONCE = 16;
  * would be slow, and all would run out of time together.
  */
 export class ConcurrencyLimiter {
-  #free = AT_ONCE;
+  #free: number;
   readonly #waiting = new Set<() => void>();
+
+  constructor(atOnce = AT_ONCE) {
+    this.#free = atOnce;
+  }
 
   /** Whether a turn came by the deadline, which is on `performance.now()`. One that came must be passed on. */
   take(deadline: number): Promise<boolean> {

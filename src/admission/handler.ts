@@ -6,13 +6,14 @@ import { logFields } from "../api/object.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
 import { BadRequest, BodyReader } from "./body.ts";
 import { failedOpen, preflight } from "./preflight.ts";
+import { previewer } from "./preview.ts";
 import { ALLOWED, envelope, faulted, type Response } from "./response.ts";
 import { isStored, reviewIn, type Review } from "./review.ts";
 import { mutate, validate, type Reviewer } from "./reviewer.ts";
 import { send, type Handler } from "./routes.ts";
 
 const PHASES = { mutate, validate };
-type PhaseName = keyof typeof PHASES | "preflight";
+type PhaseName = keyof typeof PHASES | "preflight" | "preview";
 
 export interface HandlerOptions extends Reviewer {
   log: Logger;
@@ -29,10 +30,11 @@ function outcomeOf({ allowed, patch, status }: Response): string {
   return (status?.code ?? 0) >= 500 ? "failed" : "denied";
 }
 
-/** The handlers of `/mutate`, `/validate` and `/preflight`. They never throw: each failure becomes an answer and a log line. */
+/** The handlers of the review routes. They never throw: each failure becomes an answer and a log line. */
 export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handler> {
   const { log, registry } = options;
   const bodies = new BodyReader();
+  const preview = previewer(options);
   const seconds = new Histogram({
     name: "pratique_admission_duration_seconds",
     help: "Time to answer a review, by phase and outcome (allowed, patched, denied or failed).",
@@ -57,12 +59,14 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
     const { uid, ref } = review;
     try {
       if (phase === "preflight") return await preflight(options, review, budgetMs);
+      if (phase === "preview") return await preview(review);
       if (!isStored(review) || options.suite.admitting(ref.resource).length === 0) return ALLOWED;
       return await PHASES[phase](options, review, budgetMs);
     } catch (fault) {
       const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
       log.error({ uid, ...logFields(ref), ...describeFault(fault) }, what);
       if (phase === "preflight") return failedOpen(uid);
+      if (phase === "preview") return ALLOWED;
       const bug = `This is a bug in Pratique; its log has the cause under uid ${uid}`;
       return faulted(`${what}, so nothing was stored. ${bug}`);
     }
@@ -104,5 +108,10 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
         bodies.release(share);
       }
     };
-  return { mutate: handler("mutate"), validate: handler("validate"), preflight: handler("preflight") };
+  return {
+    mutate: handler("mutate"),
+    validate: handler("validate"),
+    preflight: handler("preflight"),
+    preview: handler("preview"),
+  };
 }

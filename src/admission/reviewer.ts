@@ -23,7 +23,8 @@ import { TOO_BUSY, LimitedView, type ConcurrencyLimiter } from "./concurrency.ts
 
 /** What admission asks of the cluster. Deadlines are on `performance.now()`. */
 export interface Cluster {
-  view(deadline: number): View;
+  /** A review that `failsOpen` uses none of the connections of those that do not. */
+  view(deadline: number, options?: { failsOpen: boolean }): View;
   /** Throws if it cannot tell. */
   isAllowed(user: User, access: Access, deadline: number): Promise<boolean>;
   /** Tries a write without storing anything, with Pratique's own rights. */

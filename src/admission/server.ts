@@ -20,11 +20,12 @@ const onPost =
 /** With `answersReviews: false`, it has only the probes and the metrics. */
 export function admissionApp(options: HandlerOptions & ProbeOptions & { answersReviews?: boolean }): RequestListener {
   if (options.answersReviews === false) return router(probes(options));
-  const { mutate, validate, preflight } = reviewHandlers(options);
+  const { mutate, validate, preflight, preview } = reviewHandlers(options);
   return router({
     "/mutate": onPost(mutate),
     "/validate": onPost(validate),
     "/preflight": onPost(preflight),
+    "/preview": onPost(preview),
     ...probes(options),
   });
 }

@@ -80,3 +80,9 @@ export const ADOPT = instruction("adopt", oneOf("never", "identical", "always"))
 export const REPLICA_OF: Annotation<string> = { ...record("replica-of"), role: "owner" };
 
 export const isReplica = (object: PartialObjectMetadata | undefined): boolean => has(REPLICA_OF, object);
+
+/** On a replica: the UID of the source or Replication that asked for it, which tells that from a later object of the same name. */
+export const SOURCE_UID = record("source-uid");
+
+/** On a replica that is released in stages: the revision that it holds. */
+export const REVISION = record("revision");

@@ -11,3 +11,6 @@ export const PREFLIGHT_TIMEOUT_S = 3;
 
 /** The size of V8's young generation in the image. Left to itself, Node takes from 1 to 64 MiB, by the machine's memory. */
 export const SEMI_SPACE = "--max-semi-space-size=4";
+
+/** How long a dry run waits to be told what it would lead to. */
+export const PREVIEW_TIMEOUT_S = 5;

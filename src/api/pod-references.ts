@@ -1,4 +1,6 @@
 import type { V1KeyToPath, V1Volume } from "@kubernetes/client-node";
+import { isRecord } from "./json.ts";
+import type { KubeObject } from "./object.ts";
 import { containersOf, type Container, type PodSpec } from "./pod-template.ts";
 import {
   CLAIMS,
@@ -7,8 +9,10 @@ import {
   RUNTIME_CLASSES,
   SECRETS,
   SERVICE_ACCOUNTS,
+  shortName,
   STORAGE_CLASSES,
 } from "./resources.ts";
+import { quote } from "./text.ts";
 import type { Json } from "./types.ts";
 
 type Path = (string | number)[];
@@ -131,4 +135,33 @@ export function referencesOf(spec: PodSpec): Reference[] {
     ...to(PRIORITY_CLASSES, { name: spec.priorityClassName }, "field", ["priorityClassName"]),
     ...to(RUNTIME_CLASSES, { name: spec.runtimeClassName }, "field", ["runtimeClassName"]),
   ];
+}
+
+/** Kubernetes makes these, and makes them again. */
+const PROVIDED = new Set([
+  `${CONFIG_MAPS}/kube-root-ca.crt`,
+  `${SERVICE_ACCOUNTS}/default`,
+  `${PRIORITY_CLASSES}/system-cluster-critical`,
+  `${PRIORITY_CLASSES}/system-node-critical`,
+]);
+
+/** What a pod cannot do without, and someone has to provide. */
+export function needsOf(pod: PodSpec): Reference[] {
+  // This driver makes Secrets as it mounts the pod's volume, and deletes them with the last such pod.
+  const makesSecrets = pod.volumes?.some(({ csi }) => csi?.driver === "secrets-store.csi.k8s.io");
+  return referencesOf(pod).filter(
+    ({ resource, name, optional, by }) =>
+      !optional && !PROVIDED.has(`${resource}/${name}`) && !(makesSecrets && resource === SECRETS && by !== "field"),
+  );
+}
+
+/** Why a pod that has these needs of one ConfigMap or Secret could not start, if it could not. */
+export function lackIn(object: KubeObject | undefined, needs: Reference[]): string | undefined {
+  const has = (map: unknown, key: string): boolean => isRecord(map) && Object.hasOwn(map, key);
+  const lack = needs.find(
+    // Variables cannot read binaryData.
+    ({ key, by }) =>
+      !object || (key !== undefined && !has(object.data, key) && (by === "env" || !has(object.binaryData, key))),
+  );
+  return lack && `${shortName(lack)} ${object ? `has no key ${quote(lack.key ?? "")}` : "does not exist"}`;
 }

@@ -49,6 +49,8 @@ export interface View {
   metadata?(ref: Ref, fieldsOf: MetadataOf): Read<PartialObjectMetadata> | undefined;
   /** Use `getOwnedNames`. Nothing unless a cache has the kind. */
   ownedNames?(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined;
+  /** Use `getNames`. Nothing unless a cache has the kind. */
+  names?(query: Query & { namespace: string }): Found<string[]> | Unknown | undefined;
   /** Absent where there is no cluster to ask. Nothing watches RBAC, so the controller asks again now and then. */
   allows?: (review: AccessReview) => Promise<Found<boolean> | Unknown>;
 }
@@ -68,6 +70,9 @@ export interface Reads {
 export const found = <T>(value: T): Found<T> => ({ is: "found", value });
 export const MISSING = { is: "missing" } as const;
 export const unknown = (why: string): Unknown => ({ is: "unknown", why });
+
+/** Whether the reason that an answer is unknown is a lack of rights. A quota and a policy say "forbidden" too. */
+export const isForbidden = (why: string): boolean => /\bForbidden$|: User "[^]*" cannot \w+ resource /.test(why);
 
 export function answers({ namespace, name, labels }: Query, { metadata }: PartialObjectMetadata): boolean {
   return (
@@ -111,6 +116,14 @@ export async function getOwnedNames(view: View, query: Query, ownerHash: string)
   return found([
     ...new Set(items.value.filter(({ metadata }) => metadata.labels?.[OWNER_HASH] === ownerHash).map(nameOf)),
   ]);
+}
+
+/** The names of all of a kind's objects in a namespace. A cache does not subscribe the reader to the answer. */
+export async function getNames(view: View, query: Query & { namespace: string }): Promise<Found<string[]> | Unknown> {
+  const cached = view.names?.(query);
+  if (cached) return cached;
+  const items = await view.list(query);
+  return items.is === "found" ? found(items.value.map(nameOf)) : items;
 }
 
 /** The objects that a query finds, of those whose metadata `wanted` accepts. */

@@ -42,8 +42,11 @@ export function judgePatch(suite: Suite, input: Input): Finding[] {
   const own = Object.entries(input.object.metadata.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
   const problems = own.flatMap(([key, text]) => {
     // A patch with a target is applied whatever its own kind, so any kind that takes the annotation will do.
-    const [resource = input.ref.resource] = suite.annotations.get(key)?.resources ?? [];
-    return problemsOf(suite, { ...input, ref: { ...input.ref, resource } }, key, text, true);
+    const resources = [...(suite.annotations.get(key)?.resources.keys() ?? [])];
+    const each = (resources.length > 0 ? resources : [input.ref.resource]).map((resource) =>
+      problemsOf(suite, { ...input, ref: { ...input.ref, resource } }, key, text, true),
+    );
+    return each.find((list) => list.length === 0) ?? each[0] ?? [];
   });
   return [...problems, ...typosInKeys(suite, input.object)];
 }

@@ -7,6 +7,7 @@ import { suiteOf, type Suite } from "../framework/suite.ts";
 const FEATURES = [
   (await import("../features/preflight/index.ts")).preflight,
   (await import("../features/replication/index.ts")).replication,
+  (await import("../features/restarts/index.ts")).restarts,
   (await import("../features/ports/index.ts")).ports,
   (await import("../features/status/index.ts")).status,
   (await import("../features/apps/index.ts")).apps,

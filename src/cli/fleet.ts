@@ -9,7 +9,7 @@ export interface ClusterSummary extends Pick<TreeNode, "name" | "state" | "messa
   outcomes: Record<string, number>;
 }
 
-const TARGETED = ["in-sync", "waiting", "held", "blocked", "failed"];
+const TARGETED = ["in-sync", "waiting", "held", "blocked", "failed", "staged"];
 
 function summaryOf(name: string, parts: TreeNode[]): ClusterSummary {
   const outcomes: Record<string, number> = {};

@@ -4,7 +4,7 @@ import { clip, compareText, printable } from "../api/text.ts";
 import type { Branch } from "../framework/feature.ts";
 
 /** A line of `pratique status`, and those under it. */
-export interface TreeNode extends Omit<Branch, "state"> {
+export interface TreeNode extends Omit<Branch, "state" | "children"> {
   /** A replica whose source is out of sight has no state of its own. */
   state: State | "replica";
   namespace?: string;

@@ -9,11 +9,13 @@ import { outcomeOf } from "../kube/outcome.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { HUB } from "../api/registration.ts";
 import { LOCAL, logFields, refKey, type Ref } from "../api/object.ts";
+import { isForbidden } from "../api/view.ts";
 import { isHiccup, isLostRace, type Outcome, type Write } from "../api/write.ts";
 import { FAILED } from "../framework/fan-out.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
 import type { Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
+import { Debouncer } from "./debounce.ts";
 import type { Term } from "./election.ts";
 import { Events } from "./events.ts";
 import { Fleet } from "./fleet.ts";
@@ -39,6 +41,8 @@ export interface ControllerOptions extends RemoteOptions {
 
 const CANNOT_WATCH =
   "cannot watch; trying again. If it is forbidden, apply manifests made with the same --features and --replicate-kinds";
+
+const MAY_NOT_WATCH = "may not watch, so rollouts wait only for time there; to change that, apply manifests --for-hub";
 
 /** Stands in the queue for the list of registered clusters. */
 const FLEET: Ref = { resource: "registrations", name: "" };
@@ -73,6 +77,7 @@ export class Controller implements Observed {
   readonly #fleet: Fleet;
   readonly #monitor: Monitor | undefined;
   readonly #tracked = new Map<string, Tracked>();
+  readonly #debouncer = new Debouncer();
   #isStopped = false;
 
   constructor(options: ControllerOptions, term: Term, metrics: Metrics) {
@@ -88,6 +93,7 @@ export class Controller implements Observed {
       keeps: (ref, partial) => isPlanned(suite, ref, partial),
       outage({ cluster, watched }, why) {
         if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
+        else if (watched.namesOnly && isForbidden(why)) log.info({ cluster, kind: watched.resource }, MAY_NOT_WATCH);
         else log.warn({ cluster, kind: watched.resource, error: why }, CANNOT_WATCH);
       },
     }));
@@ -191,6 +197,7 @@ export class Controller implements Observed {
       memory,
       count: ({ metric, labels, value }) => this.#metrics.counters.get(metric)?.inc(labels, value),
       fanOut: (all) => targets.update(view, all),
+      waitFor: (debounce) => this.#debouncer.waitFor(refKey(ref), debounce, () => this.#add({ ref })),
     };
     let result: Result;
     targets.ownerPassBegan();

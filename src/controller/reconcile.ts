@@ -3,12 +3,13 @@ import { isLocal, isTerminating, LOCAL, type Ref, type KubeObject } from "../api
 import { anError, fold, storedHealth, type Health } from "../api/health.ts";
 import { isHiccup, isUsersError, type Failure } from "../api/write.ts";
 import { changesOf, reportOf, type Planned } from "../apply/changes.ts";
+import { isWrite } from "../apply/diff.ts";
 import { execute } from "../apply/execute.ts";
 import { findingsIn } from "../framework/check.ts";
 import type { Input } from "../framework/feature.ts";
 import { lineOf, only } from "../framework/finding.ts";
 import { mutate } from "../framework/mutate.ts";
-import type { Report, Sample } from "../framework/plan.ts";
+import type { Debounce, Report, Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
@@ -32,7 +33,12 @@ export interface Pass extends Means {
   memory: Memory;
   /** Takes over the targets of the object's fan-outs. Without it, they are reconciled within the pass. */
   fanOut?: (all: OwnedFanOut[]) => Promise<Progress>;
+  /** How long a write must still wait. It is told when none is due. Without it, nothing waits. */
+  waitFor?: (debounce: Debounce | undefined) => number;
 }
+
+/** An object's status is written this many times at once, and then once in each interval, however fast it flaps. */
+const [STATUS_BURST, STATUS_INTERVAL_MS] = [5, 5000];
 
 /** With `forget`, nothing but a change to the object itself can call for another pass, so none of it is kept. */
 export type Result = Again & { forget?: boolean };
@@ -58,8 +64,8 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
   const write = writeOf(ref, object, withStatus(ref, object, condition, fields, new Date()));
   if (!write) return {};
   // Whoever has just written the object is waiting for an answer, so only changes from elsewhere are paced.
-  if (memory.reportedAt === object.metadata.resourceVersion) {
-    const afterMs = (memory.limiter ??= new RateLimiter()).take(performance.now());
+  if (memory.reportedAt === object.metadata.resourceVersion && !reports.some(({ isUrgent }) => isUrgent)) {
+    const afterMs = (memory.limiter ??= new RateLimiter(STATUS_BURST, STATUS_INTERVAL_MS)).take(performance.now());
     if (afterMs > 0) return { afterMs };
   }
   const { stored, failure } = await pass.send(write);
@@ -78,6 +84,20 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
     pass.notify({ about: ref, object, type, reason: REASONS[state], message }, memory.reportedAt);
   }
   return {};
+}
+
+/** Makes the changes, and gives their Events. The result is how soon one that is debounced needs another pass. */
+async function carryOut(pass: Pass, plans: Planned[]): Promise<number> {
+  const due = plans.flatMap(({ changes }) => changes).find((change) => change.desired.debounce && isWrite(change));
+  const waitMs = pass.waitFor?.(due?.desired.debounce) ?? 0;
+  if (due && waitMs > 0) due.action = "wait";
+  await Promise.all(plans.map(async (one) => (one.changes = await execute(pass.send, pass.key, one.changes))));
+  for (const { desired, stored } of plans.flatMap(({ changes }) => changes)) {
+    if (stored && desired.debounce) pass.waitFor?.(undefined);
+    if (stored && desired.event)
+      pass.notify({ ...desired.event, about: desired.ref, object: stored }, stored.metadata.resourceVersion);
+  }
+  return waitMs > 0 ? waitMs : Infinity;
 }
 
 /** One pass over one object: complete it, plan, write, report. It starts from what is stored, and nothing else. */
@@ -113,7 +133,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
     for (const fanOut of planned?.plan.fanOuts ?? []) fanOuts.push({ feature, owner: ref, fanOut });
   }
   if (view.unsettled.has(ref.cluster ?? LOCAL) || view.unsettled.has(LOCAL)) return {};
-  await Promise.all(plans.map(async (one) => (one.changes = await execute(pass.send, key, one.changes))));
+  const waitMs = await carryOut(pass, plans);
   for (const { changes } of plans) for (const { failure } of changes) if (failure) failed.push(failure);
   const { outcomes, isPending } = await (pass.fanOut?.(fanOuts) ?? reconcileTargets(pass, fanOuts));
   await nextSlice();
@@ -125,6 +145,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
     failed,
     plans.map(({ plan }) => plan),
   );
+  again.afterMs = Math.min(again.afterMs, waitMs);
   if (!isBlip && !isPending && !reports.some((report) => report.provisional)) {
     memory.samples = reports.flatMap((report) => report.samples ?? []);
     if (object && isLocal(ref)) {

@@ -15,8 +15,9 @@ export function problemsOf(
   suggests: boolean,
 ): Finding[] {
   const [declared, path] = [suite.annotations.get(key), pathOf({ key })];
-  if (declared?.resources.has(ref.resource))
-    return (declared.annotation.parse(text).problems ?? []).map((problem) => error("invalid-value", path, problem));
+  const annotation = declared?.resources.get(ref.resource);
+  if (annotation)
+    return (annotation.parse(text).problems ?? []).map((problem) => error("invalid-value", path, problem));
   // The installation that wrote it may be newer than this one, or have other features switched on.
   if (suite.isManaged(object)) return [];
   if (!declared) {
@@ -27,7 +28,11 @@ export function problemsOf(
   if (declared.resources.size === 0)
     return [error("feature-off", path, `needs the feature ${quote(declared.feature)}, which --features leaves out`)];
   return [
-    error("wrong-kind", path, `does nothing on ${ref.resource}; it belongs on ${either([...declared.resources])}`),
+    error(
+      "wrong-kind",
+      path,
+      `does nothing on ${ref.resource}; it belongs on ${either([...declared.resources.keys()])}`,
+    ),
   ];
 }
 

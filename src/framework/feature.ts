@@ -46,6 +46,7 @@ export interface Branch extends Health {
   outcome?: string;
   /** When it is due to be deleted. */
   deletesAt?: string;
+  children?: Branch[];
 }
 
 export interface BranchInput extends PlanInput {
@@ -94,6 +95,8 @@ export interface Watched {
   managedFields?: boolean;
   /** Pratique may have been given no right to it, so it counts as stale only once it has worked. */
   isOptional?: boolean;
+  /** Plans only get its objects, by names from `getNames`. So lists give none, and none is kept or wakes an owner. */
+  namesOnly?: boolean;
 }
 
 export interface Permission {
@@ -153,6 +156,8 @@ export interface Feature {
   metrics?: Metric[];
   /** Checks of objects that have not opted in, through a webhook that fails open. One feature has this. */
   preflight?: Preflight;
+  /** Notes on what a write would lead to, for a dry run and for `pratique plan`. The object need not have opted in. */
+  preview?: { resources: string[]; notes(input: Input): Promise<Finding[]> };
   /** How a new or changed object stands before the controller has seen it, if that is not just waiting for it. */
   initialHealth?(input: Input): Health[] | Promise<Health[]>;
   /** What `pratique status` shows under the object. */

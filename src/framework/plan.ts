@@ -32,6 +32,12 @@ export type Ownership =
   | { is: "unowned"; isIdentical: boolean; advice?: string }
   | { is: "taken"; by: string };
 
+/** A write waits until its `value` has been the same for a quiet period, and is then paced with the others of its `group`. */
+export interface Debounce {
+  value: string;
+  group: string;
+}
+
 /** What should be stored under one name. Most features give only the first three fields. */
 export interface Desired {
   ref: Ref;
@@ -47,6 +53,10 @@ export interface Desired {
   dependsOn?: Desired[];
   /** What else it follows from, with an effect that may show only later. A change to this takes the writer's rights. */
   inputs?: unknown;
+  /** For at most one object of a plan, and not in a fan-out. Until the write is made, its change is a `wait` with no `why`. */
+  debounce?: Debounce;
+  /** Given on the object each time that it has been written. */
+  event?: Pick<Event, "type" | "reason" | "message">;
 
   /** What is stored, if the feature has read that already. */
   live?: Read<KubeObject>;
@@ -98,6 +108,8 @@ export interface Report {
   conditions?: Health[];
   /** It rests on an answer that is expected soon, so the stored status is left as it is until then. */
   provisional?: boolean;
+  /** The next plan goes by this status, so its write is not paced. */
+  isUrgent?: boolean;
   /** Fields of `status` besides the state and its conditions. For Pratique's own kinds. */
   status?: Record<string, unknown>;
   events?: Event[];

@@ -8,8 +8,8 @@ import type { Preflight } from "./preflight.ts";
 
 interface Declared {
   annotation: Annotation;
-  /** The kinds that it works on. Empty if its feature is switched off. */
-  resources: Set<string>;
+  /** The kinds that it works on, each with how it is read there. Empty if its feature is switched off. */
+  resources: Map<string, Annotation>;
   feature: string;
 }
 
@@ -42,13 +42,20 @@ export function suiteOf(all: Feature[], settings: Settings & { features?: string
   ];
 
   const annotations = new Map<string, Declared>(
-    [STATE, MESSAGE].map((annotation) => [annotation.key, { annotation, resources: new Set(subjects), feature: "" }]),
+    [STATE, MESSAGE].map((annotation) => [
+      annotation.key,
+      { annotation, resources: new Map(subjects.map((one) => [one, annotation])), feature: "" },
+    ]),
   );
   for (const feature of all)
     for (const { resource, annotations: taken = [] } of feature.for)
       for (const annotation of taken) {
-        const declared = annotations.get(annotation.key) ?? { annotation, resources: new Set(), feature: feature.name };
-        if (features.includes(feature)) declared.resources.add(resource);
+        const declared = annotations.get(annotation.key) ?? {
+          annotation,
+          resources: new Map<string, Annotation>(),
+          feature: feature.name,
+        };
+        if (features.includes(feature)) declared.resources.set(resource, annotation);
         annotations.set(annotation.key, declared);
       }
   const owners = [...annotations.values()].flatMap(({ annotation }) => (annotation.role === "owner" ? annotation : []));

@@ -47,6 +47,10 @@ function alertsIn(namespace: string): object[] {
       expr: `max by (source_cluster, kind, source_namespace, name) (pratique_replication_out_of_sync{${ours}}) > 0`,
       summary: "A source or a Replication has not been ready for 15 minutes; pratique explain says why.",
     }),
+    alert("RolloutHalted", "warning", "1m", {
+      expr: `max by (source_namespace, name, phase, stage) (pratique_replication_rollouts{${ours},phase=~"Halted|Reverted"}) > 0`,
+      summary: "A change has failed a stage of its rollout, and goes no further; pratique status says why.",
+    }),
     // The default delay is ten minutes, so this cannot wait long.
     alert("LargePendingDeletion", "critical", "1m", {
       expr: `sum(pratique_replication_pending_deletions{${ours}}) >= 10`,

@@ -57,7 +57,8 @@ export function permissionsOf(suite: Suite, { namespace }: Settings): Permission
 /** What a hub needs in a cluster that it pushes to. */
 export function pushPermissionsOf(suite: Suite): Permission[] {
   const remote = suite.watches.filter((watched) => watched.in === "registered");
-  const isPushed = ({ resource }: { resource: string }): boolean => remote.some((one) => one.resource === resource);
+  const isPushed = ({ resource, namespace }: { resource: string; namespace?: string }): boolean =>
+    namespace === undefined && remote.some((one) => one.resource === resource && !one.namesOnly);
   const writes = suite.features.flatMap((feature) => {
     const { owns = [], watches = [] } = feature;
     // The hub is the writer of what it pushes, so it needs the rights that admission requires of one.

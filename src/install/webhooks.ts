@@ -1,8 +1,10 @@
 import { GROUP, PREFIX } from "../api/annotation.ts";
 import { isOwnResource, NAMESPACES, partsOf, PODS, takesAnnotationsThroughStatus } from "../api/resources.ts";
+import { PREVIEW_TIMEOUT_S } from "../api/installed.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Admitted } from "../framework/feature.ts";
 import { unadmittedNamespaces, type Settings } from "../api/settings.ts";
+import { previewedBy } from "../framework/preview.ts";
 import type { Suite } from "../framework/suite.ts";
 import { LABELS, NAME, usernameIn } from "./names.ts";
 import { preflightWebhook } from "./preflight.ts";
@@ -116,8 +118,18 @@ function filterFor({ resource, onChangeOf, orWhen }: Admitted, known: string[] |
 const webhookOf = ({ resource, onChangeOf, only }: Matched): string =>
   only ?? (onChangeOf !== undefined ? partsOf(resource).resource : isOwnResource(resource) ? "kinds" : "annotations");
 
+const fieldIn = (object: string, field: string): string => `(has(${object}.${field}) ? ${object}.${field} : {})`;
+
+/** Tools that keep a cluster in step with Git send a dry run of each object every few minutes, mostly with no change. */
+const CHANGES_IN_A_DRY_RUN: MatchCondition = {
+  name: "dry-run-of-a-change",
+  expression: `has(request.dryRun) && request.dryRun && (oldObject == null || ${["data", "binaryData", "spec"]
+    .map((field) => `${fieldIn("object", field)} != ${fieldIn("oldObject", field)}`)
+    .join(" || ")})`,
+};
+
 /**
- * The webhook configurations for these features. All but preflight fail closed, and so must match only what has opted
+ * The webhook configurations for these features. All but preflight and previews fail closed, and so must match only what has opted
  * in: with Pratique down, every other write goes through.
  */
 export function webhookConfigurations(suite: Suite, settings: Settings, reach: Reach): KubeObject[] {
@@ -163,7 +175,29 @@ export function webhookConfigurations(suite: Suite, settings: Settings, reach: R
   const checks = suite.preflight?.checks;
   const failingOpen =
     checks && preflightWebhook(checks, reach("/preflight"), elsewhere, notBy([...exempt, ...CHECKED_FOR]));
-  const validating = [...webhooks("/validate", validated), ...(failingOpen ? [failingOpen] : [])];
+  const previewed = previewedBy(suite).map((resource) => ({ resource }));
+  const previews = {
+    name: `previews.${GROUP}`,
+    clientConfig: reach("/preview"),
+    rules: [
+      ...rulesFor(
+        previewed.filter(({ resource }) => !isOwnResource(resource)),
+        ["UPDATE"],
+      ),
+      ...rulesFor(previewed.filter(({ resource }) => isOwnResource(resource))),
+    ],
+    namespaceSelector: { matchExpressions: [elsewhere] },
+    matchConditions: [CHANGES_IN_A_DRY_RUN],
+    failurePolicy: "Ignore",
+    sideEffects: "None",
+    admissionReviewVersions: ["v1"],
+    timeoutSeconds: PREVIEW_TIMEOUT_S,
+  };
+  const validating = [
+    ...webhooks("/validate", validated),
+    ...(failingOpen ? [failingOpen] : []),
+    ...(previewed.length > 0 ? [previews] : []),
+  ];
   return [
     { ...head, kind: "ValidatingWebhookConfiguration", webhooks: validating },
     { ...head, kind: "MutatingWebhookConfiguration", webhooks: webhooks("/mutate", mutated, reinvoked) },

@@ -1,5 +1,5 @@
 import { isLocal, refTo, type KubeObject, type PartialObjectMetadata, type Ref } from "../api/object.ts";
-import type { Query } from "../api/view.ts";
+import { isForbidden, type Query } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
 import type { Client } from "./client.ts";
 import { CircuitBreaker } from "./circuit-breaker.ts";
@@ -80,8 +80,9 @@ export class Informer {
       },
       failed: (why) => {
         this.#failingSince ??= performance.now();
-        // The first settled reason stays, so that an outage is reported once, however it varies.
-        if (this.outage?.settled) return;
+        // The first settled reason stays, so that an outage is reported once, however it varies. A lack of rights is
+        // another matter than silence.
+        if (this.outage?.settled && isForbidden(this.outage.why) === isForbidden(why)) return;
         this.outage = { why, settled: performance.now() - this.#failingSince >= SETTLES_AFTER_MS };
         if (!this.outage.settled) return;
         listener.outage(this, why);
@@ -112,7 +113,7 @@ export class Informer {
 /** One watch a kind where it is wanted in every namespace, else one a namespace. */
 function merged(watches: Watched[]): Watched[] {
   const byScope = new Map<string, Watched>();
-  for (const { resource, namespace: wanted, all, managedFields, isOptional } of watches) {
+  for (const { resource, namespace: wanted, all, managedFields, isOptional, namesOnly } of watches) {
     const isEverywhere = watches.some((other) => other.resource === resource && other.namespace === undefined);
     const namespace = isEverywhere ? undefined : wanted;
     const scope = `${resource}/${namespace ?? ""}`;
@@ -123,6 +124,7 @@ function merged(watches: Watched[]): Watched[] {
       namespace,
       ...options,
       isOptional: isOptional && (earlier?.isOptional ?? !earlier),
+      namesOnly: namesOnly && (earlier?.namesOnly ?? !earlier),
     });
   }
   return [...byScope.values()];

@@ -124,6 +124,11 @@ export class CachedView implements View, Reads, Reader {
     return "why" in route ? route : route.informer && found(route.informer.store.ownedNames(ownerHash));
   }
 
+  names(query: Query & { namespace: string }): Found<string[]> | Unknown | undefined {
+    const route = this.#route(query);
+    return "why" in route ? route : route.informer && found(route.informer.store.namesIn(query.namespace));
+  }
+
   /**
    * The store that answers a query, if it is current. Changes to the answer are none of this view's business, and go
    * to `onChange` if there is one.

@@ -6,6 +6,7 @@ import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import type { Watched } from "../framework/feature.ts";
 import { answers, type Query } from "../api/view.ts";
 import { EVERYWHERE, Indexer, nameScope, scopeOf, scopesOf } from "./indexer.ts";
+import { Names } from "./names.ts";
 
 /** Something that has read from a store, and wants to know when the answer may have changed. */
 export interface Reader {
@@ -82,8 +83,8 @@ export class Store {
   readonly #lastRead = new Map<string, Entry>();
   /** For each value of `OWNER_HASH`, how many objects there are of each name. */
   readonly #owned = new Map<string, Map<string, number>>();
-  #names = new Set<string>();
-  #listed: Set<string> | undefined;
+  #names = new Names();
+  #listed: Names | undefined;
 
   constructor(watched: Watched, listener: StoreListener) {
     this.#watched = watched;
@@ -96,13 +97,13 @@ export class Store {
   }
 
   listBegan(): void {
-    this.#listed = new Set();
+    this.#listed = new Names();
   }
 
   listEnded(): void {
     const listed = this.#listed ?? this.#names;
-    for (const [key, { namespace, name, version }] of this.#entries) {
-      if (!listed.has(key) && version !== undefined)
+    for (const { namespace, name, version } of this.#entries.values()) {
+      if (!listed.has(namespace, name) && version !== undefined)
         this.gone({ metadata: { namespace: namespace || undefined, name } });
     }
     this.#names = listed;
@@ -110,9 +111,9 @@ export class Store {
   }
 
   seen(object: PartialObjectMetadata): void {
-    const key = keyOf(object);
-    this.#names.add(key);
-    this.#listed?.add(key);
+    const [key, { namespace, name }] = [keyOf(object), object.metadata];
+    this.#names.add(namespace, name);
+    this.#listed?.add(namespace, name);
     const entry = this.#entries.get(key) ?? (this.#isListable(object) ? this.#entry(object, key) : undefined);
     if (!entry) return;
     entry.news++;
@@ -120,7 +121,7 @@ export class Store {
   }
 
   gone(object: PartialObjectMetadata): void {
-    this.#names.delete(keyOf(object));
+    this.#names.delete(object.metadata.namespace, object.metadata.name);
     const entry = this.#entries.get(keyOf(object));
     if (!entry) return;
     entry.news++;
@@ -152,6 +153,10 @@ export class Store {
     return items;
   }
 
+  namesIn(namespace: string): string[] {
+    return this.#names.in(namespace);
+  }
+
   ownedNames(ownerHash: string): string[] {
     return [...(this.#owned.get(ownerHash)?.keys() ?? [])];
   }
@@ -170,10 +175,9 @@ export class Store {
   learn(entry: Entry, news: number, object: KubeObject | undefined): void {
     const version = object?.metadata.resourceVersion;
     if (!entry.readers || (entry.news !== news && entry.version !== version)) return;
-    const key = `${entry.namespace}/${entry.name}`;
     for (const names of [this.#names, this.#listed]) {
-      if (object) names?.add(key);
-      else names?.delete(key);
+      if (object) names?.add(entry.namespace, entry.name);
+      else names?.delete(entry.namespace, entry.name);
     }
     if (entry.version === UNREAD && object && !this.#isListable(object)) entry.version = version;
     else if (entry.version !== version) this.#change(entry, object);
@@ -193,6 +197,7 @@ export class Store {
   }
 
   #isListable(object: PartialObjectMetadata): boolean {
+    if (this.#watched.namesOnly) return false;
     return this.#watched.all === true || isMarked(object) || isOwnResource(this.#watched.resource);
   }
 
@@ -254,7 +259,7 @@ export class Store {
         partial: undefined,
         body: undefined,
         isKept: false,
-        version: this.#names.has(key) ? UNREAD : undefined,
+        version: this.#names.has(object.metadata.namespace, object.metadata.name) ? UNREAD : undefined,
         doubted: false,
         news: 0,
         readers: undefined,

@@ -10,6 +10,7 @@ import type { Json, Pod } from "../api/types.ts";
 const NODE = "stand-in";
 /** Only preflight looks at this, since nothing is scheduled by it. */
 const SIZE = { cpu: "8", memory: "32Gi", "ephemeral-storage": "100Gi", pods: "110" };
+const SCHEDULER = "default-scheduler";
 const RETRY_MS = 500;
 type PodRef = Ref<typeof PODS>;
 
@@ -30,7 +31,7 @@ function runningStatus(pod: Pod, serial: number): Json<V1PodStatus> {
 
 /**
  * Plays scheduler and kubelet, with no containers: each long-running pod is bound and marked ready, and each deleted
- * one is let go. A pod that runs to completion stays pending, since nothing could say how it ended.
+ * one is let go. A pod that runs to completion stays pending, since nothing could say how it ended, and so does one for another scheduler.
  */
 export async function startStandInNode(client: Client): Promise<() => void> {
   const node = { resource: "nodes", name: NODE };
@@ -57,7 +58,7 @@ export async function startStandInNode(client: Client): Promise<() => void> {
     if (isTerminating(pod)) {
       const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
       await client.transport.json({ method: "DELETE", path, body });
-    } else if (pod.spec?.restartPolicy === "Always" && pod.status?.phase === "Pending") {
+    } else if (pod.spec?.restartPolicy === "Always" && pod.spec.schedulerName === SCHEDULER && pod.status?.phase === "Pending") {
       const body = { metadata: { name: ref.name }, target: { kind: "Node", name: NODE } };
       if (!pod.spec.nodeName) await client.transport.json({ method: "POST", path: `${path}/binding`, body });
       await client.write({ do: "merge", ref, subresource: "status", patch: { status: runningStatus(pod, ++serial) } });

@@ -1,4 +1,4 @@
-import { contentOf } from "../../api/content.ts";
+import { contentOf, sameContent } from "../../api/content.ts";
 import { storedHealth } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
 import { FIELD_MANAGER, isLocal, LOCAL, nameOrStandIn, refKey, type KubeObject, type Ref } from "../../api/object.ts";
@@ -6,6 +6,7 @@ import { SECRETS, shortName } from "../../api/resources.ts";
 import { compareText, count, printable } from "../../api/text.ts";
 import { dryRunAll } from "../../apply/dry-run.ts";
 import { isSubject } from "../../controller/subjects.ts";
+import { ownerOfLastGood } from "../../features/replication/rollout/last-good.ts";
 import { error, fieldOf, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { dryRun } from "../../kube/dry-run.ts";
@@ -19,6 +20,7 @@ import { diffOf } from "../plan/diff.ts";
 import { follow } from "../plan/follow.ts";
 import { afterApply, appliedBy, lastApplied } from "../plan/merge.ts";
 import { addLivePreflight, pastPreflight } from "../plan/preflight.ts";
+import { previewFor } from "../plan/preview.ts";
 import { inVersionOf, tryOut, type Stage } from "../plan/server.ts";
 import { World, type Altered } from "../plan/world.ts";
 import { exitCodeFor, itemsOf, report, textLine, type ReportOptions } from "../report/index.ts";
@@ -98,6 +100,16 @@ function titleOf(ref: Ref): string {
   return `${shortName(ref)}${where && ` in ${where}`}`;
 }
 
+async function previewsOf(stage: Stage, entries: Entry[]): Promise<string[]> {
+  const lines: string[] = [];
+  for (const { ref, old, sent, findings } of entries) {
+    const isChange = !old || !sameContent(ref.resource, old, sent);
+    const notes = isChange && !findings.some(isError) ? await previewFor(stage, { ref, old, object: sent }) : [];
+    lines.push(...notes.map((note) => `  ${titleOf(ref)}: ${note}`));
+  }
+  return lines;
+}
+
 const VERBS = ["create", "update", "delete"] as const;
 
 function changeOf(altered: Altered): { verb: (typeof VERBS)[number]; lines: string[] }[] {
@@ -127,6 +139,7 @@ export async function run(options: PlanOptions): Promise<number> {
   const stage = { ...live, suite, world: new World(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
   await admit(stage, entries);
+  const previews = options.format === "text" ? await previewsOf(stage, entries) : [];
   const { passes, backlog } = await follow(stage, settings.namespace);
   if (suite.preflight) await addLivePreflight(suite.preflight, stage, entries);
   const items = [...problems, ...entries.flatMap((entry) => itemsFor(entry, entry.findings))];
@@ -139,9 +152,12 @@ export async function run(options: PlanOptions): Promise<number> {
 
   const given = new Set(entries.map(({ ref }) => refKey(ref)));
   const isGiven = ({ ref }: Altered): boolean => given.has(refKey(ref));
+  const isOwnRecord = ({ ref, before, after = before }: Altered): boolean =>
+    ref.namespace === jobsNamespace(settings) ||
+    (after !== undefined && ownerOfLastGood(settings, ref, after) !== undefined);
   // Writes are made side by side, so their order is chance.
   const following = stage.world.altered
-    .filter((one) => !isGiven(one) && !backlog.has(refKey(one.ref)) && one.ref.namespace !== jobsNamespace(settings))
+    .filter((one) => !isGiven(one) && !backlog.has(refKey(one.ref)) && !isOwnRecord(one))
     .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
   const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
@@ -167,6 +183,7 @@ export async function run(options: PlanOptions): Promise<number> {
   const paragraphs = [
     ...changes.map(({ lines }) => lines),
     later.length > 0 ? ["Due to be deleted later, if this is applied now:", ...later] : [],
+    previews.length > 0 ? ["Stages and restarts:", ...previews] : [],
     outlook.length > 0 ? ["Right after these writes:", ...outlook] : [],
     [
       ...problems.map(textLine),

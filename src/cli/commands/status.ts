@@ -8,6 +8,7 @@ import type { Write } from "../../api/write.ts";
 import { ownerOf } from "../../apply/ownership.ts";
 import { SEAL } from "../../features/replication/annotations.ts";
 import { accountOf } from "../../features/replication/branches.ts";
+import type { Branch } from "../../framework/feature.ts";
 import type { Suite } from "../../framework/suite.ts";
 import { isRefusal } from "../../kube/dry-run.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
@@ -45,7 +46,7 @@ async function orphansIn(suite: Suite, live: Live, cluster: string): Promise<Ite
   const client = await live.clientFor(cluster);
   const items: Item[] = [];
   const pushed = suite.watches.filter(
-    (watched) => watched.in === "registered" && suite.subjects.includes(watched.resource),
+    (watched) => watched.in === "registered" && !watched.namesOnly && suite.subjects.includes(watched.resource),
   );
   for (const { resource } of pushed) {
     await client.each({ resource }, (partial) => {
@@ -55,6 +56,8 @@ async function orphansIn(suite: Suite, live: Live, cluster: string): Promise<Ite
   }
   return items;
 }
+
+const nodeFor = ({ children = [], ...branch }: Branch): TreeNode => ({ ...branch, children: children.map(nodeFor) });
 
 async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise<TreeNode> {
   const node = { name: shortName(ref), namespace: ref.namespace, children: [] };
@@ -70,7 +73,7 @@ async function nodeOf(suite: Suite, live: Live, { ref, partial }: Item): Promise
   }
   const input = object && { ...live, ref, object, refusalOf };
   const branches = suite.admitting(ref.resource).flatMap((feature) => (input && feature.branches?.(input)) ?? []);
-  const children = (await Promise.all(branches)).flat().map((branch) => ({ ...branch, children: [] }));
+  const children = (await Promise.all(branches)).flat().map(nodeFor);
   return { ...node, state, message, children };
 }
 

@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import type { Cluster } from "../../admission/reviewer.ts";
 import { TOO_BUSY } from "../../admission/concurrency.ts";
+import { isLocal } from "../../api/object.ts";
 import { isAllowed } from "../../kube/access.ts";
 import { Client } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
@@ -21,12 +22,16 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
   const [inspections, pods] = [pooled(), pooled()];
   let shared: SharedLists | undefined;
   // Discovery would not keep to a review's deadline.
-  for (const { discovery } of [reads, dryRuns]) discovery.assume(OWN_RESOURCES);
+  for (const { discovery } of [reads, dryRuns, inspections]) discovery.assume(OWN_RESOURCES);
   const inOrder = pLimit(CONNECTIONS);
   /** Objects that are applied together mostly ask the same. No answer is kept once it has come. */
   const asking = new Map<string, Promise<boolean>>();
   return {
-    view: (deadline) => liveView(() => reads, deadline),
+    view: (deadline, options) =>
+      liveView((cluster) => {
+        if (!isLocal({ cluster })) throw new Error("admission reads no other cluster");
+        return options?.failsOpen ? inspections : reads;
+      }, deadline),
     dryRun(write, deadline) {
       // One that starts late is likely to be cut off, which wastes the API server's work and a connection.
       const startBy = deadline - (deadline - performance.now()) / 3;

@@ -7,7 +7,7 @@ import type { Branch } from "../../framework/feature.ts";
 import { inventoryOf } from "./commit/inventory.ts";
 import type { Owned, ServiceStatus } from "./crd.ts";
 import { APPS } from "./resources.ts";
-import { rolloutOf } from "./rollout.ts";
+import { rolloutOf } from "../../api/rollout.ts";
 import { healthOf } from "./services/status.ts";
 
 const UNSETTLED: Partial<Record<Owned["state"], State>> = {

@@ -2,14 +2,15 @@ import { DEPLOYMENTS, shortName } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Health, State } from "../../api/health.ts";
 import { lineOf } from "../../framework/finding.ts";
-import type { Plan, Report } from "../../framework/plan.ts";
+import type { Change, Plan, Report } from "../../framework/plan.ts";
+import { firstFew } from "../../api/text.ts";
 import { isOf } from "../../api/types.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
 import { appliedGenerationOf } from "./commit/inventory.ts";
 import { render } from "./pipeline.ts";
 import { unlessEmpty, type Request, type Setting } from "./request.ts";
-import { rolloutOf } from "./rollout.ts";
+import { rolloutOf } from "../../api/rollout.ts";
 import { healthOf } from "./services/status.ts";
 
 const MAX_ERRORS = 20;
@@ -23,19 +24,25 @@ function serviceConditions({ services }: Request): Health[] {
   });
 }
 
-function reportOf(request: Request, { changes, due }: Commit, result: Result): Report {
+function reportOf(request: Request, { changes }: Commit, done: Change[], result: Result): Report {
   const { app, services } = request;
   const { ownedResources, errors, waits, isComplete } = result;
   const applied = appliedGenerationOf(app);
   const workload = changes.find(({ desired, action }) => desired.ref.resource === DEPLOYMENTS && action !== "blocked");
   const rollout =
     workload && isOf(DEPLOYMENTS, workload.desired.ref, workload.live) ? rolloutOf(workload.live) : undefined;
-  const written = errors.length > 0 ? [] : due.map(({ ref }) => shortName(ref));
+  const written =
+    errors.length > 0 ? [] : done.flatMap(({ desired, action }) => (action === "wait" ? [] : shortName(desired.ref)));
+  const restarts = done.some(({ action }) => action === "wait") ? request.restart : undefined;
+  const news = [
+    ...(written.length > 0 ? [`wrote ${written.join(", ")}`] : []),
+    ...(restarts ? [`about to restart, since ${firstFew(restarts.changed, 3)} changed`] : []),
+  ];
   const conditions: Health[] = [
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),
     ...all(applied > 0 ? "updating" : "pending", waits),
     // What was read is from before these writes, so it cannot show that the App is ready.
-    ...(written.length > 0 ? all("updating", [`wrote ${written.join(", ")}`]) : rollout ? [rollout.condition] : []),
+    ...(news.length > 0 ? all("updating", news) : rollout ? [rollout.condition] : []),
     ...serviceConditions(request),
   ];
   return {
@@ -65,7 +72,7 @@ export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject)
     desired: commit.due,
     report(done) {
       const result = commit.result(done);
-      return result ? reportOf(request, commit, result) : { provisional: true };
+      return result ? reportOf(request, commit, done, result) : { provisional: true };
     },
   };
 }

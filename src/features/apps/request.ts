@@ -6,6 +6,7 @@ import type { ServicePort } from "../../api/service-ports.ts";
 import type { Read } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
 import { MAX_SHOWN, type Code, type Origin, type Path, type Problem } from "../../framework/finding.ts";
+import type { Restart } from "../../framework/restart.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
 import { labelsOf } from "./ownership.ts";
@@ -66,6 +67,8 @@ export class Request {
   readonly desired: Rendered[] = [];
   readonly uses: Use[] = [];
   used: Used[] = [];
+  /** Present if content has changed that the running pods use. */
+  restart?: Restart;
   readonly services = new Map<string, ServiceStatus>();
   /** The ports of the App and its sidecars, as its Service has them. */
   ports: ServicePort[] = [];

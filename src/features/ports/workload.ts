@@ -1,29 +1,15 @@
 import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotation.ts";
-import { sameJson } from "../../api/json.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
+import { isRollback } from "../../api/rollback.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { containerPorts, hasNodePorts, impliesAuto, portKey, type ServicePort } from "../../api/service-ports.ts";
 import { quote, firstFew } from "../../api/text.ts";
-import { workloadSpec } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding, type Path } from "../../framework/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
 import { portsOf, templatePortsOf } from "./workload-ports.ts";
 
 export const usesPorts = (workload: KubeObject): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
-
-/** When kubectl last wrote under its bare name, which of its commands only `rollout undo` does. */
-const undoneAt = (workload: KubeObject | undefined): string | undefined =>
-  workload?.metadata.managedFields?.find(
-    ({ manager = "", operation, subresource }) =>
-      /^kubectl(\.exe)?$/.test(manager) && operation === "Update" && !subresource,
-  )?.time;
-
-/** `kubectl rollout undo` brings back an old revision's annotations with its template. */
-const isRollback = ({ object, old, fieldManager }: Input): boolean =>
-  fieldManager === undefined &&
-  (undoneAt(object) ?? "") > (undoneAt(old) ?? "") &&
-  !sameJson(workloadSpec(object).template, workloadSpec(old).template);
 
 export function mutateWorkload(input: Input): KubeObject {
   const { object, old } = input;

@@ -1,4 +1,4 @@
-import { instruction, OWNER_HASH, PREFIX, record } from "../../api/annotation.ts";
+import { instruction, OWNER_HASH, PREFIX, record, REVISION, SOURCE_UID } from "../../api/annotation.ts";
 import { nameList } from "../../api/name-list.ts";
 import { selector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
@@ -39,8 +39,6 @@ export const ALLOW_CLUSTERS = instruction("allow-replicate-to-clusters", nameLis
 
 /** The hash of what a replica was written from: its source, or the shape that it was given. */
 export const SOURCE_HASH = record("source-hash");
-/** The UID of the source or Replication that asked for it, which tells that from a later object of the same name. */
-export const SOURCE_UID = record("source-uid");
 /** `RESOURCE/NAMESPACE/NAME` of that object, unless it is the source and has the replica's own kind and name. */
 export const REPLICATED_BY = record("replicated-by");
 /** Which installation wrote a replica, and for which place. */
@@ -53,7 +51,7 @@ export const ORPHANED_AT = record("orphaned-at");
 export const EDITED = record("edited");
 
 /** What only a replica carries, besides `replica-of`. */
-export const REPLICA_RECORDS = [SOURCE_HASH, SOURCE_UID, REPLICATED_BY, SEAL, COPIED, ORPHANED_AT, EDITED];
+export const REPLICA_RECORDS = [SOURCE_HASH, SOURCE_UID, REPLICATED_BY, SEAL, COPIED, ORPHANED_AT, EDITED, REVISION];
 
 /** The label, set to "false", of a replica that the users of its namespace cannot detach, edit or delete. */
 export const ALLOW_DETACH_LABEL = `${PREFIX}allow-detach`;

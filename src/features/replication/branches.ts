@@ -11,6 +11,8 @@ import { isSwitchedOff } from "./guard.ts";
 import { deadlineOf } from "./orphan.ts";
 import { clustersAside } from "./report.ts";
 import { REPLICATIONS } from "./resources.ts";
+import { stageBranches } from "./rollout/branches.ts";
+import { progressOf } from "./rollout/staging.ts";
 import { labelOf } from "./seal.ts";
 import { surveyOf } from "./survey.ts";
 import { NOT_SELECTED } from "./target-report.ts";
@@ -25,12 +27,13 @@ const STATE_OF: Record<Verdict["outcome"], State> = {
   detached: "paused",
   orphaned: "paused",
   terminating: "paused",
+  staged: "paused",
 };
 
 /** The targets of a source or a Replication, for `pratique status`. */
 export async function branchesOf(settings: Settings, input: BranchInput): Promise<Branch[]> {
   if (!isSource(input.object) && input.ref.resource !== REPLICATIONS) return [];
-  const { intent, sites, verdicts, unread, unselected } = await surveyOf(settings, input);
+  const { intent, spec, sites, verdicts, unread, unselected } = await surveyOf(settings, input);
   const { missed = [], pulling = [] } = intent ? clustersAside(intent, sites) : {};
   const whole = (cluster: string, state: State, outcome: string, message: string): Branch => {
     return { name: cluster, state, message, cluster, outcome };
@@ -45,7 +48,9 @@ export async function branchesOf(settings: Settings, input: BranchInput): Promis
       ? { ...whole(place.site, "updating", "waiting", "a write is due"), name }
       : { ...whole(place.site, "error", "failed", refusal), name };
   }
+  const progress = progressOf(input.object);
   return [
+    ...(spec?.rollout && progress ? await stageBranches(input, spec.rollout, progress, verdicts) : []),
     ...unread.map(({ site, why }) => whole(site, "error", "unreachable", why)),
     ...missed.map(({ cluster, outcome, message }) => whole(cluster, "not ready", outcome, message)),
     ...pulling.map(({ name }) => whole(name, "ready", "pulled", "pulls its own replicas, and reports there")),

@@ -1,4 +1,4 @@
-import { OWNER_HASH, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { OWNER_HASH, REPLICA_OF, REVISION, SOURCE_UID, textOf } from "../../api/annotation.ts";
 import { HASH, hashOf, STAMPED_AT } from "../../api/hash.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { applyOperation, valueAtPointer } from "../../api/json-patch.ts";
@@ -6,7 +6,7 @@ import type { KubeObject, Labels, ObjectMeta } from "../../api/object.ts";
 import { HUB } from "../../api/registration.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { ALLOW_DETACH_LABEL, COPIED, DEFAULT_ON_DELETE, ON_DELETE, REPLICA_RECORDS, REPLICATE } from "./annotations.ts";
-import { REPLICATED_BY, SEAL, REPLICA_LABELS, SOURCE_HASH, SOURCE_UID } from "./annotations.ts";
+import { REPLICATED_BY, SEAL, REPLICA_LABELS, SOURCE_HASH } from "./annotations.ts";
 import { copiedTo, textOfCopied, type Copied } from "./copied.ts";
 import { isBaseline } from "./guard.ts";
 import type { Intent } from "./intent.ts";
@@ -49,7 +49,11 @@ function keysCopiedFrom({
 }
 
 /** What a replica gets where no override applies. */
-export function originalOf({ key, ref }: OwnerContext, { spec, owner, source }: Intent, shape: Shape): Original {
+export function originalOf(
+  { key, ref }: OwnerContext,
+  { spec, owner, source, revision }: Intent,
+  shape: Shape,
+): Original {
   const { resource } = spec.replica;
   const { object, isShaped, operators, origins } = shape;
   // A hub's Secrets are hashed under the hub's key.
@@ -71,6 +75,7 @@ export function originalOf({ key, ref }: OwnerContext, { spec, owner, source }: 
     annotations: defined({
       [SOURCE_UID.key]: owner.metadata.uid,
       [REPLICATED_BY.key]: by,
+      [REVISION.key]: revision,
       [STAMPED_AT.key]: textOf(STAMPED_AT, source),
       [ON_DELETE.key]: spec.onDelete ?? DEFAULT_ON_DELETE,
     }),

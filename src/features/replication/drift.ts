@@ -1,10 +1,10 @@
-import { has, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { has, REPLICA_OF, SOURCE_UID, textOf } from "../../api/annotation.ts";
 import { contentOf, sameContent, type Content } from "../../api/content.ts";
 import { carriedHash, HASH, hashOf, stampedAt } from "../../api/hash.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { sameJson } from "../../api/json.ts";
 import { isLocal, type KubeObject } from "../../api/object.ts";
-import { EDITED, REPLICATE, SOURCE_HASH, SOURCE_HASH_LABEL, SOURCE_UID } from "./annotations.ts";
+import { EDITED, REPLICATE, SOURCE_HASH, SOURCE_HASH_LABEL } from "./annotations.ts";
 import type { Original } from "./copy.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, replicaHashOf } from "./kinds.ts";
@@ -99,7 +99,7 @@ export function holdOn(
   if (isEdited && !spec.overwritesDrift) return asEdited(intent, textOf(EDITED, stored) !== "possibly");
   const isCurrent = (): boolean => textOf(SOURCE_HASH, stored) === original.hash || isIdentical();
   // Whoever can write a replica can make it look newer.
-  if (age < 0 && !isCurrent() && spec.allowsDetach) return NEWER;
+  if (age < 0 && !isCurrent() && spec.allowsDetach && !intent.isLastGood) return NEWER;
   // With no hash to go by, only a later change of the source can account for a difference.
   const mayBeEdited = asWritten === undefined && hasOtherKey && has(HASH, stored) && !(age > 0) && !isIdentical();
   if (mayBeEdited && !spec.overwritesDrift) return asEdited(intent, false);

@@ -17,6 +17,10 @@ import type { Intent } from "./intent.ts";
 import { CONFIRM_AGAIN_MS, orphanVerdict, standsStill, type Labelled, type Orphaning } from "./orphan.ts";
 import { replicationsOf } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
+import { stageOf } from "./rollout/stages.ts";
+import type { Staging } from "./rollout/staging.ts";
+import { isWatched } from "./rollout/machine.ts";
+import { stagedVerdict } from "./rollout/target.ts";
 import { isCopyOf, type OwnerContext, type Place } from "./seal.ts";
 import { overridden } from "./shape/overrides.ts";
 import type { Site } from "./sites.ts";
@@ -33,6 +37,7 @@ export interface Walk extends OwnerContext, Orphaning {
   grantsByLabel: boolean;
   /** What all the rest follows from. */
   inputs: unknown;
+  staging?: Staging;
 }
 
 export interface PlacePlan extends TargetPlan {
@@ -83,7 +88,7 @@ async function sparingSources(walk: Walk, view: View, verdict: Verdict, stored: 
 
 /** An owner's replicas of one name and kind in one cluster. Without an intent, it has no targets among them. */
 export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], intent?: Intent): FanOut<PlacePlan> {
-  const { ref, settings, key, standing } = walk;
+  const { ref, settings, key, standing, staging } = walk;
   const context = { ...walk, resource: replica.resource, hash: rememberingHash(replica.resource, key) };
   const query = { cluster: site.cluster, ...replica };
   const placeAt = (namespace?: string): Place => ({ site: site.name, ref: targetIn(query, namespace) });
@@ -103,24 +108,46 @@ export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], inten
         : [],
   );
   const readsNamespaces = scope !== undefined || walk.grantsByLabel;
-  const originalFor = intent && originalsIn(walk, site, intent);
+  const intents = [intent, staging?.present, staging?.lastGood].filter((one) => one !== undefined);
+  const originals = new Map(intents.map((one) => [one, originalsIn(walk, site, one)]));
 
-  async function synced(place: Labelled, { home }: Target, view: View, now: Date): Promise<Verdict | undefined> {
-    if (!intent || !originalFor) return undefined;
-    if (scope && !home) return { place, outcome: "waiting", why: "no such namespace yet" };
-    if (home && isTerminating(home)) return { place, ...TERMINATING };
-    const read = await view.get(place.ref);
-    if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be read: ${read.why}` };
-    const stored = read.is === "found" ? read.value : undefined;
-    const original = await originalFor(home);
+  async function sync(
+    place: Labelled,
+    given: Intent,
+    syncing: Omit<Syncing, "place">,
+    view: View,
+    now: Date,
+  ): Promise<Verdict> {
     await walk.nextSlice();
-    const verdict = syncVerdict(context, intent, { place, original, stored });
+    const verdict = syncVerdict(context, given, { place, ...syncing });
     if (verdict.change && !(await walk.isGrantCurrent(place, view))) {
       const why = "the grant at the hub has changed, or cannot be read";
       return { place, outcome: "waiting", why, wakeAt: now.getTime() + CONFIRM_AGAIN_MS };
     }
+    const { stored } = syncing;
     const adopts = stored && verdict.change?.desired.ownership?.is === "unowned" && isLocal(place.ref);
     return adopts ? sparingSources(walk, view, verdict, stored) : verdict;
+  }
+
+  async function synced(place: Labelled, { home }: Target, view: View, now: Date): Promise<Verdict | undefined> {
+    if (!intent) return undefined;
+    if (scope && !home) return { place, outcome: "waiting", why: "no such namespace yet" };
+    if (home && isTerminating(home)) return { place, ...TERMINATING };
+    const read = await view.get(place.ref);
+    if (read.is === "unknown") {
+      const stage = staging && stageOf(staging.rollout, site.labels, place.labels);
+      const evidence =
+        staging && stage !== undefined ? { stage, isTried: isWatched(staging.progress, stage) } : undefined;
+      return { place, outcome: "failed", why: `cannot be read: ${read.why}`, evidence };
+    }
+    const stored = read.is === "found" ? read.value : undefined;
+    const originalFor = (given: Intent): Promise<Syncing["original"]> =>
+      (originals.get(given) ?? originalsIn(walk, site, given))(home);
+    if (!staging) return sync(place, intent, { original: await originalFor(intent), stored }, view, now);
+    return stagedVerdict(staging, {
+      ...{ place, stored, view, originalOf: originalFor, clusterLabels: site.labels, nextSlice: walk.nextSlice },
+      sync: (given, original) => sync(place, given, { original, stored }, view, now),
+    });
   }
 
   async function orphaned(
@@ -172,7 +199,7 @@ export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], inten
   const { globs = [], selector } = scope?.spec.asked.namespaces ?? {};
   return {
     query,
-    inputs: [walk.inputs, intent !== undefined, intent?.spec.overrides.length ? site.labels : undefined],
+    inputs: [walk.inputs, intent !== undefined, staging || intent?.spec.overrides.length ? site.labels : undefined],
     named,
     readsNamespaces,
     matches: globs.length > 0 || selector ? isAsked : undefined,

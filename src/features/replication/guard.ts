@@ -4,6 +4,7 @@ import { HASH, STAMPED_AT } from "../../api/hash.ts";
 import { mergePatch, sameJson, valueAt } from "../../api/json.ts";
 import { shortName } from "../../api/resources.ts";
 import { FIELD_MANAGER, withLabel, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
+import { DEPLOYMENT_REVISION } from "../../api/rollback.ts";
 import { TARGETING } from "../../api/source.ts";
 import { quote, shellWord } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
@@ -39,8 +40,6 @@ const detachCommand = (ref: Ref): string =>
 const isGuarded = ({ object, old, fieldManager }: Input): boolean =>
   isReplica(old) && (!isSwitchedOff(object) || isBaseline(old)) && fieldManager !== FIELD_MANAGER;
 
-const REVISION = "deployment.kubernetes.io/revision";
-
 /**
  * `kubectl rollout undo` names no field manager, keeps the revision, and puts back older stamps with the older template.
  * Another client either keeps the stamps that it read, or sends a file, which has no revision.
@@ -48,7 +47,7 @@ const REVISION = "deployment.kubernetes.io/revision";
 function isUndo({ ref, object, old, fieldManager }: Input): boolean {
   if (!old || !KINDS[ref.resource]?.undoesAnnotations || (fieldManager ?? "kubectl-rollout") !== "kubectl-rollout")
     return false;
-  const [revision, before] = [object, old].map(({ metadata }) => metadata.annotations?.[REVISION]);
+  const [revision, before] = [object, old].map(({ metadata }) => metadata.annotations?.[DEPLOYMENT_REVISION]);
   const hasOtherStamps = [STAMPED_AT, SOURCE_HASH].some(
     (stamp) => has(stamp, old) && textOf(stamp, object) !== textOf(stamp, old),
   );

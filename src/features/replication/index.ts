@@ -1,6 +1,6 @@
 import { ADOPT, isReplica, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
 import { PULL_NAMESPACES } from "../../api/registration.ts";
-import { NAMESPACES, SECRETS } from "../../api/resources.ts";
+import { NAMESPACES, SECRETS, WORKLOADS } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
 import { isSource, TARGETING } from "../../api/source.ts";
 import { awaitingController, type Feature, type Input, type Watched } from "../../framework/feature.ts";
@@ -13,7 +13,10 @@ import { checkReplica, isSwitchedOff, keepMarks } from "./guard.ts";
 import { PAUSED } from "./intent.ts";
 import { GAUGES } from "./metrics.ts";
 import { planReplication } from "./plan.ts";
+import { previewReplication } from "./preview.ts";
 import { REPLICATION, REPLICATIONS } from "./resources.ts";
+import { lastGoodSecrets, ownerOfLastGood } from "./rollout/last-good.ts";
+import { APPROVE } from "./rollout/stages.ts";
 import { ownerOf } from "./seal.ts";
 import { GRANTS } from "./targeting.ts";
 import { REPLICAS } from "./verdict.ts";
@@ -49,14 +52,18 @@ export function replication(settings: Settings): Feature {
     requires: ["stamps"],
     for: [
       ...resources.map((resource) => ({ resource, annotations })),
-      { resource: REPLICATIONS, crd },
+      { resource: REPLICATIONS, crd, annotations: [APPROVE] },
       { resource: NAMESPACES, annotations: GRANTS, onChangeOf: PREFIX, subresources: ["status", "finalize"] },
     ],
-    owns: resources.map((resource) => ({ resource, ...REPLICAS })),
+    owns: [lastGoodSecrets(settings), ...resources.map((resource) => ({ resource, ...REPLICAS }))],
     watches: [
       ...targets,
       { resource: SECRETS, namespace },
       ...targets.map((watched): Watched => ({ ...watched, in: "registered" })),
+      ...WORKLOADS.flatMap((resource): Watched[] => [
+        { resource, namesOnly: true },
+        { resource, namesOnly: true, in: "registered", isOptional: true },
+      ]),
       ...pullNamespaces.flatMap((pulled): Watched[] => [
         ...resources.map((resource): Watched => ({ resource, namespace: pulled, in: "hub" })),
         { resource: REPLICATIONS, namespace: pulled, in: "hub", isOptional: true },
@@ -70,7 +77,10 @@ export function replication(settings: Settings): Feature {
     initialHealth: (input) =>
       isSource(input.object) ? [isSwitchedOff(input.object) ? PAUSED : awaitingController(input, isSource)] : [],
     plan: (input) => planReplication(settings, input),
+    preview: { resources: [...resources, REPLICATIONS], notes: (input) => previewReplication(settings, input) },
     branches: (input) => branchesOf(settings, input),
-    ownerOf: (ref, partial) => (resources.includes(ref.resource) ? ownerOf(settings, ref, partial) : undefined),
+    ownerOf: (ref, partial) =>
+      ownerOfLastGood(settings, ref, partial) ??
+      (resources.includes(ref.resource) ? ownerOf(settings, ref, partial) : undefined),
   };
 }

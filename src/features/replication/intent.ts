@@ -35,7 +35,11 @@ export interface Intent {
   granted: Scope;
   /** The Namespace that holds the grant. A cluster-scoped source has none, and a tenant is not shown it. */
   home?: PartialObjectMetadata;
-  shapeFor(isSameCluster: boolean): Shape;
+  shapeFor: (isSameCluster: boolean) => Shape;
+  /** In a rollout, that of its content. */
+  revision?: string;
+  /** Its content is older than the source's on purpose. */
+  isLastGood?: boolean;
 }
 
 /** Where replicas may be, or why that cannot be told. */
@@ -83,6 +87,21 @@ async function withGrant(view: View, ref: Ref): Promise<Standing> {
   return { grant: await grantOf(view, ref), grantNow: (live) => grantOf(live, ref, { live: true }) };
 }
 
+/** The part of an intent that says what replicas hold. */
+export function shaping(
+  settings: Settings,
+  spec: Spec,
+  source: KubeObject,
+): Pick<Intent, "spec" | "source" | "shapeFor"> {
+  const shapes = new Map<boolean, Shape>();
+  function shapeFor(isSameCluster: boolean): Shape {
+    const shape = shapes.get(isSameCluster) ?? shapeOf(settings, spec, source, isSameCluster);
+    shapes.set(isSameCluster, shape);
+    return shape;
+  }
+  return { spec, source, shapeFor };
+}
+
 /** In doubt about the grant, nothing is written and nothing is deleted. */
 function intending(
   settings: Settings,
@@ -90,13 +109,8 @@ function intending(
   grant: Grant | undefined,
 ): Standing {
   if (grant && "doubt" in grant) return still(anError(grant.doubt));
-  const shapes = new Map<boolean, Shape>();
-  function shapeFor(isSameCluster: boolean): Shape {
-    const shape = shapes.get(isSameCluster) ?? shapeOf(settings, parts.spec, parts.source, isSameCluster);
-    shapes.set(isSameCluster, shape);
-    return shape;
-  }
-  return { intent: { ...parts, granted: parts.spec.asked, ...grant, shapeFor } };
+  const { spec, owner, source } = parts;
+  return { intent: { ...shaping(settings, spec, source), owner, granted: spec.asked, ...grant } };
 }
 
 /** `object` may be no source, and then has a say only in what becomes of the replicas that it had. */

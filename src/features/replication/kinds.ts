@@ -1,4 +1,4 @@
-import { has } from "../../api/annotation.ts";
+import { has, SOURCE_UID } from "../../api/annotation.ts";
 import { ALLOCATED, contentOf, JOB_LABELS } from "../../api/content.ts";
 import { hashOf } from "../../api/hash.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
@@ -9,7 +9,6 @@ import { SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS } from "../../api/resources.t
 import { hasNodePorts, portKey } from "../../api/service-ports.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Service } from "../../api/types.ts";
-import { SOURCE_UID } from "./annotations.ts";
 import { copiedTo, type Copied } from "./copied.ts";
 
 /** What a kind needs, beyond a copy of its content as stamps see it. */

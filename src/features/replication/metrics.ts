@@ -20,5 +20,10 @@ export const GAUGES = {
   ),
   outOfSync: gauge("out_of_sync", OWNER, "1 for each source or Replication that is neither ready nor paused."),
   pendingDeletions: gauge("pending_deletions", OWNER, "Replicas that are due to be deleted."),
+  rollouts: gauge(
+    "rollouts",
+    ["source_namespace", "name", "phase", "stage"],
+    "1 for each rollout that is not complete.",
+  ),
   nextDeletion: gauge("next_deletion_timestamp_seconds", OWNER, "When the first of those is due."),
 };

@@ -1,4 +1,4 @@
-import { has, isReplica, REPLICA_OF, textOf } from "../../api/annotation.ts";
+import { has, isReplica, REPLICA_OF, SOURCE_UID, textOf } from "../../api/annotation.ts";
 import {
   isTerminating,
   withAnnotations,
@@ -9,7 +9,7 @@ import {
 } from "../../api/object.ts";
 import { timeOf } from "../../api/time.ts";
 import type { View } from "../../api/view.ts";
-import { ALLOW_DETACH_LABEL, DEFAULT_ON_DELETE, delayOf, ON_DELETE, ORPHANED_AT, SOURCE_UID } from "./annotations.ts";
+import { ALLOW_DETACH_LABEL, DEFAULT_ON_DELETE, delayOf, ON_DELETE, ORPHANED_AT } from "./annotations.ts";
 import { isAsWritten, type ReplicaContext } from "./drift.ts";
 import { isSwitchedOff } from "./guard.ts";
 import type { Standing } from "./intent.ts";

@@ -2,16 +2,15 @@ import { anError, MAX_MESSAGE, stateFrom, type Health } from "../../api/health.t
 import { isLocal, LOCAL, type Ref } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import { clip, compareText, firstFew, printable, shellWord } from "../../api/text.ts";
-import type { Unknown } from "../../api/view.ts";
-import type { Outcomes } from "../../framework/fan-out.ts";
 import { lineOf } from "../../framework/finding.ts";
-import type { Report, Sample, TargetOutcomes } from "../../framework/plan.ts";
+import type { Report, Sample } from "../../framework/plan.ts";
 import { gapsIn } from "./grant.ts";
 import type { Intent } from "./intent.ts";
 import { GAUGES } from "./metrics.ts";
 import type { ReplicationStatus } from "./replications/schema.ts";
 import { REPLICATIONS } from "./resources.ts";
-import { whyNotPulled, withRemedy, type Site } from "./sites.ts";
+import type { Listed, Results } from "./results.ts";
+import { whyNotPulled, type Site } from "./sites.ts";
 import type { Reach } from "./survey.ts";
 import { DELETING, UNGRANTED, UNSELECTED } from "./target-report.ts";
 import { AXES, includesCluster, namesIn } from "./targeting.ts";
@@ -20,61 +19,8 @@ import { OUTCOMES } from "./verdict.ts";
 /** How many targets a status message names, and how many a Replication lists. `pratique explain` knows of the rest. */
 const [NAMED, LISTED] = [3, 20];
 
-type Listed = NonNullable<ReplicationStatus["notInSync"]>[number];
-
 const lineFor = ({ cluster, namespace, message }: Listed): string =>
   `${cluster}${namespace ? `/${namespace}` : ""}: ${message}`;
-
-/** The outcomes of one owner's targets, over all its fan-outs. */
-class Results {
-  readonly read: { site: string; outcomes: Outcomes }[] = [];
-  /** The clusters that have targets, and could not be read. */
-  readonly unread: (Unknown & { site: string })[] = [];
-  readonly #sites: Site[];
-
-  constructor({ fanOuts, sites }: Reach, targets: TargetOutcomes) {
-    this.#sites = sites;
-    for (const { site, isTarget, fanOut } of fanOuts) {
-      const outcomes = targets.get(fanOut);
-      if (outcomes?.is === "found") this.read.push({ site, outcomes: outcomes.value });
-      else if (outcomes && isTarget)
-        this.unread.push({ ...outcomes, site, why: withRemedy(sites, site, outcomes.why) });
-    }
-  }
-
-  count(...wanted: string[]): number {
-    return this.read
-      .flatMap(({ outcomes }) => wanted.map((one) => outcomes.get(one)?.size ?? 0))
-      .reduce((a, b) => a + b, 0);
-  }
-
-  /** In the order of their names. */
-  list(...wanted: string[]): Listed[] {
-    const all = this.read.flatMap(({ site, outcomes }) =>
-      wanted.flatMap((outcome) =>
-        [...(outcomes.get(outcome) ?? [])].map(([namespace, why]) => {
-          return {
-            cluster: site,
-            namespace: namespace || undefined,
-            outcome,
-            message: withRemedy(this.#sites, site, why),
-          };
-        }),
-      ),
-    );
-    return all.sort((a, b) => compareText(a.cluster, b.cluster) || compareText(a.namespace ?? "", b.namespace ?? ""));
-  }
-
-  get total(): number {
-    return this.count("in-sync", "waiting", "held", "blocked", "failed", UNSELECTED);
-  }
-
-  /** The first and the last deadline of the replicas that are due to be deleted. */
-  get deadlines(): string[] {
-    const all = this.read.flatMap(({ outcomes }) => [...(outcomes.get(DELETING)?.values() ?? [])]).sort();
-    return [...new Set([...all.slice(0, 1), ...all.slice(-1)])];
-  }
-}
 
 function pendingIn(results: Results): string[] {
   const [first, last] = results.deadlines;
@@ -121,6 +67,7 @@ function healthOfIntent(intent: Intent, { sites, ungranted }: Reach, results: Re
   const others = results.count("detached", "terminating") + pulling.length + errors.length + waiting.length;
   if (results.total + others === 0) waiting.push("no target matches yet; check its globs and selectors, and the grant");
   const asides: [number, string][] = [
+    [results.count("staged"), "held back by the rollout"],
     [results.count("detached"), "detached"],
     [results.count("terminating"), "in a namespace that is terminating"],
     [ungranted.length + results.count(UNGRANTED), "more asked for but not granted"],
@@ -169,7 +116,7 @@ function statusOf({ intent, sites }: Reach, results: Results): ReplicationStatus
     ...results.list("blocked", "held"),
     ...(intent ? clustersAside(intent, sites).missed : []),
     ...results.list("waiting"),
-    ...results.list("orphaned", "detached"),
+    ...results.list("orphaned", "detached", "staged"),
   ].slice(0, LISTED);
   const counts = Object.fromEntries(
     OUTCOMES.map((outcome) => [outcome === "in-sync" ? "inSync" : outcome, results.count(outcome)]),
@@ -215,8 +162,7 @@ function samplesOf(ref: Ref, results: Results, conditions: Health[]): Sample[] {
 }
 
 /** How an owner stands, once each of its targets has an outcome. */
-export function reportOf(ref: Ref, reach: Reach, targets: TargetOutcomes): Report {
-  const results = new Results(reach, targets);
+export function reportOf(ref: Ref, reach: Reach, results: Results): Report {
   const conditions = healthOf(reach, results);
   return {
     conditions,

@@ -2,7 +2,7 @@ import { LOCAL, type Labels, type Ref } from "../../api/object.ts";
 import { HUB, PULL_NAMESPACES, registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import type { Settings } from "../../api/settings.ts";
 import { quote } from "../../api/text.ts";
-import { found, type Found, type Unknown, type View } from "../../api/view.ts";
+import { found, isForbidden, type Found, type Unknown, type View } from "../../api/view.ts";
 import { CANNOT_SEE_LABELS, firstNeedingLabels } from "./shape/overrides.ts";
 import type { Spec } from "./spec.ts";
 import { includesCluster } from "./targeting.ts";
@@ -36,9 +36,7 @@ export function withRemedy(sites: Site[], site: string, why: string): string {
   if (!secret) return why;
   const where = `Secret ${quote(secret.name)} in ${secret.namespace ?? ""}`;
   if (/\bUnauthorized$/.test(why)) return `${why}; renew the credentials in ${where}`;
-  // A quota and a policy say "forbidden" too.
-  const lacksRight = /\bForbidden$|: User ".*" cannot \w+ resource /.test(why);
-  return lacksRight ? `${why}; give the user of ${where} its rights there, or put other credentials in it` : why;
+  return isForbidden(why) ? `${why}; give the user of ${where} its rights there, or put other credentials in it` : why;
 }
 
 /** Why a cluster that pulls, and that a spec asks for, will never get its replicas. */

@@ -6,6 +6,7 @@ import { TARGETING } from "../../api/source.ts";
 import type { Path } from "../../framework/finding.ts";
 import { COPY_FINALIZERS, ON_DELETE, ON_DRIFT, POLICIES, REPLICATE, SHAPING } from "./annotations.ts";
 import { REPLICATE_AS, REPLICATE_KEYS, REPLICATE_METADATA } from "./annotations.ts";
+import type { Rollout } from "./rollout/stages.ts";
 import type { KeyList, MetadataList } from "./shape/lists.ts";
 import { scopeOf, type Scope, type Targeting } from "./targeting.ts";
 
@@ -47,6 +48,7 @@ export interface Spec {
   allowsDetach: boolean;
   /** A tenant asks for a source of another namespace, which must be shared. */
   isRequest: boolean;
+  rollout?: Rollout;
   form: Form;
 }
 

@@ -13,6 +13,7 @@ import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
 import { standingOf, type Grant, type Standing } from "./intent.ts";
 import type { Labelled } from "./orphan.ts";
 import { DATA_RESOURCES, REPLICATIONS } from "./resources.ts";
+import { inputsOf, stagingOf, type Staging } from "./rollout/staging.ts";
 import { labelOf, ownerHashOf, type Place } from "./seal.ts";
 import { sitesFor, withRemedy, type Site } from "./sites.ts";
 import type { Spec } from "./spec.ts";
@@ -26,6 +27,7 @@ export interface Reach extends Standing {
   fanOuts: { site: string; isTarget: boolean; fanOut: FanOut<PlacePlan> }[];
   /** What a glob or a selector asks for, and the grant leaves out: clusters, and in a `Survey` namespaces too. */
   ungranted: string[];
+  staging?: Staging;
 }
 
 /** Everything that is known of one owner and its replicas. */
@@ -108,23 +110,25 @@ async function replicasIn(
 
 /**
  * Reads all that an owner's targets have in common. `object` may be no source, or gone. An owner that is at a
- * standstill has no targets, and leaves behind only the replicas that it cannot hold.
+ * standstill has no targets, and leaves behind only the replicas that it cannot hold. Unless `isStaged`, targets are
+ * planned as they will be once a rollout is complete.
  */
-export async function reachOf(settings: Settings, input: PlanInput): Promise<Reach> {
+export async function reachOf(settings: Settings, input: PlanInput, { isStaged = true } = {}): Promise<Reach> {
   const { ref, object, view, key, nextSlice = timeSliced() } = input;
   const [listed, standing] = [await sitesFor(settings, ref, view), await standingOf(settings, { ...input, nextSlice })];
   const { intent, grant, source } = standing;
   if (listed.is === "unknown") {
     const health = intent ? anError(`the registered clusters cannot be read: ${listed.why}`) : standing.health;
-    return { sites: [], fanOuts: [], ungranted: [], health };
+    return { sites: [], fanOuts: [], ungranted: [], health, spec: standing.spec };
   }
   const sites = listed.value;
   const pushed = sites.filter((site) => !site.pulls);
   const known = grant && "granted" in grant ? grant : undefined;
   // A request has no Namespace to show, and is granted if it has a source.
   const granted = known && GRANTS.map((one) => textOf(one, known.home) ?? null);
+  const staging = isStaged ? await stagingOf(settings, { ...input, nextSlice }, intent) : undefined;
   const walk: Walk = {
-    ...{ settings, key, ref, nextSlice, standing, owner: object },
+    ...{ settings, key, ref, nextSlice, standing, staging, owner: object },
     sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
     grantsByLabel: known?.granted.namespaces.selector !== undefined,
@@ -136,6 +140,7 @@ export async function reachOf(settings: Settings, input: PlanInput): Promise<Rea
       standing.isAtStandstill,
       standing.sharedFor,
       pushed.map(({ name }) => name),
+      staging && inputsOf(staging),
     ],
   };
   const ungranted: string[] = [];
@@ -154,7 +159,7 @@ export async function reachOf(settings: Settings, input: PlanInput): Promise<Rea
       fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, replica, isTarget ? intent : undefined) });
     }
   }
-  return { ...standing, sites, fanOuts, ungranted };
+  return { ...standing, sites, fanOuts, ungranted, staging };
 }
 
 /** Looks at every target of an owner, and at every replica that it has left behind. */

@@ -1,4 +1,4 @@
-import { has, isReplica, REPLICA_OF, textOf, withAsOn } from "../../api/annotation.ts";
+import { has, isReplica, REPLICA_OF, SOURCE_UID, textOf, withAsOn } from "../../api/annotation.ts";
 import { contentOf } from "../../api/content.ts";
 import { HASH, STAMPED_AT } from "../../api/hash.ts";
 import { sameJson } from "../../api/json.ts";
@@ -21,7 +21,6 @@ import {
   SHARE_WITH,
   SOURCE_HASH,
   SOURCE_HASH_LABEL,
-  SOURCE_UID,
 } from "./annotations.ts";
 import { bodyFor, metadataFor, type Original } from "./copy.ts";
 import { holdOn, isAsWritten, isIdenticalTo, shortHash, type ReplicaContext } from "./drift.ts";

@@ -4,6 +4,7 @@ import { shortName } from "../../api/resources.ts";
 import type { TargetReport } from "../../framework/fan-out.ts";
 import type { Change, Event } from "../../framework/plan.ts";
 import type { Orphaning } from "./orphan.ts";
+import type { Staging } from "./rollout/staging.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** Whether a namespace that the grant leaves out is asked for by name, or by a glob or a selector. */
@@ -11,6 +12,9 @@ export type Ungranted = "named" | "matched" | undefined;
 
 /** Outcomes besides those of verdicts. One that is `DELETING` has its deadline as the reason. */
 export const [UNGRANTED, UNSELECTED, DELETING, LEFT] = ["ungranted", "unselected", "deleting", "left"] as const;
+
+/** What each target tells a rollout, as JSON, or nothing if it has no part in it. */
+export const EVIDENCE = "evidence";
 
 export const NOT_SELECTED = "the grant does not name it, and its selector does not match that namespace's labels";
 
@@ -23,7 +27,7 @@ const REASONS: Partial<Record<Verdict["outcome"], string>> = {
   failed: "ReplicaFailed",
 };
 
-type Reporter = Orphaning & { ref: Ref };
+type Reporter = Orphaning & { ref: Ref; staging?: Staging };
 
 /** Tenants cannot read a source in another namespace, so they are told where they can see it. */
 function eventsOf({ ref, standing: { intent } }: Reporter, verdict: Verdict): Event[] {
@@ -58,6 +62,13 @@ function afterTrying(verdict: Verdict, changes: Change[]): Verdict {
   };
 }
 
+/** A replica that should have the revision, and has not, holds up its stage. */
+function evidenceOf({ evidence }: Verdict, { outcome, why = outcome }: Verdict): string {
+  if (!evidence || outcome === "terminating") return "";
+  const isBehind = evidence.isTried && outcome !== "in-sync" && outcome !== "staged";
+  return JSON.stringify(isBehind ? { ...evidence, holdups: [{ message: why }] } : evidence);
+}
+
 export function reportOn(
   reporter: Reporter,
   { verdict, ungranted }: { verdict: Verdict | undefined; ungranted: Ungranted },
@@ -67,5 +78,6 @@ export function reportOn(
   const outcomes: TargetReport["outcomes"] = { [tried?.outcome ?? LEFT]: tried?.why ?? "" };
   if (ungranted) outcomes[ungranted === "named" ? UNSELECTED : UNGRANTED] = ungranted === "named" ? NOT_SELECTED : "";
   if (tried?.deletesAt !== undefined) outcomes[DELETING] = tried.deletesAt;
+  if (reporter.staging) outcomes[EVIDENCE] = verdict && tried ? evidenceOf(verdict, tried) : "";
   return { outcomes, events: tried && eventsOf(reporter, tried) };
 }

@@ -3,6 +3,7 @@ import { found } from "../../api/view.ts";
 import { diff } from "../../apply/diff.ts";
 import type { Change, Policy } from "../../framework/plan.ts";
 import { replicaHashOf } from "./kinds.ts";
+import type { Evidence } from "./rollout/target.ts";
 import type { Place } from "./seal.ts";
 
 /** A namespace's grant stands in for its writers' rights at the targets, which are too many to plan for in a review. */
@@ -17,6 +18,7 @@ export const OUTCOMES = [
   "detached",
   "orphaned",
   "terminating",
+  "staged",
 ] as const;
 
 /** How one place stands, or will once its change has been made. */
@@ -34,6 +36,8 @@ export interface Verdict {
   wakeAt?: number;
   /** When an orphan is due to be deleted. */
   deletesAt?: string;
+  /** For a target of a Replication that has a rollout. */
+  evidence?: Evidence;
 }
 
 /** The change that it takes to have a stored object as `object` is, or gone. */

@@ -3,13 +3,15 @@ import { ADOPT, valueOf } from "../../../api/annotation.ts";
 import { canonicalJson } from "../../../api/json.ts";
 import { isTerminating, type KubeObject } from "../../../api/object.ts";
 import { project } from "../../../api/projection.ts";
+import { DEPLOYMENTS } from "../../../api/resources.ts";
 import type { View } from "../../../api/view.ts";
 import { diff } from "../../../apply/diff.ts";
 import { withOwner } from "../../../apply/ownership.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
+import { restarting } from "../../../framework/restart.ts";
 import type { Rendered, Request } from "../request.ts";
 import { policyFor } from "../resources.ts";
-import { inventoryOf, keyOf } from "./inventory.ts";
+import { inventoryOf, isApplied, keyOf } from "./inventory.ts";
 import { standingOf, type Comparison } from "./obstacle.ts";
 
 /**
@@ -32,6 +34,9 @@ async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Ch
     const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
     await request.setting.budget.yield();
     desired.isCurrent = uid === live.value.metadata.uid && digest === digestOf(object, live.value);
+    // Whoever changes the App itself is waiting for it.
+    if (request.restart && ref.resource === DEPLOYMENTS && isApplied(request.app))
+      Object.assign(desired, restarting(object, request.restart));
   }
   return diff(desired, desired.live ?? live, policy);
 }

@@ -11,7 +11,7 @@ import type { Owned } from "../crd.ts";
 import { policyFor } from "../resources.ts";
 import { isControlledBy, APP_LABEL } from "../ownership.ts";
 import type { Request } from "../request.ts";
-import { hasOnlyNewPods } from "../rollout.ts";
+import { hasOnlyNewPods } from "../../../api/rollout.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
 
 /** What becomes of an entry of the inventory that is no longer desired. */

@@ -1,11 +1,11 @@
 import type { KubeObject, Ref } from "../../../api/object.ts";
+import { needsOf } from "../../../api/pod-references.ts";
 import { shortName } from "../../../api/resources.ts";
 import { firstFew, quote } from "../../../api/text.ts";
 import type { ConfigMap } from "../../../api/types.ts";
 import type { Fault } from "../codes.ts";
 import type { Lookup } from "../lookup.ts";
 import { isActive, isRun, workloadListsIn } from "../workload.ts";
-import { needsOf } from "./references.ts";
 
 const keysOf = ({ data, binaryData, stringData }: Partial<ConfigMap>): string[] =>
   Object.keys({ ...data, ...binaryData, ...(stringData as object | undefined) });

@@ -1,39 +1,13 @@
 import { nextIteration } from "../../../api/event-loop.ts";
 import { nearestOf } from "../../../api/nearest.ts";
-import { fileSourcesOf, referencesOf, topOf, type Reference } from "../../../api/pod-references.ts";
+import { fileSourcesOf, topOf, type Reference } from "../../../api/pod-references.ts";
 import { containersOf, type PodSpec } from "../../../api/pod-template.ts";
-import {
-  CONFIG_MAPS,
-  PRIORITY_CLASSES,
-  RUNTIME_CLASSES,
-  SECRETS,
-  SERVICE_ACCOUNTS,
-  shortName,
-  STORAGE_CLASSES,
-} from "../../../api/resources.ts";
+import { RUNTIME_CLASSES, SECRETS, shortName, STORAGE_CLASSES } from "../../../api/resources.ts";
 import { quote } from "../../../api/text.ts";
 import { identityOf, MAX_OF_A_KIND, type Fault } from "../codes.ts";
 import type { Lookup } from "../lookup.ts";
 import type { Keyed } from "../reads.ts";
 import { missingStorageClass } from "./storage.ts";
-
-/** Kubernetes makes these, and makes them again. */
-const PROVIDED = new Set([
-  `${CONFIG_MAPS}/kube-root-ca.crt`,
-  `${SERVICE_ACCOUNTS}/default`,
-  `${PRIORITY_CLASSES}/system-cluster-critical`,
-  `${PRIORITY_CLASSES}/system-node-critical`,
-]);
-
-/** What a pod cannot do without, and someone has to provide. */
-export function needsOf(pod: PodSpec): Reference[] {
-  // This driver makes Secrets as it mounts the pod's volume, and deletes them with the last such pod.
-  const makesSecrets = pod.volumes?.some(({ csi }) => csi?.driver === "secrets-store.csi.k8s.io");
-  return referencesOf(pod).filter(
-    ({ resource, name, optional, by }) =>
-      !optional && !PROVIDED.has(`${resource}/${name}`) && !(makesSecrets && resource === SECRETS && by !== "field"),
-  );
-}
 
 export const keyOf = ({ resource, name, key = "" }: Reference): string => `${resource}/${name}/${key}`;
 

@@ -18,6 +18,7 @@ import {
 import { delayOf } from "../annotations.ts";
 import { checkShape, fateUnder, renaming } from "../check-shape.ts";
 import { checkTargets } from "../check-targets.ts";
+import { checkApproval, checkRollout } from "../rollout/check.ts";
 import { typeMeantBy } from "../shape/data.ts";
 import { cappedOnDelete, notShared, sharingOf } from "../sharing.ts";
 import { isRenamed, type Spec } from "../spec.ts";
@@ -128,20 +129,24 @@ export async function checkReplication(settings: Settings, given: Input): Promis
   const input = { ...given, nextSlice: given.nextSlice ?? timeSliced() };
   const { ref, object, old } = input;
   const { spec, problems } = specOfReplication(settings, ref, object);
+  if (!spec) return problems.map(asError);
   // The rest is for whoever writes the spec. The controller reports on it by itself.
-  if (!spec || sameJson(old?.spec, object.spec)) return problems.map(asError);
+  if (sameJson(old?.spec, object.spec)) return checkApproval(input, spec);
   await input.nextSlice();
   const before = old && specOfReplication(settings, ref, old).spec;
-  const [[source, remarks], targets] = await Promise.all([
+  const [[source, remarks], targets, staged] = await Promise.all([
     spec.isRequest ? sharedSource(input, spec, before) : ownSource(input, spec),
     spec.isRequest
       ? rightsForRequest(spec)
       : checkTargets(settings, input, { spec, before: before?.isRequest ? undefined : before }),
+    checkRollout(settings, input, spec),
   ]);
   const isMoot = !spec.allowsDetach && /^hold$/i.test(String(spec.form.given("onDrift")));
   return [
     ...remarks,
     ...targets,
+    ...staged,
+    ...checkApproval(input, spec),
     ...renaming(spec, before),
     ...mistypedType(spec),
     ...(remarks.some((one) => "code" in one && one.code === "missing-object") ? switchedAway(spec, before) : []),

@@ -3,6 +3,7 @@ import type { KubeObject } from "../../../api/object.ts";
 import { MAX_ITEMS } from "../../../api/values.ts";
 import { crdOf, jsonPatch, text } from "../../../framework/crd.ts";
 import { REPLICATION } from "../resources.ts";
+import { RolloutSpec, RolloutStatus } from "../rollout/schema.ts";
 
 const MAX_OVERRIDES = 50;
 
@@ -71,6 +72,7 @@ export const ReplicationSpec = z
       .optional()
       .describe("With false, a target's users cannot detach, edit or delete its replica."),
     paused: z.boolean().optional().describe("Nothing is written or deleted within the grant."),
+    rollout: RolloutSpec.optional(),
   })
   .describe("What to copy, where to, and in what shape.");
 
@@ -90,6 +92,7 @@ const status = {
       detached: count("Their namespace has taken them over."),
       orphaned: count("They are no longer targets."),
       terminating: count("Their namespace is being deleted."),
+      staged: count("A rollout has not reached them, or was reverted."),
     })
     .optional()
     .describe("How many targets have each outcome."),
@@ -101,6 +104,7 @@ const status = {
     .describe("The first 20 targets that are not in sync, worst first. pratique explain has them all."),
   pendingDeletions: count("How many replicas are due to be deleted."),
   nextDeletionTime: text("When the first of them is."),
+  rollout: RolloutStatus.optional(),
 };
 
 export type ReplicationStatus = z.infer<z.ZodObject<typeof status>>;
@@ -115,5 +119,8 @@ export const replicationDefinition = (): KubeObject =>
       { name: "Kind", type: "string", jsonPath: ".spec.source.kind" },
       { name: "Source", type: "string", jsonPath: ".spec.source.name" },
       { name: "In sync", type: "string", jsonPath: ".status.inSync" },
+      { name: "Revision", type: "string", jsonPath: ".status.rollout.revision", priority: 1 },
+      { name: "Phase", type: "string", jsonPath: ".status.rollout.phase", priority: 1 },
+      { name: "Stage", type: "string", jsonPath: ".status.rollout.stage", priority: 1 },
     ],
   });

@@ -14,6 +14,7 @@ import { fieldOf, MAX_SHOWN, type Code, type Path, type Problem } from "../../..
 import { misshapen, pathOfIssue } from "../../../framework/shape.ts";
 import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
 import { barsOfSource, barsOfSpec } from "../bars.ts";
+import { readRollout } from "../rollout/read.ts";
 import { expressionsIn } from "../shape/expressions.ts";
 import { dataKind, keyList, metadataList, objectName, QUOTE_EXCEPTIONS } from "../shape/lists.ts";
 import { takesText, whyNotPatchable } from "../shape/overrides.ts";
@@ -182,6 +183,7 @@ export function specOfReplication(
   const forItself = "a request for another namespace's source is for this namespace alone; remove this";
   if (isRequest && given.to) reader.refuse("conflicting-fields", ["to"], forItself);
   if (isRequest && given.allowDetach === false) reader.refuse("conflicting-fields", ["allowDetach"], forItself);
+  if (isRequest && given.rollout) reader.refuse("conflicting-fields", ["rollout"], forItself);
   if (!isRequest && !given.to)
     reader.refuse(
       "required",
@@ -213,6 +215,7 @@ export function specOfReplication(
     copiesFinalizers: false,
     allowsDetach,
     isRequest,
+    rollout: given.rollout && readRollout(reader, given.rollout),
     form: formOf(given),
   };
   // With a field that could not be read, the rest may only seem to be wrong.

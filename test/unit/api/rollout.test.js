@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rolloutOf } from "../../../dist/features/apps/rollout.js";
+import { rolloutOf } from "../../../dist/api/rollout.js";
 
 const WHY = "; to see why, run: kubectl describe pods -n shop -l pratique.dev/app=web";
 const LATE = { type: "Progressing", status: "False", message: "It has timed out progressing." };

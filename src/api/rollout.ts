@@ -1,0 +1,98 @@
+import type { V1DeploymentCondition } from "@kubernetes/client-node";
+import type { Health } from "./health.ts";
+import { valueAt } from "./json.ts";
+import type { KubeObject } from "./object.ts";
+import { DAEMON_SETS, DEPLOYMENTS } from "./resources.ts";
+import { count, shellWord } from "./text.ts";
+import { isOf, workloadSpec, type Deployment, type Json } from "./types.ts";
+
+const isFailure = ({ type, status }: Json<V1DeploymentCondition>): boolean =>
+  (type === "ReplicaFailure" && status === "True") || (type === "Progressing" && status === "False");
+
+const counted = ({ status }: KubeObject, field: string): number => Number(valueAt(status, field) ?? 0);
+
+const isObserved = (workload: KubeObject): boolean =>
+  counted(workload, "observedGeneration") >= (workload.metadata.generation ?? 1);
+
+/** Pods that are shutting down count too, where the cluster reports them. */
+export function hasOnlyNewPods(deployment: Deployment): boolean {
+  const { replicas = 0, terminatingReplicas = 0, updatedReplicas = 0 } = deployment.status ?? {};
+  return isObserved(deployment) && replicas + terminatingReplicas <= updatedReplicas;
+}
+
+function describePods(workload: KubeObject): string {
+  const labels = Object.entries(workloadSpec(workload).selector?.matchLabels ?? {});
+  const selector = labels.length > 0 ? ` -l ${shellWord(labels.map((pair) => pair.join("=")).join())}` : "";
+  return `kubectl describe pods -n ${workload.metadata.namespace ?? ""}${selector}`;
+}
+
+/** How a Deployment stands, by the rules of `kubectl rollout status`, and its pods as `AVAILABLE/WANTED`. */
+export function rolloutOf(deployment: Deployment): { condition: Health; pods: string } {
+  const { spec, status } = deployment;
+  const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = status ?? {};
+  const wanted = spec?.replicas ?? 1;
+  const says = (state: Health["state"], message: string): ReturnType<typeof rolloutOf> => ({
+    condition: { state, message },
+    pods: `${available}/${wanted}`,
+  });
+  if (!isObserved(deployment)) return says("updating", "the rollout is about to start");
+  const failure = status?.conditions?.findLast(isFailure);
+  if (failure?.type === "ReplicaFailure") return says("failing", String(failure.message));
+  const isShort = available < Math.max(wanted, replicas);
+  const advice = isShort ? `; to see why, run: ${describePods(deployment)}` : "";
+  if (failure) return says("failing", String(failure.message).replace(/\.$/, "") + advice);
+  if (updated < wanted) {
+    const next = spec?.paused ? "; the Deployment is paused" : advice;
+    return says("updating", `${updated} of ${count(wanted, "pod")} updated${next}`);
+  }
+  if (replicas > updated) return says("updating", `${count(replicas - updated, "old pod")} still running${advice}`);
+  const message = `${available} of ${count(wanted, "pod")} available`;
+  return available < wanted ? says("not ready", message + advice) : says("ready", message);
+}
+
+/** That of a StatefulSet or a DaemonSet. */
+export const strategyOf = ({ spec }: KubeObject): unknown => valueAt(spec, "updateStrategy", "type");
+
+function podsOf(resource: string, workload: KubeObject): Record<"wanted" | "updated" | "available", number> {
+  const isDaemonSet = resource === DAEMON_SETS;
+  return {
+    wanted: isDaemonSet ? counted(workload, "desiredNumberScheduled") : (workloadSpec(workload).replicas ?? 1),
+    updated: counted(workload, isDaemonSet ? "updatedNumberScheduled" : "updatedReplicas"),
+    available: counted(workload, isDaemonSet ? "numberAvailable" : "availableReplicas"),
+  };
+}
+
+/** How many pods have yet to get the present template. Those below a StatefulSet's partition are not meant to. */
+export function outdatedPods(resource: string, workload: KubeObject): number {
+  const { wanted, updated } = podsOf(resource, workload);
+  const partition = Number(valueAt(workload.spec, "updateStrategy", "rollingUpdate", "partition") ?? 0);
+  return Math.max(wanted - partition - updated, 0);
+}
+
+/** A Deployment is by its own conditions, if it has a pod at all and no rollout has stalled. The others need all their pods. */
+export function isAvailable(resource: string, workload: KubeObject): boolean {
+  const { wanted, available } = podsOf(resource, workload);
+  if (!isOf(DEPLOYMENTS, { resource }, workload))
+    return counted(workload, "observedGeneration") > 0 && available >= wanted;
+  const conditions = workload.status?.conditions ?? [];
+  const isSaid = conditions.some(({ type, status }) => type === "Available" && status === "True");
+  return isSaid && available >= Math.min(wanted, 1) && !conditions.some(isFailure);
+}
+
+/** Why a workload of any of the three kinds has not finished its rollout with all pods available, if it has not. */
+export function unfinished(resource: string, workload: KubeObject): string | undefined {
+  if (isOf(DEPLOYMENTS, { resource }, workload)) {
+    const { state, message } = rolloutOf(workload).condition;
+    return state === "ready" ? undefined : message;
+  }
+  const [{ wanted, updated, available }, outdated] = [podsOf(resource, workload), outdatedPods(resource, workload)];
+  if (!isObserved(workload)) return "the rollout is about to start";
+  const advice =
+    available < wanted
+      ? `; to see why, run: ${describePods(workload)}`
+      : strategyOf(workload) === "OnDelete"
+        ? "; the strategy is OnDelete, so delete the others"
+        : "";
+  if (outdated > 0) return `${updated} of ${count(wanted, "pod")} updated${advice}`;
+  return available < wanted ? `${available} of ${count(wanted, "pod")} available${advice}` : undefined;
+}

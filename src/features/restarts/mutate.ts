@@ -1,0 +1,79 @@
+import { has, withAsOn } from "../../api/annotation.ts";
+import { sameJson, valueAt, withValueAt } from "../../api/json.ts";
+import { withAnnotations, type KubeObject } from "../../api/object.ts";
+import { lackIn } from "../../api/pod-references.ts";
+import { DEPLOYMENTS } from "../../api/resources.ts";
+import { DEPLOYMENT_REVISION, isRollback } from "../../api/rollback.ts";
+import { workloadSpec } from "../../api/types.ts";
+import { entryFor, scopeOf, textOfUsedContent, USED_CONTENT, usedContentOf } from "../../api/used-content.ts";
+import type { Entry, UsedContent } from "../../api/used-content.ts";
+import type { Input } from "../../framework/feature.ts";
+import { followedBy, MAX_FOLLOWED, type Followed } from "./followed.ts";
+import { RESTART_ON_CHANGE } from "./list.ts";
+
+/** Changing this restarts the pods. It is outside `pratique.dev/`, which would opt them in to admission. */
+export const CONTENT_HASH = ["spec", "template", "metadata", "annotations", "restarts.pratique.dev/content-hash"];
+
+/**
+ * `kubectl rollout undo` names no field manager, and leaves in place an annotation that no manifest has. One that only
+ * removes the hash shows in no other way.
+ */
+const mayBeUndo = ({ object, fieldManager = "kubectl-rollout" }: Input): boolean =>
+  fieldManager === "kubectl-rollout" &&
+  (has(USED_CONTENT, object) || object.metadata.annotations?.[DEPLOYMENT_REVISION] !== undefined);
+
+/** A write that drops the hash, or brings an older one from an export, would replace the pods for nothing. */
+function withStoredHash(input: Input): KubeObject {
+  const { ref, object, old } = input;
+  if (!old || !has(RESTART_ON_CHANGE, old)) return object;
+  if (ref.resource === DEPLOYMENTS && isRollback(input)) return withAsOn(object, old, [RESTART_ON_CHANGE]);
+  const stored = valueAt(old, ...CONTENT_HASH);
+  const isKept = stored === valueAt(object, ...CONTENT_HASH) || mayBeUndo(input);
+  return isKept ? object : withValueAt(object, CONTENT_HASH, stored);
+}
+
+/** Whether all pods are about to be replaced anyway, and so will start with the present content. */
+function replacesPods(workload: KubeObject, old: KubeObject | undefined): boolean {
+  if (!old || !sameJson(workloadSpec(workload).template, workloadSpec(old).template)) return true;
+  const resumes = valueAt(old.spec, "paused") === true && valueAt(workload.spec, "paused") !== true;
+  const isObserved = valueAt(old.status, "observedGeneration") === old.metadata.generation;
+  return resumes && isObserved && !valueAt(old.status, "updatedReplicas");
+}
+
+/**
+ * What the pods have of one object. There is no entry while they cannot start for want of it: once it is there they
+ * start by themselves, with what it then holds.
+ */
+async function entryOf(
+  input: Input,
+  one: Followed,
+  stored: UsedContent,
+  isAfresh: boolean,
+): Promise<Entry | undefined> {
+  const { ref, object, old, view, key } = input;
+  const place = { key, namespace: ref.namespace };
+  const recorded = stored.get(one.title)?.scope === scopeOf(place, one) ? stored.get(one.title) : undefined;
+  // Only the controller looks for a new revision, so that applying a file again changes nothing.
+  if (recorded && !isAfresh && object !== old) return recorded;
+  const read = await view.get({ resource: one.resource, namespace: ref.namespace, name: one.name });
+  if (read.is === "unknown") return recorded;
+  await input.nextSlice?.();
+  const found = read.is === "found" ? read.value : undefined;
+  const now = lackIn(found, one.needs) === undefined ? entryFor(place, one, found) : undefined;
+  return recorded && !isAfresh && recorded.hash !== now?.hash ? recorded : now;
+}
+
+async function withRecord(input: Input, workload: KubeObject, followed: Followed[]): Promise<KubeObject> {
+  const [stored, isAfresh] = [usedContentOf(input.old), replacesPods(workload, input.old)];
+  const entries = await Promise.all(followed.map((one) => entryOf(input, one, stored, isAfresh)));
+  const content = new Map(followed.flatMap(({ title }, i) => (entries[i] ? [[title, entries[i]] as const] : [])));
+  return withAnnotations(workload, { [USED_CONTENT.key]: textOfUsedContent(content) });
+}
+
+/** Keeps the record of what the pods were started with. It never restarts them. */
+export function mutateWorkload(input: Input): KubeObject | Promise<KubeObject> {
+  const workload = withStoredHash(input);
+  const followed = followedBy(workload);
+  if (!followed || followed.length > MAX_FOLLOWED) return withAsOn(workload, undefined, [USED_CONTENT]);
+  return withRecord(input, workload, followed);
+}
