@@ -58,7 +58,11 @@ export async function startStandInNode(client: Client): Promise<() => void> {
     if (isTerminating(pod)) {
       const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
       await client.transport.json({ method: "DELETE", path, body });
-    } else if (pod.spec?.restartPolicy === "Always" && pod.spec.schedulerName === SCHEDULER && pod.status?.phase === "Pending") {
+    } else if (
+      pod.spec?.restartPolicy === "Always" &&
+      pod.spec.schedulerName === SCHEDULER &&
+      pod.status?.phase === "Pending"
+    ) {
       const body = { metadata: { name: ref.name }, target: { kind: "Node", name: NODE } };
       if (!pod.spec.nodeName) await client.transport.json({ method: "POST", path: `${path}/binding`, body });
       await client.write({ do: "merge", ref, subresource: "status", patch: { status: runningStatus(pod, ++serial) } });

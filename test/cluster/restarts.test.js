@@ -5,7 +5,16 @@ import { may, namespacesUnder, test, userWith } from "../support/fixtures.js";
 import { listOf, ok } from "../support/kube.js";
 import { base64, configMap, secret } from "../support/objects.js";
 import { says } from "../support/replications.js";
-import { consumer, fromKey, hashOn, pastQuietPeriod, restartedBy, restartEvents, RESTARTING, templatesOf } from "../support/restarts.js";
+import {
+  consumer,
+  fromKey,
+  hashOn,
+  pastQuietPeriod,
+  restartedBy,
+  restartEvents,
+  RESTARTING,
+  templatesOf,
+} from "../support/restarts.js";
 
 const KINDS = ["Deployment", "StatefulSet", "DaemonSet"];
 const USES_KEY = { env: [fromKey("ConfigMap", "settings", "key")] };
@@ -13,26 +22,36 @@ const set = (kube, object, data) => () => kube.merge(object, { data });
 const hashesOn = (kube, objects) => Promise.all(objects.map((one) => hashOn(kube, one)));
 
 describe.concurrent("restart-on-change", () => {
-  test.for(KINDS)("a %s restarts once for changes that come together, and not for opting in", async (kind, { kube, ns }) => {
-    const [settings, db] = [await kube.create(configMap(ns, "settings")), await kube.create(secret(ns, "db"))];
-    const env = [...USES_KEY.env, fromKey("Secret", "db", "password")];
-    const web = await kube.create(consumer(ns, "web", {}, { kind, env }));
-    await kube.annotate(web, RESTARTING);
-    await says(kube, web, "ready", "^restarts when configmap/settings or secret/db changes$");
-    await kube.merge(settings, { metadata: { labels: { team: "a" } }, data: { unused: "x" } });
-    await pastQuietPeriod(kube, ns);
-    expect(await hashOn(kube, web)).toBeUndefined();
+  test.for(KINDS)(
+    "a %s restarts once for changes that come together, and not for opting in",
+    async (kind, { kube, ns }) => {
+      const [settings, db] = [await kube.create(configMap(ns, "settings")), await kube.create(secret(ns, "db"))];
+      const env = [...USES_KEY.env, fromKey("Secret", "db", "password")];
+      const web = await kube.create(consumer(ns, "web", {}, { kind, env }));
+      await kube.annotate(web, RESTARTING);
+      await says(kube, web, "ready", "^restarts when configmap/settings or secret/db changes$");
+      await kube.merge(settings, { metadata: { labels: { team: "a" } }, data: { unused: "x" } });
+      await pastQuietPeriod(kube, ns);
+      expect(await hashOn(kube, web)).toBeUndefined();
 
-    await restartedBy(kube, web, () => Promise.all([set(kube, settings, { key: "2" })(), set(kube, db, { password: base64("s3cret") })()]));
-    await pastQuietPeriod(kube, ns);
-    expect(await templatesOf(kube, web)).toBe(2);
-    expect(await restartEvents(kube, web)).toEqual(["Restarting: Restarting, since configmap/settings, secret/db changed"]);
-    expect(JSON.stringify(await kube.get(web))).not.toMatch(new RegExp(`s3cret|${base64("s3cret")}`));
-  });
+      await restartedBy(kube, web, () =>
+        Promise.all([set(kube, settings, { key: "2" })(), set(kube, db, { password: base64("s3cret") })()]),
+      );
+      await pastQuietPeriod(kube, ns);
+      expect(await templatesOf(kube, web)).toBe(2);
+      expect(await restartEvents(kube, web)).toEqual([
+        "Restarting: Restarting, since configmap/settings, secret/db changed",
+      ]);
+      expect(JSON.stringify(await kube.get(web))).not.toMatch(new RegExp(`s3cret|${base64("s3cret")}`));
+    },
+  );
 
   test("each route to content counts, and only for the keys that it takes", async ({ kube, ns }) => {
     const settings = await kube.create(configMap(ns, "settings", {}, { key: "1", other: "1" }));
-    const mounted = (volume, mount) => ({ volumeMounts: [{ name: "v", mountPath: "/v", ...mount }], pod: { volumes: [{ name: "v", ...volume }] } });
+    const mounted = (volume, mount) => ({
+      volumeMounts: [{ name: "v", mountPath: "/v", ...mount }],
+      pod: { volumes: [{ name: "v", ...volume }] },
+    });
     const whole = { configMap: { name: "settings" } };
     const routes = {
       variable: USES_KEY,
@@ -44,7 +63,9 @@ describe.concurrent("restart-on-change", () => {
       projected: mounted({ projected: { sources: [whole, { downwardAPI: { items: [] } }] } }),
       unmounted: { pod: { volumes: [{ name: "v", ...whole }] } },
     };
-    const all = await Promise.all(Object.entries(routes).map(([name, fields]) => kube.create(consumer(ns, name, RESTARTING, fields))));
+    const all = await Promise.all(
+      Object.entries(routes).map(([name, fields]) => kube.create(consumer(ns, name, RESTARTING, fields))),
+    );
     async function restartedFor(data) {
       const before = await hashesOn(kube, all);
       await kube.merge(settings, { data });
@@ -72,7 +93,10 @@ describe.concurrent("restart-on-change", () => {
   test("what would keep new pods from starting restarts nothing until it is put right", async ({ kube, ns }) => {
     const [settings, db] = [await kube.create(configMap(ns, "settings")), await kube.create(secret(ns, "db"))];
     const env = [...USES_KEY.env, fromKey("Secret", "db", "password")];
-    const [web, api] = [consumer(ns, "web", RESTARTING, { env }), consumer(ns, "api", { "restart-on-change": "configmap/settings" }, { env })];
+    const [web, api] = [
+      consumer(ns, "web", RESTARTING, { env }),
+      consumer(ns, "api", { "restart-on-change": "configmap/settings" }, { env }),
+    ];
     await kube.apply([web, api]);
     await kube.merge(db, { data: { password: null, pasword: base64("x") } });
     await says(kube, web, "error", 'not restarted, since secret/db has no key "password" and new pods could not start');
@@ -84,12 +108,19 @@ describe.concurrent("restart-on-change", () => {
     expect(await kube.events(web)).toContainEqual(expect.stringMatching(/^Error: not restarted/));
 
     await restartedBy(kube, web, () => kube.create(secret(ns, "db")));
-    await eventually(async () => expect(await restartEvents(kube, web)).toEqual(["Restarting: Restarting, since configmap/settings changed"]));
+    await eventually(async () =>
+      expect(await restartEvents(kube, web)).toEqual(["Restarting: Restarting, since configmap/settings changed"]),
+    );
   });
 
-  test("an object that comes after its workload, or is made again as it was, restarts nothing, unless it is optional", async ({ kube, ns }) => {
+  test("an object that comes after its workload, or is made again as it was, restarts nothing, unless it is optional", async ({
+    kube,
+    ns,
+  }) => {
     const web = await kube.create(consumer(ns, "web", RESTARTING, USES_KEY));
-    const lax = await kube.create(consumer(ns, "lax", RESTARTING, { env: [fromKey("ConfigMap", "settings", "key", { optional: true })] }));
+    const lax = await kube.create(
+      consumer(ns, "lax", RESTARTING, { env: [fromKey("ConfigMap", "settings", "key", { optional: true })] }),
+    );
     await says(kube, web, "pending", "new pods cannot start while configmap/settings does not exist");
     await restartedBy(kube, lax, () => kube.create(configMap(ns, "settings")));
     await ok(kube.kubectl(["replace", "--force", "-f", "-"], listOf(configMap(ns, "settings"))));
@@ -98,12 +129,18 @@ describe.concurrent("restart-on-change", () => {
     await restartedBy(kube, web, set(kube, configMap(ns, "settings"), { key: "2" }));
   });
 
-  test("content that goes back restarts again, even after the workload's own rollout took the change along", async ({ kube, ns }) => {
+  test("content that goes back restarts again, even after the workload's own rollout took the change along", async ({
+    kube,
+    ns,
+  }) => {
     const settings = await kube.create(configMap(ns, "settings"));
     const web = consumer(ns, "web", RESTARTING, USES_KEY);
     await kube.apply(web);
     await restartedBy(kube, web, set(kube, settings, { key: "a" }));
-    await kube.apply([configMap(ns, "settings", {}, { key: "b" }), consumer(ns, "web", RESTARTING, { ...USES_KEY, image: "app:2" })]);
+    await kube.apply([
+      configMap(ns, "settings", {}, { key: "b" }),
+      consumer(ns, "web", RESTARTING, { ...USES_KEY, image: "app:2" }),
+    ]);
     await pastQuietPeriod(kube, ns);
     expect(await templatesOf(kube, web)).toBe(3);
     await restartedBy(kube, web, set(kube, settings, { key: "a" }));
@@ -125,23 +162,35 @@ describe.concurrent("restart-on-change", () => {
 
   test("under OnDelete no pod goes, and the state says how many are out of date", async ({ kube, ns }) => {
     const settings = await kube.create(configMap(ns, "settings"));
-    const db = consumer(ns, "db", RESTARTING, { ...USES_KEY, kind: "StatefulSet", replicas: 1, spec: { updateStrategy: { type: "OnDelete" } } });
+    const db = consumer(ns, "db", RESTARTING, {
+      ...USES_KEY,
+      kind: "StatefulSet",
+      replicas: 1,
+      spec: { updateStrategy: { type: "OnDelete" } },
+    });
     expect((await kube.apply(db)).stderr).toContain("a pod gets new content only once you delete it");
     const pod = named("Pod", ns, "db-0");
     const { metadata } = await eventually(async () => (await kube.get(pod)) ?? Promise.reject(new Error("no pod")));
     await restartedBy(kube, db, set(kube, settings, { key: "2" }));
     await says(kube, db, "paused", "1 pod must be deleted to get the present content");
-    expect(await restartEvents(kube, db)).toEqual([expect.stringMatching(/^RestartNeeded: configmap\/settings changed/)]);
+    expect(await restartEvents(kube, db)).toEqual([
+      expect.stringMatching(/^RestartNeeded: configmap\/settings changed/),
+    ]);
     expect((await kube.get(pod)).metadata.uid).toBe(metadata.uid);
     await kube.delete(pod);
     await says(kube, db, "ready");
   });
 
-  test("one source restarts the users of all its replicas, the first ten at once and the rest in turn", async ({ kube, ns }) => {
+  test("one source restarts the users of all its replicas, the first ten at once and the rest in turn", async ({
+    kube,
+    ns,
+  }) => {
     const teams = await namespacesUnder(kube, ns, "a", "b");
     const source = await kube.create(configMap(ns, "settings", { "replicate-to": `${ns}-*` }));
     await says(kube, source, "ready", "2 of 2");
-    const all = await Promise.all(Array.from({ length: 25 }, (_, i) => kube.create(consumer(teams[i % 2], `web-${i}`, RESTARTING, USES_KEY))));
+    const all = await Promise.all(
+      Array.from({ length: 25 }, (_, i) => kube.create(consumer(teams[i % 2], `web-${i}`, RESTARTING, USES_KEY))),
+    );
     const began = performance.now();
     await kube.merge(source, { data: { key: "2" } });
     await eventually(async () => expect(await hashesOn(kube, all)).not.toContain(undefined));
@@ -164,11 +213,17 @@ describe.concurrent("restart-on-change", () => {
     await settled(kube, web, "ready");
     expect(await templatesOf(kube, deployment)).toBe(2);
     expect(await restartEvents(kube, deployment)).toEqual(["Restarting: Restarting, since secret/db changed"]);
-    const { stderr } = await kube.apply({ ...configMap(ns, settings.metadata.name), data: { key: "2" } }, "--dry-run=server");
+    const { stderr } = await kube.apply(
+      { ...configMap(ns, settings.metadata.name), data: { key: "2" } },
+      "--dry-run=server",
+    );
     expect(stderr).toContain("Warning: would restart deployment/web\n");
   });
 
-  test("a server dry run and a plan name what would restart, but only to those who may list it", async ({ kube, ns }) => {
+  test("a server dry run and a plan name what would restart, but only to those who may list it", async ({
+    kube,
+    ns,
+  }) => {
     await kube.apply([
       configMap(ns, "settings", {}, { key: "1", other: "1" }),
       consumer(ns, "web", RESTARTING, USES_KEY),
@@ -189,7 +244,9 @@ describe.concurrent("restart-on-change", () => {
     const as = await userWith(kube, ns, user, [may("", "configmaps"), may("apps", "statefulsets", ["list"])]);
     const counted = "would restart statefulset/db, and 1 workload that you cannot list";
     expect(await dryRun(as)).toContain(counted);
-    const planned = await ok(kube.pratique(["plan", "-f", "-", "--kubeconfig", await kube.kubeconfigAs(user)], listOf(changed)));
+    const planned = await ok(
+      kube.pratique(["plan", "-f", "-", "--kubeconfig", await kube.kubeconfigAs(user)], listOf(changed)),
+    );
     expect(planned.stdout).toContain(counted);
     expect(planned.stdout).not.toContain("deployment/");
   });

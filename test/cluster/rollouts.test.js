@@ -19,7 +19,9 @@ const test = base.extend({
 });
 
 const THREE = ["dev", "staging", "prod"];
-const STUCK = { waitingFor: [{ workload: "deployment/web", message: expect.stringContaining("1 old pod still running") }] };
+const STUCK = {
+  waitingFor: [{ workload: "deployment/web", message: expect.stringContaining("1 old pod still running") }],
+};
 
 /** Lets a stage that is known to be stuck time out at once. */
 async function timedOut(it, fields = STUCK) {
@@ -30,25 +32,42 @@ async function timedOut(it, fields = STUCK) {
   return progress;
 }
 
-const versionsIn = (kube, ns) => Promise.all([secret(ns, "db"), userOfDb(ns)].map(async (one) => (await kube.get(one)).metadata.resourceVersion));
-const annotate = (kube, ns, value, ...flags) => kube.kubectl(["annotate", "--overwrite", "replication/db", "-n", ns, `pratique.dev/approve=${value}`, ...flags]);
+const versionsIn = (kube, ns) =>
+  Promise.all([secret(ns, "db"), userOfDb(ns)].map(async (one) => (await kube.get(one)).metadata.resourceVersion));
+const annotate = (kube, ns, value, ...flags) =>
+  kube.kubectl(["annotate", "--overwrite", "replication/db", "-n", ns, `pratique.dev/approve=${value}`, ...flags]);
 
 describe.concurrent("a rollout", () => {
-  test("goes stage by stage, and each approval opens one stage for someone who may edit the Replication", async ({ kube, ns }) => {
+  test("goes stage by stage, and each approval opens one stage for someone who may edit the Replication", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { envs: THREE, rollout: { manual: ["staging", "prod"] } });
     const first = await it.until({ phase: "Complete" });
     await it.change("second");
     const { revision } = await it.until({ phase: "AwaitingApproval", stage: "staging", lastGood: first.revision });
     expect(await it.passwords()).toEqual(["second", "first", "first"]);
-    await says(kube, it.owner, "paused", `to give it, run: kubectl annotate --overwrite replication/db -n ${ns} pratique.dev/approve=${revision}; 1 of 3 in sync`);
+    await says(
+      kube,
+      it.owner,
+      "paused",
+      `to give it, run: kubectl annotate --overwrite replication/db -n ${ns} pratique.dev/approve=${revision}; 1 of 3 in sync`,
+    );
 
-    const reader = await userWith(kube, ns, `${ns}-reader`, [may("pratique.dev", "replications", ["get"]), may("", "secrets")]);
+    const reader = await userWith(kube, ns, `${ns}-reader`, [
+      may("pratique.dev", "replications", ["get"]),
+      may("", "secrets"),
+    ]);
     expect((await annotate(kube, ns, revision, reader)).stderr).toContain("Forbidden");
-    expect((await annotate(kube, ns, first.revision)).stderr).toContain(`approves nothing yet; the present revision is ${revision}`);
+    expect((await annotate(kube, ns, first.revision)).stderr).toContain(
+      `approves nothing yet; the present revision is ${revision}`,
+    );
     const editor = await userWith(kube, ns, `${ns}-editor`, [may("pratique.dev", "replications", ["get", "patch"])]);
     expect((await ok(annotate(kube, ns, revision, editor))).stderr).toBe("");
     await it.until({ phase: "AwaitingApproval", stage: "prod" });
-    expect((await annotate(kube, ns, revision)).stderr).toContain(`each approval counts once; for stage prod, write "${revision}/prod"`);
+    expect((await annotate(kube, ns, revision)).stderr).toContain(
+      `each approval counts once; for stage prod, write "${revision}/prod"`,
+    );
     expect(await it.passwords()).toEqual(["second", "second", "first"]);
 
     await ok(annotate(kube, ns, `${revision}/prod`));
@@ -58,12 +77,21 @@ describe.concurrent("a rollout", () => {
     expect((await kube.events(it.owner)).filter((one) => one.startsWith("StageStarted"))).toHaveLength(3);
   });
 
-  test("reverts a bad change in dev, touches nothing in prod, and shows who failed to those who may see them", async ({ kube, ns }) => {
+  test("reverts a bad change in dev, touches nothing in prod, and shows who failed to those who may see them", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { onFailure: "Revert" } });
     const untouched = await versionsIn(kube, `${ns}-prod`);
-    await kube.merge(it.source, { metadata: { annotations: { "pratique.dev/stamp": "true", rotated: "today" } }, data: { password: base64("bad") } });
+    await kube.merge(it.source, {
+      metadata: { annotations: { "pratique.dev/stamp": "true", rotated: "today" } },
+      data: { password: base64("bad") },
+    });
     const { revision, failed, phase } = await timedOut(it);
-    expect([phase, failed]).toMatchObject(["Reverted", [{ cluster: "local", namespace: `${ns}-dev`, workload: "deployment/web" }]]);
+    expect([phase, failed]).toMatchObject([
+      "Reverted",
+      [{ cluster: "local", namespace: `${ns}-dev`, workload: "deployment/web" }],
+    ]);
     await holds(kube, at(it.source, `${ns}-dev`), { password: "first" });
     await eventually(async () => expect(await restartEvents(kube, userOfDb(`${ns}-dev`))).toHaveLength(2));
     await untilAvailable(kube, userOfDb(`${ns}-dev`));
@@ -71,7 +99,11 @@ describe.concurrent("a rollout", () => {
     expect(await versionsIn(kube, `${ns}-prod`)).toEqual(untouched);
 
     const { stdout } = await kube.pratique(["status", "-n", ns]);
-    expect(stdout).toMatch(new RegExp(`stage dev +error +reverted to r.*; 1 target\n.*deployment/web in local/${ns}-dev +error .*\n.*stage prod +paused +not reached`));
+    expect(stdout).toMatch(
+      new RegExp(
+        `stage dev +error +reverted to r.*; 1 target\n.*deployment/web in local/${ns}-dev +error .*\n.*stage prod +paused +not reached`,
+      ),
+    );
     await userWith(kube, ns, `${ns}-owner`, [may("pratique.dev", "replications"), may("", "secrets")]);
     const limited = await kube.pratique(["status", "-n", ns, "--kubeconfig", await kube.kubeconfigAs(`${ns}-owner`)]);
     expect(limited.stdout).toMatch(/stage dev +error .*\n.*1 workload +error +in namespaces that you cannot see/);
@@ -81,7 +113,10 @@ describe.concurrent("a rollout", () => {
     await says(kube, it.owner, "ready", "2 of 2 in sync");
   });
 
-  test("that is halted is carried on only by an approval given since, and what it broke is no excuse for the next change", async ({ kube, ns }) => {
+  test("that is halted is carried on only by an approval given since, and what it broke is no excuse for the next change", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { manual: ["prod"] } });
     // With no surge, the workload is wholly down once a bad pod has replaced the good one.
     await kube.merge(userOfDb(`${ns}-dev`), { spec: { strategy: { type: "Recreate", rollingUpdate: null } } });
@@ -103,7 +138,10 @@ describe.concurrent("a rollout", () => {
     await eventually(async () => expect((await it.progress()).baselines).toBeUndefined());
   });
 
-  test("is not held up by a workload that was broken before, and says where only time was waited", async ({ kube, ns }) => {
+  test("is not held up by a workload that was broken before, and says where only time was waited", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { wait: "1s" } });
     const dev = `${ns}-dev`;
     await kube.delete(userOfDb(dev));
@@ -111,7 +149,12 @@ describe.concurrent("a rollout", () => {
     await untilAvailable(kube, await kube.create(userOfDb(dev, "plain", {}, { kind: "StatefulSet" })));
     await it.change("second");
     await it.until({ phase: "Complete" });
-    await says(kube, it.owner, "ready", "only time was waited in stage dev, where no available workload restarts for it");
+    await says(
+      kube,
+      it.owner,
+      "ready",
+      "only time was waited in stage dev, where no available workload restarts for it",
+    );
     expect(await it.passwords()).toEqual(["second", "second"]);
   });
 
@@ -131,10 +174,18 @@ describe.concurrent("a rollout", () => {
     await it.until({ phase: "Complete" });
   });
 
-  test("fails a stage before it takes away a key that is needed there, by the source or by the spec", async ({ kube, ns }) => {
+  test("fails a stage before it takes away a key that is needed there, by the source or by the spec", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { texts: { user: "app" } });
     const untouched = await versionsIn(kube, `${ns}-dev`);
-    const lack = { phase: "Halted", stage: "dev", reason: "KeyNeeded", failed: [{ message: expect.stringContaining('has no key "password"') }] };
+    const lack = {
+      phase: "Halted",
+      stage: "dev",
+      reason: "KeyNeeded",
+      failed: [{ message: expect.stringContaining('has no key "password"') }],
+    };
     await it.change(null);
     await it.until(lack);
     await it.change("first");
@@ -161,7 +212,10 @@ describe.concurrent("a rollout", () => {
     await it.until({ phase: "Complete" });
   });
 
-  test("gives the last good content to targets that appear or move to a later stage, and revokes at once", async ({ kube, ns }) => {
+  test("gives the last good content to targets that appear or move to a later stage, and revokes at once", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { manual: ["prod"] }, spec: { onDelete: "Delete" } });
     await Promise.all([stageNamespace(kube, ns, "dev", "moving"), stageNamespace(kube, ns, "prod", "revoked")]);
     await says(kube, it.owner, "ready", "4 of 4");
@@ -201,7 +255,10 @@ describe.concurrent("a rollout", () => {
     expect(await kube.marks(at(it.source, `${ns}-prod`))).not.toHaveProperty("orphaned-at");
   });
 
-  test("that has lost its last good content leaves later stages as they are, and halts where it would revert", async ({ kube, ns }) => {
+  test("that has lost its last good content leaves later stages as they are, and halts where it would revert", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { onFailure: "Revert" } });
     const { metadata } = await lastGoodOf(kube, it.owner);
     await kube.delete(secret(metadata.namespace, metadata.name));
@@ -218,8 +275,14 @@ describe.concurrent("a rollout", () => {
     await says(kube, it.owner, "ready", "3 of 3 in sync");
   });
 
-  test("keeps only what is copied, gives it to nobody who may not read its source, and deletes it with the Replication", async ({ kube, ns }) => {
-    const it = await released(kube, ns, { texts: { root: "never-copied" }, spec: { keys: ["!root"], as: { name: "db" } } });
+  test("keeps only what is copied, gives it to nobody who may not read its source, and deletes it with the Replication", async ({
+    kube,
+    ns,
+  }) => {
+    const it = await released(kube, ns, {
+      texts: { root: "never-copied" },
+      spec: { keys: ["!root"], as: { name: "db" } },
+    });
     const kept = await lastGoodOf(kube, it.owner);
     const text = gunzipSync(Buffer.from(kept.data["content.json.gz"], "base64")).toString();
     expect([text.includes(base64("first")), text.includes(base64("never-copied"))]).toEqual([true, false]);
@@ -227,38 +290,67 @@ describe.concurrent("a rollout", () => {
     expect(JSON.stringify(outside)).not.toMatch(new RegExp(`"first"|${base64("first")}`));
 
     const own = await kube.create(secret(ns, "mine"));
-    const as = await userWith(kube, ns, `${ns}-editor`, [may("pratique.dev", "replications"), { ...may("", "secrets"), resourceNames: ["mine"] }]);
-    const { stderr } = await kube.tryApply(replication(ns, "db", own, { ...it.owner.spec, source: { kind: "Secret", name: "mine" } }), as);
-    expect(stderr).toContain('releasing the last good content, which is that of secret/db, takes "get" on secrets "db"');
+    const as = await userWith(kube, ns, `${ns}-editor`, [
+      may("pratique.dev", "replications"),
+      { ...may("", "secrets"), resourceNames: ["mine"] },
+    ]);
+    const { stderr } = await kube.tryApply(
+      replication(ns, "db", own, { ...it.owner.spec, source: { kind: "Secret", name: "mine" } }),
+      as,
+    );
+    expect(stderr).toContain(
+      'releasing the last good content, which is that of secret/db, takes "get" on secrets "db"',
+    );
 
     await it.set(null);
-    await eventually(async () => expect([await lastGoodOf(kube, it.owner), await it.progress()]).toEqual([undefined, undefined]));
+    await eventually(async () =>
+      expect([await lastGoodOf(kube, it.owner), await it.progress()]).toEqual([undefined, undefined]),
+    );
     await it.set(it.owner.spec.rollout);
     await it.until({ phase: "Complete" });
     await kube.delete(it.owner);
     await eventually(async () => expect(await lastGoodOf(kube, it.owner)).toBeUndefined());
   });
 
-  test("is shown by a server dry run and a plan of its source, with hidden workloads only counted", async ({ kube, ns }) => {
+  test("is shown by a server dry run and a plan of its source, with hidden workloads only counted", async ({
+    kube,
+    ns,
+  }) => {
     const it = await released(kube, ns, { rollout: { manual: ["prod"] } });
     const changed = secret(ns, "db", {}, { password: "second" });
     const notes = [
-      expect.stringMatching(/^replication\/db: would release revision r\w{10} to dev \(1 target\), then prod \(1 target, after approval\)$/),
+      expect.stringMatching(
+        /^replication\/db: would release revision r\w{10} to dev \(1 target\), then prod \(1 target, after approval\)$/,
+      ),
       `replication/db: stage dev: would restart deployment/web in ${ns}-dev`,
       `replication/db: stage prod: would restart deployment/web in ${ns}-prod`,
     ];
-    const dryRun = async (...flags) => (await kube.apply(changed, "--dry-run=server", "--server-side", "--force-conflicts", ...flags)).stderr.match(/(?<=^Warning: ).*/gm);
+    const dryRun = async (...flags) =>
+      (await kube.apply(changed, "--dry-run=server", "--server-side", "--force-conflicts", ...flags)).stderr.match(
+        /(?<=^Warning: ).*/gm,
+      );
     const plan = async (...flags) => (await ok(kube.pratique(["plan", "-f", "-", ...flags], listOf(changed)))).stdout;
-    const notesIn = (text) => text.split("Stages and restarts:\n")[1].split("\n\n")[0].match(/(?<=^ {2}secret\/db in \w+: ).*/gm);
+    const notesIn = (text) =>
+      text
+        .split("Stages and restarts:\n")[1]
+        .split("\n\n")[0]
+        .match(/(?<=^ {2}secret\/db in \w+: ).*/gm);
     const [told, planned] = [await dryRun(), await plan()];
     expect([told, notesIn(planned)]).toEqual([notes, told]);
-    expect(planned.match(/^update .*/gm)).toEqual([`update secret/db in ${ns}`, `update deployment/web in ${ns}-dev`, `update secret/db in ${ns}-dev`]);
+    expect(planned.match(/^update .*/gm)).toEqual([
+      `update secret/db in ${ns}`,
+      `update deployment/web in ${ns}-dev`,
+      `update secret/db in ${ns}-dev`,
+    ]);
 
     const user = `${ns}-owner`;
     const as = await userWith(kube, ns, user, [may("pratique.dev", "replications"), may("", "secrets")]);
     await userWith(kube, `${ns}-dev`, user, [may("apps", "deployments", ["list"])]);
     const limited = [...told.slice(0, 2), "replication/db: stage prod: would restart 1 workload that you cannot list"];
-    expect([await dryRun(as), notesIn(await plan("--kubeconfig", await kube.kubeconfigAs(user)))]).toEqual([limited, limited]);
+    expect([await dryRun(as), notesIn(await plan("--kubeconfig", await kube.kubeconfigAs(user)))]).toEqual([
+      limited,
+      limited,
+    ]);
     expect(await textsOf(kube, it.source)).toEqual({ password: "first" });
     await it.change("second");
     expect(told[0]).toContain((await it.progress()).revision);

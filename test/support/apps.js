@@ -17,6 +17,7 @@ export const bundle = (ns, name, spec) => app(ns, name, { image: undefined, ...s
 const API_VERSIONS = {
   App: "pratique.dev/v1alpha1",
   Deployment: "apps/v1",
+  StatefulSet: "apps/v1",
   CronJob: "batch/v1",
   Ingress: "networking.k8s.io/v1",
   HorizontalPodAutoscaler: "autoscaling/v2",

@@ -8,9 +8,9 @@ export function replication(ns, name, { kind, metadata }, spec = {}) {
   return manifest("pratique.dev/v1alpha1", "Replication", ns, name, {}, { spec: { source, ...spec } });
 }
 
-/** The state and message of a source or, once they are about its latest spec, of a Replication. */
+/** The state and message of a source or, once they are about its latest spec, of a Replication or an App. */
 async function healthOf(kube, owner) {
-  if (owner.kind !== "Replication") return kube.marks(owner);
+  if (!["Replication", "App"].includes(owner.kind)) return kube.marks(owner);
   const { status, metadata } = await kube.get(owner);
   return status.observedGeneration === metadata.generation ? status : {};
 }

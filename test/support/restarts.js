@@ -55,4 +55,5 @@ export async function templatesOf(kube, object) {
   return all.filter((one) => one.metadata.ownerReferences[0].name === metadata.name).length;
 }
 
-export const restartEvents = async (kube, object) => (await kube.events(object)).filter((one) => one.startsWith("Restart"));
+export const restartEvents = async (kube, object) =>
+  (await kube.events(object)).filter((one) => one.startsWith("Restart"));

@@ -15,11 +15,18 @@ const SCHEDULER = "played";
 export function playPods(kube, prefix, onStart = () => {}) {
   async function start({ namespace, name }) {
     const pod = await kube.get(manifest("v1", "Pod", namespace, name));
-    if (pod?.spec.schedulerName !== SCHEDULER || pod.status.phase !== "Pending" || pod.metadata.deletionTimestamp) return;
+    if (pod?.spec.schedulerName !== SCHEDULER || pod.status.phase !== "Pending" || pod.metadata.deletionTimestamp)
+      return;
     const { password } = (await textsOf(kube, secret(namespace, "db"))) ?? {};
     if (password === undefined) throw new Error("it waits for its Secret");
     onStart({ namespace, password });
-    const conditions = [{ type: "Ready", status: password.startsWith("bad") ? "False" : "True", lastTransitionTime: new Date().toISOString() }];
+    const conditions = [
+      {
+        type: "Ready",
+        status: password.startsWith("bad") ? "False" : "True",
+        lastTransitionTime: new Date().toISOString(),
+      },
+    ];
     await kube.merge(pod, { status: { phase: "Running", conditions } }, { subresource: "status" });
   }
   let isStopped = false;
@@ -36,7 +43,12 @@ export function playPods(kube, prefix, onStart = () => {}) {
 
 /** A workload with one pod that takes its password from the Secret `db`. */
 export const userOfDb = (ns, name = "web", marks = RESTARTING, more = {}) =>
-  consumer(ns, name, marks, { replicas: 1, env: [fromKey("Secret", "db", "password")], pod: { schedulerName: SCHEDULER }, ...more });
+  consumer(ns, name, marks, {
+    replicas: 1,
+    env: [fromKey("Secret", "db", "password")],
+    pod: { schedulerName: SCHEDULER },
+    ...more,
+  });
 
 export const untilAvailable = (kube, workload) =>
   eventually(async () => {
@@ -65,7 +77,8 @@ export async function released(kube, ns, { envs = ["dev", "prod"], rollout, spec
   await says(kube, owner, "ready");
   await Promise.all(names.map(async (name) => untilAvailable(kube, await kube.create(userOfDb(name)))));
   const progress = async () => (await kube.get(owner)).status.rollout;
-  const passwordIn = async (suffix, cluster = kube) => (await textsOf(cluster, at(source, `${ns}-${suffix}`)))?.password;
+  const passwordIn = async (suffix, cluster = kube) =>
+    (await textsOf(cluster, at(source, `${ns}-${suffix}`)))?.password;
   return {
     source,
     owner,
@@ -93,6 +106,8 @@ export async function released(kube, ns, { envs = ["dev", "prod"], rollout, spec
 /** The Secret in which a Replication's last good content is kept. */
 export async function lastGoodOf(kube, { metadata: { namespace, name } }) {
   const all = await kube.client.list({ resource: "secrets", namespace: "pratique-system" });
-  const kept = all.find((one) => one.metadata.annotations?.["rollouts.pratique.dev/replication"] === `${namespace}/${name}`);
+  const kept = all.find(
+    (one) => one.metadata.annotations?.["rollouts.pratique.dev/replication"] === `${namespace}/${name}`,
+  );
   return kept && kube.get(secret("pratique-system", kept.metadata.name));
 }

@@ -54,7 +54,7 @@ test("the backoff doubles up to half a minute", () =>
   expect([0, 1, 2, 9, 5000].map(backoffMs)).toEqual([100, 200, 400, 30_000, 30_000]));
 
 test("status writes come five at once, then one every five seconds", () => {
-  const limiter = new RateLimiter();
+  const limiter = new RateLimiter(5, 5000);
   expect([0, 0, 0, 0, 0, 0, 1000, 5000, 5000].map((now) => limiter.take(now))).toEqual([
     0, 0, 0, 0, 0, 5000, 4000, 0, 5000,
   ]);
