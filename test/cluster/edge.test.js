@@ -11,6 +11,8 @@ import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
 import { marksOf, ok } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, portsOf, secret, service, workload } from "../support/objects.js";
 import { holds, replication, says, textsOf } from "../support/replications.js";
+import { restartEvents } from "../support/restarts.js";
+import { playPods, released, stageNamespace, untilAvailable, userOfDb } from "../support/rollouts.js";
 import { openSandbox } from "../support/sandbox.js";
 
 let sandbox, kube, edge, atEdge;
@@ -147,6 +149,44 @@ test("an edge pulls a Replication, and the hub counts it only for what can arriv
   expect(await textsOf(edge, configMap(a, "c"))).toEqual({ user: "u", site: "edge-7" });
   await kube.delete(owner);
   await holds(edge, configMap(a, "c"), undefined);
+});
+
+test("a rollout waits for the restarts that an edge's own Pratique makes", async () => {
+  await runAtEdge();
+  const ns = await grantedNamespace(kube);
+  for (const cluster of [kube, edge]) onTestFinished(playPods(cluster, ns));
+  const canary = await stageNamespace(edge, ns, "dev");
+  const to = { namespaces: [`${ns}-*`], clusters: ["local", "edge-1"] };
+  const it = await released(kube, ns, { envs: ["prod"], rollout: { order: ["dev", "prod"] }, spec: { to } });
+  await untilAvailable(edge, await edge.create(userOfDb(canary)));
+  await it.change("bad");
+  const message = expect.stringContaining("1 old pod still running");
+  await it.until({ stage: "dev", waitingFor: [{ cluster: "edge-1", workload: "deployment/web", message }] });
+  expect(await it.passwords()).toEqual(["first"]);
+  await it.change("second");
+  expect(await it.until({ phase: "Complete" })).not.toHaveProperty("timeOnly");
+  expect(await restartEvents(edge, userOfDb(canary))).toHaveLength(2);
+  await kube.delete(it.owner);
+});
+
+test("an edge that pulls gets a revision only once it is complete, and admission says so", async () => {
+  const ns = await grantedNamespace(kube);
+  await pullAs("edge-6", ns, ["configmaps", "secrets", "replications.pratique.dev"]);
+  const [a] = await Promise.all([edge, kube].map((cluster) => stageNamespace(cluster, ns, "dev")));
+  const source = await kube.create(secret(ns, "db", {}, { password: "first" }));
+  const to = { namespaces: [a], clusters: ["local", "edge-6"] };
+  const rollout = { by: "env", order: ["dev"], wait: "0s", manual: ["*"] };
+  const owner = replication(ns, "db", source, { to, rollout });
+  expect((await kube.apply(owner)).stderr).toContain('an edge that pulls cannot be staged, so "edge-6" gets');
+  await holds(edge, at(source, a), { password: "first" });
+  await kube.merge(source, { data: { password: base64("second") } });
+  await says(kube, owner, "paused", "waits for approval of the last stage");
+  // By the time that this has arrived, the edge has seen the change too.
+  const marks = { "replicate-to": a, "replicate-to-clusters": "edge-6" };
+  await holds(edge, at(await kube.create(secret(ns, "later", marks)), a), { password: "hunter2" });
+  expect(await textsOf(edge, at(source, a))).toEqual({ password: "first" });
+  await kube.annotate(owner, { approve: (await kube.get(owner)).status.rollout.revision });
+  await holds(edge, at(source, a), { password: "second" });
 });
 
 test("with the server stopped, only writes that opted in wait for it", async () => {

@@ -8,9 +8,11 @@ import { usernameIn } from "../../dist/install/names.js";
 import { app, named, settled } from "../support/apps.js";
 import { kubeCluster, recipeWith, until, untilGone } from "../support/clusters.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
-import { at, base64, configMap, portsOf, secret, service, workload } from "../support/objects.js";
+import { at, base64, configMap, namespace, portsOf, secret, service, workload } from "../support/objects.js";
 import { pass } from "../support/played-kubelet.js";
 import { label, reading, web } from "../support/preflight.js";
+import { replication, says } from "../support/replications.js";
+import { consumer, fromKey, restartedBy, RESTARTING } from "../support/restarts.js";
 import { openSandbox } from "../support/sandbox.js";
 
 const WRAPPER = "registry.example/wrapper:1";
@@ -40,6 +42,25 @@ const JOBS = {
     await inState(kube, source, "ready");
     await kube.delete(source);
     await untilGone(kube, replica);
+
+    const staged = await kube.create(secret(ns, "staged"));
+    await kube.merge(namespace(target), { metadata: { labels: { env: "dev" } } });
+    const spec = { to: { namespaces: [target] }, rollout: { by: "env", order: ["dev"], wait: "0s" } };
+    const owner = await kube.create(replication(ns, "staged", staged, spec));
+    await says(kube, owner, "ready");
+    await kube.merge(staged, { data: { password: base64("changed") } });
+    await says(kube, owner, "ready", "only time was waited");
+    await kube.delete(owner);
+  },
+
+  async restarts(kube, ns) {
+    const settings = await kube.create(configMap(ns, "settings"));
+    const web = consumer(ns, "web", RESTARTING, { env: [fromKey("ConfigMap", "settings", "key")] });
+    expect((await kube.apply(web)).stderr).toBe("");
+    const changed = { ...configMap(ns, "settings"), data: { key: "2" } };
+    expect((await kube.apply(changed, "--dry-run=server")).stderr).toContain("would restart deployment/web");
+    await restartedBy(kube, web, () => kube.merge(settings, changed));
+    await inState(kube, web, "ready");
   },
 
   async ports(kube, ns) {

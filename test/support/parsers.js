@@ -4,6 +4,8 @@ import { expand, secretKeyIn } from "../../dist/features/apps/pod/expressions.js
 import { jobStateOf } from "../../dist/features/clusters/job-state.js";
 import { expressionsIn } from "../../dist/features/replication/shape/expressions.js";
 import { keyList, metadataList } from "../../dist/features/replication/shape/lists.js";
+import { APPROVE } from "../../dist/features/replication/rollout/stages.js";
+import { RESTART_ON_CHANGE } from "../../dist/features/restarts/list.js";
 import { parseJsonOrNothing } from "../../dist/api/json.js";
 import { matchesGlob, nameList } from "../../dist/api/name-list.js";
 import { portList } from "../../dist/api/port-list.js";
@@ -49,6 +51,8 @@ export const PARSERS = {
   ports: (text) => openingsOf(portList(text).value ?? [], []),
   services: serviceName,
   durations: duration,
+  "restart lists": RESTART_ON_CHANGE.parse,
+  approvals: APPROVE.parse,
   json: parseJsonOrNothing,
   expressions,
   "stage output": stageOutput,
@@ -57,7 +61,19 @@ export const PARSERS = {
   "a stage's address": (address) => failing({ nodes: [{ name: "a", address }] }),
 };
 
-const WORDS = ["in", "auto", "1-1000", "65535", "udp", "@{", "services.a.", "9007199254740993", "key=", "-----BEGIN A"];
+const WORDS = [
+  "in",
+  "auto",
+  "secret/",
+  "1-1000",
+  "65535",
+  "udp",
+  "@{",
+  "services.a.",
+  "9007199254740993",
+  "key=",
+  "-----BEGIN A",
+];
 const piece = fc
   .array(fc.constantFrom(...'a1*!=,():/-. \n\r\\"[]{}@_', ...WORDS), { maxLength: 3 })
   .map((parts) => parts.join(""));

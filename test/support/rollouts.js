@@ -19,7 +19,6 @@ export function playPods(kube, prefix, onStart = () => {}) {
       return;
     const { password } = (await textsOf(kube, secret(namespace, "db"))) ?? {};
     if (password === undefined) throw new Error("it waits for its Secret");
-    onStart({ namespace, password });
     const conditions = [
       {
         type: "Ready",
@@ -27,7 +26,8 @@ export function playPods(kube, prefix, onStart = () => {}) {
         lastTransitionTime: new Date().toISOString(),
       },
     ];
-    await kube.merge(pod, { status: { phase: "Running", conditions } }, { subresource: "status" });
+    const stored = await kube.merge(pod, { status: { phase: "Running", conditions } }, { subresource: "status" });
+    onStart(stored, password);
   }
   let isStopped = false;
   const inTurn = pLimit(1);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rolloutOf } from "../../../dist/api/rollout.js";
+import { rolloutOf, unfinished } from "../../../dist/api/rollout.js";
 
 const WHY = "; to see why, run: kubectl describe pods -n shop -l pratique.dev/app=web";
 const LATE = { type: "Progressing", status: "False", message: "It has timed out progressing." };
@@ -22,4 +22,39 @@ test.for([
     status: { observedGeneration: 1, replicas, updatedReplicas, availableReplicas, conditions },
   };
   expect(rolloutOf(deployment).condition).toEqual({ state, message });
+});
+
+const PARTITIONED = { updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 2 } } };
+const ON_DELETE = { updateStrategy: { type: "OnDelete" } };
+
+test.for([
+  ["statefulsets", {}, { updatedReplicas: 3, availableReplicas: 3 }, undefined],
+  [
+    "statefulsets",
+    {},
+    { updatedReplicas: 3, availableReplicas: 3, observedGeneration: 1 },
+    "the rollout is about to start",
+  ],
+  ["statefulsets", {}, { updatedReplicas: 1, availableReplicas: 2 }, `1 of 3 pods updated${WHY}`],
+  ["statefulsets", PARTITIONED, { updatedReplicas: 1, availableReplicas: 3 }, undefined],
+  [
+    "statefulsets",
+    ON_DELETE,
+    { availableReplicas: 3 },
+    "0 of 3 pods updated; the strategy is OnDelete, so delete the others",
+  ],
+  ["daemonsets", {}, { desiredNumberScheduled: 0 }, undefined],
+  [
+    "daemonsets",
+    {},
+    { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1 },
+    `1 of 2 pods available${WHY}`,
+  ],
+])("one of the %s, with %j and %j, has left: %s", ([resource, spec, status, left]) => {
+  const workload = {
+    metadata: { namespace: "shop", generation: 2 },
+    spec: { replicas: 3, selector: { matchLabels: { "pratique.dev/app": "web" } }, ...spec },
+    status: { observedGeneration: 2, ...status },
+  };
+  expect(unfinished(`${resource}.apps`, workload)).toBe(left);
 });

@@ -19,6 +19,7 @@ const read = (spec, namespace = "platform") =>
     { metadata: {}, spec: { source: { kind: "Secret", name: "s" }, to: TO, ...spec } },
   );
 const patching = (...patch) => ({ overrides: [{ patch }] });
+const staged = (fields) => ({ rollout: { by: "env", order: ["dev", "prod"], ...fields } });
 const add = (path, value) => ({ op: "add", path, value });
 
 test.for([
@@ -34,6 +35,16 @@ test.for([
     "spec.overrides[0].clusters[1]: is empty",
   ],
   [{ allowDetach: "false" }, "must be true or false"],
+  [staged({ by: "env=dev" }), 'spec.rollout.by: "env=dev" is not a label\'s key'],
+  [staged({ order: [] }), "spec.rollout.order: names no stage"],
+  [staged({ order: ["dev, prod"] }), "write one value in each item"],
+  [staged({ order: ["dev", "dev "] }), 'spec.rollout.order[1]: "dev" is there twice'],
+  [staged({ order: ["*", "dev"] }), "spec.rollout.order[0]"],
+  [staged({ manual: ["prd"] }), 'did you mean "prod"?'],
+  [staged({ wait: "60" }), "spec.rollout.wait"],
+  [staged({ timeout: "0s" }), "would fail every stage"],
+  [staged({ onFailure: "Rollback" }), "spec.rollout.onFailure"],
+  [{ ...staged({}), source: { kind: "Secret", name: "s", namespace: "other" }, to: undefined }, "spec.rollout"],
   [{ to: null }, "spec.to: is required"],
   [{ to: { namespaces: [] } }, "spec.to.namespaces: names no namespaces"],
   [{ to: { namespaces: ["team-.*"] } }, 'write "team-*"'],

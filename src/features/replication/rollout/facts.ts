@@ -19,7 +19,8 @@ export function factsOf({ progress, rollout }: Staging, results: Results, sites:
   const populated = new Set(pulling.length > 0 ? [OTHERS] : []);
   const [holdups, lacks, unavailable]: [Holdup[], Holdup[], string[]] = [[], [], []];
   const forbidden = new Set<string>();
-  let [isTried, sees] = [false, false];
+  // Those that pull can try nothing, so a last stage that has only them must not wait for that.
+  let [isTried, sees] = [progress.stage === OTHERS && pulling.length > 0, false];
   for (const { site: cluster, outcomes } of results.read) {
     const said = outcomes.get(EVIDENCE) ?? new Map<string, string>();
     for (const [namespace, text] of said) {
