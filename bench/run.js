@@ -1,5 +1,5 @@
 // Usage: npm run bench [-- PART...]
-// SCALE=0.1 runs only the small sizes of preflight, replicas, fairness and unrelated.
+// SCALE=0.1 runs only the small sizes of preflight, replicas, fairness, unrelated and restarts.
 // FORMS=shaped runs only that form in fan-out.
 // PROFILE=DIR leaves there a CPU profile of each process that those start. The profiler distorts their figures.
 import { cpus, totalmem } from "node:os";
@@ -12,6 +12,7 @@ const PARTS = [
   "replicas",
   "fairness",
   "unrelated",
+  "restarts",
   "check",
   "overload",
   "parsers",

@@ -4,7 +4,7 @@ import { namespace } from "../test/support/objects.js";
 import { goal, secondsFor, startPratique, table, untilIdle, withRig } from "./rig.js";
 
 /** Each has a file in `stalls/`, with the costliest inputs known that keep within the stated limits. */
-const FEATURES = ["preflight", "stamps", "replication", "ports", "status", "apps", "clusters"];
+const FEATURES = ["preflight", "stamps", "replication", "restarts", "ports", "status", "apps", "clusters"];
 
 /** The longest that the event loop was held since the last call. Node samples it every 10 ms. */
 const heldMs = async (pratique) =>

@@ -1,9 +1,8 @@
-import { dirname } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { findPrograms } from "../../dist/sandbox/programs.js";
 import { eventually, untilGone } from "../support/clusters.js";
 import { blocksIn, blocksUnder } from "../support/docs.js";
-import { connect, listOf, ok, PRATIQUE, run } from "../support/kube.js";
+import { replayOn, shellOn } from "../support/guides.js";
+import { connect, listOf, ok } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, secret } from "../support/objects.js";
 import { holds, KEY_PAIR, replication, says, textsOf, TLS } from "../support/replications.js";
 import { openSandbox } from "../support/sandbox.js";
@@ -35,22 +34,8 @@ const apply = (yaml, ...flags) => ok(kube.kubectl(["apply", "-f", "-", ...flags]
 const codeUnder = (page, heading) => blocksUnder(page, heading).map(({ code }) => code);
 const named = (name, ns = "platform") => replication(ns, name, secret(ns, name));
 
-async function shell(script) {
-  const { kubectl } = await findPrograms(["kubectl"]);
-  const env = { PATH: `${dirname(kubectl)}:${process.env.PATH}`, HOME: sandbox.dir, KUBECONFIG: kube.kubeconfig };
-  return run("sh", ["-ec", `main=$1; pratique() { "$0" "$main" "$@"; }\n${script}`, process.execPath, PRATIQUE], {
-    env,
-  });
-}
-
-/** Runs the commands of a console block, and expects its output, whatever the ages in it. */
-async function replay(session) {
-  const timeless = (text) => text.replace(/ \d+s +/g, " AGE ");
-  const commands = [...session.matchAll(/^\$ (.*)/gm)].map(([, command]) => command);
-  expect(timeless((await ok(shell(commands.join("\n")))).stdout).trim()).toBe(
-    timeless(session.replace(/^\$ .*\n/gm, "")).trim(),
-  );
-}
+const shell = (script) => shellOn(kube, script);
+const replay = (session) => replayOn(kube, session);
 
 describe("the guide to Replications", () => {
   test("a CA bundle arrives, and its key is nowhere else", async () => {
