@@ -34,8 +34,8 @@ export default {
     );
     await change(cluster, large, { added: "new" });
   },
-  "a review of 1,000 exceptions against 5,000 objects": ({ review, ns }) => {
-    const list = [...range(999).map((i) => `!secret/*aaaab${i}*`), "!secret/*"].join();
+  "a review of 25 globs against 5,000 objects": ({ review, ns }) => {
+    const list = [...range(24).map((i) => `!secret/*aaaab${i}*`), "!secret/*"].join();
     const envFrom = range(5000).map((i) => ({ secretRef: { name: `${"a".repeat(60)}-${i}` } }));
     return review(consumer(ns, "web", { "restart-on-change": list }, { envFrom }));
   },

@@ -3160,6 +3160,7 @@ spec:
                         type: object
                         properties:
                           cluster:
+                            description: Without it, this is about the whole stage.
                             type: string
                           namespace:
                             type: string
@@ -3169,7 +3170,6 @@ spec:
                           message:
                             type: string
                         required:
-                          - cluster
                           - message
                     waitingFor:
                       description: The first 20 that hold it up.
@@ -3178,6 +3178,7 @@ spec:
                         type: object
                         properties:
                           cluster:
+                            description: Without it, this is about the whole stage.
                             type: string
                           namespace:
                             type: string
@@ -3187,7 +3188,6 @@ spec:
                           message:
                             type: string
                         required:
-                          - cluster
                           - message
                     holdups:
                       description: How many there are of those.
@@ -3215,18 +3215,24 @@ spec:
                     wasHealthy:
                       description: Whether it has been at some time.
                       type: boolean
+                    availablePods:
+                      description: How many its workloads had when it last was.
+                      type: integer
+                    watchesWorkloads:
+                      description: Whether it began with a workload that restarts for the revision.
+                      type: boolean
                     approval:
                       description: The value of pratique.dev/approve, once that has been used.
                       type: string
                     baselines:
-                      description: The stages that got unproven content, each with how the UIDs of the workloads that were broken before begin.
+                      description: The stages that got unproven content, each with hashes of the names of what was broken before.
                       type: array
                       items:
                         type: object
                         properties:
                           stage:
                             type: string
-                          unavailable:
+                          broken:
                             type: array
                             items:
                               type: string

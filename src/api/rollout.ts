@@ -53,7 +53,7 @@ export function rolloutOf(deployment: Deployment): { condition: Health; pods: st
 /** That of a StatefulSet or a DaemonSet. */
 export const strategyOf = ({ spec }: KubeObject): unknown => valueAt(spec, "updateStrategy", "type");
 
-function podsOf(resource: string, workload: KubeObject): Record<"wanted" | "updated" | "available", number> {
+export function podsOf(resource: string, workload: KubeObject): Record<"wanted" | "updated" | "available", number> {
   const isDaemonSet = resource === DAEMON_SETS;
   return {
     wanted: isDaemonSet ? counted(workload, "desiredNumberScheduled") : (workloadSpec(workload).replicas ?? 1),
@@ -69,6 +69,12 @@ export function outdatedPods(resource: string, workload: KubeObject): number {
   return Math.max(wanted - partition - updated, 0);
 }
 
+/** Whether pods of an earlier template may still be there. */
+export const hasOldPods = (resource: string, workload: KubeObject): boolean =>
+  !isObserved(workload) ||
+  counted(workload, resource === DAEMON_SETS ? "currentNumberScheduled" : "replicas") >
+    podsOf(resource, workload).updated;
+
 /** A Deployment is by its own conditions, if it has a pod at all and no rollout has stalled. The others need all their pods. */
 export function isAvailable(resource: string, workload: KubeObject): boolean {
   const { wanted, available } = podsOf(resource, workload);
@@ -79,11 +85,11 @@ export function isAvailable(resource: string, workload: KubeObject): boolean {
   return isSaid && available >= Math.min(wanted, 1) && !conditions.some(isFailure);
 }
 
-/** Why a workload of any of the three kinds has not finished its rollout with all pods available, if it has not. */
+/** Why a workload of any of the three kinds has not finished its rollout, or is not available. */
 export function unfinished(resource: string, workload: KubeObject): string | undefined {
   if (isOf(DEPLOYMENTS, { resource }, workload)) {
     const { state, message } = rolloutOf(workload).condition;
-    return state === "ready" ? undefined : message;
+    return state === "ready" || (state === "not ready" && isAvailable(resource, workload)) ? undefined : message;
   }
   const [{ wanted, updated, available }, outdated] = [podsOf(resource, workload), outdatedPods(resource, workload)];
   if (!isObserved(workload)) return "the rollout is about to start";

@@ -87,6 +87,9 @@ export interface Entry {
   revision?: string;
 }
 
+/** In place of a revision: a restart was rolled back before it had replaced all pods, so they may have earlier content. */
+export const UNDONE = "undone";
+
 export const scopeOf = ({ key }: Place, { resource, keys }: Used): string =>
   hash("sha256", JSON.stringify([keys, resource === SECRETS && key.id])).slice(0, 6);
 

@@ -1,36 +1,23 @@
 import { gunzipSync } from "node:zlib";
 import { describe, expect } from "vitest";
-import { app, named, settled } from "../support/apps.js";
 import { eventually } from "../support/clusters.js";
-import { grantedNamespace, may, test as base, userWith } from "../support/fixtures.js";
+import { may, userWith } from "../support/fixtures.js";
 import { listOf, ok } from "../support/kube.js";
 import { at, base64, namespace, secret } from "../support/objects.js";
 import { holds, replication, says, textsOf } from "../support/replications.js";
-import { fromKey, hashOn, restartEvents } from "../support/restarts.js";
-import { lastGoodOf, playPods, released, stageNamespace, untilAvailable, userOfDb } from "../support/rollouts.js";
-
-const test = base.extend({
-  ns: async ({ kube }, use) => {
-    const ns = await grantedNamespace(kube);
-    const stop = playPods(kube, ns);
-    await use(ns);
-    stop();
-  },
-});
+import { hashOn, restartEvents } from "../support/restarts.js";
+import {
+  lastGoodOf,
+  released,
+  stageNamespace,
+  STUCK,
+  test,
+  timedOut,
+  untilAvailable,
+  userOfDb,
+} from "../support/rollouts.js";
 
 const THREE = ["dev", "staging", "prod"];
-const STUCK = {
-  waitingFor: [{ workload: "deployment/web", message: expect.stringContaining("1 old pod still running") }],
-};
-
-/** Lets a stage that is known to be stuck time out at once. */
-async function timedOut(it, fields = STUCK) {
-  await it.until(fields);
-  await it.set({ timeout: "1s" });
-  const progress = await it.until({ reason: "Timeout" });
-  await it.set({ timeout: "2m" });
-  return progress;
-}
 
 const versionsIn = (kube, ns) =>
   Promise.all([secret(ns, "db"), userOfDb(ns)].map(async (one) => (await kube.get(one)).metadata.resourceVersion));
@@ -129,6 +116,19 @@ describe.concurrent("a rollout", () => {
     await eventually(async () => expect(await restartEvents(kube, userOfDb(`${ns}-dev`))).toHaveLength(2));
     const { revision } = await timedOut(it, down);
     expect(await it.passwords()).toEqual(["bad-2", "first"]);
+    for (const spec of [{ rollout: null }, { as: { name: "other" } }]) {
+      const patch = [
+        "patch",
+        "replication/db",
+        "-n",
+        ns,
+        "--type=merge",
+        "-p",
+        JSON.stringify({ spec }),
+        "--dry-run=server",
+      ];
+      expect((await kube.kubectl(patch)).stderr).toContain("goes to every target at once, though it is Halted");
+    }
     await it.approve(revision);
     await it.until({ phase: "AwaitingApproval", stage: "prod" });
 
@@ -136,42 +136,6 @@ describe.concurrent("a rollout", () => {
     await it.until({ phase: "Complete", lastGood: expect.not.stringMatching(revision) });
     await eventually(async () => expect(await it.passwords()).toEqual(["first", "first"]));
     await eventually(async () => expect((await it.progress()).baselines).toBeUndefined());
-  });
-
-  test("is not held up by a workload that was broken before, and says where only time was waited", async ({
-    kube,
-    ns,
-  }) => {
-    const it = await released(kube, ns, { rollout: { wait: "1s" } });
-    const dev = `${ns}-dev`;
-    await kube.delete(userOfDb(dev));
-    await kube.create(userOfDb(dev, "broken", undefined, { pod: { schedulerName: "nobody" } }));
-    await untilAvailable(kube, await kube.create(userOfDb(dev, "plain", {}, { kind: "StatefulSet" })));
-    await it.change("second");
-    await it.until({ phase: "Complete" });
-    await says(
-      kube,
-      it.owner,
-      "ready",
-      "only time was waited in stage dev, where no available workload restarts for it",
-    );
-    expect(await it.passwords()).toEqual(["second", "second"]);
-  });
-
-  test("waits for a StatefulSet, an App and a paused Deployment to restart", async ({ kube, ns }) => {
-    const it = await released(kube, ns);
-    const dev = `${ns}-dev`;
-    const api = app(dev, "api", { image: "app:1", env: [fromKey("Secret", "db", "password")] });
-    await kube.apply([api, userOfDb(dev, "db", undefined, { kind: "StatefulSet" })]);
-    await Promise.all([settled(kube, api, "ready"), untilAvailable(kube, named("StatefulSet", dev, "db"))]);
-    await kube.merge(userOfDb(dev), { spec: { paused: true } });
-    const before = await hashOn(kube, named("Deployment", dev, "api"));
-    await it.change("second");
-    await it.until({ holdups: 3 });
-    await it.until({ waitingFor: [{ workload: "deployment/web", message: "is paused, and so has not restarted" }] });
-    expect(await hashOn(kube, named("Deployment", dev, "api"))).not.toBe(before);
-    await kube.merge(userOfDb(dev), { spec: { paused: false } });
-    await it.until({ phase: "Complete" });
   });
 
   test("fails a stage before it takes away a key that is needed there, by the source or by the spec", async ({

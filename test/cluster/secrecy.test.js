@@ -7,6 +7,8 @@ import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
 import { listOf, refOf } from "../support/kube.js";
 import { at, base64, manifest, namespace, secret, service, workload } from "../support/objects.js";
 import { nextRun, pass } from "../support/played-kubelet.js";
+import { replication, says } from "../support/replications.js";
+import { consumer, fromKey, RESTARTING } from "../support/restarts.js";
 import { openSandbox } from "../support/sandbox.js";
 
 /** Plain words, so that it is hidden for being a Secret's and not for looking like one. */
@@ -141,6 +143,19 @@ test("no Secret's data and no kubeconfig's shows in anything that Pratique says"
   await hear(kube.tryApply(app(ns, "bad", { ...reading("password"), securityContext: { runAsUser: -1 } })), "refused");
   await settled(kube, till, "ready");
   await expect.poll(() => kube.get(service(ns, "web"))).toBeDefined();
+
+  // A restart, and a rollout that waits.
+  const staged = await kube.create(marked("staged"));
+  const rollout = { by: "kubernetes.io/metadata.name", order: [a], wait: "0s", manual: ["*"] };
+  const owner = await kube.create(replication(ns, "staged", staged, { to: { namespaces: [a, b] }, rollout }));
+  await says(kube, owner, "ready");
+  await kube.create(consumer(a, "follower", RESTARTING, { env: [fromKey("Secret", "staged", "password")] }));
+  await hear(
+    kube.tryApply(marked("staged", {}, "-new"), "--dry-run=server", "--server-side", "--force-conflicts"),
+    "would restart",
+  );
+  await kube.merge(staged, { data: marked("staged", {}, "-new").data });
+  await says(kube, owner, "paused", "waits for approval");
 
   // Clusters: stages that print their credentials and the kubeconfig, then one that returns it.
   await kube.create(recipeWith(ns, ["kubernetes", "addons"]));

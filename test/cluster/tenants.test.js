@@ -5,6 +5,7 @@ import { isAllowed } from "../../dist/kube/access.js";
 import { JOBS_NAMESPACE, recipeWith } from "../support/clusters.js";
 import { may, tenantWith, userWith } from "../support/fixtures.js";
 import { configMap } from "../support/objects.js";
+import { pastQuietPeriod } from "../support/restarts.js";
 import { openSandbox } from "../support/sandbox.js";
 import { ACTIONS, attempt } from "../support/tenants/actions.js";
 import { auditOfPratique, isBookkeeping, sameSpec } from "../support/tenants/audit.js";
@@ -14,6 +15,10 @@ const SEED = Number(process.env.TENANTS_SEED ?? 1);
 const TENANTS = Number(process.env.TENANTS ?? 30);
 
 const CONTENT_HASH = "apps.pratique.dev/content-hash";
+const OWNERS = {
+  [JOBS_NAMESPACE]: "clusters.pratique.dev/owner",
+  "pratique-system": "rollouts.pratique.dev/replication",
+};
 
 const RESOURCES = {
   "": ["services", "services/status", "pods", "configmaps", "secrets", "serviceaccounts", "namespaces"],
@@ -53,11 +58,9 @@ const tenants = fc.record({
 
 const keyOf = ({ kind, namespace, name }) => `${kind} ${namespace}/${name}`;
 
-/** The tenant's namespace, also for a write in one of its targets or in the namespace for Jobs. */
+/** The tenant's namespace, also for a write in one of its targets or in Pratique's own. */
 const homeOf = ({ namespace, name, stored }) =>
-  /^t\d+/.exec(
-    namespace === JOBS_NAMESPACE ? stored?.metadata.annotations["clusters.pratique.dev/owner"] : namespace,
-  )?.[0] ?? name;
+  /^t\d+/.exec(namespace in OWNERS ? stored?.metadata.annotations[OWNERS[namespace]] : namespace)?.[0] ?? name;
 
 /**
  * Why Pratique could make this write, or nothing. Each namespace has one tenant, who is the cause of all that follows
@@ -70,12 +73,15 @@ async function reasonFor(write, before, mayDo) {
   if (isBookkeeping(write) && namespace === homeOf(write)) return "bookkeeping";
   if (namespace === JOBS_NAMESPACE)
     return (await mayDo("use", "clusterrecipes.pratique.dev", "any")) && "the right to the recipe";
+  if (namespace === "pratique-system") return (await mayDo("get", "configmaps", "settings")) && "last good content";
   if (namespace !== homeOf(write)) return namespace.endsWith("-granted") && kind === "configmaps" && "the grant";
   if (await mayDo(verb, kind, verb === "create" ? undefined : name)) return `the right to ${verb}`;
   if (verb === "delete") return undefined;
   if (sameSpec(before, stored) || (before && verb === "create" && (await mayDo("patch", kind, name))))
     return "putting back";
   if (keyOf(write) === `services ${namespace}/api` && (await mayWrite("deployments.apps", "api"))) return "ports-from";
+  if (keyOf(write) === `deployments.apps ${namespace}/worker` && sameSpec(before, stored, "annotations"))
+    return (await mayWrite("configmaps", "settings")) && "a ConfigMap that it follows";
   if (keyOf(write) !== `deployments.apps ${namespace}/shop` || !sameSpec(before, stored, CONTENT_HASH, "value"))
     return undefined;
   if (sameSpec(before, stored, CONTENT_HASH))
@@ -124,6 +130,7 @@ test(
       for (const [action, n] of actions) if (await attempt(action, { ns, tenant, admin: kube, n })) done.add(action);
     });
 
+    await pastQuietPeriod(kube, "default");
     const judged = await pLimit(6).map((await atRest()).slice(earlier.length), async (write) => {
       const ns = homeOf(write);
       const mayDo = (verb, kind, name) =>

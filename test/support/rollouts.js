@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { expect } from "vitest";
 import { Watch } from "../../dist/kube/watch.js";
 import { eventually } from "./clusters.js";
+import { grantedNamespace, test as base } from "./fixtures.js";
 import { at, base64, manifest, namespace, secret } from "./objects.js";
 import { replication, says, textsOf } from "./replications.js";
 import { consumer, fromKey, RESTARTING } from "./restarts.js";
@@ -110,4 +111,27 @@ export async function lastGoodOf(kube, { metadata: { namespace, name } }) {
     (one) => one.metadata.annotations?.["rollouts.pratique.dev/replication"] === `${namespace}/${name}`,
   );
   return kept && kube.get(secret("pratique-system", kept.metadata.name));
+}
+
+/** A test on the shared sandbox, for whose namespaces the kubelet is played. */
+export const test = base.extend({
+  ns: async ({ kube }, use) => {
+    const ns = await grantedNamespace(kube);
+    const stop = playPods(kube, ns);
+    await use(ns);
+    stop();
+  },
+});
+
+export const STUCK = {
+  waitingFor: [{ workload: "deployment/web", message: expect.stringContaining("1 old pod still running") }],
+};
+
+/** Lets a stage that is known to be stuck time out at once. */
+export async function timedOut(it, fields = STUCK) {
+  await it.until(fields);
+  await it.set({ timeout: "1s" });
+  const progress = await it.until({ reason: "Timeout" });
+  await it.set({ timeout: "2m" });
+  return progress;
 }

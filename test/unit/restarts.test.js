@@ -26,10 +26,12 @@ test.for([
 
 test.for([
   ["", "is empty"],
-  ["db", 'write "configmap/db" or "secret/db"'],
+  ["db", 'or "configmap/db" or "secret/db"'],
   ["!db", 'write "!configmap/db" or "!secret/db"'],
-  ["service/db", "nor a ConfigMap or Secret"],
-  ["secret/shop/db", "the workload's own namespace"],
+  ["service/db", "is not a ConfigMap or Secret"],
+  ["secret/shop/db", "with no namespace and no key"],
+  ["all", 'write "true" for all'],
+  [`!secret/${"a*".repeat(51)}`, "more than 50"],
   ["secret/db-*", "only an exception can be a glob"],
   ["secret/", "does not name an object"],
   ["[secret/db]", "no brackets"],

@@ -35,8 +35,9 @@ function withdrawals(settings: Settings, { spec, source }: Sourced, shape: Shape
   if (!before || shape.withheld.size === 0) return [];
   const { withheld } = shapeOf(settings, before, source, true);
   const keys = [...shape.withheld].filter((key) => !withheld.has(key)).map(quote);
+  const when = spec.rollout ? "stage by stage; until the rollout is complete, new targets get that too" : "at once";
   return keys.length > 0
-    ? [warning("deletes", anchorIn(spec.form, "keys"), `takes ${firstFew(keys, 5)} out of every replica at once`)]
+    ? [warning("deletes", anchorIn(spec.form, "keys"), `takes ${firstFew(keys, 5)} out of every replica ${when}`)]
     : [];
 }
 

@@ -4,6 +4,7 @@ import { shortName } from "../../api/resources.ts";
 import type { TargetReport } from "../../framework/fan-out.ts";
 import type { Change, Event } from "../../framework/plan.ts";
 import type { Orphaning } from "./orphan.ts";
+import { ofReplicaBehind } from "./rollout/evidence.ts";
 import type { Staging } from "./rollout/staging.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -62,11 +63,9 @@ function afterTrying(verdict: Verdict, changes: Change[]): Verdict {
   };
 }
 
-/** A replica that should have the revision, and has not, holds up its stage. */
 function evidenceOf({ evidence }: Verdict, { outcome, why = outcome }: Verdict): string {
   if (!evidence || outcome === "terminating") return "";
-  const isBehind = evidence.isTried && outcome !== "in-sync" && outcome !== "staged";
-  return JSON.stringify(isBehind ? { ...evidence, holdups: [{ message: why }] } : evidence);
+  return JSON.stringify(outcome === "in-sync" || outcome === "staged" ? evidence : ofReplicaBehind(evidence, why));
 }
 
 export function reportOn(

@@ -3,7 +3,7 @@ import { found } from "../../api/view.ts";
 import { diff } from "../../apply/diff.ts";
 import type { Change, Policy } from "../../framework/plan.ts";
 import { replicaHashOf } from "./kinds.ts";
-import type { Evidence } from "./rollout/target.ts";
+import type { Evidence } from "./rollout/evidence.ts";
 import type { Place } from "./seal.ts";
 
 /** A namespace's grant stands in for its writers' rights at the targets, which are too many to plan for in a review. */

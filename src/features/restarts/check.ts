@@ -40,7 +40,7 @@ export function checkWorkload(input: Input): Finding[] | Promise<Finding[]> {
   if (object === old) return [];
   const used = [...contentUsedBy(podOf(object)).keys()].slice(0, 1000);
 
-  const idle = list.exceptions.slice(0, MAX_CHECKED).filter((glob) => !glob.includes("*") && !used.includes(glob));
+  const idle = [...list.exceptions.names].slice(0, MAX_CHECKED).filter((title) => !used.includes(title));
   const peers = Object.entries(object.metadata.annotations ?? {}).filter(
     ([key, value]) => PEERS.test(key) && value !== "false",
   );

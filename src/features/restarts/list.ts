@@ -10,9 +10,12 @@ export interface RestartList {
   /** All that its pods use. */
   isAuto: boolean;
   named: Used[];
-  /** Globs of short names. */
-  exceptions: string[];
+  /** Short names, and globs of them. */
+  exceptions: { names: Set<string>; globs: string[] };
 }
+
+/** Each is a search in the name of each object that the pods use. */
+const MAX_STARS = 50;
 
 const KINDS = new Map([
   ...["configmap", "configmaps", "cm"].map((word) => [word, CONFIG_MAPS] as const),
@@ -32,12 +35,12 @@ const item: Parser<Item> = (word) => {
     const shown = isDnsName(name) ? name : "NAME";
     const ways = `${quote(`${not}configmap/${shown}`)} or ${quote(`${not}secret/${shown}`)}`;
     return refuse(
-      `${quote(word)} is neither "true", "auto" nor a ConfigMap or Secret; for one of those, write ${ways}`,
+      `${quote(word)} is not a ConfigMap or Secret; write ${not ? "" : '"true" for all that the pods use, or '}${ways}`,
     );
   }
   if (isDnsName(not ? name.replaceAll("*", "x") : name)) return { value: { resource, name, isException: not !== "" } };
   const hint = name.includes("/")
-    ? "it must be in the workload's own namespace, so write KIND/NAME"
+    ? "write KIND/NAME, with no namespace and no key"
     : name.includes("*")
       ? `only an exception can be a glob, as in "!secret/istio-*"`
       : `write letters, digits, "-" and "."`;
@@ -47,17 +50,22 @@ const item: Parser<Item> = (word) => {
 /** `false` is no list at all. */
 function parse(text: string): Parsed<RestartList | false> {
   const flag = boolean(text).value;
-  if (flag !== undefined) return { value: flag && { isAuto: true, named: [], exceptions: [] } };
+  if (flag !== undefined)
+    return { value: flag && { isAuto: true, named: [], exceptions: { names: new Set(), globs: [] } } };
   const { value: items, problems } = listOf(item)(text);
   if (problems) return { problems };
   if (items.length === 0) return refuse(`is empty; write "true", or a list such as "auto, !configmap/flags"`);
   const objects = items.filter((one) => one !== AUTO);
   const named = objects.flatMap(({ isException, ...object }) => (isException ? [] : object));
-  const exceptions = objects.filter(({ isException }) => isException).map(shortName);
+  if (text.split("*", MAX_STARS + 2).length > MAX_STARS + 1)
+    return refuse(`has more than ${MAX_STARS} of "*"; use fewer`);
+  const excepted = objects.filter(({ isException }) => isException).map(shortName);
+  const isGlob = (title: string): boolean => title.includes("*");
+  const exceptions = { names: new Set(excepted.filter((title) => !isGlob(title))), globs: excepted.filter(isGlob) };
   return { value: { isAuto: items.includes(AUTO) || named.length === 0, named, exceptions } };
 }
 
 export const RESTART_ON_CHANGE = instruction("restart-on-change", parse);
 
 export const isExcepted = ({ exceptions }: RestartList, title: string): boolean =>
-  exceptions.some((glob) => matchesGlob(glob, title));
+  exceptions.names.has(title) || exceptions.globs.some((glob) => matchesGlob(glob, title));

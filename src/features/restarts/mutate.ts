@@ -4,8 +4,9 @@ import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn } from "../../api/pod-references.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { DEPLOYMENT_REVISION, isRollback } from "../../api/rollback.ts";
+import { hasOldPods } from "../../api/rollout.ts";
 import { workloadSpec } from "../../api/types.ts";
-import { entryFor, scopeOf, textOfUsedContent, USED_CONTENT, usedContentOf } from "../../api/used-content.ts";
+import { entryFor, scopeOf, textOfUsedContent, UNDONE, USED_CONTENT, usedContentOf } from "../../api/used-content.ts";
 import type { Entry, UsedContent } from "../../api/used-content.ts";
 import type { Input } from "../../framework/feature.ts";
 import { followedBy, MAX_FOLLOWED, type Followed } from "./followed.ts";
@@ -40,6 +41,12 @@ function replacesPods(workload: KubeObject, old: KubeObject | undefined): boolea
   return resumes && isObserved && !valueAt(old.status, "updatedReplicas");
 }
 
+/** Only a rollback changes the hash. The pods of the template that it returns to stay, if they have not all gone yet. */
+const undoesRestart = ({ ref, old }: Input, workload: KubeObject): boolean =>
+  old !== undefined &&
+  valueAt(old, ...CONTENT_HASH) !== valueAt(workload, ...CONTENT_HASH) &&
+  hasOldPods(ref.resource, old);
+
 /**
  * What the pods have of one object. There is no entry while they cannot start for want of it: once it is there they
  * start by themselves, with what it then holds.
@@ -60,13 +67,16 @@ async function entryOf(
   await input.nextSlice?.();
   const found = read.is === "found" ? read.value : undefined;
   const now = lackIn(found, one.needs) === undefined ? entryFor(place, one, found) : undefined;
-  return recorded && !isAfresh && recorded.hash !== now?.hash ? recorded : now;
+  return recorded && !isAfresh && (recorded.hash !== now?.hash || recorded.revision === UNDONE) ? recorded : now;
 }
 
 async function withRecord(input: Input, workload: KubeObject, followed: Followed[]): Promise<KubeObject> {
   const [stored, isAfresh] = [usedContentOf(input.old), replacesPods(workload, input.old)];
   const entries = await Promise.all(followed.map((one) => entryOf(input, one, stored, isAfresh)));
-  const content = new Map(followed.flatMap(({ title }, i) => (entries[i] ? [[title, entries[i]] as const] : [])));
+  const undone = undoesRestart(input, workload) ? { revision: UNDONE } : {};
+  const content = new Map(
+    followed.flatMap(({ title }, i) => (entries[i] ? [[title, { ...entries[i], ...undone }] as const] : [])),
+  );
   return withAnnotations(workload, { [USED_CONTENT.key]: textOfUsedContent(content) });
 }
 

@@ -3,10 +3,11 @@ import { anError, type Health } from "../../api/health.ts";
 import { valueAt, withValueAt } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn, type Reference } from "../../api/pod-references.ts";
+import { shortName } from "../../api/resources.ts";
 import { outdatedPods, strategyOf } from "../../api/rollout.ts";
-import { count, either, firstFew } from "../../api/text.ts";
+import { count, either, firstFew, shellWord } from "../../api/text.ts";
 import { causeOf, entryFor, hasChanged, textOfUsedContent, USED_CONTENT } from "../../api/used-content.ts";
-import { usedContentOf, type Entry } from "../../api/used-content.ts";
+import { UNDONE, usedContentOf, type Entry, type UsedContent } from "../../api/used-content.ts";
 import { found } from "../../api/view.ts";
 import { troubleWith } from "../../apply/changes.ts";
 import type { Input, Metric } from "../../framework/feature.ts";
@@ -87,6 +88,19 @@ function awaitingDeletion({ ref, object }: Input): Health[] {
   return pods > 0 && valueAt(object, ...CONTENT_HASH) !== undefined ? [{ state: "paused", message }] : [];
 }
 
+function rolledBack({ ref }: Input, recorded: UsedContent): Health[] {
+  const command = `kubectl rollout restart ${shellWord(shortName(ref))} -n ${ref.namespace ?? ""}`;
+  const message = `a restart was rolled back, so its pods may have earlier content; to replace them, run: ${command}`;
+  return [...recorded.values()].some(({ revision }) => revision === UNDONE) ? [{ state: "paused", message }] : [];
+}
+
+/** A workload may lack dozens of objects, which would crowd all else out of its message. */
+function theWorst(all: Health[]): Health[] {
+  const sorted = [...all.filter(({ state }) => state === "error"), ...all.filter(({ state }) => state !== "error")];
+  const rest = sorted.slice(2, 3).map(({ state }) => ({ state, message: `and ${all.length - 2} more like that` }));
+  return [...sorted.slice(0, 2), ...rest];
+}
+
 const pending = (waits_for: string): Sample[] => [{ metric: METRICS.pending.name, labels: { waits_for }, value: 1 }];
 
 /** Restarts a workload if what it follows is no longer what its record says. */
@@ -96,13 +110,17 @@ export async function planRestart(input: Input, followed: Followed[]): Promise<P
   const all = await Promise.all(followed.map((one) => presentOf(input, one, recorded.get(one.title))));
   const [amiss, present] = [all.filter((one) => "health" in one), all.filter((one) => "entry" in one)];
   const changed = present.filter(({ title, entry }) => hasChanged(recorded.get(title), entry));
-  const troubles = [...amiss.map(({ health }) => health), ...awaitingDeletion(input)];
+  const troubles = [
+    ...theWorst(amiss.map(({ health }) => health)),
+    ...awaitingDeletion(input),
+    ...rolledBack(input, recorded),
+  ];
   const conditions = troubles.length > 0 ? troubles : [atRest(followed)];
   const isHeld = amiss.some(({ holds }) => holds);
   if (changed.length === 0)
     return { conditions, samples: amiss.some(({ health }) => health.state === "error") ? pending("content") : [] };
   const lacks = await lacksElsewhere(input, followed);
-  if (isHeld || lacks.length > 0) return { conditions: [...troubles, ...lacks], samples: pending("content") };
+  if (isHeld || lacks.length > 0) return { conditions: [...troubles, ...theWorst(lacks)], samples: pending("content") };
   const titles = changed.map(({ title }) => title);
   if (valueAt(object.spec, "paused") === true) {
     const message = `${firstFew(titles, 3)} changed; it restarts once it is resumed`;

@@ -125,6 +125,22 @@ export const ACTIONS = {
   "change what an App's pods read": ({ tenant, settings, n }) => tenant.merge(settings, { data: { key: String(n) } }),
   "delete an App's Deployment": ({ tenant, ns }) => tenant.delete(named("Deployment", ns, "mine-db")),
 
+  "have a workload restart for their ConfigMap, through /status": async ({ tenant, ns, api, n }) => {
+    const annotations = prefixed({ "restart-on-change": `configmap/own-${n}` });
+    await tenant.merge(api, { metadata: { annotations } }, { subresource: "status" });
+    await tenant.create(configMap(ns, `own-${n}`));
+  },
+  "forge a workload's record through /status": ({ tenant, worker }) =>
+    tenant.merge(worker, { metadata: { annotations: prefixed({ "used-content": "{}" }) } }, { subresource: "status" }),
+
+  "release a ConfigMap in stages": ({ tenant, ns, settings, n }) =>
+    tenant.create(
+      replication(ns, `own-${n}`, settings, {
+        to: { namespaces: ["*"] },
+        as: { name: `own-${n}` },
+        rollout: { by: "env", order: ["dev"] },
+      }),
+    ),
   "change a source": ({ tenant, source, n }) => tenant.merge(source, { data: { key: String(n) } }),
   "have its replicas deleted at once": ({ tenant, source }) => tenant.annotate(source, { "on-delete": "delete" }),
   "make it again, as no source": ({ tenant, admin, ns }) =>

@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { app, bundle } from "../apps.js";
 import { eventually } from "../clusters.js";
 import { configMap, namespace, service, workload } from "../objects.js";
+import { consumer, RESTARTING } from "../restarts.js";
 
 const variable = (name, value) => ({ name, value });
 
@@ -12,6 +13,7 @@ export const estateIn = (ns) => ({
   follower: service(ns, "api", { "ports-from": "deployment/api" }),
   plain: service(ns, "plain", {}, { ports: [{ port: 80 }] }),
   settings: configMap(ns, "settings"),
+  worker: consumer(ns, "worker", RESTARTING, { envFrom: [{ configMapRef: { name: "settings" } }] }),
   provider: bundle(ns, "db", { services: { real: { address: "db.example.com" } } }),
   shop: app(ns, "shop", {
     scale: { min: 0 },

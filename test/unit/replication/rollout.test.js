@@ -73,7 +73,7 @@ class World {
     }
     if (isBeingKept(progress) && writes-- > 0) setting.kept = revision;
     if (!isTried && replicas.get(present) === revision) holdups.push({ cluster: "local", message: "restarting" });
-    const facts = { populated: new Set(STAGES), holdups, lacks: [], unavailable: [], isTried, timeOnly: [] };
+    const facts = { populated: new Set(STAGES), holdups, lacks: [], excused: [], isTried, timeOnly: [] };
     if (writes > 0) this.stored = advanced(progress, setting, facts, new Date(1000 * this.second));
     this.second++;
     for (const [stage, has] of replicas)
@@ -107,4 +107,22 @@ test("no stage gets a revision that an earlier one has not passed, and a good on
     expect([world.stored.phase, ...world.replicas.values()]).toEqual(["Complete", "last", "last", "last"]);
   });
   fc.assert(holds, { seed: 1, numRuns: 500 });
+});
+
+const SHORT = [{ cluster: "local", workload: "deployment/web", message: "3 of 4 pods available" }];
+
+test.for([
+  ["an autoscaler adds pods", [[3], [3, SHORT], [4], [4, SHORT], [5]], "staging"],
+  ["the new pods are not ready yet", [[3], [3], [3], [3], [3, SHORT]], "dev"],
+  ["a pod is lost", [[4], [3, SHORT], [4], [4], [4]], "dev"],
+  ["its cluster is cut off", [[0], [0, [{ cluster: "edge", message: "cannot be read" }]], [0], [0], [0]], "dev"],
+])("when %s, a wait of four seconds ends in stage %s", ([, seconds, stage]) => {
+  const setting = { rollout: { ...ROLLOUT, waitMs: 4000 }, revision: "new", kept: "first" };
+  const common = { populated: new Set(STAGES), lacks: [], excused: [], isTried: true, timeOnly: [] };
+  const last = [[0], ...seconds].reduce(
+    (progress, [availablePods, holdups = []], i) =>
+      advanced(progress, setting, { ...common, availablePods, holdups }, new Date(i * 1000)),
+    resumed(undefined, setting),
+  );
+  expect([last.phase, last.stage]).toEqual(["Progressing", stage]);
 });

@@ -139,7 +139,7 @@ export async function checkReplication(settings: Settings, given: Input): Promis
     spec.isRequest
       ? rightsForRequest(spec)
       : checkTargets(settings, input, { spec, before: before?.isRequest ? undefined : before }),
-    checkRollout(settings, input, spec),
+    checkRollout(settings, input, spec, before),
   ]);
   const isMoot = !spec.allowsDetach && /^hold$/i.test(String(spec.form.given("onDrift")));
   return [

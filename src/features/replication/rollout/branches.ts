@@ -3,7 +3,7 @@ import { resourceOf, shortName, WORKLOADS } from "../../../api/resources.ts";
 import { count } from "../../../api/text.ts";
 import type { Branch, BranchInput } from "../../../framework/feature.ts";
 import type { Verdict } from "../verdict.ts";
-import type { Holdup, Progress } from "./schema.ts";
+import { placeOf, type Holdup, type Progress } from "./schema.ts";
 import { OTHERS, type Rollout } from "./stages.ts";
 
 /** Before the targets, which have no step. */
@@ -34,8 +34,8 @@ function standingOf(progress: Progress, { stages, manual }: Rollout, stage: stri
 /** A workload is named only to a reader who may list its kind where it is. */
 async function holdupsOf({ view }: BranchInput, { failed, waitingFor, holdups = 0 }: Progress): Promise<Branch[]> {
   const [listed, state]: [Holdup[], State] = failed ? [failed, "error"] : [waitingFor ?? [], "updating"];
-  const each = listed.map(async ({ cluster, namespace, workload, message }): Promise<Branch[]> => {
-    const place = namespace === undefined ? cluster : `${cluster}/${namespace}`;
+  const each = listed.map(async (holdup): Promise<Branch[]> => {
+    const [{ cluster, namespace, workload, message }, place] = [holdup, placeOf(holdup)];
     if (workload === undefined) return [{ name: place, state, message }];
     const [kind = "", name = ""] = workload.split("/");
     const resource = resourceOf({ apiVersion: "apps/v1", kind });

@@ -1,4 +1,5 @@
 import { pathOf, valueOf } from "../../../api/annotation.ts";
+import { sameJson } from "../../../api/json.ts";
 import { didYouMean } from "../../../api/nearest.ts";
 import { LOCAL, nameOf, refKey } from "../../../api/object.ts";
 import { NAMESPACES, shortName } from "../../../api/resources.ts";
@@ -73,29 +74,27 @@ async function rightToLastGood(settings: Settings, { ref, object, view }: Input,
 }
 
 /** For a write that changes the spec. */
-export async function checkRollout(settings: Settings, input: Input, spec: Spec): Promise<Finding[]> {
+export async function checkRollout(settings: Settings, input: Input, spec: Spec, before?: Spec): Promise<Finding[]> {
   const { rollout, asked } = spec;
   const { phase = "Complete", revision = "" } = progressOf(input.old) ?? {};
-  if (!rollout)
-    return phase === "Complete"
+  const releasing = (path: string[], how: string): Finding[] =>
+    phase === "Complete"
       ? []
-      : [
-          warning(
-            "unstaged",
-            PATH,
-            `without it, revision ${revision} goes to every target at once, though it is ${phase}`,
-          ),
-        ];
+      : [warning("unstaged", path, `${how}, revision ${revision} goes to every target at once, though it is ${phase}`)];
+  if (!rollout) return releasing(PATH, "without it");
+  const isRenamed = before !== undefined && !sameJson(before.replica, spec.replica);
+  const renaming = isRenamed ? releasing(["spec", "as"], `as ${shortName(spec.replica)}`) : [];
   const [needs, read] = await Promise.all([
     rightToLastGood(settings, input, spec),
     sitesFor(settings, input.ref, input.view),
   ]);
-  if (read.is === "unknown") return needs;
+  if (read.is === "unknown") return [...needs, ...renaming];
   const sites = read.value.filter(({ name, labels }) => includesCluster(asked, name, labels));
   const pulling = sites.flatMap(({ name, pulls }) => (pulls ? quote(name) : []));
   const unstaged = `an edge that pulls cannot be staged, so ${firstFew(pulling, 5)} gets each revision only once that is complete, and is not watched`;
   return [
     ...needs,
+    ...renaming,
     ...(pulling.length > 0 ? [warning("unstaged", PATH, unstaged)] : []),
     ...(await emptyStages(
       input,

@@ -1,10 +1,11 @@
-import { valueAt } from "../../../api/json.ts";
+import { sameJson, valueAt } from "../../../api/json.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../../api/object.ts";
 import { lackIn, needsOf, referencesOf, type Reference } from "../../../api/pod-references.ts";
 import { shortName, WORKLOADS } from "../../../api/resources.ts";
-import { isAvailable, strategyOf, unfinished } from "../../../api/rollout.ts";
+import { isAvailable, podsOf, strategyOf, unfinished } from "../../../api/rollout.ts";
 import { workloadSpec } from "../../../api/types.ts";
-import { usedContentOf, type Entry } from "../../../api/used-content.ts";
+import { contentUsedBy, dataOf, pickedFrom, UNDONE, usedContentOf } from "../../../api/used-content.ts";
+import type { Entry, Used } from "../../../api/used-content.ts";
 import { found, getNames, type Found, type Unknown, type View } from "../../../api/view.ts";
 
 /** A workload that uses a replica, or is one. */
@@ -15,9 +16,11 @@ export interface Consumer {
   needs: Reference[];
   /** What its pods were started with, if Pratique restarts it. */
   entry: Entry | undefined;
+  /** The keys that its containers see. */
+  used?: Used;
 }
 
-type Use = Pick<Consumer, "needs" | "entry">;
+type Use = Pick<Consumer, "needs" | "entry" | "used">;
 
 /** All of a namespace's workloads are looked over again whenever one of them changes. */
 const uses = new WeakMap<KubeObject, Map<string, Use | undefined>>();
@@ -30,7 +33,8 @@ function useOf(workload: KubeObject, replica: Ref): Use | undefined {
     const isOfIt = ({ resource, name }: Reference): boolean => resource === replica.resource && name === replica.name;
     const entry = usedContentOf(workload).get(title);
     const use = entry ?? referencesOf(pod).find(isOfIt);
-    uses.set(workload, known.set(title, use && { needs: needsOf(pod).filter(isOfIt), entry }));
+    const used = entry && contentUsedBy(pod).get(title);
+    uses.set(workload, known.set(title, use && { needs: needsOf(pod).filter(isOfIt), entry, used }));
   }
   return known.get(title);
 }
@@ -60,20 +64,37 @@ export async function consumersOf(
   return found(consumers);
 }
 
-/** It tells workloads apart, and tells nothing of them to a reader of the status. */
-export const idOf = ({ object }: Consumer): string => (object.metadata.uid ?? "").slice(0, 8);
+/** Whether Pratique's restart would replace its pods. Under `OnDelete` that is for its owner to do. */
+const restarts = ({ object, entry }: Consumer): boolean => entry !== undefined && strategyOf(object) !== "OnDelete";
 
-export const isBroken = ({ ref, object }: Consumer): boolean => !isAvailable(ref.resource, object);
+const isPaused = ({ object }: Consumer): boolean => valueAt(object.spec, "paused") === true;
+
+export const isUp = ({ ref, object }: Consumer): boolean => isAvailable(ref.resource, object);
+
+/** Whether it would hold up a stage whatever the content. */
+export const isStuck = (consumer: Consumer): boolean => !isUp(consumer) || (isPaused(consumer) && restarts(consumer));
+
+/** Whether it has pods that are replaced when its replica goes from one content to another, and so would show a fault. */
+export function tries(consumer: Consumer, replica: Ref, from: KubeObject | undefined, to: KubeObject): boolean {
+  const { ref, object } = consumer;
+  if (podsOf(ref.resource, object).wanted === 0) return false;
+  if (ref.resource === replica.resource) return true;
+  if (!restarts(consumer)) return false;
+  const used = consumer.used ?? replica;
+  const [before, after] = [from, to].map((one) => pickedFrom(dataOf(replica.resource, one), used));
+  return !sameJson(before, after);
+}
 
 /** Why a workload does not yet show that a revision is good, if it does not. */
 export function holdupBy(consumer: Consumer, revision: string | undefined): string | undefined {
   const { ref, object, entry } = consumer;
-  const isPaused = valueAt(object.spec, "paused") === true;
-  if (entry && entry.revision !== revision)
-    return isPaused ? "is paused, and so has not restarted" : "has yet to restart";
+  if (restarts(consumer) && entry?.revision !== revision) {
+    if (entry?.revision === UNDONE) return "was rolled back, so its pods may have earlier content";
+    return isPaused(consumer) ? "is paused, and so has not restarted" : "has yet to restart";
+  }
   // Its old pods are its owner's choice, and have nothing to do with the revision.
-  const isLeftBehind = isPaused || (!entry && strategyOf(object) === "OnDelete");
-  return isLeftBehind && !isBroken(consumer) ? undefined : unfinished(ref.resource, object);
+  const isLeftBehind = isPaused(consumer) || strategyOf(object) === "OnDelete";
+  return isLeftBehind && isUp(consumer) ? undefined : unfinished(ref.resource, object);
 }
 
 /** What a workload's new pods would lack in the next content of a replica, and do not lack now. */

@@ -3,24 +3,24 @@ import { FAILED } from "../../../framework/fan-out.ts";
 import type { Results } from "../results.ts";
 import type { Site } from "../sites.ts";
 import { EVIDENCE } from "../target-report.ts";
+import type { Evidence } from "./evidence.ts";
 import { isWatched, type Facts } from "./machine.ts";
 import type { Holdup } from "./schema.ts";
 import { OTHERS, stageOfCluster, titleOf } from "./stages.ts";
 import type { Staging } from "./staging.ts";
-import type { Evidence } from "./target.ts";
 
 const inOrder = (holdups: Holdup[]): Holdup[] =>
   holdups
     .map((holdup) => ({ ...holdup, message: clip(printable(holdup.message), 300) }))
-    .sort((a, b) => compareText(a.cluster, b.cluster) || compareText(a.namespace ?? "", b.namespace ?? ""));
+    .sort((a, b) => compareText(a.cluster ?? "", b.cluster ?? "") || compareText(a.namespace ?? "", b.namespace ?? ""));
 
 /** Sums up what each target has said. `pulling` are the clusters that fetch a revision once it is complete. */
 export function factsOf({ progress, rollout }: Staging, results: Results, sites: Site[], pulling: Site[]): Facts {
   const populated = new Set(pulling.length > 0 ? [OTHERS] : []);
-  const [holdups, lacks, unavailable]: [Holdup[], Holdup[], string[]] = [[], [], []];
+  const [holdups, lacks, excused, recovered]: [Holdup[], Holdup[], string[], string[]] = [[], [], [], []];
   const forbidden = new Set<string>();
   // Those that pull can try nothing, so a last stage that has only them must not wait for that.
-  let [isTried, sees] = [progress.stage === OTHERS && pulling.length > 0, false];
+  let [isTried, sees, availablePods] = [progress.stage === OTHERS && pulling.length > 0, false, 0];
   for (const { site: cluster, outcomes } of results.read) {
     const said = outcomes.get(EVIDENCE) ?? new Map<string, string>();
     for (const [namespace, text] of said) {
@@ -29,7 +29,9 @@ export function factsOf({ progress, rollout }: Staging, results: Results, sites:
       populated.add(evidence.stage);
       for (const remark of evidence.holdups ?? []) holdups.push({ cluster, namespace, ...remark });
       for (const remark of evidence.lacks ?? []) lacks.push({ cluster, namespace, ...remark });
-      for (const id of evidence.unavailable ?? []) unavailable.push(id);
+      for (const id of evidence.excused ?? []) excused.push(id);
+      for (const id of evidence.recovered ?? []) recovered.push(id);
+      availablePods += evidence.availablePods ?? 0;
       if (evidence.sees === "forbidden") forbidden.add(cluster);
       isTried ||= evidence.isTried === true;
       sees ||= evidence.sees === true;
@@ -52,8 +54,11 @@ export function factsOf({ progress, rollout }: Staging, results: Results, sites:
     populated,
     holdups: inOrder(holdups),
     lacks: inOrder(lacks),
-    unavailable: unavailable.sort(),
+    excused: excused.sort(),
+    recovered: new Set(recovered),
+    availablePods,
     isTried,
+    sees,
     timeOnly,
   };
 }

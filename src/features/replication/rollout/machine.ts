@@ -7,7 +7,7 @@ import type { Rollout } from "./stages.ts";
 // one stopped, and never finds a stage ahead of what the status says.
 
 /** How many holdups and broken workloads a status lists. Workloads past the limit count as if they had been available. */
-const [MAX_LISTED, MAX_UNAVAILABLE] = [20, 2000];
+const [MAX_LISTED, MAX_BROKEN] = [20, 2000];
 
 export interface Setting {
   rollout: Rollout;
@@ -26,10 +26,14 @@ export interface Facts {
   holdups: Holdup[];
   /** Workloads that need a key which the revision takes away. */
   lacks: Holdup[];
-  /** Workloads that were broken before. */
-  unavailable: string[];
+  /** The IDs of the workloads and replicas that were broken before and still are, and of those that are no longer. */
+  excused: string[];
+  recovered: ReadonlySet<string>;
+  availablePods: number;
   /** Whether some replica of the stage has the revision. */
   isTried: boolean;
+  /** Whether some workload would show a fault. */
+  sees: boolean;
   /** Where nothing is watched that would show a fault. */
   timeOnly: string[];
 }
@@ -109,36 +113,52 @@ function failing(progress: Progress, setting: Setting, reason: Progress["reason"
   return { ...next, phase: mayRevert(next, setting) ? "Reverted" : "Halted" };
 }
 
-function starting(progress: Progress, stage: string, { unavailable }: Facts, time: string): Progress {
+function starting(progress: Progress, stage: string, { excused, sees }: Facts, time: string): Progress {
   const others = progress.baselines?.filter((baseline) => baseline.stage !== stage) ?? [];
-  const baselines = [
-    ...others,
-    { stage, unavailable: unavailable.length > 0 ? unavailable.slice(0, MAX_UNAVAILABLE) : undefined },
-  ];
-  return { ...progress, baselines, startTime: progress.startTime ?? time, stageStartTime: time, waitingSince: time };
+  return {
+    ...progress,
+    baselines: [...others, { stage, broken: excused.length > 0 ? excused.slice(0, MAX_BROKEN) : undefined }],
+    ...{ startTime: progress.startTime ?? time, stageStartTime: time, waitingSince: time },
+    watchesWorkloads: sees || undefined,
+  };
 }
 
 /** When the stage passes if it stays healthy, or fails if it is not. One that was healthy once gets its `wait` on top. */
-export function dueAt({ healthySince, waitingSince, wasHealthy }: Progress, { waitMs, timeoutMs }: Rollout): number {
-  if (healthySince !== undefined) return (timeOf(healthySince) ?? 0) + waitMs;
+export function dueAt(progress: Progress, { waitMs, timeoutMs }: Rollout): number {
+  const { healthySince, holdups, waitingSince, wasHealthy } = progress;
+  if (healthySince !== undefined && !holdups) return (timeOf(healthySince) ?? 0) + waitMs;
   return (timeOf(waitingSince) ?? Infinity) + timeoutMs + (wasHealthy ? waitMs : 0);
 }
 
+/** To delete a failing workload, or scale it to zero, must not pass the stage. */
+const NONE_LEFT: Holdup = { message: "none is left that would restart for it" };
+
+/** An autoscaler's new pods take a while to be ready, and it may add some more often than a stage's `wait`. */
+const isOnlyScaling = ({ availablePods = Infinity }: Progress, facts: Facts): boolean =>
+  facts.availablePods >= availablePods && facts.holdups.every(({ workload }) => workload !== undefined);
+
+/** A workload that has got well has no excuse when it breaks again. */
+const withoutRecovered = ({ baselines }: Progress, { recovered }: Facts): Progress["baselines"] =>
+  baselines?.map(({ stage, broken }) => ({ stage, broken: broken?.filter((id) => !recovered.has(id)) }));
+
 function watching(progress: Progress, setting: Setting, facts: Facts, now: Date): Progress {
-  const { holdups, isTried } = facts;
-  const isHealthy = holdups.length === 0 && isTried;
-  const timeOnly = [...new Set([...(progress.timeOnly ?? []), ...(isHealthy ? facts.timeOnly : [])])].slice(
-    0,
-    MAX_LISTED,
-  );
+  const isDeserted = progress.watchesWorkloads && facts.isTried && !facts.sees && facts.holdups.length === 0;
+  const holdups = isDeserted ? [NONE_LEFT] : facts.holdups;
+  const isHealthy = holdups.length === 0 && facts.isTried;
+  const timeOnly = [...new Set([...(progress.timeOnly ?? []), ...(isHealthy ? facts.timeOnly : [])])];
+  const health = isHealthy
+    ? { healthySince: progress.healthySince ?? now.toISOString(), wasHealthy: true, availablePods: facts.availablePods }
+    : facts.holdups.length > 0 && isOnlyScaling(progress, facts)
+      ? {}
+      : { healthySince: undefined, availablePods: undefined };
   const next: Progress = {
     ...progress,
+    ...health,
+    baselines: withoutRecovered(progress, facts),
     waitingSince: progress.waitingSince ?? now.toISOString(),
-    healthySince: isHealthy ? (progress.healthySince ?? now.toISOString()) : undefined,
-    wasHealthy: isHealthy ? true : progress.wasHealthy,
     waitingFor: holdups.length > 0 ? holdups.slice(0, MAX_LISTED) : undefined,
     holdups: holdups.length || undefined,
-    timeOnly: timeOnly.length > 0 ? timeOnly : undefined,
+    timeOnly: timeOnly.length > 0 ? timeOnly.slice(0, MAX_LISTED) : undefined,
   };
   if (dueAt(next, setting.rollout) > now.getTime()) return next;
   return isHealthy

@@ -6,7 +6,7 @@ import { count, firstFew, quote, shellWord } from "../../../api/text.ts";
 import type { Event, Report } from "../../../framework/plan.ts";
 import { GAUGES } from "../metrics.ts";
 import { advanced, approvalFor, type Facts } from "./machine.ts";
-import type { Progress } from "./schema.ts";
+import { placeOf, type Progress } from "./schema.ts";
 import { APPROVE, titleOf } from "./stages.ts";
 import { progressOf, type Staging } from "./staging.ts";
 
@@ -16,8 +16,7 @@ export const approveCommand = (ref: Ref, progress: Progress): string =>
 /** Workloads are only counted here: this text reaches Events and alerts. */
 function holdupsIn({ failed, waitingFor, holdups = 0 }: Progress): string {
   const [first] = failed ?? waitingFor ?? [];
-  if (holdups === 1 && first && first.workload === undefined)
-    return `${first.cluster}${first.namespace === undefined ? "" : `/${first.namespace}`} (${first.message})`;
+  if (holdups === 1 && first && first.workload === undefined) return `${placeOf(first)} (${first.message})`;
   return (failed ?? waitingFor ?? []).every(({ workload }) => workload !== undefined)
     ? count(holdups, "workload")
     : `${holdups} workloads, replicas or clusters`;
@@ -61,10 +60,10 @@ function healthOf(ref: Ref, progress: Progress, { rollout, kept }: Staging): Hea
       `was reverted in ${title}: ${failureOf(progress, rollout.by)}`,
       `change the source or, to try again, run: ${command}`,
     );
-  const doing = healthySince
-    ? "is healthy, and must stay so"
-    : holdups
-      ? `waits for ${holdupsIn(progress)}`
+  const doing = holdups
+    ? `waits for ${holdupsIn(progress)}`
+    : healthySince
+      ? "is healthy, and must stay so"
       : "is starting";
   return says("updating", `is in ${title}, which ${doing}`);
 }
@@ -91,7 +90,8 @@ export function rolloutReport(
     sourceVersion: source.metadata.resourceVersion,
   };
   const [before, after] = [stored, progress].map(
-    (one) => one && { ...one, waitingFor: undefined, holdups: undefined, sourceVersion: undefined },
+    (one) =>
+      one && { ...one, waitingFor: undefined, holdups: undefined, availablePods: undefined, sourceVersion: undefined },
   );
   const { phase, stage = "" } = progress;
   const labels = { source_namespace: ref.namespace ?? "", name: ref.name, phase, stage };

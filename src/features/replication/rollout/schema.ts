@@ -18,13 +18,16 @@ export const RolloutSpec = z
   .describe("Releases each change in stages, and watches the workloads that use it.");
 
 const Holdup = z.object({
-  cluster: z.string(),
+  cluster: text("Without it, this is about the whole stage."),
   namespace: z.string().optional(),
   workload: text("As KIND/NAME. Without it, this is about the replica or the cluster."),
   message: z.string(),
 });
 
 export type Holdup = z.infer<typeof Holdup>;
+
+export const placeOf = ({ cluster = "its workloads", namespace }: Holdup): string =>
+  namespace === undefined ? cluster : `${cluster}/${namespace}`;
 
 export const RolloutStatus = z
   .object({
@@ -45,13 +48,16 @@ export const RolloutStatus = z
     waitingSince: text("When the stage's timeout began."),
     healthySince: text("Since when the stage has been healthy."),
     wasHealthy: z.boolean().optional().describe("Whether it has been at some time."),
+    availablePods: z.int().optional().describe("How many its workloads had when it last was."),
+    watchesWorkloads: z
+      .boolean()
+      .optional()
+      .describe("Whether it began with a workload that restarts for the revision."),
     approval: text("The value of pratique.dev/approve, once that has been used."),
     baselines: z
-      .array(z.object({ stage: z.string(), unavailable: z.array(z.string()).optional() }))
+      .array(z.object({ stage: z.string(), broken: z.array(z.string()).optional() }))
       .optional()
-      .describe(
-        "The stages that got unproven content, each with how the UIDs of the workloads that were broken before begin.",
-      ),
+      .describe("The stages that got unproven content, each with hashes of the names of what was broken before."),
     stagesHash: text("Stands for by and order. When they change, the rollout starts over."),
     sourceVersion: text("The resourceVersion of the source that this is about."),
   })

@@ -1,32 +1,17 @@
 import { isReplica, REVISION, textOf } from "../../../api/annotation.ts";
-import { isLocal, type KubeObject, type Labels } from "../../../api/object.ts";
-import { shortName } from "../../../api/resources.ts";
-import { timeOf } from "../../../api/time.ts";
-import { isForbidden, type View } from "../../../api/view.ts";
+import type { KubeObject, Labels } from "../../../api/object.ts";
+import { UNDONE } from "../../../api/used-content.ts";
+import type { View } from "../../../api/view.ts";
 import { isSwitchedOff } from "../guard.ts";
 import type { Intent } from "../intent.ts";
 import type { Labelled } from "../orphan.ts";
 import type { Syncing } from "../sync.ts";
 import type { Verdict } from "../verdict.ts";
-import { consumersOf, holdupBy, idOf, isBroken, lossTo, type Consumer } from "./consumers.ts";
-import { isWatched, turnOf } from "./machine.ts";
-import type { Holdup, Progress } from "./schema.ts";
+import { consumersOf } from "./consumers.ts";
+import { evidenceFrom, type Evidence, type Observation } from "./evidence.ts";
+import { isWatched, turnOf, type Replica } from "./machine.ts";
 import { stageOf, titleOf } from "./stages.ts";
 import type { Staging } from "./staging.ts";
-
-type Remark = Pick<Holdup, "workload" | "message">;
-
-/** What one target tells a rollout. It has only `stage` unless that is watched. */
-export interface Evidence {
-  stage: string;
-  /** Its replica is to have the revision that is being tried, so it holds up the stage unless it is in sync. */
-  isTried?: boolean;
-  holdups?: Remark[];
-  lacks?: Remark[];
-  unavailable?: string[];
-  /** Whether a workload that restarts is watched. With `forbidden`, none in its cluster can be. */
-  sees?: boolean | "forbidden";
-}
 
 export interface StagedTarget {
   place: Labelled;
@@ -38,44 +23,18 @@ export interface StagedTarget {
   sync(intent: Intent, original: Syncing["original"]): Promise<Verdict>;
 }
 
-/** A workload that was broken before holds up nothing. If the stage has had unproven content, that is before the first of it. */
-function isExcused({ phase, baselines, stageStartTime }: Progress, stage: string, consumer: Consumer): boolean {
-  const baseline = baselines?.find((one) => one.stage === stage);
-  const wasBroken = baseline?.unavailable?.includes(idOf(consumer)) ?? false;
-  if (phase !== "Progressing") return wasBroken;
-  if (stageStartTime === undefined) return isBroken(consumer) && (!baseline || wasBroken);
-  return wasBroken || (timeOf(consumer.object.metadata.creationTimestamp) ?? 0) > (timeOf(stageStartTime) ?? 0);
-}
+const objectOf = (original: Syncing["original"] | undefined): KubeObject | undefined =>
+  original && "object" in original ? original.object : undefined;
 
-const remarksOn = (consumers: Consumer[], say: (consumer: Consumer) => string | undefined): Remark[] =>
-  consumers.flatMap((consumer) =>
-    [say(consumer)].flatMap((message) => (message === undefined ? [] : { workload: shortName(consumer.ref), message })),
-  );
-
-/** What the workloads of a target say of the revision that it has or, in a stage that is about to start, is to get. */
-async function observed(
-  { progress, present }: Staging,
-  target: StagedTarget,
-  stage: string,
-  revision: string | undefined,
-): Promise<Evidence> {
+/** A target's replica or, where that has been deleted, what its workloads show that it had. */
+async function replicaAt({ progress }: Staging, target: StagedTarget): Promise<Replica | undefined> {
   const { place, stored, view, nextSlice } = target;
+  if (isReplica(stored)) return { revision: textOf(REVISION, stored), createdAt: stored?.metadata.creationTimestamp };
+  if (stored || progress.startTime === undefined || progress.stage === undefined) return undefined;
   const read = await consumersOf(view, place.ref, nextSlice);
-  if (read.is === "unknown")
-    return isForbidden(read.why) && !isLocal(place.ref)
-      ? { stage, sees: "forbidden" }
-      : { stage, holdups: [{ message: `its workloads cannot be read: ${read.why}` }] };
-  const excused = new Set(read.value.filter((consumer) => isExcused(progress, stage, consumer)));
-  const counted = read.value.filter((consumer) => !excused.has(consumer));
-  const isDue = progress.phase === "Progressing" && textOf(REVISION, stored) !== present.revision;
-  const next = isDue && counted.length > 0 ? await target.originalOf(present) : undefined;
-  return {
-    stage,
-    lacks: next && "object" in next ? remarksOn(counted, (consumer) => lossTo(consumer, stored, next.object)) : [],
-    holdups: remarksOn(counted, (consumer) => holdupBy(consumer, revision)),
-    unavailable: [...excused].map(idOf),
-    sees: counted.some(({ entry, ref }) => entry !== undefined || ref.resource === place.ref.resource),
-  };
+  const hadIt =
+    read.is === "found" && read.value.some(({ entry }) => [progress.revision, UNDONE].includes(entry?.revision ?? ""));
+  return hadIt ? { revision: progress.revision, createdAt: undefined } : undefined;
 }
 
 function whyWaiting({ progress: { phase, stage: present }, rollout: { stages } }: Staging, stage: string): string {
@@ -95,28 +54,27 @@ export async function stagedVerdict(staging: Staging, target: StagedTarget): Pro
   if (stored && isSwitchedOff(stored) && present.spec.allowsDetach) return giving(present);
 
   const stage = stageOf(rollout, target.clusterLabels, place.labels);
-  const replica = isReplica(stored) ? stored : undefined;
-  const state = replica && { revision: textOf(REVISION, replica), createdAt: replica.metadata.creationTimestamp };
+  const replica = await replicaAt(staging, target);
   const old = lastGood && progress.phase !== "Complete" ? await target.originalOf(lastGood) : undefined;
   // One that the last good content cannot give a replica, or that another object keeps from having one, is no newcomer.
-  const isStuck = !replica && (stored !== undefined || !old || "problem" in old);
-  const turn = turnOf(
-    progress,
-    rollout,
-    stage,
-    isStuck ? { revision: progress.lastGood, createdAt: new Date(0).toISOString() } : state,
-  );
+  const isStuck = !replica && (stored !== undefined || !objectOf(old));
+  const since = isStuck ? { revision: progress.lastGood, createdAt: new Date(0).toISOString() } : replica;
+  const turn = turnOf(progress, rollout, stage, since);
 
   const isTried = turn === "present";
   const isNewcomer = progress.phase === "Progressing" && progress.stageStartTime !== undefined && !isTried;
+  const observe = async (): Promise<Observation> => ({
+    ...{ stage, stored, ref: place.ref, revision: (isTried ? present : lastGood)?.revision },
+    consumers: await consumersOf(target.view, place.ref, target.nextSlice),
+    lastGood: objectOf(old),
+    present: objectOf(await target.originalOf(present)),
+  });
   const evidence: Evidence =
-    isWatched(progress, stage) && !isNewcomer
-      ? { ...(await observed(staging, target, stage, (isTried ? present : lastGood)?.revision)), isTried }
-      : { stage };
+    isWatched(progress, stage) && !isNewcomer ? { ...evidenceFrom(progress, await observe()), isTried } : { stage };
 
   const isBlind = evidence.holdups?.some(({ workload }) => workload === undefined) ?? false;
   const isSafe =
-    !evidence.lacks?.length && !(isBlind && progress.phase === "Progressing" && state?.revision !== present.revision);
+    !evidence.lacks?.length && !(isBlind && progress.phase === "Progressing" && replica?.revision !== present.revision);
   const isFirst = progress.lastGood === undefined && present.shapeFor(true).problems.length > 0;
   if ((isTried && isSafe) || isFirst) {
     const original = await target.originalOf(present);
@@ -128,7 +86,7 @@ export async function stagedVerdict(staging: Staging, target: StagedTarget): Pro
     return {
       place,
       outcome: "staged",
-      why: replica ? `is left as it is; ${why}` : `has no replica yet; ${why}`,
+      why: stored ? `is left as it is; ${why}` : `has no replica yet; ${why}`,
       evidence,
     };
   const verdict = await target.sync(lastGood, old);
