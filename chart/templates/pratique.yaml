@@ -516,7 +516,7 @@ rules:
     verbs:
       - patch
   {{- end }}
-  {{- if or $preflight $replication $ports $apps $clusters }}
+  {{- if or $preflight $replication $restarts $ports $apps $clusters }}
   - apiGroups:
       - authorization.k8s.io
     resources:

@@ -118,7 +118,7 @@ export async function getOwnedNames(view: View, query: Query, ownerHash: string)
   ]);
 }
 
-/** The names of all of a kind's objects in a namespace. A cache does not subscribe the reader to the answer. */
+/** The names of all of a kind's objects in a namespace. A cache tells the reader of new ones, and not of those that go. */
 export async function getNames(view: View, query: Query & { namespace: string }): Promise<Found<string[]> | Unknown> {
   const cached = view.names?.(query);
   if (cached) return cached;

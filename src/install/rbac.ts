@@ -33,9 +33,10 @@ function reporting(resource: string): Permission {
   return isOwnResource(resource) || takesAnnotationsThroughStatus(resource) ? status : { resource, verbs: ["patch"] };
 }
 
-/** Whatever is written for an object, its writer's rights are reviewed, if not by its changes then by `check`. */
-const neededBy = ({ owns, permissions = [] }: Feature): Permission[] => [
-  ...(owns ? [...owns.map(permissionFor), { resource: ACCESS_REVIEWS, verbs: ["create"] }] : []),
+/** Whatever is written for an object, its writer's rights are reviewed. So are the rights to see what a preview names. */
+const neededBy = ({ owns, preview, permissions = [] }: Feature): Permission[] => [
+  ...(owns ?? []).map(permissionFor),
+  ...((owns ?? preview) ? [{ resource: ACCESS_REVIEWS, verbs: ["create"] }] : []),
   ...permissions.filter(({ role }) => role === undefined),
 ];
 

@@ -126,7 +126,10 @@ export class CachedView implements View, Reads, Reader {
 
   names(query: Query & { namespace: string }): Found<string[]> | Unknown | undefined {
     const route = this.#route(query);
-    return "why" in route ? route : route.informer && found(route.informer.store.namesIn(query.namespace));
+    if ("why" in route) return route;
+    const { store } = route.informer ?? {};
+    if (store) this.#subscriptions.push(store.awaitNames(query.namespace, this));
+    return store && found(store.namesIn(query.namespace));
   }
 
   /**

@@ -79,6 +79,8 @@ export class Store {
   readonly #entries = new Map<string, Entry>();
   readonly #listable = new Indexer<Entry>();
   readonly #subscriptions = new Indexer<{ query: Query; onChange(change: Change): void }>();
+  /** By namespace. */
+  readonly #awaitingNames = new Indexer<Reader>();
   /** Of those with one name, the last to get its body. */
   readonly #lastRead = new Map<string, Entry>();
   /** For each value of `OWNER_HASH`, how many objects there are of each name. */
@@ -111,9 +113,8 @@ export class Store {
   }
 
   seen(object: PartialObjectMetadata): void {
-    const [key, { namespace, name }] = [keyOf(object), object.metadata];
-    this.#names.add(namespace, name);
-    this.#listed?.add(namespace, name);
+    const key = keyOf(object);
+    this.#addName(object.metadata);
     const entry = this.#entries.get(key) ?? (this.#isListable(object) ? this.#entry(object, key) : undefined);
     if (!entry) return;
     entry.news++;
@@ -157,6 +158,12 @@ export class Store {
     return this.#names.in(namespace);
   }
 
+  /** Wakes the reader for each new name in a namespace, until the function that it gives is called. */
+  awaitNames(namespace: string, reader: Reader): () => void {
+    this.#awaitingNames.add(namespace, reader);
+    return () => this.#awaitingNames.delete(namespace, reader);
+  }
+
   ownedNames(ownerHash: string): string[] {
     return [...(this.#owned.get(ownerHash)?.keys() ?? [])];
   }
@@ -175,10 +182,8 @@ export class Store {
   learn(entry: Entry, news: number, object: KubeObject | undefined): void {
     const version = object?.metadata.resourceVersion;
     if (!entry.readers || (entry.news !== news && entry.version !== version)) return;
-    for (const names of [this.#names, this.#listed]) {
-      if (object) names?.add(entry.namespace, entry.name);
-      else names?.delete(entry.namespace, entry.name);
-    }
+    if (object) this.#addName(entry);
+    else for (const names of [this.#names, this.#listed]) names?.delete(entry.namespace, entry.name);
     if (entry.version === UNREAD && object && !this.#isListable(object)) entry.version = version;
     else if (entry.version !== version) this.#change(entry, object);
     entry.body = object && this.#slim(entry, object);
@@ -194,6 +199,13 @@ export class Store {
   preloaded(object: KubeObject): void {
     const entry = this.#entries.get(keyOf(object));
     if (entry?.isKept && entry.version === object.metadata.resourceVersion) entry.body ??= this.#slim(entry, object);
+  }
+
+  #addName({ namespace = "", name }: { namespace?: string; name?: string }): void {
+    this.#listed?.add(namespace, name);
+    if (this.#names.has(namespace, name)) return;
+    this.#names.add(namespace, name);
+    for (const reader of this.#awaitingNames.get(namespace)) reader.wake();
   }
 
   #isListable(object: PartialObjectMetadata): boolean {

@@ -21,7 +21,7 @@ describe.concurrent("a stage", () => {
       userOfDb(dev, "db", undefined, { kind: "StatefulSet" }),
     ];
     await kube.apply([api, db]);
-    await Promise.all([eventually(() => settled(kube, api, "ready")), untilAvailable(kube, db)]);
+    await Promise.all([settled(kube, api, "ready"), untilAvailable(kube, db)]);
     const before = await hashOn(kube, named("Deployment", dev, "api"));
     await kube.delete(userOfDb(dev));
     await it.change("second");

@@ -80,7 +80,10 @@ async function reasonFor(write, before, mayDo) {
   if (sameSpec(before, stored) || (before && verb === "create" && (await mayDo("patch", kind, name))))
     return "putting back";
   if (keyOf(write) === `services ${namespace}/api` && (await mayWrite("deployments.apps", "api"))) return "ports-from";
-  if (keyOf(write) === `deployments.apps ${namespace}/worker` && sameSpec(before, stored, "annotations"))
+  if (
+    keyOf(write) === `deployments.apps ${namespace}/worker` &&
+    Object.keys(write.sent.spec.template).join() === "metadata"
+  )
     return (await mayWrite("configmaps", "settings")) && "a ConfigMap that it follows";
   if (keyOf(write) !== `deployments.apps ${namespace}/shop` || !sameSpec(before, stored, CONTENT_HASH, "value"))
     return undefined;

@@ -3,6 +3,7 @@ import { review } from "../../dist/apply/review.js";
 import { apps } from "../../dist/features/apps/index.js";
 import { suiteOf } from "../../dist/framework/suite.js";
 import { expect } from "vitest";
+import { eventually } from "./clusters.js";
 import { manifest } from "./objects.js";
 
 export const IMAGE = "registry.example/app:1";
@@ -33,19 +34,12 @@ export const unadmitted = (kube, object) =>
 export const statusOf = async (kube, object) => (await kube.get(object))?.status;
 
 /** The stored App, once its latest spec has been carried out and `state`, if given, is reached. */
-export async function settled(kube, object, state) {
-  let stored;
-  await expect
-    .poll(async () => {
-      stored = await kube.get(object);
-      return {
-        ...stored?.status,
-        isCurrent: stored && stored.status.appliedGeneration === stored.metadata.generation,
-      };
-    })
-    .toMatchObject({ isCurrent: true, ...(state && { state }) });
-  return stored;
-}
+export const settled = (kube, object, state) =>
+  eventually(async () => {
+    const stored = await kube.get(object);
+    expect(stored?.status).toMatchObject({ appliedGeneration: stored?.metadata.generation, ...(state && { state }) });
+    return stored;
+  });
 
 /** An inventory as `{ "deployments/web": "created" }`. */
 export const inventoryOf = (status) =>

@@ -19,13 +19,16 @@ export function factsOf({ progress, rollout }: Staging, results: Results, sites:
   const populated = new Set(pulling.length > 0 ? [OTHERS] : []);
   const [holdups, lacks, excused, recovered]: [Holdup[], Holdup[], string[], string[]] = [[], [], [], []];
   const forbidden = new Set<string>();
+  // Most targets say the same.
+  const parsed = new Map<string, Evidence>();
   // Those that pull can try nothing, so a last stage that has only them must not wait for that.
   let [isTried, sees, availablePods] = [progress.stage === OTHERS && pulling.length > 0, false, 0];
   for (const { site: cluster, outcomes } of results.read) {
     const said = outcomes.get(EVIDENCE) ?? new Map<string, string>();
     for (const [namespace, text] of said) {
       if (text === "") continue;
-      const evidence = JSON.parse(text) as Evidence;
+      const evidence = parsed.get(text) ?? (JSON.parse(text) as Evidence);
+      parsed.set(text, evidence);
       populated.add(evidence.stage);
       for (const remark of evidence.holdups ?? []) holdups.push({ cluster, namespace, ...remark });
       for (const remark of evidence.lacks ?? []) lacks.push({ cluster, namespace, ...remark });
