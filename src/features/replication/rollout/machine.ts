@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { timeOf } from "../../../api/time.ts";
 import type { Holdup, Progress } from "./schema.ts";
-import type { Rollout } from "./stages.ts";
+import { OTHERS, type Rollout } from "./stages.ts";
 
 // The rules of a rollout. Replicas are written only by a state that is stored, so a new leader takes up where the last
 // one stopped, and never finds a stage ahead of what the status says.
@@ -56,7 +56,11 @@ function entering(progress: Progress, { manual }: Rollout, stage: string | undef
 
 /** The stored state, brought up to date with the source, the spec and the last good content. It starts no stage. */
 export function resumed(stored: Progress | undefined, { rollout, revision, kept, approve }: Setting): Progress {
-  const { baselines } = stored ?? {};
+  // A stage that is renamed has still had unproven content.
+  const [first = OTHERS] = rollout.stages;
+  const baselines = stored?.baselines?.map((one) =>
+    rollout.stages.includes(one.stage) ? one : { ...one, stage: first },
+  );
   const lastGood = kept ?? stored?.lastGood;
   const approval = stored?.approval === approve ? approve : undefined;
   const fresh: Progress = { revision, lastGood, approval, baselines, phase: "Progressing" };
@@ -70,7 +74,7 @@ export function resumed(stored: Progress | undefined, { rollout, revision, kept,
     };
   if (lastGood === undefined || lastGood === revision || same?.phase === "Complete") return fresh;
   const stagesHash = stagesHashOf(rollout);
-  return same?.stagesHash === stagesHash ? same : entering({ ...fresh, stagesHash }, rollout, rollout.stages[0]);
+  return same?.stagesHash === stagesHash ? same : entering({ ...fresh, stagesHash }, rollout, first);
 }
 
 /** Whether an annotation would let a rollout go on that waits at its present stage. Each value does that once. */
