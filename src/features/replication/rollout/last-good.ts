@@ -66,7 +66,7 @@ export function contentOfIntent({ owner, source, shapeFor }: Intent): Content {
   };
   return {
     spec: Object.fromEntries(SHAPING.map((field) => [field, valueAt(owner.spec, field)])),
-    source: withAsOn({ ...body, ...data, metadata } as KubeObject, source, [STAMPED_AT]),
+    source: withAsOn({ ...body, ...data, metadata }, source, [STAMPED_AT]),
   };
 }
 
