@@ -3,14 +3,28 @@ import { defineConfig } from "vitest/config";
 // The control planes and kubectl are Go programs that live briefly, so memory is traded for the collector's CPU.
 process.env.GOGC ??= "400";
 
+// To load `dist/` once in each worker, and without Vite, spares about a second for each file.
+const SHARED = { isolate: false, server: { deps: { external: [/\/dist\//] } } };
+const WITH_MODULE_MOCKS = ["test/unit/kube/credential-plugin.test.js"];
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.js"], testTimeout: 60_000 } },
+      {
+        test: {
+          name: "unit",
+          ...SHARED,
+          include: ["test/unit/**/*.test.js"],
+          exclude: WITH_MODULE_MOCKS,
+          testTimeout: 60_000,
+        },
+      },
+      { test: { name: "isolated", include: WITH_MODULE_MOCKS, testTimeout: 60_000 } },
       {
         test: {
           name: "cluster",
+          ...SHARED,
           include: ["test/cluster/**/*.test.js"],
           globalSetup: "test/support/shared-sandbox.js",
           testTimeout: 120_000,
