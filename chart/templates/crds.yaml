@@ -3218,14 +3218,11 @@ spec:
                     availablePods:
                       description: How many its workloads had when it last was.
                       type: integer
-                    watchesWorkloads:
-                      description: Whether it began with a workload that restarts for the revision.
-                      type: boolean
                     approval:
                       description: The value of pratique.dev/approve, once that has been used.
                       type: string
                     baselines:
-                      description: The stages that got unproven content, each with hashes of the names of what was broken before.
+                      description: The stages that got unproven content, and have yet to recover from it.
                       type: array
                       items:
                         type: object
@@ -3233,9 +3230,16 @@ spec:
                           stage:
                             type: string
                           broken:
+                            description: Hashes of the names of what was broken before.
                             type: array
                             items:
                               type: string
+                          isWatched:
+                            description: Whether it had a workload that restarts for that content.
+                            type: boolean
+                          hasPassed:
+                            description: Whether it has stayed healthy on it.
+                            type: boolean
                         required:
                           - stage
                     stagesHash:

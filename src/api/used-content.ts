@@ -90,6 +90,11 @@ export interface Entry {
 /** In place of a revision: a restart was rolled back before it had replaced all pods, so they may have earlier content. */
 export const UNDONE = "undone";
 
+/** In place of a revision, from when a workload opts in until its next rollout. Its pods may have started on earlier content. */
+export const assumed = (revision: string | undefined): string | undefined => revision && `${revision}?`;
+
+export const isAssumed = ({ revision }: Entry): boolean => revision?.endsWith("?") ?? false;
+
 export const scopeOf = ({ key }: Place, { resource, keys }: Used): string =>
   hash("sha256", JSON.stringify([keys, resource === SECRETS && key.id])).slice(0, 6);
 

@@ -10,6 +10,7 @@ import { SAMPLES } from "../support/kind-samples.js";
 import { ok } from "../support/kube.js";
 import { at, manifest, namespace, service, workload } from "../support/objects.js";
 import { replication, says } from "../support/replications.js";
+import { stageNamespace, STUCK } from "../support/rollouts.js";
 import { openSandbox } from "../support/sandbox.js";
 
 const LISTABLE = BUILT_IN_KINDS.filter((one) => kindName(resourceOf(one)).value && !whyNotReplicable(resourceOf(one)));
@@ -92,6 +93,25 @@ async function scene() {
 }
 
 describe.concurrent("a workload", () => {
+  test("that is released in stages must finish its own rollout in each", async () => {
+    const ns = await grantedNamespace(kube);
+    const [dev, prod] = await Promise.all(["dev", "prod"].map((env) => stageNamespace(kube, ns, env)));
+    const source = await kube.create(workload(ns, "web", {}, { replicas: 1 }));
+    const rollout = { by: "env", order: ["dev", "prod"], wait: "0s" };
+    const owner = await kube.create(replication(ns, "web", source, { to: { namespaces: [dev, prod] }, rollout }));
+    for (const stage of [dev, prod]) await until(kube, at(source, stage), { status: { availableReplicas: 1 } });
+    const scheduledBy = (schedulerName) => ({ spec: { template: { spec: { schedulerName } } } });
+    await kube.merge(source, scheduledBy("nobody"));
+    await until(kube, owner, { status: { rollout: { stage: "dev", ...STUCK } } });
+    expect(await kube.get(at(source, prod))).toMatchObject(scheduledBy("default-scheduler"));
+    const good = {
+      spec: { template: { spec: { schedulerName: "default-scheduler", terminationGracePeriodSeconds: 1 } } },
+    };
+    await kube.merge(source, good);
+    await until(kube, at(source, prod), good);
+    await says(kube, owner, "ready", "^2 of 2 in sync$");
+  });
+
   const imageOf = ({ spec }) => spec.template.spec.containers[0].image;
   const restartOf = ({ spec }) => spec.template.metadata.annotations?.["kubectl.kubernetes.io/restartedAt"];
   const hasImage = (cluster, object, image) =>

@@ -3,8 +3,8 @@ import { app, named, settled } from "../support/apps.js";
 import { eventually } from "../support/clusters.js";
 import { ok } from "../support/kube.js";
 import { base64, namespace, secret } from "../support/objects.js";
-import { says } from "../support/replications.js";
-import { fromKey, hashOn } from "../support/restarts.js";
+import { says, textsOf } from "../support/replications.js";
+import { fromKey, hashOn, RESTARTING, templatesOf } from "../support/restarts.js";
 import { released, stageNamespace, STUCK, test, timedOut, untilAvailable, userOfDb } from "../support/rollouts.js";
 
 const waitingFor = (text) => ({ waitingFor: [{ message: expect.stringContaining(text) }] });
@@ -59,6 +59,26 @@ describe.concurrent("a stage", () => {
     expect(await it.passwords()).toEqual(["second", "second"]);
   });
 
+  test("excuses what breaks after it has passed, and what stays broken on the last good content", async ({
+    kube,
+    ns,
+  }) => {
+    const it = await released(kube, ns, { rollout: { manual: ["prod"], onFailure: "Revert" } });
+    const broken = (name) => kube.create(userOfDb(`${ns}-dev`, name, undefined, { pod: { schedulerName: "nobody" } }));
+    await it.change("second");
+    await it.until({ phase: "AwaitingApproval" });
+    await templatesOf(kube, await broken("early"));
+    await it.change("bad");
+    await it.until(STUCK);
+    await broken("late");
+    await it.set({ timeout: "1s" });
+    await it.until({ phase: "Reverted" });
+    await eventually(async () => expect(await it.progress()).not.toHaveProperty("baselines"));
+    await it.set({ timeout: "2m" });
+    await it.change("third");
+    await it.until({ phase: "AwaitingApproval" });
+  });
+
   test("counts a Deployment that is available without all of its pods", async ({ kube, ns }) => {
     const it = await released(kube, ns);
     const strategy = { rollingUpdate: { maxUnavailable: 1 } };
@@ -102,9 +122,13 @@ describe.concurrent("a stage", () => {
     await ok(kube.kubectl(["rollout", "undo", "deployment/web", "-n", `${ns}-dev`]));
     await it.until(waitingFor("was rolled back"));
     await says(kube, web, "paused", "a restart was rolled back, so its pods may have earlier content");
-    await kube.merge(web, { spec: { replicas: 0 } });
-    await kube.delete(web);
+    await kube.annotate(web, { "restart-on-change": null });
     await it.until(waitingFor("none is left"));
+    await kube.annotate(web, RESTARTING);
+    await kube.merge(it.source, { data: { other: base64("new") } });
+    await eventually(async () => expect(await textsOf(kube, secret(`${ns}-dev`, "db"))).toHaveProperty("other"));
+    await it.until(waitingFor("none is left"));
+    await kube.delete(web);
     await kube.create(web);
     expect(await timedOut(it, waitingFor("0 of 1 pod available"))).toMatchObject({ phase: "Halted" });
 

@@ -6,7 +6,16 @@ import { DEPLOYMENTS } from "../../api/resources.ts";
 import { DEPLOYMENT_REVISION, isRollback } from "../../api/rollback.ts";
 import { hasOldPods } from "../../api/rollout.ts";
 import { workloadSpec } from "../../api/types.ts";
-import { entryFor, scopeOf, textOfUsedContent, UNDONE, USED_CONTENT, usedContentOf } from "../../api/used-content.ts";
+import {
+  assumed,
+  entryFor,
+  isAssumed,
+  scopeOf,
+  textOfUsedContent,
+  UNDONE,
+  USED_CONTENT,
+  usedContentOf,
+} from "../../api/used-content.ts";
 import type { Entry, UsedContent } from "../../api/used-content.ts";
 import type { Input } from "../../framework/feature.ts";
 import { followedBy, MAX_FOLLOWED, type Followed } from "./followed.ts";
@@ -67,7 +76,9 @@ async function entryOf(
   await input.nextSlice?.();
   const found = read.is === "found" ? read.value : undefined;
   const now = lackIn(found, one.needs) === undefined ? entryFor(place, one, found) : undefined;
-  return recorded && !isAfresh && (recorded.hash !== now?.hash || recorded.revision === UNDONE) ? recorded : now;
+  if (isAfresh) return now;
+  if (recorded && (recorded.hash !== now?.hash || recorded.revision === UNDONE)) return recorded;
+  return now && (!recorded || isAssumed(recorded) ? { ...now, revision: assumed(now.revision) } : now);
 }
 
 async function withRecord(input: Input, workload: KubeObject, followed: Followed[]): Promise<KubeObject> {

@@ -1,10 +1,12 @@
+import { REVISION, textOf } from "../../../api/annotation.ts";
+import { STATE } from "../../../api/health.ts";
 import { sameJson, valueAt } from "../../../api/json.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../../api/object.ts";
 import { lackIn, needsOf, referencesOf, type Reference } from "../../../api/pod-references.ts";
 import { shortName, WORKLOADS } from "../../../api/resources.ts";
 import { isAvailable, podsOf, strategyOf, unfinished } from "../../../api/rollout.ts";
 import { workloadSpec } from "../../../api/types.ts";
-import { contentUsedBy, dataOf, pickedFrom, UNDONE, usedContentOf } from "../../../api/used-content.ts";
+import { assumed, contentUsedBy, dataOf, pickedFrom, UNDONE, usedContentOf } from "../../../api/used-content.ts";
 import type { Entry, Used } from "../../../api/used-content.ts";
 import { found, getNames, type Found, type Unknown, type View } from "../../../api/view.ts";
 
@@ -18,9 +20,11 @@ export interface Consumer {
   entry: Entry | undefined;
   /** The keys that its containers see. */
   used?: Used;
+  /** It is the replica. */
+  isItself?: boolean;
 }
 
-type Use = Pick<Consumer, "needs" | "entry" | "used">;
+type Use = Pick<Consumer, "needs" | "entry" | "used" | "isItself">;
 
 /** All of a namespace's workloads are looked over again whenever one of them changes. */
 const uses = new WeakMap<KubeObject, Map<string, Use | undefined>>();
@@ -57,7 +61,7 @@ export async function consumersOf(
       if (read.is === "missing" || isTerminating(read.value)) continue;
       await nextSlice();
       const isItself = resource === replica.resource && ref.name === replica.name;
-      const use = isItself ? { needs: [], entry: undefined } : useOf(read.value, replica);
+      const use = isItself ? { needs: [], entry: undefined, isItself } : useOf(read.value, replica);
       if (use) consumers.push({ ref, object: read.value, ...use });
     }
   }
@@ -71,26 +75,34 @@ const isPaused = ({ object }: Consumer): boolean => valueAt(object.spec, "paused
 
 export const isUp = ({ ref, object }: Consumer): boolean => isAvailable(ref.resource, object);
 
-/** Whether it would hold up a stage whatever the content. */
-export const isStuck = (consumer: Consumer): boolean => !isUp(consumer) || (isPaused(consumer) && restarts(consumer));
+/** Whether it would hold up a stage whatever the content. One in `error` lacks something, and is not restarted. */
+export const isStuck = (consumer: Consumer): boolean =>
+  !isUp(consumer) || (restarts(consumer) && (isPaused(consumer) || textOf(STATE, consumer.object) === "error"));
 
-/** Whether it has pods that are replaced when its replica goes from one content to another, and so would show a fault. */
-export function tries(consumer: Consumer, replica: Ref, from: KubeObject | undefined, to: KubeObject): boolean {
-  const { ref, object } = consumer;
-  if (podsOf(ref.resource, object).wanted === 0) return false;
-  if (ref.resource === replica.resource) return true;
-  if (!restarts(consumer)) return false;
-  const used = consumer.used ?? replica;
-  const [before, after] = [from, to].map((one) => pickedFrom(dataOf(replica.resource, one), used));
+/** A replica under the last good revision and under the present one, where those can be made. */
+export interface Step {
+  ref: Ref;
+  lastGood: KubeObject | undefined;
+  present: KubeObject | undefined;
+}
+
+/** Whether it has pods that the present revision replaces, and so would show a fault. */
+export function tries(consumer: Consumer, step: Step): boolean {
+  const { ref, object, used = step.ref, isItself } = consumer;
+  if (!step.present || podsOf(ref.resource, object).wanted === 0) return false;
+  if (!restarts(consumer)) return isItself === true;
+  const [before, after] = [step.lastGood, step.present].map((one) => pickedFrom(dataOf(used.resource, one), used));
   return !sameJson(before, after);
 }
 
 /** Why a workload does not yet show that a revision is good, if it does not. */
-export function holdupBy(consumer: Consumer, revision: string | undefined): string | undefined {
-  const { ref, object, entry } = consumer;
-  if (restarts(consumer) && entry?.revision !== revision) {
-    if (entry?.revision === UNDONE) return "was rolled back, so its pods may have earlier content";
-    return isPaused(consumer) ? "is paused, and so has not restarted" : "has yet to restart";
+export function holdupBy(consumer: Consumer, step: Step, revision: string | undefined): string | undefined {
+  const { ref, object, entry, isItself } = consumer;
+  if (isItself && textOf(REVISION, object) !== revision) return "has yet to be written";
+  if (restarts(consumer) && ![revision, assumed(revision)].includes(entry?.revision)) {
+    if (entry?.revision !== UNDONE)
+      return isPaused(consumer) ? "is paused, and so has not restarted" : "has yet to restart";
+    if (tries(consumer, step)) return "was rolled back, so its pods may have earlier content";
   }
   // Its old pods are its owner's choice, and have nothing to do with the revision.
   const isLeftBehind = isPaused(consumer) || strategyOf(object) === "OnDelete";

@@ -3,8 +3,9 @@ import { REVISION, textOf } from "../../../api/annotation.ts";
 import { isLocal, refKey, type KubeObject, type Ref } from "../../../api/object.ts";
 import { shortName } from "../../../api/resources.ts";
 import { podsOf } from "../../../api/rollout.ts";
+import { assumed } from "../../../api/used-content.ts";
 import { isForbidden, type Found, type Unknown } from "../../../api/view.ts";
-import { holdupBy, isStuck, isUp, lossTo, tries, type Consumer } from "./consumers.ts";
+import { holdupBy, isStuck, isUp, lossTo, tries, type Consumer, type Step } from "./consumers.ts";
 import type { Holdup, Progress } from "./schema.ts";
 
 type Remark = Pick<Holdup, "workload" | "message">;
@@ -27,16 +28,12 @@ export interface Evidence {
 }
 
 /** One target in a stage that is watched. */
-export interface Observation {
+export interface Observation extends Step {
   stage: string;
-  ref: Ref;
   stored: KubeObject | undefined;
   consumers: Found<Consumer[]> | Unknown;
   /** The revision that its workloads should have by now. */
   revision: string | undefined;
-  /** What its replica holds under the last good revision and under the present one, where that can be made. */
-  lastGood: KubeObject | undefined;
-  present: KubeObject | undefined;
 }
 
 /** By name, so that an object which is made again is still the same. */
@@ -61,28 +58,26 @@ const remarksOn = (consumers: Consumer[], say: (consumer: Consumer) => string | 
 
 /** What the workloads of a target say of the revision that it has or, in a stage that is about to start, is to get. */
 export function evidenceFrom(progress: Progress, observation: Observation): Evidence {
-  const { stage, ref, stored, consumers: read, revision, lastGood, present } = observation;
+  const { stage, ref, stored, consumers: read, revision, present } = observation;
   const excusable = isUntouched(progress, stage) || wasBroken(progress, ref) ? idOf(ref) : undefined;
   if (read.is === "unknown")
     return isForbidden(read.why) && !isLocal(ref)
       ? { stage, excusable, sees: "forbidden" }
       : { stage, excusable, holdups: [{ message: `its workloads cannot be read: ${read.why}` }] };
-  // It may have had unproven content as a target of another stage.
-  const has = textOf(REVISION, stored);
-  const isClean = isUntouched(progress, stage) && (has === undefined || has === progress.lastGood);
+  const isClean = isUntouched(progress, stage);
   const excused = new Set(read.value.filter((one) => (isClean || wasBroken(progress, one.ref)) && isStuck(one)));
   const counted = read.value.filter((one) => !excused.has(one));
-  const isDue = progress.phase === "Progressing" && has !== progress.revision;
+  const isDue = progress.phase === "Progressing" && textOf(REVISION, stored) !== progress.revision;
   const inNeed = isDue ? read.value.filter((one) => !excused.has(one) || isUp(one)) : [];
   return {
     stage,
     excusable,
     lacks: present ? remarksOn(inNeed, (one) => lossTo(one, stored, present)) : [],
-    holdups: remarksOn(counted, (one) => holdupBy(one, revision)),
+    holdups: remarksOn(counted, (one) => holdupBy(one, observation, revision)),
     excused: [...excused].map((one) => idOf(one.ref)),
     recovered: counted.filter((one) => wasBroken(progress, one.ref)).map((one) => idOf(one.ref)),
     availablePods: counted.reduce((sum, one) => sum + podsOf(one.ref.resource, one.object).available, 0),
-    sees: present !== undefined && counted.some((one) => tries(one, ref, lastGood, present)),
+    sees: counted.some((one) => one.entry?.revision !== assumed(progress.revision) && tries(one, observation)),
   };
 }
 

@@ -54,13 +54,21 @@ function entering(progress: Progress, { manual }: Rollout, stage: string | undef
   return { ...carried(progress), stage, phase: isManual ? "AwaitingApproval" : "Progressing" };
 }
 
+/** What a new start inherits. A stage that has passed is in order, unless it is on its way back to the last good content. */
+function baselinesFor({ phase, baselines }: Progress, { stages }: Rollout): Progress["baselines"] {
+  const isGoingBack = phase === "Reverted" || phase === "Complete";
+  const open = baselines?.filter(({ hasPassed }) => isGoingBack || !hasPassed);
+  // One that has been renamed has had unproven content all the same.
+  return open?.map(({ stage, broken, isWatched }) => ({
+    stage: stages.includes(stage) ? stage : (stages[0] ?? OTHERS),
+    broken,
+    isWatched,
+  }));
+}
+
 /** The stored state, brought up to date with the source, the spec and the last good content. It starts no stage. */
 export function resumed(stored: Progress | undefined, { rollout, revision, kept, approve }: Setting): Progress {
-  // A stage that is renamed has still had unproven content.
-  const [first = OTHERS] = rollout.stages;
-  const baselines = stored?.baselines?.map((one) =>
-    rollout.stages.includes(one.stage) ? one : { ...one, stage: first },
-  );
+  const baselines = stored && baselinesFor(stored, rollout);
   const lastGood = kept ?? stored?.lastGood;
   const approval = stored?.approval === approve ? approve : undefined;
   const fresh: Progress = { revision, lastGood, approval, baselines, phase: "Progressing" };
@@ -70,11 +78,12 @@ export function resumed(stored: Progress | undefined, { rollout, revision, kept,
       ...fresh,
       phase: "Complete",
       timeOnly: same?.timeOnly,
-      baselines: same && isBeingKept(same) ? undefined : baselines,
+      baselines: same && isBeingKept(same) ? undefined : stored?.baselines,
+      waitingSince: same?.waitingSince,
     };
   if (lastGood === undefined || lastGood === revision || same?.phase === "Complete") return fresh;
   const stagesHash = stagesHashOf(rollout);
-  return same?.stagesHash === stagesHash ? same : entering({ ...fresh, stagesHash }, rollout, first);
+  return same?.stagesHash === stagesHash ? same : entering({ ...fresh, stagesHash }, rollout, rollout.stages[0]);
 }
 
 /** Whether an annotation would let a rollout go on that waits at its present stage. Each value does that once. */
@@ -117,13 +126,16 @@ function failing(progress: Progress, setting: Setting, reason: Progress["reason"
   return { ...next, phase: mayRevert(next, setting) ? "Reverted" : "Halted" };
 }
 
+const hadWorkloads = ({ baselines, stage }: Progress): boolean =>
+  baselines?.some((one) => one.isWatched && one.stage === stage) ?? false;
+
 function starting(progress: Progress, stage: string, { excused, sees }: Facts, time: string): Progress {
   const others = progress.baselines?.filter((baseline) => baseline.stage !== stage) ?? [];
+  const broken = excused.length > 0 ? excused.slice(0, MAX_BROKEN) : undefined;
   return {
     ...progress,
-    baselines: [...others, { stage, broken: excused.length > 0 ? excused.slice(0, MAX_BROKEN) : undefined }],
+    baselines: [...others, { stage, broken, isWatched: sees || hadWorkloads(progress) || undefined }],
     ...{ startTime: progress.startTime ?? time, stageStartTime: time, waitingSince: time },
-    watchesWorkloads: sees || undefined,
   };
 }
 
@@ -143,10 +155,10 @@ const isOnlyScaling = ({ availablePods = Infinity }: Progress, facts: Facts): bo
 
 /** A workload that has got well has no excuse when it breaks again. */
 const withoutRecovered = ({ baselines }: Progress, { recovered }: Facts): Progress["baselines"] =>
-  baselines?.map(({ stage, broken }) => ({ stage, broken: broken?.filter((id) => !recovered.has(id)) }));
+  baselines?.map((one) => ({ ...one, broken: one.broken?.filter((id) => !recovered.has(id)) }));
 
 function watching(progress: Progress, setting: Setting, facts: Facts, now: Date): Progress {
-  const isDeserted = progress.watchesWorkloads && facts.isTried && !facts.sees && facts.holdups.length === 0;
+  const isDeserted = hadWorkloads(progress) && facts.isTried && !facts.sees && facts.holdups.length === 0;
   const holdups = isDeserted ? [NONE_LEFT] : facts.holdups;
   const isHealthy = holdups.length === 0 && facts.isTried;
   const timeOnly = [...new Set([...(progress.timeOnly ?? []), ...(isHealthy ? facts.timeOnly : [])])];
@@ -165,26 +177,37 @@ function watching(progress: Progress, setting: Setting, facts: Facts, now: Date)
     timeOnly: timeOnly.length > 0 ? timeOnly.slice(0, MAX_LISTED) : undefined,
   };
   if (dueAt(next, setting.rollout) > now.getTime()) return next;
-  return isHealthy
-    ? passing(next, setting, facts)
-    : failing(next, setting, holdups.length > 0 ? "Timeout" : "NoTargets", holdups);
+  if (!isHealthy) return failing(next, setting, holdups.length > 0 ? "Timeout" : "NoTargets", holdups);
+  const baselines = next.baselines?.map((one) => (one.stage === next.stage ? { ...one, hasPassed: true } : one));
+  return passing({ ...next, baselines }, setting, facts);
 }
 
-/** What unproven content has broken is not excused in the next rollout, so its stage is remembered until it has recovered. */
-const recovering = (progress: Progress, { holdups }: Facts): Progress =>
-  holdups.length > 0 ? progress : { ...progress, baselines: undefined };
+/**
+ * What unproven content has broken is not excused in the next rollout, so its stage is remembered until it has recovered.
+ * What is still broken after a timeout on the last good content has another cause.
+ */
+function recovering(progress: Progress, { rollout }: Setting, { holdups, sees }: Facts, now: Date): Progress {
+  const isWell = holdups.length === 0 && (sees || !progress.baselines?.some(({ isWatched }) => isWatched));
+  const next = { ...progress, waitingSince: progress.waitingSince ?? now.toISOString() };
+  const isOver = !progress.baselines || isWell || dueAt(next, rollout) <= now.getTime();
+  return isOver ? { ...progress, baselines: undefined, waitingSince: undefined } : next;
+}
 
 /** The next state, from one that has been `resumed`. */
 export function advanced(progress: Progress, setting: Setting, facts: Facts, now: Date): Progress {
   const { rollout, approve } = setting;
   const { phase, stage, reason, stageStartTime } = progress;
-  if (phase === "Complete") return recovering(progress, facts);
+  if (phase === "Complete") return recovering(progress, setting, facts, now);
   if (stage === undefined) return progress;
   const approved = approves(approve, progress) ? { ...progress, approval: approve } : undefined;
   if (phase === "Reverted")
     return approved
-      ? entering({ ...approved, startTime: undefined }, rollout, rollout.stages[0])
-      : recovering(progress, facts);
+      ? entering(
+          { ...approved, startTime: undefined, baselines: baselinesFor(progress, rollout) },
+          rollout,
+          rollout.stages[0],
+        )
+      : recovering(progress, setting, facts, now);
   if (phase === "AwaitingApproval") return reaching(progress, setting, facts, stage);
   if (phase === "Halted") {
     if (approved) return passing(approved, setting, facts);
@@ -202,6 +225,7 @@ export function advanced(progress: Progress, setting: Setting, facts: Facts, now
 export const suspended = (stored: Progress): Progress => ({
   ...stored,
   ...{ waitingSince: undefined, healthySince: undefined, wasHealthy: undefined, sourceVersion: undefined },
+  ...(stored.waitingFor && { waitingFor: undefined, holdups: undefined }),
 });
 
 /** What a replica is, as far as its turn depends on that. */

@@ -29,6 +29,13 @@ export type Holdup = z.infer<typeof Holdup>;
 export const placeOf = ({ cluster = "its workloads", namespace }: Holdup): string =>
   namespace === undefined ? cluster : `${cluster}/${namespace}`;
 
+const Baseline = z.object({
+  stage: z.string(),
+  broken: z.array(z.string()).optional().describe("Hashes of the names of what was broken before."),
+  isWatched: z.boolean().optional().describe("Whether it had a workload that restarts for that content."),
+  hasPassed: z.boolean().optional().describe("Whether it has stayed healthy on it."),
+});
+
 export const RolloutStatus = z
   .object({
     revision: z.string().describe("Stands for the present content of the source, as it is shaped."),
@@ -49,15 +56,11 @@ export const RolloutStatus = z
     healthySince: text("Since when the stage has been healthy."),
     wasHealthy: z.boolean().optional().describe("Whether it has been at some time."),
     availablePods: z.int().optional().describe("How many its workloads had when it last was."),
-    watchesWorkloads: z
-      .boolean()
-      .optional()
-      .describe("Whether it began with a workload that restarts for the revision."),
     approval: text("The value of pratique.dev/approve, once that has been used."),
     baselines: z
-      .array(z.object({ stage: z.string(), broken: z.array(z.string()).optional() }))
+      .array(Baseline)
       .optional()
-      .describe("The stages that got unproven content, each with hashes of the names of what was broken before."),
+      .describe("The stages that got unproven content, and have yet to recover from it."),
     stagesHash: text("Stands for by and order. When they change, the rollout starts over."),
     sourceVersion: text("The resourceVersion of the source that this is about."),
   })
