@@ -2,11 +2,13 @@ import { Watch } from "../../dist/kube/watch.js";
 import { refOf } from "../../test/support/kube.js";
 import { base64, namespace, secret } from "../../test/support/objects.js";
 import { replication } from "../../test/support/replications.js";
-import { userOfDb } from "../../test/support/rollouts.js";
+import { consumer, fromKey, RESTARTING } from "../../test/support/restarts.js";
 import { cpuMs, idleShareOf } from "../busy/cpu.js";
 import { withPratique } from "../busy/instance.js";
 import { counted, sizesFor } from "../busy/sizes.js";
 import { goal, inParallel, peakMb, range, secondsFor, table, withRig } from "../rig.js";
+
+const USES_DB = { replicas: 1, env: [fromKey("Secret", "db", "password")] };
 
 /** Stands in for the Deployment controller: each generation is rolled out at once. */
 function rollOutAtOnce(client) {
@@ -38,7 +40,7 @@ const measure = (size) =>
       const status = async () => (await client.get(refOf(owner))).status;
       await pratique.until("the replicas", async () => (await status())?.state === "ready");
       const { done, watch } = rollOutAtOnce(client);
-      for (const team of teams) await rig.create(userOfDb(team));
+      for (const team of teams) await rig.create(consumer(team, "web", RESTARTING, USES_DB));
       const idleShare = await idleShareOf(pratique.pid);
 
       const [before, { lastGood }] = [cpuMs(pratique.pid), (await status()).rollout];
