@@ -11,7 +11,7 @@ const isFailure = ({ type, status }: Json<V1DeploymentCondition>): boolean =>
 
 const counted = ({ status }: KubeObject, field: string): number => Number(valueAt(status, field) ?? 0);
 
-const isObserved = (workload: KubeObject): boolean =>
+export const isObserved = (workload: KubeObject): boolean =>
   counted(workload, "observedGeneration") >= (workload.metadata.generation ?? 1);
 
 /** Pods that are shutting down count too, where the cluster reports them. */
@@ -49,6 +49,8 @@ export function rolloutOf(deployment: Deployment): { condition: Health; pods: st
   const message = `${available} of ${count(wanted, "pod")} available`;
   return available < wanted ? says("not ready", message + advice) : says("ready", message);
 }
+
+export const isPaused = ({ spec }: KubeObject): boolean => valueAt(spec, "paused") === true;
 
 /** That of a StatefulSet or a DaemonSet. */
 export const strategyOf = ({ spec }: KubeObject): unknown => valueAt(spec, "updateStrategy", "type");

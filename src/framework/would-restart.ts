@@ -1,9 +1,9 @@
 import { OWNED_BY } from "../api/annotation.ts";
-import { sameJson, valueAt } from "../api/json.ts";
+import { sameJson } from "../api/json.ts";
 import { isLocal, refTo, type KubeObject, type Ref } from "../api/object.ts";
 import { lackIn, needsOf } from "../api/pod-references.ts";
 import { shortName, WORKLOADS } from "../api/resources.ts";
-import { strategyOf } from "../api/rollout.ts";
+import { isPaused, strategyOf } from "../api/rollout.ts";
 import { compareText, count, firstFew } from "../api/text.ts";
 import { workloadSpec } from "../api/types.ts";
 import { APP_CONTENT_HASH, contentUsedBy, dataOf, pickedFrom, usedContentOf } from "../api/used-content.ts";
@@ -76,7 +76,7 @@ function outcomeFor(workload: KubeObject, { ref, before, after }: ContentChange)
   if (sameJson(was, is)) return undefined;
   const needs = needsOf(pod).filter((need) => shortName(need) === title);
   if (lackIn(after, needs) !== undefined) return "would take away a key that is needed by";
-  if (valueAt(workload.spec, "paused") === true) return "would restart, once resumed,";
+  if (isPaused(workload)) return "would restart, once resumed,";
   return strategyOf(workload) === "OnDelete" ? "would wait for you to delete the pods of" : "would restart";
 }
 

@@ -29,7 +29,7 @@ export function otherWriterOf(workload: KubeObject): string | undefined {
   return isOwned ? "an App restarts its own Deployment" : undefined;
 }
 
-export const listOn = (workload: KubeObject): RestartList | undefined =>
+const listOn = (workload: KubeObject): RestartList | undefined =>
   (otherWriterOf(workload) === undefined && valueOf(RESTART_ON_CHANGE, workload)) || undefined;
 
 /** What new pods need of each ConfigMap and Secret. They start without a Secret for pulling images. */

@@ -4,7 +4,7 @@ import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn } from "../../api/pod-references.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { DEPLOYMENT_REVISION, isRollback } from "../../api/rollback.ts";
-import { hasOldPods } from "../../api/rollout.ts";
+import { hasOldPods, isObserved, isPaused } from "../../api/rollout.ts";
 import { workloadSpec } from "../../api/types.ts";
 import {
   assumed,
@@ -45,9 +45,7 @@ function withStoredHash(input: Input): KubeObject {
 /** Whether all pods are about to be replaced anyway, and so will start with the present content. */
 function replacesPods(workload: KubeObject, old: KubeObject | undefined): boolean {
   if (!old || !sameJson(workloadSpec(workload).template, workloadSpec(old).template)) return true;
-  const resumes = valueAt(old.spec, "paused") === true && valueAt(workload.spec, "paused") !== true;
-  const isObserved = valueAt(old.status, "observedGeneration") === old.metadata.generation;
-  return resumes && isObserved && !valueAt(old.status, "updatedReplicas");
+  return isPaused(old) && !isPaused(workload) && isObserved(old) && !valueAt(old.status, "updatedReplicas");
 }
 
 /** Only a rollback changes the hash. The pods of the template that it returns to stay, if they have not all gone yet. */

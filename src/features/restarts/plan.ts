@@ -4,7 +4,7 @@ import { valueAt, withValueAt } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn, type Reference } from "../../api/pod-references.ts";
 import { shortName } from "../../api/resources.ts";
-import { outdatedPods, strategyOf } from "../../api/rollout.ts";
+import { isPaused, outdatedPods, strategyOf } from "../../api/rollout.ts";
 import { count, either, firstFew, shellWord } from "../../api/text.ts";
 import { causeOf, entryFor, hasChanged, textOfUsedContent, USED_CONTENT } from "../../api/used-content.ts";
 import { UNDONE, usedContentOf, type Entry, type UsedContent } from "../../api/used-content.ts";
@@ -122,7 +122,7 @@ export async function planRestart(input: Input, followed: Followed[]): Promise<P
   const lacks = await lacksElsewhere(input, followed);
   if (isHeld || lacks.length > 0) return { conditions: [...troubles, ...theWorst(lacks)], samples: pending("content") };
   const titles = changed.map(({ title }) => title);
-  if (valueAt(object.spec, "paused") === true) {
+  if (isPaused(object)) {
     const message = `${firstFew(titles, 3)} changed; it restarts once it is resumed`;
     return { conditions: [...troubles, { state: "paused", message }], samples: pending("resume") };
   }

@@ -1,10 +1,10 @@
 import { REVISION, textOf } from "../../../api/annotation.ts";
 import { STATE } from "../../../api/health.ts";
-import { sameJson, valueAt } from "../../../api/json.ts";
+import { sameJson } from "../../../api/json.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../../api/object.ts";
 import { lackIn, needsOf, referencesOf, type Reference } from "../../../api/pod-references.ts";
 import { shortName, WORKLOADS } from "../../../api/resources.ts";
-import { isAvailable, podsOf, strategyOf, unfinished } from "../../../api/rollout.ts";
+import { isAvailable, isPaused, podsOf, strategyOf, unfinished } from "../../../api/rollout.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import { assumed, contentUsedBy, dataOf, pickedFrom, UNDONE, usedContentOf } from "../../../api/used-content.ts";
 import type { Entry, Used } from "../../../api/used-content.ts";
@@ -71,13 +71,11 @@ export async function consumersOf(
 /** Whether Pratique's restart would replace its pods. Under `OnDelete` that is for its owner to do. */
 const restarts = ({ object, entry }: Consumer): boolean => entry !== undefined && strategyOf(object) !== "OnDelete";
 
-const isPaused = ({ object }: Consumer): boolean => valueAt(object.spec, "paused") === true;
-
 export const isUp = ({ ref, object }: Consumer): boolean => isAvailable(ref.resource, object);
 
 /** Whether it would hold up a stage whatever the content. One in `error` lacks something, and is not restarted. */
 export const isStuck = (consumer: Consumer): boolean =>
-  !isUp(consumer) || (restarts(consumer) && (isPaused(consumer) || textOf(STATE, consumer.object) === "error"));
+  !isUp(consumer) || (restarts(consumer) && (isPaused(consumer.object) || textOf(STATE, consumer.object) === "error"));
 
 /** A replica under the last good revision and under the present one, where those can be made. */
 export interface Step {
@@ -101,11 +99,11 @@ export function holdupBy(consumer: Consumer, step: Step, revision: string | unde
   if (isItself && textOf(REVISION, object) !== revision) return "has yet to be written";
   if (restarts(consumer) && ![revision, assumed(revision)].includes(entry?.revision)) {
     if (entry?.revision !== UNDONE)
-      return isPaused(consumer) ? "is paused, and so has not restarted" : "has yet to restart";
+      return isPaused(object) ? "is paused, and so has not restarted" : "has yet to restart";
     if (tries(consumer, step)) return "was rolled back, so its pods may have earlier content";
   }
   // Its old pods are its owner's choice, and have nothing to do with the revision.
-  const isLeftBehind = isPaused(consumer) || strategyOf(object) === "OnDelete";
+  const isLeftBehind = isPaused(object) || strategyOf(object) === "OnDelete";
   return isLeftBehind && isUp(consumer) ? undefined : unfinished(ref.resource, object);
 }
 

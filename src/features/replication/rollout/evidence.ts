@@ -59,13 +59,14 @@ const remarksOn = (consumers: Consumer[], say: (consumer: Consumer) => string | 
 /** What the workloads of a target say of the revision that it has or, in a stage that is about to start, is to get. */
 export function evidenceFrom(progress: Progress, observation: Observation): Evidence {
   const { stage, ref, stored, consumers: read, revision, present } = observation;
-  const excusable = isUntouched(progress, stage) || wasBroken(progress, ref) ? idOf(ref) : undefined;
+  const isClean = isUntouched(progress, stage);
+  const mayExcuse = (one: Ref): boolean => isClean || wasBroken(progress, one);
+  const excusable = mayExcuse(ref) ? idOf(ref) : undefined;
   if (read.is === "unknown")
     return isForbidden(read.why) && !isLocal(ref)
       ? { stage, excusable, sees: "forbidden" }
       : { stage, excusable, holdups: [{ message: `its workloads cannot be read: ${read.why}` }] };
-  const isClean = isUntouched(progress, stage);
-  const excused = new Set(read.value.filter((one) => (isClean || wasBroken(progress, one.ref)) && isStuck(one)));
+  const excused = new Set(read.value.filter((one) => mayExcuse(one.ref) && isStuck(one)));
   const counted = read.value.filter((one) => !excused.has(one));
   const isDue = progress.phase === "Progressing" && textOf(REVISION, stored) !== progress.revision;
   const inNeed = isDue ? read.value.filter((one) => !excused.has(one) || isUp(one)) : [];

@@ -10,7 +10,7 @@ import { placeOf, type Progress } from "./schema.ts";
 import { APPROVE, titleOf } from "./stages.ts";
 import { progressOf, type Staging } from "./staging.ts";
 
-export const approveCommand = (ref: Ref, progress: Progress): string =>
+const approveCommand = (ref: Ref, progress: Progress): string =>
   `kubectl annotate --overwrite ${shellWord(shortName(ref))} -n ${ref.namespace ?? ""} ${shellWord(`${APPROVE.key}=${approvalFor(progress)}`)}`;
 
 /** Workloads are only counted here: this text reaches Events and alerts. */

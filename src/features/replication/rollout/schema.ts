@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { text } from "../../../framework/crd.ts";
 
-export const MAX_STAGES = 20;
+const MAX_STAGES = 20;
 
 const stages = (description: string): z.ZodArray<z.ZodString> =>
   z.array(z.string()).max(MAX_STAGES).describe(description);

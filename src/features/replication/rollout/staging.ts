@@ -38,7 +38,7 @@ export const progressOf = (replication: KubeObject | undefined): Progress | unde
   valueAt(replication?.status, "rollout") as Progress | undefined;
 
 /** The spec that made the last good content, with all else as it is now. Nothing if that is for replicas of another name. */
-export async function lastGoodSpec(
+async function lastGoodSpec(
   settings: Settings,
   spec: Spec,
   owner: KubeObject,

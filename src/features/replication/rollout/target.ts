@@ -48,10 +48,12 @@ function whyWaiting({ progress: { phase, stage: present }, rollout: { stages } }
 export async function stagedVerdict(staging: Staging, target: StagedTarget): Promise<Verdict> {
   const { progress, rollout, present, lastGood, doubt } = staging;
   const { place, stored } = target;
-  const giving = async (intent: Intent): Promise<Verdict> => target.sync(intent, await target.originalOf(intent));
+  let made: Promise<Syncing["original"]> | undefined;
+  const presentOriginal = (): Promise<Syncing["original"]> => (made ??= target.originalOf(present));
   if (doubt !== undefined) return { place, outcome: "staged", why: doubt };
   // Nothing is written to it, and its workloads prove nothing.
-  if (stored && isSwitchedOff(stored) && present.spec.allowsDetach) return giving(present);
+  if (stored && isSwitchedOff(stored) && present.spec.allowsDetach)
+    return target.sync(present, await presentOriginal());
 
   const stage = stageOf(rollout, target.clusterLabels, place.labels);
   const replica = await replicaAt(staging, target);
@@ -67,7 +69,7 @@ export async function stagedVerdict(staging: Staging, target: StagedTarget): Pro
     ...{ stage, stored, ref: place.ref, revision: (isTried ? present : lastGood)?.revision },
     consumers: await consumersOf(target.view, place.ref, target.nextSlice),
     lastGood: objectOf(old),
-    present: objectOf(await target.originalOf(present)),
+    present: objectOf(await presentOriginal()),
   });
   const evidence: Evidence =
     isWatched(progress, stage) && !isNewcomer ? { ...evidenceFrom(progress, await observe()), isTried } : { stage };
@@ -77,7 +79,7 @@ export async function stagedVerdict(staging: Staging, target: StagedTarget): Pro
     !evidence.lacks?.length && !(isBlind && progress.phase === "Progressing" && replica?.revision !== present.revision);
   const isFirst = progress.lastGood === undefined && present.shapeFor(true).problems.length > 0;
   if ((isTried && isSafe) || isFirst) {
-    const original = await target.originalOf(present);
+    const original = await presentOriginal();
     // A revision that cannot be made takes no key away.
     return { ...(await target.sync("problem" in original ? (lastGood ?? present) : present, original)), evidence };
   }
