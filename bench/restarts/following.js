@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { QUIET_MS } from "../../dist/controller/debounce.js";
+import { QUIET_MS } from "../../dist/framework/restart.js";
 import { Watch } from "../../dist/kube/watch.js";
 import { refOf } from "../../test/support/kube.js";
 import { configMap, namespace, secret } from "../../test/support/objects.js";

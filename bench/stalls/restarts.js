@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { QUIET_MS } from "../../dist/controller/debounce.js";
+import { QUIET_MS } from "../../dist/framework/restart.js";
 import { refOf } from "../../test/support/kube.js";
 import { configMap, secret } from "../../test/support/objects.js";
 import { consumer, fromKey, RESTARTING } from "../../test/support/restarts.js";

@@ -45,6 +45,14 @@ export const duration: Parser<number> = (text) => {
   return { value: parts.reduce((sum, [, n, unit = ""]) => sum + Number(n) * (UNIT_MS[unit] ?? 0), 0) };
 };
 
+export const durationWithin =
+  (min: string, max: string): Parser<number> =>
+  (text) => {
+    const parsed = duration(text);
+    const [ms, low = 0, high = 0] = [parsed, duration(min), duration(max)].map(({ value }) => value);
+    return ms !== undefined && (ms < low || ms > high) ? refuse(`write a duration from ${min} to ${max}`) : parsed;
+  };
+
 export const isDnsLabel = (text: string): boolean => /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text);
 
 export const isDnsName = (text: string): boolean =>

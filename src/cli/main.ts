@@ -5,8 +5,8 @@ import { API_TIMEOUT_MS, WEBHOOK_PORT } from "../api/installed.ts";
 import { LEVELS } from "../api/preflight.ts";
 import { STAGE_DIR, WRAPPER_PORT } from "../api/stage-result.ts";
 import { either, messageOf, printable } from "../api/text.ts";
-import { oneOf, refuse, type Parser } from "../api/values.ts";
-import { anyText, durationWithin, label, option, toggle, wholeNumber, withVariable } from "./options.ts";
+import { durationWithin, oneOf, refuse, type Parser } from "../api/values.ts";
+import { anyText, label, option, toggle, wholeNumber, withVariable } from "./options.ts";
 import { addSettings, ALL_SETTINGS, type Setting } from "./options.ts";
 import { formatOption } from "./report/index.ts";
 

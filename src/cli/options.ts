@@ -3,7 +3,7 @@ import { whyNotReplicable } from "../features/replication/resources.ts";
 import { BUILT_IN_KINDS } from "../api/kinds.ts";
 import { BUILT_IN, CONFIG_MAPS, partsOf, resourceOf } from "../api/resources.ts";
 import { quote } from "../api/text.ts";
-import { boolean, duration, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../api/values.ts";
+import { boolean, isDnsLabel, isDnsName, listOf, refuse, type Parser } from "../api/values.ts";
 import { DEFAULTS, type Settings } from "../api/settings.ts";
 import { KNOWN_RESOURCES } from "./features.ts";
 
@@ -36,14 +36,6 @@ export const wholeNumber =
     /^\d+$/.test(text) && Number(text) >= min && Number(text) <= max
       ? { value: Number(text) }
       : refuse(`write a number from ${min} to ${max}`);
-
-export const durationWithin =
-  (min: string, max: string): Parser<number> =>
-  (text) => {
-    const parsed = duration(text);
-    const [ms, low = 0, high = 0] = [parsed, duration(min), duration(max)].map(({ value }) => value);
-    return ms !== undefined && (ms < low || ms > high) ? refuse(`write a duration from ${min} to ${max}`) : parsed;
-  };
 
 const SHORT_NAMES: Record<string, string> = {
   cm: CONFIG_MAPS,

@@ -1,9 +1,7 @@
 import type { Debounce } from "../framework/plan.ts";
 import { RateLimiter } from "./rate-limiter.ts";
 
-/** Changes that follow each other this closely lead to one write. */
-export const QUIET_MS = 2000;
-/** What never stops changing is written after this long all the same. */
+/** What never stops changing is written all the same after this long, or after two quiet periods if those are longer. */
 const LONGEST_MS = 30_000;
 /** Of one group, this many are written at once, and then one in each interval. */
 const [BURST, INTERVAL_MS] = [10, 200];
@@ -35,12 +33,12 @@ export class Debouncer {
       this.#forget(key);
       return 0;
     }
-    const { value, group } = debounce;
+    const { value, quietMs, group } = debounce;
     const now = performance.now();
     const waiter = this.#waiters.get(key) ?? { value, since: now, changedAt: now };
     this.#waiters.set(key, waiter);
     if (waiter.value !== value) Object.assign(waiter, { value, changedAt: now });
-    const wait = Math.min(waiter.changedAt + QUIET_MS, waiter.since + LONGEST_MS) - now;
+    const wait = Math.min(waiter.changedAt + quietMs, waiter.since + Math.max(LONGEST_MS, 2 * quietMs)) - now;
     if (wait > 0) return wait;
     if (!waiter.group) this.#join(group, waiter, wake);
     return waiter.hasTurn ? 0 : Infinity;

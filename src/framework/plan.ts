@@ -32,9 +32,10 @@ export type Ownership =
   | { is: "unowned"; isIdentical: boolean; advice?: string }
   | { is: "taken"; by: string };
 
-/** A write waits until its `value` has been the same for a quiet period, and is then paced with the others of its `group`. */
+/** A write waits until its `value` has been the same for `quietMs`, and is then paced with the others of its `group`. */
 export interface Debounce {
   value: string;
+  quietMs: number;
   group: string;
 }
 

@@ -26,6 +26,15 @@ test("a child that someone else gave an image is judged with that image", async 
   await expect.poll(() => envOf(kube, ns, "shop-db")).toEqual(mode("open"));
 });
 
+test("an annotation that a child inherits takes the right to edit the child", async ({ kube, ns }) => {
+  const shop = await kube.create(app(ns, "shop", { services: { db: { app: { image: IMAGE } } } }));
+  await settled(kube, shop);
+  const tenant = await tenantWith(kube, ns, [{ ...APPS, resourceNames: ["shop"] }, may("apps", "deployments")]);
+  await expect(tenant.annotate(shop, { "restart-delay": "5m" })).rejects.toThrow(
+    'takes "patch" on apps.pratique.dev "shop-db"',
+  );
+});
+
 test("an App that comes after its would-be parent was admitted is not merged into the child", async ({ kube, ns }) => {
   await settled(kube, await kube.create(app(ns, "shop-db", { env: mode("closed") })));
   const spec = { services: { db: { app: { env: mode("open"), cronJobs } } } };

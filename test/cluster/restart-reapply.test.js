@@ -12,6 +12,7 @@ import {
   restartedBy,
   RESTARTING,
   templatesOf,
+  withinQuietPeriod,
 } from "../support/restarts.js";
 
 const env = [fromKey("ConfigMap", "settings", "key"), fromKey("Secret", "db", "password")];
@@ -67,7 +68,7 @@ describe.concurrent("a workload that Pratique has restarted", () => {
 
       await WAYS[way](kube, filesOf("1", "app:1"), ns);
       expect(await templates()).toEqual([2, 2, 2]);
-      await WAYS[way](kube, filesOf("2", "app:2"), ns);
+      await withinQuietPeriod(kube, workloads, () => WAYS[way](kube, filesOf("2", "app:2"), ns));
       await pastQuietPeriod(kube, ns);
       expect(await templates()).toEqual([3, 3, 3]);
       expect(await serverSideDiff(kube, filesOf("2", "app:2"))).toMatchObject({ code: 0, output: "" });
@@ -97,6 +98,14 @@ describe.concurrent("a workload that Pratique has restarted", () => {
       expect(await templatesOf(kube, first)).toBe(4);
     },
   );
+
+  test("keeps its restart-delay through rollout undo", async ({ kube, ns }) => {
+    const first = consumer(ns, "web", RESTARTING);
+    const second = consumer(ns, "web", { ...RESTARTING, "restart-delay": "1m" }, { image: "app:2" });
+    for (const web of [first, second]) await kube.apply(web).then(() => templatesOf(kube, web));
+    await ok(kube.kubectl(["rollout", "undo", "deployment/web", "-n", ns]));
+    expect(await kube.marks(first)).toMatchObject({ "restart-delay": "1m" });
+  });
 
   test("is restarted neither by an old export nor by opting out", async ({ kube, ns }) => {
     const [settings] = [await kube.create(configMap(ns, "settings")), await kube.create(secret(ns, "db"))];

@@ -14,6 +14,7 @@ import {
   restartEvents,
   RESTARTING,
   templatesOf,
+  withinQuietPeriod,
 } from "../support/restarts.js";
 
 const KINDS = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -35,7 +36,10 @@ describe.concurrent("restart-on-change", () => {
       expect(await hashOn(kube, web)).toBeUndefined();
 
       await restartedBy(kube, web, () =>
-        Promise.all([set(kube, settings, { key: "2" })(), set(kube, db, { password: base64("s3cret") })()]),
+        withinQuietPeriod(kube, [web], async () => {
+          await kube.merge(settings, { data: { key: "2" } });
+          await kube.merge(db, { data: { password: base64("s3cret") } });
+        }),
       );
       await pastQuietPeriod(kube, ns);
       expect(await templatesOf(kube, web)).toBe(2);
@@ -137,14 +141,53 @@ describe.concurrent("restart-on-change", () => {
     const web = consumer(ns, "web", RESTARTING, USES_KEY);
     await kube.apply(web);
     await restartedBy(kube, web, set(kube, settings, { key: "a" }));
-    await kube.apply([
+    const files = [
       configMap(ns, "settings", {}, { key: "b" }),
       consumer(ns, "web", RESTARTING, { ...USES_KEY, image: "app:2" }),
-    ]);
+    ];
+    await withinQuietPeriod(kube, [web], () => kube.apply(files));
     await pastQuietPeriod(kube, ns);
     expect(await templatesOf(kube, web)).toBe(3);
     await restartedBy(kube, web, set(kube, settings, { key: "a" }));
     await eventually(async () => expect(await restartEvents(kube, web)).toHaveLength(2));
+  });
+
+  test("with restart-delay, an apply that is slow to reach the workload is one rollout", async ({ kube, ns }) => {
+    const settings = await kube.create(configMap(ns, "settings"));
+    const delayed = (delay, image) =>
+      consumer(ns, "web", { ...RESTARTING, "restart-delay": delay }, { ...USES_KEY, image });
+    const web = delayed("5m", "app:1");
+    await kube.apply(web);
+    await says(kube, web, "ready", "^restarts 5m after configmap/settings changes$");
+    await kube.merge(settings, { data: { key: "2" } });
+    await pastQuietPeriod(kube, ns);
+    await kube.apply(delayed("3s", "app:2"));
+    expect([await hashOn(kube, web), await templatesOf(kube, web)]).toEqual([undefined, 2]);
+
+    const began = performance.now();
+    await restartedBy(kube, web, set(kube, settings, { key: "3" }));
+    // A slow machine only makes it longer.
+    expect(performance.now() - began).toBeGreaterThan(3000);
+    await eventually(async () => expect(await restartEvents(kube, web)).toHaveLength(1));
+  });
+
+  test.for([
+    [{ ...RESTARTING, "restart-delay": "30" }, 1, 'write one like "30s"'],
+    [{ ...RESTARTING, "restart-delay": "1h" }, 1, "write a duration from 0s to 5m"],
+    [{ "restart-delay": "30s" }, 0, "does nothing without pratique.dev/restart-on-change"],
+  ])("a mistaken restart-delay is named: %j", async ([marks, code, why], { kube, ns }) => {
+    const result = await kube.tryApply(consumer(ns, "web", marks, USES_KEY), "--dry-run=server");
+    expect(result).toMatchObject({ code, stderr: expect.stringContaining(why) });
+  });
+
+  test("a child App has its parent's restart-delay", async ({ kube, ns }) => {
+    const shop = app(ns, "shop", { image: "app:1", services: { db: { app: { image: "db:1" } } } });
+    await kube.create(shop);
+    const delayOfChild = async () => (await kube.marks(named("App", ns, "shop-db")))["restart-delay"];
+    for (const delay of ["1m", null]) {
+      await kube.annotate(shop, { "restart-delay": delay });
+      await eventually(async () => expect(await delayOfChild()).toBe(delay ?? undefined));
+    }
   });
 
   test("a paused Deployment restarts once it is resumed", async ({ kube, ns }) => {
@@ -204,11 +247,14 @@ describe.concurrent("restart-on-change", () => {
     await kube.apply(web);
     await settled(kube, web, "ready");
     const deployment = named("Deployment", ns, "web");
-    await restartedBy(kube, deployment, async () => {
-      await kube.merge(db, { data: { password: base64("2") } });
-      await says(kube, web, "updating", "about to restart, since secret/db changed");
-      await kube.merge(db, { data: { password: base64("3") } });
-    });
+    await restartedBy(kube, deployment, () =>
+      withinQuietPeriod(kube, [web], async () => {
+        await kube.merge(db, { data: { password: base64("2") } });
+        await pastQuietPeriod(kube, ns);
+        await says(kube, web, "updating", "about to restart, since secret/db changed");
+        await kube.merge(db, { data: { password: base64("3") } });
+      }),
+    );
     await pastQuietPeriod(kube, ns);
     await settled(kube, web, "ready");
     expect(await templatesOf(kube, deployment)).toBe(2);

@@ -43,6 +43,14 @@ export async function pastQuietPeriod(kube, ns) {
   await kube.delete(witness);
 }
 
+/** Makes several writes within one quiet period, however slow the machine is. */
+export async function withinQuietPeriod(kube, objects, writes) {
+  const delay = (value) => Promise.all(objects.map((one) => kube.annotate(one, { "restart-delay": value })));
+  await delay("5m");
+  await writes();
+  await delay(null);
+}
+
 /** How many pod templates a workload's own controller has seen. */
 export async function templatesOf(kube, object) {
   const { kind, metadata } = object;

@@ -5,6 +5,7 @@ import { controllerOf, isLocal, isTerminating, type Ref } from "../../api/object
 import { quote } from "../../api/text.ts";
 import type { Feature } from "../../framework/feature.ts";
 import { error, lineOf, type Finding } from "../../framework/finding.ts";
+import { RESTART_DELAY } from "../../framework/restart.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { APP, APPS, policyFor, RENDERED } from "./resources.ts";
 import { isApp } from "./ownership.ts";
@@ -20,7 +21,7 @@ export function apps(settings: Settings): Feature {
   const crd = { ...APP, load: async () => (await import("./crd.ts")).appDefinition() };
   return {
     name: "apps",
-    for: [{ resource: APPS, annotations: [ADOPT], crd }],
+    for: [{ resource: APPS, annotations: [ADOPT, RESTART_DELAY], crd }],
     owns: RENDERED.map(policyFor),
     watches: [
       ...[CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),

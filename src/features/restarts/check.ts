@@ -5,6 +5,7 @@ import { quote } from "../../api/text.ts";
 import { contentUsedBy } from "../../api/used-content.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
+import { RESTART_DELAY } from "../../framework/restart.ts";
 import { followedBy, MAX_FOLLOWED, otherWriterOf, podOf, type Followed } from "./followed.ts";
 import { RESTART_ON_CHANGE } from "./list.ts";
 
@@ -32,6 +33,8 @@ async function missingExtras({ ref, view }: Input, followed: Followed[], used: s
 export function checkWorkload(input: Input): Finding[] | Promise<Finding[]> {
   const { object, old } = input;
   const [list, followed] = [valueOf(RESTART_ON_CHANGE, object), followedBy(object)];
+  if (!has(RESTART_ON_CHANGE, object) && has(RESTART_DELAY, object))
+    return [warning("no-effect", pathOf(RESTART_DELAY), `does nothing without ${RESTART_ON_CHANGE.key}; add that`)];
   if (!list) return [];
   if (!followed) return [warning("no-effect", PATH, `${otherWriterOf(object) ?? ""}; remove this`)];
   if (followed.length > MAX_FOLLOWED)

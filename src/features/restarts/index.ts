@@ -2,6 +2,7 @@ import { isLocal, isTerminating } from "../../api/object.ts";
 import { CONFIG_MAPS, SECRETS, WORKLOADS } from "../../api/resources.ts";
 import { USED_CONTENT } from "../../api/used-content.ts";
 import type { Feature } from "../../framework/feature.ts";
+import { RESTART_DELAY } from "../../framework/restart.ts";
 import { effectsOf, followersOf, notesOn } from "../../framework/would-restart.ts";
 import { checkWorkload } from "./check.ts";
 import { followedBy, MAX_FOLLOWED } from "./followed.ts";
@@ -14,13 +15,13 @@ const CONTENT = [CONFIG_MAPS, SECRETS];
 /** Replaces a workload's pods when content that they use changes. */
 export const restarts = (): Feature => ({
   name: "restarts",
-  for: WORKLOADS.map((resource) => ({ resource, annotations: [RESTART_ON_CHANGE, USED_CONTENT] })),
+  for: WORKLOADS.map((resource) => ({ resource, annotations: [RESTART_ON_CHANGE, RESTART_DELAY, USED_CONTENT] })),
   watches: CONTENT.map((resource) => ({ resource })),
   permissions: WORKLOADS.map((resource) => ({ resource, verbs: ["patch"] })),
   metrics: Object.values(METRICS),
   mutate: mutateWorkload,
   check: checkWorkload,
-  initialHealth: ({ object }) => [followedBy(object)].flatMap((followed) => (followed ? atRest(followed) : [])),
+  initialHealth: ({ object }) => [followedBy(object)].flatMap((followed) => (followed ? atRest(object, followed) : [])),
   plan({ object, ...input }) {
     const followed = object && isLocal(input.ref) && !isTerminating(object) ? followedBy(object) : undefined;
     return object && followed && followed.length <= MAX_FOLLOWED

@@ -18,6 +18,7 @@ import {
 } from "../../api/used-content.ts";
 import type { Entry, UsedContent } from "../../api/used-content.ts";
 import type { Input } from "../../framework/feature.ts";
+import { RESTART_DELAY } from "../../framework/restart.ts";
 import { followedBy, MAX_FOLLOWED, type Followed } from "./followed.ts";
 import { RESTART_ON_CHANGE } from "./list.ts";
 
@@ -36,7 +37,8 @@ const mayBeUndo = ({ object, fieldManager = "kubectl-rollout" }: Input): boolean
 function withStoredHash(input: Input): KubeObject {
   const { ref, object, old } = input;
   if (!old || !has(RESTART_ON_CHANGE, old)) return object;
-  if (ref.resource === DEPLOYMENTS && isRollback(input)) return withAsOn(object, old, [RESTART_ON_CHANGE]);
+  if (ref.resource === DEPLOYMENTS && isRollback(input))
+    return withAsOn(object, old, [RESTART_ON_CHANGE, RESTART_DELAY]);
   const stored = valueAt(old, ...CONTENT_HASH);
   const isKept = stored === valueAt(object, ...CONTENT_HASH) || mayBeUndo(input);
   return isKept ? object : withValueAt(object, CONTENT_HASH, stored);

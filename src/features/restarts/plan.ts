@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { textOf, valueOf } from "../../api/annotation.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { valueAt, withValueAt } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
@@ -12,7 +13,7 @@ import { found } from "../../api/view.ts";
 import { troubleWith } from "../../apply/changes.ts";
 import type { Input, Metric } from "../../framework/feature.ts";
 import type { Plan, Sample } from "../../framework/plan.ts";
-import { restarting } from "../../framework/restart.ts";
+import { RESTART_DELAY, restarting } from "../../framework/restart.ts";
 import { MAX_FOLLOWED, needsByObject, type Followed } from "./followed.ts";
 import { CONTENT_HASH } from "./mutate.ts";
 
@@ -32,10 +33,11 @@ export const METRICS = {
 } satisfies Record<string, Metric>;
 
 /** How a workload stands while nothing has changed. */
-export function atRest(followed: Followed[]): Health {
+export function atRest(workload: KubeObject, followed: Followed[]): Health {
   const titles = followed.map(({ title }) => title);
   const which = titles.length > 4 ? `one of ${firstFew(titles, 3)}` : either(titles);
-  return { state: "ready", message: titles.length > 0 ? `restarts when ${which} changes` : "nothing restarts it" };
+  const when = valueOf(RESTART_DELAY, workload) ? `${textOf(RESTART_DELAY, workload)?.trim() ?? ""} after` : "when";
+  return { state: "ready", message: titles.length > 0 ? `restarts ${when} ${which} changes` : "nothing restarts it" };
 }
 
 /** One object as it is now, or what is amiss with it. */
@@ -115,7 +117,7 @@ export async function planRestart(input: Input, followed: Followed[]): Promise<P
     ...awaitingDeletion(input),
     ...rolledBack(input, recorded),
   ];
-  const conditions = troubles.length > 0 ? troubles : [atRest(followed)];
+  const conditions = troubles.length > 0 ? troubles : [atRest(object, followed)];
   const isHeld = amiss.some(({ holds }) => holds);
   if (changed.length === 0)
     return { conditions, samples: amiss.some(({ health }) => health.state === "error") ? pending("content") : [] };

@@ -7,6 +7,7 @@ import { containerPorts, EXPOSE } from "../../../api/service-ports.ts";
 import type { Input } from "../../../framework/feature.ts";
 import { requirement, type Access, type Finding } from "../../../framework/finding.ts";
 import type { Change } from "../../../framework/plan.ts";
+import { RESTART_DELAY } from "../../../framework/restart.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import { inventoryOf } from "../commit/inventory.ts";
 import { APPS } from "../resources.ts";
@@ -25,7 +26,7 @@ export const isEdit = ({ object, old }: Input): boolean =>
   !old ||
   !sameJson(old.spec, object.spec) ||
   !sameJson(ownership(old), ownership(object)) ||
-  old.metadata.annotations?.[IGNORE] !== object.metadata.annotations?.[IGNORE];
+  [IGNORE, RESTART_DELAY.key].some((key) => old.metadata.annotations?.[key] !== object.metadata.annotations?.[key]);
 
 /** The right that a writer lacks, if they may write no workload at all that this App could have. */
 export async function lackOfAnyWorkload(

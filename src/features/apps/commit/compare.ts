@@ -36,7 +36,7 @@ async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Ch
     desired.isCurrent = uid === live.value.metadata.uid && digest === digestOf(object, live.value);
     // Whoever changes the App itself is waiting for it.
     if (request.restart && ref.resource === DEPLOYMENTS && isApplied(request.app))
-      Object.assign(desired, restarting(object, request.restart));
+      Object.assign(desired, restarting(object, request.restart, request.app));
   }
   return diff(desired, desired.live ?? live, policy);
 }
