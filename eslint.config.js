@@ -59,6 +59,19 @@ export default defineConfig(
       "no-restricted-imports": ["error", { patterns: [{ regex: "^(\\.\\./)+src/", message: "Import from dist/." }] }],
     },
   },
+  {
+    files: ["test/**"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector:
+            "CallExpression:matches([callee.name=eventually], [callee.property.name=waitFor]) MemberExpression[property.name=/^(rejects|resolves)$/]",
+          message: "Vitest charges a failed try of this to a concurrent test that ends meanwhile. Use untilRefused",
+        },
+      ],
+    },
+  },
   Object.entries(LAYERS).map(([layer, allowed]) => mayImport(layer, [layer, ...allowed], layers)),
   features.map((name) => mayImport(`features/${name}`, [name, "apply", "framework", "api"], [...layers, ...features])),
 );

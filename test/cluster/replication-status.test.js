@@ -2,7 +2,7 @@ import { once } from "node:events";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { describe, expect, inject } from "vitest";
-import { eventually } from "../support/clusters.js";
+import { eventually, untilRefused } from "../support/clusters.js";
 import { denyIn, namespacesUnder, test } from "../support/fixtures.js";
 import { listOf, marksOf, ok } from "../support/kube.js";
 import { at, configMap, namespace } from "../support/objects.js";
@@ -28,9 +28,7 @@ async function freezeData(cluster, sample) {
     expression: "object.data == oldObject.data",
     message: "frozen",
   });
-  await eventually(() =>
-    expect(cluster.merge(sample, { data: { a: "b" } }, { dryRun: true })).rejects.toThrow("frozen"),
-  );
+  await untilRefused(() => cluster.merge(sample, { data: { a: "b" } }, { dryRun: true }), "frozen");
 }
 
 describe.concurrent("a pending deletion", () => {

@@ -46,6 +46,10 @@ export const GAUGES_AT_REST = {
 /** Waits until the assertions hold. Unlike `expect.poll`, it works in tests that run side by side. */
 export const eventually = (assert) => vi.waitFor(assert, { timeout: 100_000, interval: 200 });
 
+/** Waits until a request is refused for this reason, as it is a moment after a policy or a quota is stored. */
+export const untilRefused = (request, why) =>
+  eventually(async () => expect(await request().then(() => "it was allowed", String)).toContain(why));
+
 /** Waits for a status with these fields, and gives it. */
 export const until = (kube, cluster, fields) =>
   eventually(async () => {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { inject, onTestFinished, test as base, vi } from "vitest";
 import { isAllowed } from "../../dist/kube/access.js";
 import { resourceNamed, partsOf } from "../../dist/api/resources.js";
+import { untilRefused } from "./clusters.js";
 import { connect, refOf } from "./kube.js";
 import { manifest, namespace } from "./objects.js";
 
@@ -45,12 +46,7 @@ export async function quotaOfNo(kube, resource, sample) {
   const spec = { hard: { [resource]: "0" } };
   const quota = await kube.create(manifest("v1", "ResourceQuota", sample.metadata.namespace, "none", {}, { spec }));
   await kube.merge(quota, { status: { ...spec, used: spec.hard } }, { subresource: "status" });
-  const isRefused = () =>
-    kube.create(sample, { dryRun: true }).then(
-      () => false,
-      ({ message }) => message.includes("exceeded quota"),
-    );
-  await vi.waitUntil(isRefused, { timeout: 45_000 });
+  await untilRefused(() => kube.create(sample, { dryRun: true }), "exceeded quota");
   return quota;
 }
 

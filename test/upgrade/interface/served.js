@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { eventually, kubeCluster, recipeWith, until } from "../../support/clusters.js";
+import { eventually, kubeCluster, recipeWith, until, untilRefused } from "../../support/clusters.js";
 import { listOf } from "../../support/kube.js";
 import { configMap, manifest, namespace } from "../../support/objects.js";
 import { nextRun } from "../../support/played-kubelet.js";
@@ -40,9 +40,7 @@ async function causeFailures(hub) {
   const spec = { hard: { configmaps: "0" } };
   const quota = await hub.create(manifest("v1", "ResourceQuota", "failures-full", "none", {}, { spec }));
   await hub.merge(quota, { status: { ...spec, used: spec.hard } }, { subresource: "status" });
-  await eventually(() =>
-    expect(hub.create(configMap("failures-full", "probe"), { dryRun: true })).rejects.toThrow("quota"),
-  );
+  await untilRefused(() => hub.create(configMap("failures-full", "probe"), { dryRun: true }), "quota");
   const source = await hub.create(configMap("failures", "refused", { "replicate-to": "failures-full" }));
   await hub.create(recipeWith("failures", ["infrastructure"]));
   const cluster = await hub.create(kubeCluster("failures", "failing"));
