@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 // The control planes and kubectl are Go programs that live briefly, so memory is traded for the collector's CPU.
 process.env.GOGC ??= "400";
@@ -7,9 +8,21 @@ process.env.GOGC ??= "400";
 const SHARED = { isolate: false, server: { deps: { external: [/\/dist\//] } } };
 const WITH_MODULE_MOCKS = ["test/unit/kube/credential-plugin.test.js"];
 
+// By name, the slow upgrade tests would come last, and leave the other worker idle. The others here run commands that
+// list the whole shared cluster, which takes longer the more that other tests have left in it.
+const FIRST = /\/test\/(upgrade\/|cluster\/(plan|preflight-commands))/;
+
+class Sequencer extends BaseSequencer {
+  async sort(files) {
+    const isFirst = ({ moduleId }) => FIRST.test(moduleId);
+    return (await super.sort(files)).toSorted((a, b) => isFirst(b) - isFirst(a));
+  }
+}
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    sequence: { sequencer: Sequencer },
     projects: [
       {
         test: {

@@ -26,7 +26,8 @@ export interface Child {
 }
 
 const GRACE_MS = 5_000;
-const POLL_MS = 25;
+/** Each check costs a starting server a TLS handshake, on the CPU that it needs to start. */
+const POLL_MS = 100;
 const TAIL_BYTES = 4096;
 const TAIL_LINES = 20;
 
