@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { untilRefused } from "../support/clusters.js";
 import { namespacesUnder, quotaOfNo, test } from "../support/fixtures.js";
 import { marksOf, ok, refOf } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, secret } from "../support/objects.js";
@@ -151,7 +152,7 @@ test("a refusal that quotes what is stored is reported without it, whatever the 
 test("a policy that keeps the state from being written is named in an Event", async ({ kube, ns }) => {
   const probe = await kube.create(secret(ns, "probe"));
   await forbid(kube, ns, "UPDATE", "'frozen'");
-  await expect.poll(() => kube.merge(probe, { data: null }, { dryRun: true }).catch(String)).toMatch(/frozen/);
+  await untilRefused(() => kube.merge(probe, { data: null }, { dryRun: true }), "frozen");
   const source = await kube.create(secret(ns, "token", { "replicate-to": `${ns}-*` }));
   await expect.poll(() => kube.events(source)).toEqual([expect.stringMatching(/^StateRefused: .*frozen/)]);
 });

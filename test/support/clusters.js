@@ -48,7 +48,10 @@ export const eventually = (assert) => vi.waitFor(assert, { timeout: 100_000, int
 
 /** Waits until a request is refused for this reason, as it is a moment after a policy or a quota is stored. */
 export const untilRefused = (request, why) =>
-  eventually(async () => expect(await request().then(() => "it was allowed", String)).toContain(why));
+  vi.waitFor(async () => expect(await request().then(() => "it was allowed", String)).toContain(why), {
+    timeout: 45_000,
+    interval: 200,
+  });
 
 /** Waits for a status with these fields, and gives it. */
 export const until = (kube, cluster, fields) =>

@@ -1,7 +1,8 @@
 import { expect } from "vitest";
-import { eventually, kubeCluster, recipeWith, until, untilRefused } from "../../support/clusters.js";
+import { eventually, kubeCluster, recipeWith, until } from "../../support/clusters.js";
+import { quotaOfNo } from "../../support/fixtures.js";
 import { listOf } from "../../support/kube.js";
-import { configMap, manifest, namespace } from "../../support/objects.js";
+import { configMap, namespace } from "../../support/objects.js";
 import { nextRun } from "../../support/played-kubelet.js";
 
 const REVIEW = JSON.stringify({
@@ -37,10 +38,7 @@ async function routesOf(server) {
 async function causeFailures(hub) {
   await hub.create(namespace("failures", { "allow-replicate-to": "failures-full" }));
   await hub.create(namespace("failures-full"));
-  const spec = { hard: { configmaps: "0" } };
-  const quota = await hub.create(manifest("v1", "ResourceQuota", "failures-full", "none", {}, { spec }));
-  await hub.merge(quota, { status: { ...spec, used: spec.hard } }, { subresource: "status" });
-  await untilRefused(() => hub.create(configMap("failures-full", "probe"), { dryRun: true }), "quota");
+  await quotaOfNo(hub, "configmaps", configMap("failures-full", "probe"));
   const source = await hub.create(configMap("failures", "refused", { "replicate-to": "failures-full" }));
   await hub.create(recipeWith("failures", ["infrastructure"]));
   const cluster = await hub.create(kubeCluster("failures", "failing"));
