@@ -25,18 +25,24 @@ async function listen(server) {
   return server.address().port;
 }
 
+/** A listener that is also given the body. A request that is cut off, as when its test ends, never reaches it. */
+export const withBody = (listener) => (request, response) =>
+  text(request).then(
+    (body) => listener(request, response, body),
+    () => response.destroy(),
+  );
+
 /** Stands in for an API server. `answer` is given each request and its index, and may give `[code, headers, body]`. */
 export async function startApiServer({ answer = () => undefined, pair } = {}) {
   const requests = [];
   const tls = { ...(pair ?? (await certificateFor("127.0.0.1"))), requestCert: true, rejectUnauthorized: false };
-  const server = https.createServer(tls, async (request, response) => {
-    const { method, headers, socket } = request;
+  const listener = withBody(({ method, headers, socket }, response, sent) => {
     const certificate = socket.getPeerX509Certificate()?.toString();
-    const seen = { method, headers, certificate, at: performance.now(), body: await text(request) };
+    const seen = { method, headers, certificate, at: performance.now(), body: sent };
     const [code, extra, body = {}] = answer(seen, requests.push(seen) - 1) ?? [200];
     response.writeHead(code, extra).end(`${JSON.stringify(body)}\n`);
   });
-  const port = await listen(server);
+  const port = await listen(https.createServer(tls, listener));
   return { requests, port, server: `https://127.0.0.1:${port}` };
 }
 

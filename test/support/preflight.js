@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
-import { json } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
 import { refOf } from "./kube.js";
-import { authority, certificateFor } from "./loopback.js";
+import { authority, certificateFor, withBody } from "./loopback.js";
 import { base64, manifest, namespace } from "./objects.js";
 import { LABEL, web } from "./preflight-objects.js";
 
@@ -46,12 +45,13 @@ export async function label(kube, ns, level, labels) {
  */
 export async function podWebhook(kube, ns, answer, { type = "Mutating", ...fields } = {}) {
   let calls = 0;
-  const server = createServer(await certificateFor("127.0.0.1"), async (request, response) => {
-    const { request: review, ...head } = await json(request);
+  const listener = withBody((_, response, body) => {
+    const { request: review, ...head } = JSON.parse(body);
     calls++;
     const answered = review.object.metadata.name === "plain" ? {} : answer(review.object, review);
     if (answered) response.end(JSON.stringify({ ...head, response: { uid: review.uid, allowed: true, ...answered } }));
   });
+  const server = createServer(await certificateFor("127.0.0.1"), listener);
   await once(server.listen(0, "127.0.0.1"), "listening");
   const webhook = {
     name: "pods.example.com",
