@@ -15,6 +15,8 @@ export interface Query<Resource extends string = string> {
   namespace?: string;
   name?: string;
   labels?: Selector;
+  /** A list asks the API server, and so gives objects with no key of Pratique's too. Nothing tells of new ones. */
+  live?: boolean;
 }
 
 /** Whether someone may do something in this cluster. */
@@ -126,6 +128,22 @@ export async function getNames(view: View, query: Query & { namespace: string })
   return items.is === "found" ? found(items.value.map(nameOf)) : items;
 }
 
+/** The objects that a list gave the metadata of, less those that have gone since. */
+export async function getEach<Resource extends string>(
+  view: View,
+  { cluster, resource }: Query<Resource>,
+  items: PartialObjectMetadata[],
+  fieldsOf?: FieldsOf<Resource>,
+): Promise<Found<ObjectOf<Resource>[]> | Unknown> {
+  const reads = await Promise.all(
+    items.map(({ metadata: { namespace, name = "" } }) =>
+      getFields(view, { cluster, resource, namespace, name }, fieldsOf),
+    ),
+  );
+  const failed = reads.find((read) => read.is === "unknown");
+  return failed ?? found(reads.flatMap((read) => (read.is === "found" ? [read.value] : [])));
+}
+
 /** The objects that a query finds, of those whose metadata `wanted` accepts. */
 export async function getAll<Resource extends string>(
   view: View,
@@ -136,17 +154,7 @@ export async function getAll<Resource extends string>(
   }: { wanted?: (partial: PartialObjectMetadata) => boolean; fieldsOf?: FieldsOf<Resource> } = {},
 ): Promise<Found<ObjectOf<Resource>[]> | Unknown> {
   const items = await view.list(query);
-  if (items.is === "unknown") return items;
-  const { cluster, resource } = query;
-  const reads = await Promise.all(
-    items.value
-      .filter(wanted)
-      .map(({ metadata: { namespace, name = "" } }) =>
-        getFields(view, { cluster, resource, namespace, name }, fieldsOf),
-      ),
-  );
-  const failed = reads.find((read) => read.is === "unknown");
-  return failed ?? found(reads.flatMap((read) => (read.is === "found" ? [read.value] : [])));
+  return items.is === "unknown" ? items : getEach(view, query, items.value.filter(wanted), fieldsOf);
 }
 
 /** A view in which these objects count as applied. */

@@ -105,7 +105,8 @@ export class CachedView implements View, Reads, Reader {
     const route = this.#route(query);
     if ("why" in route) return route;
     const { link, informer } = route;
-    if (!informer) return this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
+    if (!informer || query.live)
+      return this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
     this.#subscribe(informer, query, unversioned);
     return found(informer.store.list(query));
   }

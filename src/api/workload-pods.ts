@@ -1,0 +1,45 @@
+import { isMarked } from "./annotation.ts";
+import { controllerOf, hasEnded, nameOf, type KubeObject, type PartialObjectMetadata } from "./object.ts";
+import { PODS } from "./resources.ts";
+import { requirementsOf } from "./selector.ts";
+import { compareText } from "./text.ts";
+import { workloadSpec, type Pod } from "./types.ts";
+import { found, getEach, type FieldsOf, type Found, type Unknown, type View } from "./view.ts";
+
+/** Each takes a request. Of more, the oldest and the newest are read, so that both sides of a rollout show. */
+const MAX_READ = 100;
+
+/** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
+function isPodOf(workload: KubeObject, pod: PartialObjectMetadata): boolean {
+  const [owner, hash] = [controllerOf(pod), pod.metadata.labels?.["pod-template-hash"] ?? ""];
+  return workload.kind === "Deployment"
+    ? owner?.kind === "ReplicaSet" && owner.name === `${nameOf(workload)}-${hash}`
+    : owner?.kind === workload.kind && owner.name === nameOf(workload);
+}
+
+/** The metadata of the pods of a stored workload or Job, oldest first. A change to the workload's status tells of new ones. */
+export async function listPods(view: View, workload: KubeObject): Promise<Found<PartialObjectMetadata[]> | Unknown> {
+  const { selector = {}, template } = workloadSpec(workload);
+  const live = !isMarked({ metadata: template?.metadata ?? {} });
+  const { namespace } = workload.metadata;
+  const pods = await view.list({ resource: PODS, namespace, labels: requirementsOf(selector), live });
+  if (pods.is === "unknown") return pods;
+  const ageOf = (pod: PartialObjectMetadata): string => `${pod.metadata.creationTimestamp ?? ""} ${nameOf(pod)}`;
+  return found(pods.value.filter((pod) => isPodOf(workload, pod)).sort((a, b) => compareText(ageOf(a), ageOf(b))));
+}
+
+/** Those pods, with the fields that the caller looks at. */
+export async function readPods(
+  view: View,
+  workload: KubeObject,
+  fieldsOf: FieldsOf<typeof PODS>,
+): Promise<Found<Pod[]> | Unknown> {
+  const pods = await listPods(view, workload);
+  if (pods.is === "unknown") return pods;
+  const some = pods.value.toSpliced(MAX_READ / 2, pods.value.length - MAX_READ);
+  return getEach(view, { resource: PODS }, some, fieldsOf);
+}
+
+export const isReady = (pod: Pod): boolean =>
+  !hasEnded(pod) &&
+  (pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false);
