@@ -5,10 +5,31 @@ export type Protocol = "TCP" | "UDP" | "SCTP";
 
 export const MAX_PORTS = 1000;
 
+/** What may be written in place of `tcp`, and the `appProtocol` that it gives. */
+const APP_PROTOCOLS = new Map([
+  ["http", "http"],
+  ["https", "https"],
+  ["grpc", "grpc"],
+  ["h2c", "kubernetes.io/h2c"],
+  ["ws", "kubernetes.io/ws"],
+  ["wss", "kubernetes.io/wss"],
+]);
+
+/** An `appProtocol` as a list writes it. */
+export const appProtocolWord = (appProtocol: string): string => appProtocol.replace("kubernetes.io/", "");
+
 export type PortItem =
   | { is: "auto" }
   /** One port, or a range. Only one port can have a name or a target. */
-  | { is: "ports"; from: number; to: number; protocol: Protocol; name?: string; target?: number | string }
+  | {
+      is: "ports";
+      from: number;
+      to: number;
+      protocol: Protocol;
+      appProtocol?: string;
+      name?: string;
+      target?: number | string;
+    }
   | { is: "except-name"; name: string }
   | { is: "except-ports"; from: number; to: number; protocol?: Protocol };
 
@@ -32,9 +53,11 @@ function parseItem(word: string): Parsed<PortItem> {
     return isException ? { value: { is: "except-name", name: item.slice(1) } } : wrong(`is not a port; ${FORM}`);
   }
   const [from, to] = [Number(first), Number(last ?? first)];
-  const protocol = (suffix ?? "tcp").toUpperCase();
+  const appProtocol = APP_PROTOCOLS.get(suffix ?? "");
+  const protocol = suffix === undefined || appProtocol ? "TCP" : suffix.toUpperCase();
   const targetPort = target !== undefined && /^\d+$/.test(target) ? Number(target) : target;
-  if (!isProtocol(protocol)) return wrong("has an unknown protocol; write tcp, udp or sctp");
+  if (!isProtocol(protocol))
+    return wrong(`has an unknown protocol; write tcp, udp, sctp or one of ${[...APP_PROTOCOLS.keys()].join(", ")}`);
   if (!isPort(from) || !isPort(to) || (typeof targetPort === "number" && !isPort(targetPort))) {
     return wrong("is out of range; ports run from 1 to 65535");
   }
@@ -48,7 +71,7 @@ function parseItem(word: string): Parsed<PortItem> {
   if (typeof targetPort === "string" && !isContainerPortName(targetPort)) {
     return wrong("has a bad target; write a number, or the name of a container's port");
   }
-  return { value: { is: "ports", from, to, protocol, name, target: targetPort } };
+  return { value: { is: "ports", from, to, protocol, ...(appProtocol && { appProtocol }), name, target: targetPort } };
 }
 
 export const portList: Parser<PortItem[]> = listOf(parseItem);

@@ -1,7 +1,7 @@
 import type { V1ServicePort } from "@kubernetes/client-node";
 import { instruction } from "./annotation.ts";
 import { isRecord, valueAt } from "./json.ts";
-import { MAX_PORTS, type PortItem, type Protocol } from "./port-list.ts";
+import { appProtocolWord, MAX_PORTS, type PortItem } from "./port-list.ts";
 import type { KubeObject } from "./object.ts";
 import { compareText, quote } from "./text.ts";
 import type { Json } from "./types.ts";
@@ -9,8 +9,9 @@ import { oneOf, refuse, type Parsed } from "./values.ts";
 
 export type ServicePort = Json<V1ServicePort>;
 
-/** A port that something asks for. It has a name only if someone chose one. */
-export type Opening = Required<Pick<ServicePort, "port" | "protocol" | "targetPort">> & Pick<ServicePort, "name">;
+/** A port that something asks for. It has a name and an `appProtocol` only if someone chose them. */
+export type Opening = Required<Pick<ServicePort, "port" | "protocol" | "targetPort">> &
+  Pick<ServicePort, "name" | "appProtocol">;
 
 /** `80/tcp`: what makes a port the same port. */
 export const portKey = ({ port, protocol = "TCP" }: ServicePort): string => `${port}/${protocol.toLowerCase()}`;
@@ -49,14 +50,15 @@ export function openingsOf(items: PortItem[], containers: Opening[]): Parsed<Ope
   const listed = new Map<string, Opening>();
   const ranges = items.filter((item) => item.is === "ports");
   // Ranges are walked in order and never twice over, so overlaps cost nothing.
-  const reached: Partial<Record<Protocol, number>> = {};
-  for (const { from, to, protocol, name, target } of ranges.toSorted((a, b) => a.from - b.from)) {
+  const reached: Partial<Record<string, number>> = {};
+  for (const { from, to, protocol, appProtocol, name, target } of ranges.toSorted((a, b) => a.from - b.from)) {
+    const suffix = appProtocol ?? protocol;
     const isPlain = name === undefined && target === undefined;
-    for (let port = isPlain ? Math.max(from, (reached[protocol] ?? 0) + 1) : from; port <= to; port++) {
-      const opening = { port, protocol, targetPort: target ?? port, name };
-      listed.set(`${portKey(opening)} ${opening.targetPort} ${name ?? ""}`, opening);
+    for (let port = isPlain ? Math.max(from, (reached[suffix] ?? 0) + 1) : from; port <= to; port++) {
+      const opening = { port, protocol, targetPort: target ?? port, name, ...(appProtocol && { appProtocol }) };
+      listed.set(`${port}/${suffix} ${opening.targetPort} ${name ?? ""}`, opening);
     }
-    if (isPlain) reached[protocol] = Math.max(to, reached[protocol] ?? 0);
+    if (isPlain) reached[suffix] = Math.max(to, reached[suffix] ?? 0);
     if (listed.size > 2 * MAX_PORTS) return refuse(TOO_MANY);
   }
 
@@ -86,20 +88,26 @@ export function servicePorts(openings: Opening[]): Parsed<ServicePort[]> {
     if (earlier.targetPort !== opening.targetPort) {
       problems.add(`port ${portKey(opening)} goes to both ${earlier.targetPort} and ${opening.targetPort}; keep one`);
     }
-    merged.set(portKey(opening), { ...earlier, name: earlier.name ?? opening.name });
+    const appProtocol = earlier.appProtocol ?? opening.appProtocol;
+    if (appProtocol && opening.appProtocol && appProtocol !== opening.appProtocol) {
+      const both = [appProtocol, opening.appProtocol].map(appProtocolWord).join(" and ");
+      problems.add(`port ${portKey(opening)} is both ${both}; keep one`);
+    }
+    merged.set(portKey(opening), { ...earlier, name: earlier.name ?? opening.name, appProtocol });
     if (merged.size > MAX_PORTS) return refuse(TOO_MANY);
   }
 
   const named = new Map<string, string>();
   const ports = [...merged.values()].sort(byProtocolThenPort).map((opening) => {
-    const { protocol, port, targetPort, name = defaultName(opening) } = opening;
+    const { protocol, appProtocol, port, targetPort, name = defaultName(opening) } = opening;
     const other = named.get(name);
     if (other !== undefined) {
-      const fix = `other=${port}${targetPort === port ? "" : `:${targetPort}`}/${protocol.toLowerCase()}`;
+      const suffix = appProtocol ? appProtocolWord(appProtocol) : protocol.toLowerCase();
+      const fix = `other=${port}${targetPort === port ? "" : `:${targetPort}`}/${suffix}`;
       problems.add(`the name ${quote(name)} is on both ${other} and ${portKey(opening)}; rename one, as in "${fix}"`);
     }
     named.set(name, portKey(opening));
-    return { name, protocol, port, targetPort };
+    return { name, protocol, port, targetPort, ...(appProtocol && { appProtocol }) };
   });
   return problems.size > 0 ? { problems: [...problems] } : { value: ports };
 }

@@ -49,7 +49,10 @@ test.for([
   ["90-80/udp", 'runs backwards; write "80-90/udp"'],
   ["8/ICMP", "a Service cannot carry"],
   ["icmp", "a Service cannot carry"],
-  ["80/http", "unknown protocol"],
+  ["80/quic", "unknown protocol; write tcp, udp, sctp or one of http, https, grpc, h2c, ws, wss"],
+  ["80/http, 80/h2c", "port 80/tcp is both http and h2c"],
+  ["1-3/http, 3-5/ws", "port 3/tcp is both http and ws"],
+  ["a=1, a=2/wss", 'as in "other=2/wss"'],
   ["http", "is not a port"],
   ["a=1-2", "gives a name or a target to a range"],
   ["a_b=1", "has a bad name"],
@@ -62,6 +65,18 @@ test.for([
   ["a=1, a=2/udp", 'the name "a" is on both 1/tcp and 2/udp'],
   ["auto, http=80", 'the name "http" is on both 80/tcp and 8080/tcp; rename one, as in "other=8080/tcp"'],
 ])("%j is refused", ([text, why]) => expect(compute(text)).toEqual([expect.stringContaining(why)]));
+
+test.for([
+  ["1/http 2/HTTPS 3/grpc", ["http", "https", "grpc"]],
+  ["1/h2c 2/ws a=3:80/wss", ["kubernetes.io/h2c", "kubernetes.io/ws", "kubernetes.io/wss"]],
+  ["1-4, 2-3/http", ["none", "http", "http", "none"]],
+  ["auto, 8080/http, !53", ["http", "none"]],
+  ["1-2/http, !1/http", ["http"]],
+])("%j is TCP, with the application protocols %j", ([text, expected]) => {
+  const ports = servicePorts(openingsOf(portList(text).value, containerPorts(POD)).value).value;
+  expect(ports.map((port) => ("appProtocol" in port ? port.appProtocol : "none"))).toEqual(expected);
+  expect(new Set(ports.map(({ protocol }) => protocol))).toEqual(new Set(["TCP"]));
+});
 
 test("every bad item of a list is named", () => expect(compute("0, 80, x, 9-1")).toHaveLength(3));
 
