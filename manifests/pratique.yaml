@@ -330,6 +330,8 @@ rules:
     resources:
       - daemonsets
     verbs:
+      - create
+      - delete
       - get
       - list
       - patch
@@ -369,6 +371,8 @@ rules:
     resources:
       - statefulsets
     verbs:
+      - create
+      - delete
       - get
       - list
       - patch
@@ -412,8 +416,11 @@ rules:
     resources:
       - jobs
     verbs:
+      - create
+      - delete
       - get
       - list
+      - patch
       - watch
   - apiGroups:
       - discovery.k8s.io
@@ -428,8 +435,11 @@ rules:
     resources:
       - httproutes
     verbs:
+      - create
+      - delete
       - get
       - list
+      - patch
       - watch
   - apiGroups:
       - networking.k8s.io
@@ -450,6 +460,31 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - appprofiles
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - appprofiles/status
+    verbs:
+      - patch
   - apiGroups:
       - pratique.dev
     resources:
@@ -638,6 +673,47 @@ spec:
   validationActions:
     - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pratique-app-workloads
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - operations:
+          - UPDATE
+        apiGroups:
+          - apps
+        apiVersions:
+          - "*"
+        resources:
+          - daemonsets
+          - deployments
+          - statefulsets
+    objectSelector:
+      matchLabels:
+        app.kubernetes.io/managed-by: pratique
+  matchConditions:
+    - name: not-by-pratique
+      expression: request.userInfo.username != 'system:serviceaccount:pratique-system:pratique'
+  validations:
+    - expression: object.spec.template.spec == oldObject.spec.template.spec
+      message: this workload belongs to an App, and what the App sets is put back at once, also after `kubectl rollout undo`; change the App instead
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pratique-app-workloads
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  policyName: pratique-app-workloads
+  validationActions:
+    - Warn
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -654,6 +730,12 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - apps/scale
+    verbs:
+      - get
   - apiGroups:
       - pratique.dev
     resources:
@@ -687,6 +769,13 @@ rules:
       - create
       - delete
       - deletecollection
+      - patch
+      - update
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - apps/scale
+    verbs:
       - patch
       - update
   - apiGroups:
@@ -1091,6 +1180,7 @@ webhooks:
         apiVersions:
           - "*"
         resources:
+          - appprofiles
           - apps
           - clusterrecipes
           - kubeclusters
@@ -1171,6 +1261,40 @@ webhooks:
         expression: "(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}) != (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}) && ((size((object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})) <= 200 || '%s'.format([(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})]).contains('pratique.dev/open-ports')) && (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (size((oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) <= 200 || '%s'.format([(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})]).contains('pratique.dev/open-ports')) && (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/open-ports') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})))) || (oldObject != null && has(oldObject.metadata.generateName) && !has(object.metadata.generateName) && has(object.metadata.annotations) && 'pratique.dev/open-ports' in object.metadata.annotations)"
       - name: not-by-a-controller
         expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:job-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
+  - name: scale.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: pratique-system
+        path: /validate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - pratique.dev
+        apiVersions:
+          - "*"
+        resources:
+          - apps/scale
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - pratique-system
+            - pratique-system-jobs
+    matchConditions:
+      - name: not-removing-a-finalizer
+        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec) || (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}) != (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}) && ((size((object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})) <= 200 || '%s'.format([(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})]).contains('pratique.dev/')) && (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (size((oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) <= 200 || '%s'.format([(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})]).contains('pratique.dev/')) && (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:pratique-system:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
     failurePolicy: Fail
     sideEffects: None
     admissionReviewVersions:
@@ -1459,7 +1583,7 @@ webhooks:
             - pratique-system-jobs
     matchConditions:
       - name: opted-in
-        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in oldObject.metadata.annotations))"
+        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/generated-secrets', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/generated-secrets', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in oldObject.metadata.annotations))"
       - name: not-removing-a-finalizer
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller
@@ -1485,6 +1609,7 @@ webhooks:
         apiVersions:
           - "*"
         resources:
+          - appprofiles
           - apps
           - clusterrecipes
           - kubeclusters

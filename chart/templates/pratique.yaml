@@ -12,10 +12,11 @@
 {{- $copiesStatefulSet := has "statefulsets.apps" .Values.replicateKinds }}
 {{- $copiesDaemonSet := has "daemonsets.apps" .Values.replicateKinds }}
 {{- $copiesApp := has "apps.pratique.dev" .Values.replicateKinds }}
+{{- $copiesAppProfile := has "appprofiles.pratique.dev" .Values.replicateKinds }}
 {{- $copiesKubeCluster := has "kubeclusters.pratique.dev" .Values.replicateKinds }}
 {{- $copiesClusterRecipe := has "clusterrecipes.pratique.dev" .Values.replicateKinds }}
 {{- $otherKinds := list }}
-{{- range without .Values.replicateKinds "services" "deployments.apps" "statefulsets.apps" "daemonsets.apps" "apps.pratique.dev" "kubeclusters.pratique.dev" "clusterrecipes.pratique.dev" }}
+{{- range without .Values.replicateKinds "services" "deployments.apps" "statefulsets.apps" "daemonsets.apps" "apps.pratique.dev" "appprofiles.pratique.dev" "kubeclusters.pratique.dev" "clusterrecipes.pratique.dev" }}
 {{- $parts := splitList "." . }}
 {{- $otherKinds = append $otherKinds (dict "resource" (first $parts) "group" (rest $parts | join ".")) }}
 {{- end }}
@@ -260,7 +261,7 @@ rules:
       - list
       - watch
   {{- end }}
-  {{- if or $preflight $replication $clusters }}
+  {{- if or $preflight $replication $apps $clusters }}
   - apiGroups:
       - ""
     resources:
@@ -335,8 +336,10 @@ rules:
     resources:
       - secrets
     verbs:
-      {{- if $clusters }}
+      {{- if or $apps $clusters }}
       - create
+      {{- end }}
+      {{- if $clusters }}
       - delete
       {{- end }}
       - get
@@ -419,19 +422,19 @@ rules:
     verbs:
       - list
   {{- end }}
-  {{- if or $preflight $restarts $ports $status $stamps }}
+  {{- if or $preflight $restarts $ports $status $apps $stamps }}
   - apiGroups:
       - apps
     resources:
       - daemonsets
     verbs:
-      {{- if and $replication $copiesDaemonSet }}
+      {{- if or (and $replication $copiesDaemonSet) $apps }}
       - create
       - delete
       {{- end }}
       - get
       - list
-      {{- if or (and $replication $copiesDaemonSet) $restarts }}
+      {{- if or (and $replication $copiesDaemonSet) $restarts $apps }}
       - patch
       {{- end }}
       {{- if and $replication $copiesDaemonSet }}
@@ -488,19 +491,19 @@ rules:
       - list
       {{- end }}
   {{- end }}
-  {{- if or $preflight $restarts $ports $status $stamps }}
+  {{- if or $preflight $restarts $ports $status $apps $stamps }}
   - apiGroups:
       - apps
     resources:
       - statefulsets
     verbs:
-      {{- if and $replication $copiesStatefulSet }}
+      {{- if or (and $replication $copiesStatefulSet) $apps }}
       - create
       - delete
       {{- end }}
       - get
       - list
-      {{- if or (and $replication $copiesStatefulSet) $restarts }}
+      {{- if or (and $replication $copiesStatefulSet) $restarts $apps }}
       - patch
       {{- end }}
       {{- if and $replication $copiesStatefulSet }}
@@ -584,6 +587,30 @@ rules:
     verbs:
       - patch
   {{- end }}
+  {{- if or $apps (and $stamps $copiesAppProfile) }}
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - appprofiles
+    verbs:
+      {{- if and $replication $copiesAppProfile }}
+      - create
+      - delete
+      {{- end }}
+      - get
+      - list
+      {{- if and $replication $copiesAppProfile }}
+      - patch
+      - update
+      {{- end }}
+      - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - appprofiles/status
+    verbs:
+      - patch
+  {{- end }}
   {{- if or $apps (and $stamps $copiesApp) }}
   - apiGroups:
       - pratique.dev
@@ -657,26 +684,36 @@ rules:
       - patch
       {{- end }}
       - watch
-  {{- end }}
-  {{- if $preflight }}
   - apiGroups:
       - batch
     resources:
       - jobs
     verbs:
+      {{- if $apps }}
+      - create
+      - delete
+      {{- end }}
       - get
       - list
+      {{- if $apps }}
+      - patch
+      {{- end }}
       - watch
   - apiGroups:
       - gateway.networking.k8s.io
     resources:
       - httproutes
     verbs:
+      {{- if $apps }}
+      - create
+      - delete
+      {{- end }}
       - get
       - list
+      {{- if $apps }}
+      - patch
+      {{- end }}
       - watch
-  {{- end }}
-  {{- if or $preflight $apps }}
   - apiGroups:
       - networking.k8s.io
     resources:
@@ -691,6 +728,19 @@ rules:
       {{- if $apps }}
       - patch
       {{- end }}
+      - watch
+  {{- end }}
+  {{- if $apps }}
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
       - watch
   {{- end }}
   {{- if $preflight }}
@@ -839,6 +889,49 @@ rules:
     verbs:
       - reclaim
 {{- end }}
+{{- if $apps }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pratique-app-workloads
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - operations:
+          - UPDATE
+        apiGroups:
+          - apps
+        apiVersions:
+          - "*"
+        resources:
+          - daemonsets
+          - deployments
+          - statefulsets
+    objectSelector:
+      matchLabels:
+        app.kubernetes.io/managed-by: pratique
+  matchConditions:
+    - name: not-by-pratique
+      expression: request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:pratique'
+  validations:
+    - expression: object.spec.template.spec == oldObject.spec.template.spec
+      message: this workload belongs to an App, and what the App sets is put back at once, also after `kubectl rollout undo`; change the App instead
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pratique-app-workloads
+  labels:
+    app.kubernetes.io/name: pratique
+spec:
+  policyName: pratique-app-workloads
+  validationActions:
+    - Warn
+{{- end }}
 {{- if $replication }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -879,7 +972,7 @@ spec:
           - "{{ .resource }}"
       {{- end }}
       {{- end }}
-      {{- if or (and $replication $copiesApp) (and $replication $copiesKubeCluster) (and $replication $copiesClusterRecipe) }}
+      {{- if or (and $replication $copiesApp) (and $replication $copiesAppProfile) (and $replication $copiesKubeCluster) (and $replication $copiesClusterRecipe) }}
       - operations:
           - CREATE
           - UPDATE
@@ -894,6 +987,9 @@ spec:
           {{- end }}
           {{- if and $replication $copiesKubeCluster }}
           - kubeclusters
+          {{- end }}
+          {{- if and $replication $copiesAppProfile }}
+          - appprofiles
           {{- end }}
           {{- if and $replication $copiesApp }}
           - apps
@@ -979,6 +1075,12 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - apps/scale
+    verbs:
+      - get
   {{- end }}
   {{- if $replication }}
   - apiGroups:
@@ -1020,6 +1122,13 @@ rules:
       - create
       - delete
       - deletecollection
+      - patch
+      - update
+  - apiGroups:
+      - pratique.dev
+    resources:
+      - apps/scale
+    verbs:
       - patch
       - update
   {{- end }}
@@ -1615,7 +1724,7 @@ webhooks:
       - v1
     timeoutSeconds: 10
   {{- end }}
-  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
+  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesAppProfile) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
   - name: kinds.pratique.dev
     clientConfig:
       service:
@@ -1637,12 +1746,51 @@ webhooks:
           {{- if or $clusters (and $stamps $copiesKubeCluster) }}
           - kubeclusters
           {{- end }}
+          {{- if or $apps (and $stamps $copiesAppProfile) }}
+          - appprofiles
+          {{- end }}
           {{- if or $apps (and $stamps $copiesApp) }}
           - apps
           {{- end }}
           {{- if $replication }}
           - replications
           {{- end }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - kube-system
+            - "{{ $.Release.Namespace }}"
+            - "{{ $.Release.Namespace }}-jobs"
+    matchConditions:
+      - name: not-removing-a-finalizer
+        expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0) || (has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec) || (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}) != (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}) && ((size((object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})) <= 200 || '%s'.format([(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})]).contains('pratique.dev/')) && (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && (!(k in (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) || (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})[k] != (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})[k])) || (size((oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})) <= 200 || '%s'.format([(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})]).contains('pratique.dev/')) && (oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}).exists(k, k.startsWith('pratique.dev/') && !(k in (object != null && has(object.metadata.annotations) ? object.metadata.annotations : {}))))"
+      - name: not-by-a-controller
+        expression: "!(request.userInfo.username in ['system:serviceaccount:{{ $.Release.Namespace }}:pratique', 'system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    failurePolicy: Fail
+    sideEffects: None
+    admissionReviewVersions:
+      - v1
+    timeoutSeconds: 10
+  {{- end }}
+  {{- if $apps }}
+  - name: scale.pratique.dev
+    clientConfig:
+      service:
+        name: pratique
+        namespace: "{{ $.Release.Namespace }}"
+        path: /validate
+    rules:
+      - operations:
+          - CREATE
+          - UPDATE
+        apiGroups:
+          - pratique.dev
+        apiVersions:
+          - "*"
+        resources:
+          - apps/scale
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -1809,6 +1957,9 @@ webhooks:
           {{- end }}
           {{- if and $replication $copiesKubeCluster }}
           - kubeclusters
+          {{- end }}
+          {{- if and $replication $copiesAppProfile }}
+          - appprofiles
           {{- end }}
           {{- if and $replication $copiesApp }}
           - apps
@@ -2049,7 +2200,7 @@ webhooks:
             - "{{ $.Release.Namespace }}-jobs"
     matchConditions:
       - name: opted-in
-        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in oldObject.metadata.annotations))"
+        expression: "object != null && has(object.metadata.annotations) && (size(object.metadata.annotations) <= 200 ? object.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/generated-secrets', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in object.metadata.annotations)) || oldObject != null && has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) <= 200 ? oldObject.metadata.annotations.exists(k, k.startsWith('pratique.dev/')) : ['pratique.dev/adopt', 'pratique.dev/adopted', 'pratique.dev/allow-replicate-to', 'pratique.dev/allow-replicate-to-clusters', 'pratique.dev/allow-replicate-to-selector', 'pratique.dev/approve', 'pratique.dev/copied', 'pratique.dev/copy-finalizers', 'pratique.dev/edited', 'pratique.dev/expose', 'pratique.dev/generated-secrets', 'pratique.dev/hash', 'pratique.dev/message', 'pratique.dev/needs', 'pratique.dev/on-delete', 'pratique.dev/on-drift', 'pratique.dev/open-ports', 'pratique.dev/open-ports-seal', 'pratique.dev/orphaned-at', 'pratique.dev/ports-from', 'pratique.dev/pull-namespaces', 'pratique.dev/record', 'pratique.dev/replica-of', 'pratique.dev/replicate', 'pratique.dev/replicate-as', 'pratique.dev/replicate-keys', 'pratique.dev/replicate-metadata', 'pratique.dev/replicate-to', 'pratique.dev/replicate-to-cluster-selector', 'pratique.dev/replicate-to-clusters', 'pratique.dev/replicate-to-namespace-selector', 'pratique.dev/replicated-by', 'pratique.dev/restart-delay', 'pratique.dev/restart-on-change', 'pratique.dev/retry', 'pratique.dev/revision', 'pratique.dev/seal', 'pratique.dev/service-ports', 'pratique.dev/service-selector', 'pratique.dev/share-with', 'pratique.dev/source-hash', 'pratique.dev/source-uid', 'pratique.dev/stamp', 'pratique.dev/stamped-at', 'pratique.dev/state', 'pratique.dev/used-content'].exists(k, k in oldObject.metadata.annotations))"
       - name: not-removing-a-finalizer
         expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.metadata.finalizers) ? size(object.metadata.finalizers) : 0) >= (has(oldObject.metadata.finalizers) ? size(oldObject.metadata.finalizers) : 0)"
       - name: not-by-a-controller
@@ -2098,7 +2249,7 @@ webhooks:
     timeoutSeconds: 10
     reinvocationPolicy: IfNeeded
   {{- end }}
-  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
+  {{- if or $replication $apps $clusters (and $stamps $copiesApp) (and $stamps $copiesAppProfile) (and $stamps $copiesKubeCluster) (and $stamps $copiesClusterRecipe) }}
   - name: kinds.pratique.dev
     clientConfig:
       service:
@@ -2119,6 +2270,9 @@ webhooks:
           {{- end }}
           {{- if or $clusters (and $stamps $copiesKubeCluster) }}
           - kubeclusters
+          {{- end }}
+          {{- if or $apps (and $stamps $copiesAppProfile) }}
+          - appprofiles
           {{- end }}
           {{- if or $apps (and $stamps $copiesApp) }}
           - apps

@@ -614,6 +614,10 @@ spec:
       storage: true
       subresources:
         status: {}
+        scale:
+          specReplicasPath: .spec.scale.min
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
       additionalPrinterColumns:
         - name: State
           type: string
@@ -641,6 +645,9 @@ spec:
                 image:
                   description: The image to run. Without one, the App only gathers services or cron jobs.
                   type: string
+                containerName:
+                  description: "The name of its own container. Default: its name."
+                  type: string
                 command:
                   description: Replaces the image's entry point. May hold expressions.
                   maxItems: 200
@@ -665,7 +672,7 @@ spec:
                         minLength: 1
                         description: The variable's name.
                       value:
-                        description: Its value, which may hold @{services.NAME.FIELD} expressions.
+                        description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
                         type: string
                       valueFrom:
                         description: Where its value comes from, as in a container.
@@ -714,15 +721,22 @@ spec:
                       description: "The most that it may use, such as memory: 256Mi."
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    claims:
+                      description: As in a container.
+                      maxItems: 50
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 ports:
-                  description: 'Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] or FROM-TO: "http=80:8080".'
+                  description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
                   maxItems: 200
                   type: array
                   items:
-                    x-kubernetes-int-or-string: true
+                    x-kubernetes-preserve-unknown-fields: true
                 envFrom:
                   description: ConfigMaps and Secrets whose keys become variables.
-                  maxItems: 20
+                  maxItems: 50
                   type: array
                   items:
                     type: object
@@ -779,6 +793,23 @@ spec:
                         maximum: 511
                     required:
                       - path
+                mounts:
+                  description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                  maxItems: 500
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        minLength: 1
+                        description: Where the volume appears in the container.
+                      name:
+                        description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                        type: string
+                    required:
+                      - path
+                    x-kubernetes-preserve-unknown-fields: true
                 livenessProbe:
                   description: When to restart it, as in a container.
                   type: object
@@ -795,9 +826,78 @@ spec:
                   description: As in a container.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                imagePullPolicy:
+                  description: As in a container.
+                  type: string
+                workingDir:
+                  description: As in a container.
+                  type: string
+                lifecycle:
+                  description: As in a container.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                terminationMessagePath:
+                  description: As in a container.
+                  type: string
+                terminationMessagePolicy:
+                  description: As in a container.
+                  type: string
+                stdin:
+                  description: As in a container.
+                  type: boolean
+                stdinOnce:
+                  description: As in a container.
+                  type: boolean
+                tty:
+                  description: As in a container.
+                  type: boolean
+                restartPolicy:
+                  description: As in a container.
+                  type: string
+                restartPolicyRules:
+                  description: As in a container.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                resizePolicy:
+                  description: As in a container.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                volumeMounts:
+                  description: As in a container.
+                  maxItems: 500
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      mountPath:
+                        type: string
+                    required:
+                      - name
+                      - mountPath
+                    x-kubernetes-preserve-unknown-fields: true
+                volumeDevices:
+                  description: As in a container.
+                  maxItems: 50
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                    required:
+                      - name
+                    x-kubernetes-preserve-unknown-fields: true
                 sidecars:
-                  description: Containers that start before the App's own and run beside it.
-                  maxItems: 10
+                  description: Containers that run beside its own.
+                  maxItems: 20
                   type: array
                   items:
                     type: object
@@ -834,7 +934,7 @@ spec:
                               minLength: 1
                               description: The variable's name.
                             value:
-                              description: Its value, which may hold @{services.NAME.FIELD} expressions.
+                              description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
                               type: string
                             valueFrom:
                               description: Where its value comes from, as in a container.
@@ -883,15 +983,22 @@ spec:
                             description: "The most that it may use, such as memory: 256Mi."
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          claims:
+                            description: As in a container.
+                            maxItems: 50
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                       ports:
-                        description: 'Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] or FROM-TO: "http=80:8080".'
+                        description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
                         maxItems: 200
                         type: array
                         items:
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                       envFrom:
                         description: ConfigMaps and Secrets whose keys become variables.
-                        maxItems: 20
+                        maxItems: 50
                         type: array
                         items:
                           type: object
@@ -948,6 +1055,23 @@ spec:
                               maximum: 511
                           required:
                             - path
+                      mounts:
+                        description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the volume appears in the container.
+                            name:
+                              description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                              type: string
+                          required:
+                            - path
+                          x-kubernetes-preserve-unknown-fields: true
                       livenessProbe:
                         description: When to restart it, as in a container.
                         type: object
@@ -964,90 +1088,83 @@ spec:
                         description: As in a container.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      imagePullPolicy:
+                        description: As in a container.
+                        type: string
+                      workingDir:
+                        description: As in a container.
+                        type: string
+                      lifecycle:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      terminationMessagePath:
+                        description: As in a container.
+                        type: string
+                      terminationMessagePolicy:
+                        description: As in a container.
+                        type: string
+                      stdin:
+                        description: As in a container.
+                        type: boolean
+                      stdinOnce:
+                        description: As in a container.
+                        type: boolean
+                      tty:
+                        description: As in a container.
+                        type: boolean
+                      restartPolicy:
+                        description: As in a container.
+                        type: string
+                      restartPolicyRules:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      resizePolicy:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: As in a container.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            mountPath:
+                              type: string
+                          required:
+                            - name
+                            - mountPath
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeDevices:
+                        description: As in a container.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                          required:
+                            - name
+                          x-kubernetes-preserve-unknown-fields: true
+                      native:
+                        description: "With false it is an ordinary container, and not an init container that keeps running. Default: true."
+                        type: boolean
                     required:
                       - name
                       - image
-                volumes:
-                  description: Persistent claims. They are never deleted.
-                  maxItems: 10
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      name:
-                        type: string
-                        minLength: 1
-                        description: The claim is named APP-NAME.
-                      path:
-                        type: string
-                        minLength: 1
-                        description: Where it is mounted in the App's container.
-                      size:
-                        description: How much to claim, such as 10Gi.
-                        x-kubernetes-int-or-string: true
-                      storageClassName:
-                        description: "Default: the cluster's default class."
-                        type: string
-                      accessModes:
-                        description: "Default: ReadWriteOnce."
-                        maxItems: 4
-                        type: array
-                        items:
-                          type: string
-                    required:
-                      - name
-                      - path
-                      - size
-                scale:
-                  description: How many pods run. Without it, Pratique leaves the number alone.
-                  type: object
-                  properties:
-                    min:
-                      description: "The number of pods or, with max, the fewest. Default: 1."
-                      type: integer
-                      minimum: 0
-                    max:
-                      description: The most pods. Above min, it makes an autoscaler.
-                      type: integer
-                      minimum: 1
-                    cpu:
-                      description: "The percentage of requested CPU that the autoscaler aims for. Default: 80."
-                      type: integer
-                      minimum: 1
-                expose:
-                  description: "The Service's type: ClusterIP (default), Headless, NodePort or LoadBalancer."
-                  type: string
-                routes:
-                  description: Rules of an Ingress that leads to the App.
-                  maxItems: 50
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      host:
-                        description: "The host name. Default: any."
-                        type: string
-                      path:
-                        description: "The prefix of the path. Default: /."
-                        type: string
-                      port:
-                        description: "The name or number of one of the App's ports. Default: the first."
-                        x-kubernetes-int-or-string: true
-                      tls:
-                        description: Serves the host over TLS.
-                        type: object
-                        properties:
-                          secretName:
-                            type: string
-                            minLength: 1
-                            description: The Secret with the certificate.
-                        required:
-                          - secretName
-                ingressClassName:
-                  description: "The class of that Ingress. Default: the cluster's default class."
-                  type: string
-                cronJobs:
-                  description: Scheduled runs, with the App's image, variables and files.
+                init:
+                  description: Containers that run to completion before its own, once native sidecars have started.
                   maxItems: 20
                   type: array
                   items:
@@ -1056,20 +1173,11 @@ spec:
                       name:
                         type: string
                         minLength: 1
-                        description: The CronJob is named APP-NAME.
-                      schedule:
+                        description: The container's name.
+                      image:
                         type: string
                         minLength: 1
-                        description: When it runs, such as "0 3 * * *".
-                      timeZone:
-                        description: The schedule's time zone, such as Europe/Lisbon.
-                        type: string
-                      suspend:
-                        description: Starts no more runs.
-                        type: boolean
-                      image:
-                        description: "Default: the App's."
-                        type: string
+                        description: Its image.
                       command:
                         description: Replaces the image's entry point. May hold expressions.
                         maxItems: 200
@@ -1094,7 +1202,7 @@ spec:
                               minLength: 1
                               description: The variable's name.
                             value:
-                              description: Its value, which may hold @{services.NAME.FIELD} expressions.
+                              description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
                               type: string
                             valueFrom:
                               description: Where its value comes from, as in a container.
@@ -1143,11 +1251,2197 @@ spec:
                             description: "The most that it may use, such as memory: 256Mi."
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          claims:
+                            description: As in a container.
+                            maxItems: 50
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      ports:
+                        description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                        maxItems: 200
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                      envFrom:
+                        description: ConfigMaps and Secrets whose keys become variables.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            prefix:
+                              description: Put before each variable's name.
+                              type: string
+                            configMapRef:
+                              description: The ConfigMap whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                            secretRef:
+                              description: The Secret whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                      files:
+                        description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the file appears in the container.
+                            configMap:
+                              description: The ConfigMap that holds it.
+                              type: string
+                            secret:
+                              description: The Secret that holds it.
+                              type: string
+                            key:
+                              description: "Its key there. Default: the last part of the path."
+                              type: string
+                            mode:
+                              description: "Its permission bits. Default: 0644."
+                              type: integer
+                              minimum: 0
+                              maximum: 511
+                          required:
+                            - path
+                      mounts:
+                        description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the volume appears in the container.
+                            name:
+                              description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                              type: string
+                          required:
+                            - path
+                          x-kubernetes-preserve-unknown-fields: true
+                      livenessProbe:
+                        description: When to restart it, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbe:
+                        description: When to send it traffic, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbe:
+                        description: When it has started, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      imagePullPolicy:
+                        description: As in a container.
+                        type: string
+                      workingDir:
+                        description: As in a container.
+                        type: string
+                      lifecycle:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      terminationMessagePath:
+                        description: As in a container.
+                        type: string
+                      terminationMessagePolicy:
+                        description: As in a container.
+                        type: string
+                      stdin:
+                        description: As in a container.
+                        type: boolean
+                      stdinOnce:
+                        description: As in a container.
+                        type: boolean
+                      tty:
+                        description: As in a container.
+                        type: boolean
+                      restartPolicy:
+                        description: As in a container.
+                        type: string
+                      restartPolicyRules:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      resizePolicy:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: As in a container.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            mountPath:
+                              type: string
+                          required:
+                            - name
+                            - mountPath
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeDevices:
+                        description: As in a container.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                          required:
+                            - name
+                          x-kubernetes-preserve-unknown-fields: true
+                    required:
+                      - name
+                      - image
+                pod:
+                  description: The pods' labels and annotations, and any field of a pod's spec.
+                  type: object
+                  properties:
+                    labels:
+                      description: Its labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Its annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    serviceAccountName:
+                      description: As in a pod.
+                      type: string
+                    volumes:
+                      description: As in a pod.
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                        required:
+                          - name
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                volumes:
+                  description: Persistent claims. They are never deleted.
+                  maxItems: 10
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        description: The claim is named APP-NAME. A StatefulSet has a template of this name, and a claim for each pod.
+                      path:
+                        type: string
+                        minLength: 1
+                        description: Where it is mounted in the App's container.
+                      size:
+                        description: How much to claim, such as 10Gi.
+                        x-kubernetes-int-or-string: true
+                      storageClassName:
+                        description: "Default: the cluster's default class."
+                        type: string
+                      accessModes:
+                        description: "Default: ReadWriteOnce."
+                        maxItems: 4
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - name
+                      - path
+                      - size
+                workload:
+                  description: The workload's kind, labels and annotations, and any field of its spec.
+                  type: object
+                  properties:
+                    kind:
+                      description: "Default: Deployment. It cannot be changed."
+                      type: string
+                      enum:
+                        - Deployment
+                        - StatefulSet
+                        - DaemonSet
+                    labels:
+                      description: Its labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Its annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    selector:
+                      description: With it, the pods get its matchLabels, and no label of Pratique's.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          maxItems: 1000
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                description: The label's key.
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                description: How it is compared.
+                              values:
+                                description: For In and NotIn.
+                                maxItems: 1000
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - key
+                              - operator
+                  x-kubernetes-preserve-unknown-fields: true
+                scale:
+                  description: How many pods run. Without it, Pratique leaves the number alone.
+                  type: object
+                  properties:
+                    min:
+                      description: "The number of pods or, with max, the fewest. Default: 1."
+                      type: integer
+                      minimum: 0
+                    max:
+                      description: The most pods. Above min, it makes an autoscaler.
+                      type: integer
+                      minimum: 1
+                    cpu:
+                      description: "The percentage of requested CPU that the autoscaler aims for. Default: 80."
+                      type: integer
+                      minimum: 1
+                    metrics:
+                      description: As in an autoscaler, in place of cpu.
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    behavior:
+                      description: As in an autoscaler.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: "The autoscaler's name. Default: the App's."
+                      type: string
+                    labels:
+                      description: Its labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Its annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
+                disruption:
+                  description: A PodDisruptionBudget, with any field of its spec.
+                  type: object
+                  properties:
+                    name:
+                      description: "Default: the App's."
+                      type: string
+                    labels:
+                      description: Its labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Its annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    maxUnavailable:
+                      description: How many pods, or what percentage, may be evicted at once.
+                      x-kubernetes-int-or-string: true
+                    minAvailable:
+                      description: How many pods, or what percentage, must stay.
+                      x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
+                expose:
+                  description: "The Service's type: ClusterIP (default), Headless, NodePort or LoadBalancer."
+                  type: string
+                service:
+                  description: The Service's name, labels and annotations, and any field of its spec.
+                  type: object
+                  properties:
+                    name:
+                      description: "Default: the App's."
+                      type: string
+                    labels:
+                      description: Its labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Its annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    ports:
+                      description: "Each the name or number of one of the App's ports, [NAME=]PORT[:TARGET][/PROTOCOL], or as in a Service. Default: all of the App's."
+                      maxItems: 200
+                      type: array
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                    selector:
+                      description: "Default: the App's pods."
+                      type: object
+                      additionalProperties:
+                        type: string
+                  x-kubernetes-preserve-unknown-fields: true
+                extraServices:
+                  description: More Services for the same pods.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        description: Its name.
+                      labels:
+                        description: Its labels.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        description: Its annotations.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      ports:
+                        description: "Each the name or number of one of the App's ports, [NAME=]PORT[:TARGET][/PROTOCOL], or as in a Service. Default: all of the App's."
+                        maxItems: 200
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                      selector:
+                        description: "Default: the App's pods."
+                        type: object
+                        additionalProperties:
+                          type: string
+                    required:
+                      - name
+                    x-kubernetes-preserve-unknown-fields: true
+                routes:
+                  description: Rules of an Ingress, or HTTPRoutes, that lead to the App.
+                  maxItems: 50
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      host:
+                        description: "The host name. Default: any."
+                        type: string
+                      path:
+                        description: "The prefix of the path. Default: /."
+                        type: string
+                      port:
+                        description: "The name or number of one of the App's ports. Default: the first."
+                        x-kubernetes-int-or-string: true
+                      tls:
+                        description: Serves the host over TLS. A Gateway has its own certificates.
+                        type: object
+                        properties:
+                          secretName:
+                            type: string
+                            minLength: 1
+                            description: The Secret with the certificate.
+                        required:
+                          - secretName
+                      gateway:
+                        description: A Gateway, as NAME or NAME.NAMESPACE. It makes this an HTTPRoute, in place of a rule of an Ingress.
+                        type: string
+                      sectionName:
+                        description: "One listener of that Gateway. Default: all."
+                        type: string
+                ingressClassName:
+                  description: "The class of that Ingress. Default: the cluster's default class."
+                  type: string
+                cronJobs:
+                  description: Scheduled runs, with the App's image, variables and files.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        description: The CronJob is named APP-NAME.
+                      schedule:
+                        type: string
+                        minLength: 1
+                        description: When it runs, such as "0 3 * * *".
+                      timeZone:
+                        description: The schedule's time zone, such as Europe/Lisbon.
+                        type: string
+                      suspend:
+                        description: Starts no more runs.
+                        type: boolean
+                      image:
+                        description: "Default: the App's."
+                        type: string
+                      containerName:
+                        description: "The name of its own container. Default: its name."
+                        type: string
+                      command:
+                        description: Replaces the image's entry point. May hold expressions.
+                        maxItems: 200
+                        type: array
+                        items:
+                          type: string
+                      args:
+                        description: Replaces the image's arguments. May hold expressions.
+                        maxItems: 200
+                        type: array
+                        items:
+                          type: string
+                      env:
+                        description: Environment variables.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The variable's name.
+                            value:
+                              description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                              type: string
+                            valueFrom:
+                              description: Where its value comes from, as in a container.
+                              type: object
+                              properties:
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                    optional:
+                                      type: boolean
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                  required:
+                                    - name
+                                    - key
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                    optional:
+                                      type: boolean
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                  required:
+                                    - name
+                                    - key
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - name
+                      resources:
+                        description: CPU, memory and other resources, as in a container.
+                        type: object
+                        properties:
+                          requests:
+                            description: "What it is sure to get, such as cpu: 100m."
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          limits:
+                            description: "The most that it may use, such as memory: 256Mi."
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          claims:
+                            description: As in a container.
+                            maxItems: 50
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      ports:
+                        description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                        maxItems: 200
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                      envFrom:
+                        description: ConfigMaps and Secrets whose keys become variables.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            prefix:
+                              description: Put before each variable's name.
+                              type: string
+                            configMapRef:
+                              description: The ConfigMap whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                            secretRef:
+                              description: The Secret whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                      files:
+                        description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the file appears in the container.
+                            configMap:
+                              description: The ConfigMap that holds it.
+                              type: string
+                            secret:
+                              description: The Secret that holds it.
+                              type: string
+                            key:
+                              description: "Its key there. Default: the last part of the path."
+                              type: string
+                            mode:
+                              description: "Its permission bits. Default: 0644."
+                              type: integer
+                              minimum: 0
+                              maximum: 511
+                          required:
+                            - path
+                      mounts:
+                        description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the volume appears in the container.
+                            name:
+                              description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                              type: string
+                          required:
+                            - path
+                          x-kubernetes-preserve-unknown-fields: true
+                      livenessProbe:
+                        description: When to restart it, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbe:
+                        description: When to send it traffic, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbe:
+                        description: When it has started, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      imagePullPolicy:
+                        description: As in a container.
+                        type: string
+                      workingDir:
+                        description: As in a container.
+                        type: string
+                      lifecycle:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      terminationMessagePath:
+                        description: As in a container.
+                        type: string
+                      terminationMessagePolicy:
+                        description: As in a container.
+                        type: string
+                      stdin:
+                        description: As in a container.
+                        type: boolean
+                      stdinOnce:
+                        description: As in a container.
+                        type: boolean
+                      tty:
+                        description: As in a container.
+                        type: boolean
+                      restartPolicy:
+                        description: As in a container.
+                        type: string
+                      restartPolicyRules:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      resizePolicy:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: As in a container.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            mountPath:
+                              type: string
+                          required:
+                            - name
+                            - mountPath
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeDevices:
+                        description: As in a container.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                          required:
+                            - name
+                          x-kubernetes-preserve-unknown-fields: true
+                      sidecars:
+                        description: Containers that run beside its own.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The container's name.
+                            image:
+                              type: string
+                              minLength: 1
+                              description: Its image.
+                            command:
+                              description: Replaces the image's entry point. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            args:
+                              description: Replaces the image's arguments. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            env:
+                              description: Environment variables.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    description: The variable's name.
+                                  value:
+                                    description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                                    type: string
+                                  valueFrom:
+                                    description: Where its value comes from, as in a container.
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                      secretKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - name
+                            resources:
+                              description: CPU, memory and other resources, as in a container.
+                              type: object
+                              properties:
+                                requests:
+                                  description: "What it is sure to get, such as cpu: 100m."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                limits:
+                                  description: "The most that it may use, such as memory: 256Mi."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                claims:
+                                  description: As in a container.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                              maxItems: 200
+                              type: array
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              description: ConfigMaps and Secrets whose keys become variables.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  prefix:
+                                    description: Put before each variable's name.
+                                    type: string
+                                  configMapRef:
+                                    description: The ConfigMap whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                                  secretRef:
+                                    description: The Secret whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                            files:
+                              description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the file appears in the container.
+                                  configMap:
+                                    description: The ConfigMap that holds it.
+                                    type: string
+                                  secret:
+                                    description: The Secret that holds it.
+                                    type: string
+                                  key:
+                                    description: "Its key there. Default: the last part of the path."
+                                    type: string
+                                  mode:
+                                    description: "Its permission bits. Default: 0644."
+                                    type: integer
+                                    minimum: 0
+                                    maximum: 511
+                                required:
+                                  - path
+                            mounts:
+                              description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the volume appears in the container.
+                                  name:
+                                    description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                                    type: string
+                                required:
+                                  - path
+                                x-kubernetes-preserve-unknown-fields: true
+                            livenessProbe:
+                              description: When to restart it, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            readinessProbe:
+                              description: When to send it traffic, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              description: When it has started, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              description: As in a container.
+                              type: string
+                            workingDir:
+                              description: As in a container.
+                              type: string
+                            lifecycle:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            terminationMessagePath:
+                              description: As in a container.
+                              type: string
+                            terminationMessagePolicy:
+                              description: As in a container.
+                              type: string
+                            stdin:
+                              description: As in a container.
+                              type: boolean
+                            stdinOnce:
+                              description: As in a container.
+                              type: boolean
+                            tty:
+                              description: As in a container.
+                              type: boolean
+                            restartPolicy:
+                              description: As in a container.
+                              type: string
+                            restartPolicyRules:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resizePolicy:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              description: As in a container.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  mountPath:
+                                    type: string
+                                required:
+                                  - name
+                                  - mountPath
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              description: As in a container.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                  - name
+                                x-kubernetes-preserve-unknown-fields: true
+                            native:
+                              description: "With false it is an ordinary container, and not an init container that keeps running. Default: true."
+                              type: boolean
+                          required:
+                            - name
+                            - image
+                      init:
+                        description: Containers that run to completion before its own, once native sidecars have started.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The container's name.
+                            image:
+                              type: string
+                              minLength: 1
+                              description: Its image.
+                            command:
+                              description: Replaces the image's entry point. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            args:
+                              description: Replaces the image's arguments. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            env:
+                              description: Environment variables.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    description: The variable's name.
+                                  value:
+                                    description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                                    type: string
+                                  valueFrom:
+                                    description: Where its value comes from, as in a container.
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                      secretKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - name
+                            resources:
+                              description: CPU, memory and other resources, as in a container.
+                              type: object
+                              properties:
+                                requests:
+                                  description: "What it is sure to get, such as cpu: 100m."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                limits:
+                                  description: "The most that it may use, such as memory: 256Mi."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                claims:
+                                  description: As in a container.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                              maxItems: 200
+                              type: array
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              description: ConfigMaps and Secrets whose keys become variables.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  prefix:
+                                    description: Put before each variable's name.
+                                    type: string
+                                  configMapRef:
+                                    description: The ConfigMap whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                                  secretRef:
+                                    description: The Secret whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                            files:
+                              description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the file appears in the container.
+                                  configMap:
+                                    description: The ConfigMap that holds it.
+                                    type: string
+                                  secret:
+                                    description: The Secret that holds it.
+                                    type: string
+                                  key:
+                                    description: "Its key there. Default: the last part of the path."
+                                    type: string
+                                  mode:
+                                    description: "Its permission bits. Default: 0644."
+                                    type: integer
+                                    minimum: 0
+                                    maximum: 511
+                                required:
+                                  - path
+                            mounts:
+                              description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the volume appears in the container.
+                                  name:
+                                    description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                                    type: string
+                                required:
+                                  - path
+                                x-kubernetes-preserve-unknown-fields: true
+                            livenessProbe:
+                              description: When to restart it, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            readinessProbe:
+                              description: When to send it traffic, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              description: When it has started, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              description: As in a container.
+                              type: string
+                            workingDir:
+                              description: As in a container.
+                              type: string
+                            lifecycle:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            terminationMessagePath:
+                              description: As in a container.
+                              type: string
+                            terminationMessagePolicy:
+                              description: As in a container.
+                              type: string
+                            stdin:
+                              description: As in a container.
+                              type: boolean
+                            stdinOnce:
+                              description: As in a container.
+                              type: boolean
+                            tty:
+                              description: As in a container.
+                              type: boolean
+                            restartPolicy:
+                              description: As in a container.
+                              type: string
+                            restartPolicyRules:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resizePolicy:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              description: As in a container.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  mountPath:
+                                    type: string
+                                required:
+                                  - name
+                                  - mountPath
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              description: As in a container.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                  - name
+                                x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - name
+                            - image
+                      pod:
+                        description: The pods' labels and annotations, and any field of a pod's spec.
+                        type: object
+                        properties:
+                          labels:
+                            description: Its labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Its annotations.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          serviceAccountName:
+                            description: As in a pod.
+                            type: string
+                          volumes:
+                            description: As in a pod.
+                            maxItems: 500
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                                - name
+                              x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      workload:
+                        description: The CronJob's labels and annotations, and any field of its spec.
+                        type: object
+                        properties:
+                          labels:
+                            description: Its labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Its annotations.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          jobTemplate:
+                            type: object
+                            properties:
+                              spec:
+                                description: As in a Job.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                     required:
                       - name
                       - schedule
+                beforeRollout:
+                  description: Jobs that must succeed, in order, before the pods get a new template.
+                  maxItems: 10
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        description: The Job is named APP-NAME-HASH.
+                      image:
+                        description: "Default: the App's."
+                        type: string
+                      containerName:
+                        description: "The name of its own container. Default: its name."
+                        type: string
+                      command:
+                        description: Replaces the image's entry point. May hold expressions.
+                        maxItems: 200
+                        type: array
+                        items:
+                          type: string
+                      args:
+                        description: Replaces the image's arguments. May hold expressions.
+                        maxItems: 200
+                        type: array
+                        items:
+                          type: string
+                      env:
+                        description: Environment variables.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The variable's name.
+                            value:
+                              description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                              type: string
+                            valueFrom:
+                              description: Where its value comes from, as in a container.
+                              type: object
+                              properties:
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                    optional:
+                                      type: boolean
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                  required:
+                                    - name
+                                    - key
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                    optional:
+                                      type: boolean
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                  required:
+                                    - name
+                                    - key
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - name
+                      resources:
+                        description: CPU, memory and other resources, as in a container.
+                        type: object
+                        properties:
+                          requests:
+                            description: "What it is sure to get, such as cpu: 100m."
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          limits:
+                            description: "The most that it may use, such as memory: 256Mi."
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          claims:
+                            description: As in a container.
+                            maxItems: 50
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      ports:
+                        description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                        maxItems: 200
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                      envFrom:
+                        description: ConfigMaps and Secrets whose keys become variables.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            prefix:
+                              description: Put before each variable's name.
+                              type: string
+                            configMapRef:
+                              description: The ConfigMap whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                            secretRef:
+                              description: The Secret whose keys become variables.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                optional:
+                                  type: boolean
+                              required:
+                                - name
+                      files:
+                        description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the file appears in the container.
+                            configMap:
+                              description: The ConfigMap that holds it.
+                              type: string
+                            secret:
+                              description: The Secret that holds it.
+                              type: string
+                            key:
+                              description: "Its key there. Default: the last part of the path."
+                              type: string
+                            mode:
+                              description: "Its permission bits. Default: 0644."
+                              type: integer
+                              minimum: 0
+                              maximum: 511
+                          required:
+                            - path
+                      mounts:
+                        description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              description: Where the volume appears in the container.
+                            name:
+                              description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                              type: string
+                          required:
+                            - path
+                          x-kubernetes-preserve-unknown-fields: true
+                      livenessProbe:
+                        description: When to restart it, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      readinessProbe:
+                        description: When to send it traffic, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbe:
+                        description: When it has started, as in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      imagePullPolicy:
+                        description: As in a container.
+                        type: string
+                      workingDir:
+                        description: As in a container.
+                        type: string
+                      lifecycle:
+                        description: As in a container.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      terminationMessagePath:
+                        description: As in a container.
+                        type: string
+                      terminationMessagePolicy:
+                        description: As in a container.
+                        type: string
+                      stdin:
+                        description: As in a container.
+                        type: boolean
+                      stdinOnce:
+                        description: As in a container.
+                        type: boolean
+                      tty:
+                        description: As in a container.
+                        type: boolean
+                      restartPolicy:
+                        description: As in a container.
+                        type: string
+                      restartPolicyRules:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      resizePolicy:
+                        description: As in a container.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: As in a container.
+                        maxItems: 500
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            mountPath:
+                              type: string
+                          required:
+                            - name
+                            - mountPath
+                          x-kubernetes-preserve-unknown-fields: true
+                      volumeDevices:
+                        description: As in a container.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                          required:
+                            - name
+                          x-kubernetes-preserve-unknown-fields: true
+                      sidecars:
+                        description: Containers that run beside its own.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The container's name.
+                            image:
+                              type: string
+                              minLength: 1
+                              description: Its image.
+                            command:
+                              description: Replaces the image's entry point. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            args:
+                              description: Replaces the image's arguments. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            env:
+                              description: Environment variables.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    description: The variable's name.
+                                  value:
+                                    description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                                    type: string
+                                  valueFrom:
+                                    description: Where its value comes from, as in a container.
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                      secretKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - name
+                            resources:
+                              description: CPU, memory and other resources, as in a container.
+                              type: object
+                              properties:
+                                requests:
+                                  description: "What it is sure to get, such as cpu: 100m."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                limits:
+                                  description: "The most that it may use, such as memory: 256Mi."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                claims:
+                                  description: As in a container.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                              maxItems: 200
+                              type: array
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              description: ConfigMaps and Secrets whose keys become variables.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  prefix:
+                                    description: Put before each variable's name.
+                                    type: string
+                                  configMapRef:
+                                    description: The ConfigMap whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                                  secretRef:
+                                    description: The Secret whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                            files:
+                              description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the file appears in the container.
+                                  configMap:
+                                    description: The ConfigMap that holds it.
+                                    type: string
+                                  secret:
+                                    description: The Secret that holds it.
+                                    type: string
+                                  key:
+                                    description: "Its key there. Default: the last part of the path."
+                                    type: string
+                                  mode:
+                                    description: "Its permission bits. Default: 0644."
+                                    type: integer
+                                    minimum: 0
+                                    maximum: 511
+                                required:
+                                  - path
+                            mounts:
+                              description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the volume appears in the container.
+                                  name:
+                                    description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                                    type: string
+                                required:
+                                  - path
+                                x-kubernetes-preserve-unknown-fields: true
+                            livenessProbe:
+                              description: When to restart it, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            readinessProbe:
+                              description: When to send it traffic, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              description: When it has started, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              description: As in a container.
+                              type: string
+                            workingDir:
+                              description: As in a container.
+                              type: string
+                            lifecycle:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            terminationMessagePath:
+                              description: As in a container.
+                              type: string
+                            terminationMessagePolicy:
+                              description: As in a container.
+                              type: string
+                            stdin:
+                              description: As in a container.
+                              type: boolean
+                            stdinOnce:
+                              description: As in a container.
+                              type: boolean
+                            tty:
+                              description: As in a container.
+                              type: boolean
+                            restartPolicy:
+                              description: As in a container.
+                              type: string
+                            restartPolicyRules:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resizePolicy:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              description: As in a container.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  mountPath:
+                                    type: string
+                                required:
+                                  - name
+                                  - mountPath
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              description: As in a container.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                  - name
+                                x-kubernetes-preserve-unknown-fields: true
+                            native:
+                              description: "With false it is an ordinary container, and not an init container that keeps running. Default: true."
+                              type: boolean
+                          required:
+                            - name
+                            - image
+                      init:
+                        description: Containers that run to completion before its own, once native sidecars have started.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              description: The container's name.
+                            image:
+                              type: string
+                              minLength: 1
+                              description: Its image.
+                            command:
+                              description: Replaces the image's entry point. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            args:
+                              description: Replaces the image's arguments. May hold expressions.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: string
+                            env:
+                              description: Environment variables.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    description: The variable's name.
+                                  value:
+                                    description: Its value, which may hold @{services.NAME.FIELD} and @{secrets.NAME.KEY} expressions.
+                                    type: string
+                                  valueFrom:
+                                    description: Where its value comes from, as in a container.
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                      secretKeyRef:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                          optional:
+                                            type: boolean
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                        required:
+                                          - name
+                                          - key
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - name
+                            resources:
+                              description: CPU, memory and other resources, as in a container.
+                              type: object
+                              properties:
+                                requests:
+                                  description: "What it is sure to get, such as cpu: 100m."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                limits:
+                                  description: "The most that it may use, such as memory: 256Mi."
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                claims:
+                                  description: As in a container.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              description: Ports, each [NAME=]PORT[:TARGET][/PROTOCOL] as in "http=80:8080", FROM-TO, or as in a container.
+                              maxItems: 200
+                              type: array
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              description: ConfigMaps and Secrets whose keys become variables.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  prefix:
+                                    description: Put before each variable's name.
+                                    type: string
+                                  configMapRef:
+                                    description: The ConfigMap whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                                  secretRef:
+                                    description: The Secret whose keys become variables.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                      optional:
+                                        type: boolean
+                                    required:
+                                      - name
+                            files:
+                              description: Files from ConfigMaps and Secrets. A change to their content rolls the pods.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the file appears in the container.
+                                  configMap:
+                                    description: The ConfigMap that holds it.
+                                    type: string
+                                  secret:
+                                    description: The Secret that holds it.
+                                    type: string
+                                  key:
+                                    description: "Its key there. Default: the last part of the path."
+                                    type: string
+                                  mode:
+                                    description: "Its permission bits. Default: 0644."
+                                    type: integer
+                                    minimum: 0
+                                    maximum: 511
+                                required:
+                                  - path
+                            mounts:
+                              description: Each a path, any source of a volume such as emptyDir, and any field of a volumeMount.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    description: Where the volume appears in the container.
+                                  name:
+                                    description: The volume's name. With no source beside it, that of a volume which is given elsewhere in the App.
+                                    type: string
+                                required:
+                                  - path
+                                x-kubernetes-preserve-unknown-fields: true
+                            livenessProbe:
+                              description: When to restart it, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            readinessProbe:
+                              description: When to send it traffic, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              description: When it has started, as in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              description: As in a container.
+                              type: string
+                            workingDir:
+                              description: As in a container.
+                              type: string
+                            lifecycle:
+                              description: As in a container.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            terminationMessagePath:
+                              description: As in a container.
+                              type: string
+                            terminationMessagePolicy:
+                              description: As in a container.
+                              type: string
+                            stdin:
+                              description: As in a container.
+                              type: boolean
+                            stdinOnce:
+                              description: As in a container.
+                              type: boolean
+                            tty:
+                              description: As in a container.
+                              type: boolean
+                            restartPolicy:
+                              description: As in a container.
+                              type: string
+                            restartPolicyRules:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resizePolicy:
+                              description: As in a container.
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              description: As in a container.
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  mountPath:
+                                    type: string
+                                required:
+                                  - name
+                                  - mountPath
+                                x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              description: As in a container.
+                              maxItems: 50
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                  - name
+                                x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - name
+                            - image
+                      pod:
+                        description: The pods' labels and annotations, and any field of a pod's spec.
+                        type: object
+                        properties:
+                          labels:
+                            description: Its labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Its annotations.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          serviceAccountName:
+                            description: As in a pod.
+                            type: string
+                          volumes:
+                            description: As in a pod.
+                            maxItems: 500
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                                - name
+                              x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      workload:
+                        description: The Job's labels and annotations, and any field of its spec.
+                        type: object
+                        properties:
+                          labels:
+                            description: Its labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Its annotations.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                      - name
+                secrets:
+                  description: Secrets to generate once, each named APP-NAME.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      keys:
+                        minItems: 1
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: string
+                        description: Each gets a random value of letters and digits.
+                      length:
+                        description: "How long each value is. Default: 32."
+                        type: integer
+                        minimum: 8
+                        maximum: 1024
+                    required:
+                      - keys
                 serviceAccountName:
-                  description: "An existing ServiceAccount to run as. Default: a new one with the App's name."
+                  description: 'An existing ServiceAccount, or "" for the default. Default: a new one, named as the App.'
                   type: string
                 imagePullSecrets:
                   description: As in a pod.
@@ -1191,6 +3485,9 @@ spec:
                         type: array
                         items:
                           x-kubernetes-int-or-string: true
+                      wait:
+                        description: The App's first pods, and its beforeRollout Jobs, start only once this is ready.
+                        type: boolean
                 links:
                   description: Refs that override the services of the same names.
                   type: object
@@ -1265,13 +3562,18 @@ spec:
                           - ServiceAccount
                           - PersistentVolumeClaim
                           - Deployment
+                          - StatefulSet
+                          - DaemonSet
                           - Service
                           - HorizontalPodAutoscaler
+                          - PodDisruptionBudget
                           - Ingress
+                          - HTTPRoute
                           - CronJob
+                          - Job
                         description: The kind of object to patch.
                       name:
-                        description: "The object's name. Default: all of that kind."
+                        description: "The object's name, or a Job's without its hash. Default: all of that kind."
                         type: string
                       patch:
                         maxItems: 50
@@ -1360,6 +3662,17 @@ spec:
                 pods:
                   description: How many pods are available, of how many wanted.
                   type: string
+                replicas:
+                  description: How many pods there are, for autoscalers.
+                  type: integer
+                selector:
+                  description: The labels of its pods, for autoscalers.
+                  type: string
+                profiles:
+                  description: The AppProfiles that apply to it, in order.
+                  type: array
+                  items:
+                    type: string
                 errors:
                   description: What keeps the latest spec from being carried out.
                   type: array
@@ -1584,6 +3897,229 @@ spec:
           required:
             - spec
           description: A workload with its Service, routes, cron jobs and the services that it uses, checked at apply.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: appprofiles.pratique.dev
+spec:
+  group: pratique.dev
+  scope: Cluster
+  names:
+    kind: AppProfile
+    plural: appprofiles
+    singular: appprofile
+    categories:
+      - pratique
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: State
+          type: string
+          jsonPath: .status.state
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                namespaceSelector:
+                  description: "The namespaces whose Apps it applies to. Default: all."
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            description: The label's key.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How it is compared.
+                          values:
+                            description: For In and NotIn.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                selector:
+                  description: "The Apps that it applies to, by their labels. Default: all."
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            description: The label's key.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How it is compared.
+                          values:
+                            description: For In and NotIn.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                defaults:
+                  description: Fields of an App's spec, under the App's own.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                patches:
+                  description: Changes to the rendered objects, after the App's own.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - ServiceAccount
+                          - PersistentVolumeClaim
+                          - Deployment
+                          - StatefulSet
+                          - DaemonSet
+                          - Service
+                          - HorizontalPodAutoscaler
+                          - PodDisruptionBudget
+                          - Ingress
+                          - HTTPRoute
+                          - CronJob
+                          - Job
+                        description: The kind of object to patch.
+                      name:
+                        description: "The object's name, or a Job's without its hash. Default: all of that kind."
+                        type: string
+                      patch:
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: What to do.
+                            path:
+                              type: string
+                              description: A JSON Pointer, such as /spec/template/spec/tolerations.
+                            from:
+                              description: The pointer to move or copy from.
+                              type: string
+                            value:
+                              description: The value to add, replace with or test for.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                        description: A JSON Patch (RFC 6902).
+                    required:
+                      - kind
+                      - patch
+              description: Which Apps get what.
+            status:
+              description: What Pratique has observed.
+              default: {}
+              type: object
+              properties:
+                state:
+                  default: pending
+                  description: The worst of what there is to say.
+                  type: string
+                  enum:
+                    - error
+                    - failing
+                    - pending
+                    - updating
+                    - not ready
+                    - paused
+                    - ready
+                message:
+                  description: What the state comes from, worst first.
+                  type: string
+                observedGeneration:
+                  default: -1
+                  description: The generation that this status is about.
+                  type: integer
+                conditions:
+                  description: Ready, and Reconciling or Stalled while they hold.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Defaults and patches that administrators add to the Apps that it selects.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -82,6 +82,14 @@ replacements:
         fieldPaths:
           - subjects.0.namespace
       - select:
+          kind: ValidatingAdmissionPolicy
+          name: pratique-app-workloads
+        options:
+          delimiter: ":"
+          index: 2
+        fieldPaths:
+          - spec.matchConditions.0.expression
+      - select:
           kind: Role
           name: pratique-certificates
           namespace: pratique-system
@@ -147,9 +155,11 @@ replacements:
           - webhooks.4.clientConfig.service.namespace
           - webhooks.4.namespaceSelector.matchExpressions.0.values.1
           - webhooks.5.clientConfig.service.namespace
-          - webhooks.5.namespaceSelector.matchExpressions.1.values.1
+          - webhooks.5.namespaceSelector.matchExpressions.0.values.1
           - webhooks.6.clientConfig.service.namespace
-          - webhooks.6.namespaceSelector.matchExpressions.0.values.1
+          - webhooks.6.namespaceSelector.matchExpressions.1.values.1
+          - webhooks.7.clientConfig.service.namespace
+          - webhooks.7.namespaceSelector.matchExpressions.0.values.1
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique
@@ -161,8 +171,9 @@ replacements:
           - webhooks.1.namespaceSelector.matchExpressions.0.values.2
           - webhooks.3.namespaceSelector.matchExpressions.0.values.2
           - webhooks.4.namespaceSelector.matchExpressions.0.values.2
-          - webhooks.5.namespaceSelector.matchExpressions.1.values.2
-          - webhooks.6.namespaceSelector.matchExpressions.0.values.2
+          - webhooks.5.namespaceSelector.matchExpressions.0.values.2
+          - webhooks.6.namespaceSelector.matchExpressions.1.values.2
+          - webhooks.7.namespaceSelector.matchExpressions.0.values.2
       - select:
           kind: ValidatingWebhookConfiguration
           name: pratique
@@ -176,6 +187,7 @@ replacements:
           - webhooks.3.matchConditions.1.expression
           - webhooks.4.matchConditions.1.expression
           - webhooks.5.matchConditions.1.expression
+          - webhooks.6.matchConditions.1.expression
       - select:
           kind: MutatingWebhookConfiguration
           name: pratique

@@ -19,6 +19,7 @@ import { lacking } from "./permission.ts";
 import { ofRendered } from "./preflight.ts";
 import { ALLOWED, forbidden, invalid, patched, unavailable, withWarnings, type Response } from "./response.ts";
 import type { Stored } from "./review.ts";
+import { asWriteOfObject, scaling } from "./scale.ts";
 import { TOO_BUSY, LimitedView, type ConcurrencyLimiter } from "./concurrency.ts";
 
 /** What admission asks of the cluster. Deadlines are on `performance.now()`. */
@@ -117,13 +118,17 @@ function throughStatus(review: Stored): Problem[] {
     .map((key) => error("immutable", pathOf({ key }), "cannot be changed through /status; write the object itself"));
 }
 
-export const validate: Phase = async (reviewer, review, budgetMs) => {
+export const validate: Phase = async (reviewer, given, budgetMs) => {
   const { suite, cluster } = reviewer;
+  const began = performance.now();
+  const isScale = given.subresource === "scale";
+  const review = isScale ? await asWriteOfObject(suite, cluster.view(began + budgetMs * LOOK_UP_SHARE), given) : given;
+  if ("why" in review) return unavailable(`the object to scale could not be read (${review.why}); try again`);
   const forged = review.subresource === "status" && review.ref.resource !== NAMESPACES ? throughStatus(review) : [];
   if (forged.length > 0) return invalid(review, forged);
-  const began = performance.now();
   const input = inputOf(reviewer, review, budgetMs);
-  const isAllowed = accessReviews(cluster, review, input.view, began + budgetMs * ACCESS_SHARE);
+  const mayWrite = accessReviews(cluster, review, input.view, began + budgetMs * ACCESS_SHARE);
+  const isAllowed = isScale ? scaling(mayWrite) : mayWrite;
   let findings: Finding[];
   try {
     findings = await findingsOf(suite, { ...input, writerMay: (access) => isAllowed(access).catch(() => false) });

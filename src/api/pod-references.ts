@@ -145,15 +145,15 @@ const PROVIDED = new Set([
   `${PRIORITY_CLASSES}/system-node-critical`,
 ]);
 
-/** What a pod cannot do without, and someone has to provide. */
-export function needsOf(pod: PodSpec): Reference[] {
+/** Tells which of its references a pod cannot do without, and someone has to provide. */
+export function isNeededBy(pod: PodSpec): (reference: Reference) => boolean {
   // This driver makes Secrets as it mounts the pod's volume, and deletes them with the last such pod.
   const makesSecrets = pod.volumes?.some(({ csi }) => csi?.driver === "secrets-store.csi.k8s.io");
-  return referencesOf(pod).filter(
-    ({ resource, name, optional, by }) =>
-      !optional && !PROVIDED.has(`${resource}/${name}`) && !(makesSecrets && resource === SECRETS && by !== "field"),
-  );
+  return ({ resource, name, optional, by }) =>
+    !optional && !PROVIDED.has(`${resource}/${name}`) && !(makesSecrets && resource === SECRETS && by !== "field");
 }
+
+export const needsOf = (pod: PodSpec): Reference[] => referencesOf(pod).filter(isNeededBy(pod));
 
 /** Why a pod that has these needs of one ConfigMap or Secret could not start, if it could not. */
 export function lackIn(object: KubeObject | undefined, needs: Reference[]): string | undefined {

@@ -28,6 +28,7 @@ export const NODES = "nodes";
 export const QUOTAS = "resourcequotas";
 export const LIMIT_RANGES = "limitranges";
 export const AUTOSCALERS = "horizontalpodautoscalers.autoscaling";
+export const DISRUPTION_BUDGETS = "poddisruptionbudgets.policy";
 export const INGRESSES = "ingresses.networking.k8s.io";
 export const HTTP_ROUTES = "httproutes.gateway.networking.k8s.io";
 export const STORAGE_CLASSES = "storageclasses.storage.k8s.io";
@@ -83,6 +84,7 @@ export const BUILT_IN: ReadonlyMap<string, ApiResource> = new Map([
   ...served("node.k8s.io/v1", ["RuntimeClass"], false),
   ...served("batch/v1", ["Job", "CronJob"]),
   ...served("autoscaling/v2", ["HorizontalPodAutoscaler"]),
+  ...served("policy/v1", ["PodDisruptionBudget"]),
   ...served("networking.k8s.io/v1", ["Ingress"]),
   ...served("discovery.k8s.io/v1", ["EndpointSlice"]),
   ...served("coordination.k8s.io/v1", ["Lease"]),

@@ -1,5 +1,5 @@
 import { sameJson } from "./json.ts";
-import type { KubeObject } from "./object.ts";
+import type { KubeObject, ManagedFieldsEntry } from "./object.ts";
 import { workloadSpec } from "./types.ts";
 
 /** The Deployment controller keeps this, and `kubectl rollout undo` leaves it alone. A manifest has none. */
@@ -11,12 +11,12 @@ interface Write {
   fieldManager?: string;
 }
 
-/** When kubectl last wrote under its bare name, which of its commands only `rollout undo` does. */
-const undoneAt = (workload: KubeObject | undefined): string | undefined =>
-  workload?.metadata.managedFields?.find(
-    ({ manager = "", operation, subresource }) =>
-      /^kubectl(\.exe)?$/.test(manager) && operation === "Update" && !subresource,
-  )?.time;
+/** Of kubectl's commands, only `rollout undo` writes under its bare name. */
+export const isOfRollback = ({ manager = "", operation, subresource }: ManagedFieldsEntry): boolean =>
+  /^kubectl(\.exe)?$/.test(manager) && operation === "Update" && !subresource;
+
+export const undoneAt = (workload: KubeObject | undefined): string | undefined =>
+  workload?.metadata.managedFields?.find(isOfRollback)?.time;
 
 /** `kubectl rollout undo` brings back an old revision's annotations with a Deployment's template. */
 export const isRollback = ({ object, old, fieldManager }: Write): boolean =>

@@ -14,24 +14,23 @@ const counted = ({ status }: KubeObject, field: string): number => Number(valueA
 export const isObserved = (workload: KubeObject): boolean =>
   counted(workload, "observedGeneration") >= (workload.metadata.generation ?? 1);
 
-/** Pods that are shutting down count too, where the cluster reports them. */
-export function hasOnlyNewPods(deployment: Deployment): boolean {
-  const { replicas = 0, terminatingReplicas = 0, updatedReplicas = 0 } = deployment.status ?? {};
-  return isObserved(deployment) && replicas + terminatingReplicas <= updatedReplicas;
-}
-
 function describePods(workload: KubeObject): string {
   const labels = Object.entries(workloadSpec(workload).selector?.matchLabels ?? {});
   const selector = labels.length > 0 ? ` -l ${shellWord(labels.map((pair) => pair.join("=")).join())}` : "";
   return `kubectl describe pods -n ${workload.metadata.namespace ?? ""}${selector}`;
 }
 
-/** How a Deployment stands, by the rules of `kubectl rollout status`, and its pods as `AVAILABLE/WANTED`. */
-export function rolloutOf(deployment: Deployment): { condition: Health; pods: string } {
+export interface Rollout {
+  condition: Health;
+  pods: string;
+}
+
+/** By the rules of `kubectl rollout status`. */
+function ofDeployment(deployment: Deployment): Rollout {
   const { spec, status } = deployment;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = status ?? {};
   const wanted = spec?.replicas ?? 1;
-  const says = (state: Health["state"], message: string): ReturnType<typeof rolloutOf> => ({
+  const says = (state: Health["state"], message: string): Rollout => ({
     condition: { state, message },
     pods: `${available}/${wanted}`,
   });
@@ -87,20 +86,28 @@ export function isAvailable(resource: string, workload: KubeObject): boolean {
   return isSaid && available >= Math.min(wanted, 1) && !conditions.some(isFailure);
 }
 
-/** Why a workload of any of the three kinds has not finished its rollout, or is not available. */
-export function unfinished(resource: string, workload: KubeObject): string | undefined {
-  if (isOf(DEPLOYMENTS, { resource }, workload)) {
-    const { state, message } = rolloutOf(workload).condition;
-    return state === "ready" || (state === "not ready" && isAvailable(resource, workload)) ? undefined : message;
-  }
+/** How a workload of any of the three kinds stands, and its pods as `AVAILABLE/WANTED`. */
+export function rolloutOf(resource: string, workload: KubeObject): Rollout {
+  if (isOf(DEPLOYMENTS, { resource }, workload)) return ofDeployment(workload);
   const [{ wanted, updated, available }, outdated] = [podsOf(resource, workload), outdatedPods(resource, workload)];
-  if (!isObserved(workload)) return "the rollout is about to start";
+  const says = (state: Health["state"], message: string): Rollout => ({
+    condition: { state, message },
+    pods: `${available}/${wanted}`,
+  });
+  if (!isObserved(workload)) return says("updating", "the rollout is about to start");
+  const isManual = strategyOf(workload) === "OnDelete" && outdated > 0;
   const advice =
     available < wanted
       ? `; to see why, run: ${describePods(workload)}`
-      : strategyOf(workload) === "OnDelete"
+      : isManual
         ? "; the strategy is OnDelete, so delete the others"
         : "";
-  if (outdated > 0) return `${updated} of ${count(wanted, "pod")} updated${advice}`;
-  return available < wanted ? `${available} of ${count(wanted, "pod")} available${advice}` : undefined;
+  if (outdated > 0) return says("updating", `${updated} of ${count(wanted, "pod")} updated${advice}`);
+  return says(available < wanted ? "not ready" : "ready", `${available} of ${count(wanted, "pod")} available${advice}`);
+}
+
+/** Why a workload has not finished its rollout, or is not available. */
+export function unfinished(resource: string, workload: KubeObject): string | undefined {
+  const { state, message } = rolloutOf(resource, workload).condition;
+  return state === "ready" || (state === "not ready" && isAvailable(resource, workload)) ? undefined : message;
 }

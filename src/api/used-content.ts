@@ -13,9 +13,9 @@ import { compareText } from "./text.ts";
 
 /** The record on a workload that has `restart-on-change`. */
 export const USED_CONTENT = record("used-content");
-/** The same on an App's Deployment, which an annotation under `pratique.dev/` would opt in to admission. */
+/** The same on an App's workload, which an annotation under `pratique.dev/` would opt in to admission. */
 export const APP_USED_CONTENT = "apps.pratique.dev/used-content";
-/** On the pod template of an App's Deployment. */
+/** On the pod template of an App's workload. */
 export const APP_CONTENT_HASH = "apps.pratique.dev/content-hash";
 
 /** A ConfigMap or Secret, and the keys that pods take from it. */
@@ -49,17 +49,18 @@ export function usedIn(references: Pick<Reference, "resource" | "name" | "key">[
   return new Map(entries.sort(([a], [b]) => compareText(a, b)));
 }
 
-/** What a pod's containers see. A volume that is mounted only by `subPath` shows them just those keys. */
-export function contentUsedBy(pod: PodSpec): Map<string, Used> {
+/** Tells which references a pod's containers see the content of. A volume that is mounted only by `subPath` shows them just those keys. */
+export function isSeenBy(pod: PodSpec): (reference: Reference) => boolean {
   const mounts = containersOf(pod).flatMap(({ container }) => container.volumeMounts ?? []);
   const mountedWhole = new Set(mounts.flatMap(({ name, subPath }) => (topOf(subPath) === undefined ? name : [])));
-  function isSeen({ resource, by, key, path }: Reference): boolean {
+  return ({ resource, by, key, path }) => {
     if (![CONFIG_MAPS, SECRETS].includes(resource) || by === "field" || by === "imagePullSecrets") return false;
     const volume = by === "volume" && key === undefined ? pod.volumes?.[Number(path[1])] : undefined;
     return !volume || mountedWhole.has(volume.name) || (volume.projected?.sources?.length ?? 1) > 1;
-  }
-  return usedIn(referencesOf(pod).filter(isSeen));
+  };
 }
+
+export const contentUsedBy = (pod: PodSpec): Map<string, Used> => usedIn(referencesOf(pod).filter(isSeenBy(pod)));
 
 /** The part of an object's data that is used. */
 export const pickedFrom = (data: Data, { keys }: Used): Data =>

@@ -38,8 +38,9 @@ export interface Cause {
   message: string;
 }
 
-/** How a dry run went. With no faults, the object would be taken. */
-export type DryRunResult = { faults: Cause[]; warnings: Cause[]; why?: undefined } | { why: string };
+/** How a dry run went. With no faults, the object would be taken. One that `isInvalid` has only known fields. */
+export type DryRunResult =
+  { faults: Cause[]; warnings: Cause[]; isInvalid?: boolean; why?: undefined } | { why: string };
 
 /** The merge patch from a stored object to what it should be. It fails if the object has moved on. */
 export function merging(ref: Ref, stored: KubeObject, wanted: KubeObject): Write & { do: "merge" } {

@@ -53,7 +53,10 @@ function remarkOn(dryRun: DryRun, { field, message }: Cause, verdict: string): P
 
 async function judge(dryRun: DryRun, attempt: Try): Promise<Finding[]> {
   const { write, before, warns } = dryRun;
-  const result = await attempt(write);
+  const first = await attempt(write);
+  const second = first.why === undefined && first.isInvalid ? dryRun.second?.() : undefined;
+  const next = second && (await attempt(second));
+  const result = next && next.why === undefined && next.faults.length === 0 ? next : first;
   if (result.why !== undefined)
     return [warning("unchecked", dryRun.path, `${dryRun.message} was not checked: ${result.why}`)];
   const faultsOf = (causes: Cause[]): Map<string, Problem> =>

@@ -2,13 +2,22 @@ import { has, textOf } from "../api/annotation.ts";
 import { sameContent } from "../api/content.ts";
 import { HASH } from "../api/hash.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
-import { sameJson } from "../api/json.ts";
-import { claimsSpec, withAnnotations, type KubeObject } from "../api/object.ts";
-import { isHiccup, merging, type Outcome, type Send } from "../api/write.ts";
+import { withAnnotations, withMetadata, type KubeObject } from "../api/object.ts";
+import { isOwnResource } from "../api/resources.ts";
+import { isHiccup, merging, type Outcome, type Send, type Write } from "../api/write.ts";
 import { isRead, type Change, type Desired } from "../framework/plan.ts";
 import { isApplied, isImmutable, isWrite } from "./diff.ts";
-import { overwritten } from "./overwrite.ts";
-import { creation, deletion, dryRunOfCreation, hasObject, hasStaleOwner, update, type Writing } from "./requests.ts";
+import { ownedAlone } from "./managed-fields.ts";
+import {
+  clearing,
+  creation,
+  deletion,
+  dryRunOfCreation,
+  hasObject,
+  hasStaleOwner,
+  update,
+  type Writing,
+} from "./requests.ts";
 
 /** Deletes an object and creates another in its place, once a dry run has found no fault with that. */
 async function recreate(send: Send, change: Writing): Promise<Outcome> {
@@ -19,22 +28,26 @@ async function recreate(send: Send, change: Writing): Promise<Outcome> {
 }
 
 async function updateInPlace(send: Send, change: Writing, live: KubeObject): Promise<Outcome> {
-  const { ref, object } = change.desired;
-  async function afterPatch(patched: KubeObject): Promise<Outcome> {
-    const outcome = await send(merging(ref, live, patched));
+  const { ref, object, undoesRollback } = change.desired;
+  async function after(patch: Write): Promise<Outcome> {
+    const outcome = await send(patch);
     return outcome.stored ? send(update(change, outcome.stored)) : outcome;
   }
   // An apply could not remove a reference that the restoring tool wrote, and there can be only one controller.
   if (isApplied(change.policy) && hasStaleOwner(change)) {
     const others = (live.metadata.ownerReferences ?? []).filter(({ controller }) => !controller);
     const ownerReferences = [...others, ...(object.metadata.ownerReferences ?? [])];
-    return afterPatch({ ...live, metadata: { ...live.metadata, ownerReferences } });
+    return after(merging(ref, live, withMetadata(live, { ownerReferences })));
   }
-  const outcome = await send(update(change, live));
+  // What others set on one of Pratique's own kinds was judged as staying.
+  const owned = isApplied(change.policy) && !isOwnResource(ref.resource) ? ownedAlone(live, undoesRollback) : live;
+  const claimed = owned === live ? { stored: live } : await send(merging(ref, live, owned));
+  if (!claimed.stored) return claimed;
+  const outcome = await send(update(change, claimed.stored));
   if (outcome.failure?.code !== 422) return outcome;
   if (isImmutable(change)) return recreate(send, change);
-  const cleared = isApplied(change.policy) ? overwritten(live, object) : live;
-  return sameJson(cleared, live) ? outcome : afterPatch(cleared);
+  const cleared = clearing(change, claimed.stored);
+  return cleared ? after(cleared) : outcome;
 }
 
 async function write(send: Send, change: Writing): Promise<Outcome> {
@@ -47,12 +60,9 @@ async function write(send: Send, change: Writing): Promise<Outcome> {
 /** The writes that can follow only once it is known what was stored. */
 async function finish(send: Send, key: InstallationKey, change: Change, stored: KubeObject): Promise<Outcome> {
   const { ref, isEdit } = change.desired;
-  const { uid, managedFields } = stored.metadata;
-  if (isApplied(change.policy) && managedFields?.some(claimsSpec)) {
-    // Leaves to the apply alone what a patch wrote before it, so that a later apply can remove that.
-    const metadata = { ...stored.metadata, managedFields: managedFields.filter((entry) => !claimsSpec(entry)) };
-    return send(merging(ref, stored, { ...stored, metadata }));
-  }
+  const { uid } = stored.metadata;
+  const owned = isApplied(change.policy) && !isEdit ? ownedAlone(stored) : stored;
+  if (owned !== stored) return send(merging(ref, stored, owned));
   const { object } = change.desired;
   // A desired object that has a hash has the right one for its content.
   const isStamped =

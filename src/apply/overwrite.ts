@@ -1,8 +1,11 @@
 import { isRecord, valueAt } from "../api/json.ts";
 import type { KubeObject } from "../api/object.ts";
 
-/** Each of these, or each item of it, takes one of several members: `value` or `valueFrom`, `httpGet` or `exec`. */
-const CHOICES = ["env", "volumes", "livenessProbe", "readinessProbe", "startupProbe"];
+/** Each of these, or each item of it, takes one of several members: `value` or `valueFrom`, `httpGet` or `exec`, or as its `type` says. */
+export const CHOICES = [
+  ...["env", "volumes", "livenessProbe", "readinessProbe", "startupProbe", "postStart", "preStop"],
+  ...["strategy", "updateStrategy", "seccompProfile", "appArmorProfile"],
+];
 
 const nameIn = (item: unknown): unknown => valueAt(item, "name");
 
@@ -24,6 +27,9 @@ function twinsAmong(items: unknown[]): (item: unknown) => unknown {
 /** A Service's port can go without a name only while it is the only one. */
 const needsToBeAlone = (item: unknown): boolean => valueAt(item, "port") !== undefined && nameIn(item) === undefined;
 
+const isAnotherChoice = (live: Record<string, unknown>, applied: Record<string, unknown>): boolean =>
+  (applied.type ?? live.type) !== live.type || Object.keys(applied).some((key) => live[key] === undefined);
+
 function over(live: unknown, applied: unknown, field: string): unknown {
   if (Array.isArray(live) && Array.isArray(applied)) {
     const [theirs, ours]: [unknown[], unknown[]] = [live, applied];
@@ -33,7 +39,7 @@ function over(live: unknown, applied: unknown, field: string): unknown {
     return [...ours.map((item) => over(amongTheirs(item), item, field)), ...others];
   }
   if (!isRecord(live) || !isRecord(applied)) return applied;
-  if (CHOICES.includes(field) && Object.keys(applied).some((key) => live[key] === undefined)) return applied;
+  if (CHOICES.includes(field) && isAnotherChoice(live, applied)) return applied;
   const members = Object.entries(applied).map(([key, member]) => [key, over(live[key], member, key)] as const);
   return { ...live, ...Object.fromEntries(members) };
 }

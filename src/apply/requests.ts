@@ -1,8 +1,9 @@
-import { valueAt } from "../api/json.ts";
+import { sameJson, valueAt, withValueAt } from "../api/json.ts";
 import { controllerOf, FIELD_MANAGER, withMetadata, type KubeObject } from "../api/object.ts";
 import { merging, type Write } from "../api/write.ts";
 import type { Change } from "../framework/plan.ts";
-import { isApplied } from "./diff.ts";
+import { isApplied, isImmutable } from "./diff.ts";
+import { overwritten } from "./overwrite.ts";
 
 /** A change that has an object to write. */
 export type Writing = Change & { desired: { object: KubeObject } };
@@ -38,6 +39,15 @@ export function update({ desired: { ref, object }, policy }: Writing, live: Kube
   // An autoscaler may have changed the number since it was read.
   const scaled = { ...object, spec: { ...(object.spec as object), replicas } };
   return { do: "apply", ref, object: withMetadata(scaled, { uid, resourceVersion }) };
+}
+
+/** For an apply that is refused as invalid, the patch that clears what is in its way, if anything is. */
+export function clearing(
+  { desired: { ref, object }, policy }: Writing,
+  live: KubeObject,
+): (Write & { do: "merge" }) | undefined {
+  const cleared = isApplied(policy) ? overwritten(live, object) : live;
+  return sameJson(cleared, live) ? undefined : merging(ref, live, cleared);
 }
 
 /** The version keeps it from deleting an object that has changed hands since it was read. */
@@ -76,4 +86,13 @@ export function dryRunOf(change: Change): Write {
   // A stale owner is put right in a write of its own.
   const object = hasStaleOwner(change) ? withMetadata(write.object, { ownerReferences: undefined }) : write.object;
   return { ...write, object: withMetadata(object, ANY_VERSION), dryRun: true };
+}
+
+/** The same for what would be tried next, if that were refused as invalid. */
+export function secondDryRunOf(change: Change): Write | undefined {
+  const { live, action } = change;
+  const patch = hasObject(change) && live && action !== "recreate" && !isImmutable(change) && clearing(change, live);
+  return patch
+    ? { ...patch, patch: withValueAt(patch.patch, ["metadata", "resourceVersion"], undefined), dryRun: true }
+    : undefined;
 }

@@ -3,6 +3,7 @@ import { refKey, type KubeObject } from "../api/object.ts";
 import { shortName } from "../api/resources.ts";
 import { firstFew } from "../api/text.ts";
 import { found, MISSING } from "../api/view.ts";
+import type { Write } from "../api/write.ts";
 import { findingsIn } from "../framework/check.ts";
 import type { Feature, Input } from "../framework/feature.ts";
 import { asWarning, error, lineOf, note, only, warning, type Finding } from "../framework/finding.ts";
@@ -11,7 +12,7 @@ import type { Suite } from "../framework/suite.ts";
 import { changesOf, type Planned } from "./changes.ts";
 import { diff, isWrite } from "./diff.ts";
 import { isReviewed, requirementsOf } from "./permissions.ts";
-import { dryRunOf } from "./requests.ts";
+import { dryRunOf, secondDryRunOf } from "./requests.ts";
 
 // What admission makes of a plan: the writer's access reviews, the dry runs, and word of what is in the way.
 
@@ -51,8 +52,9 @@ function dryRunFor(change: Change, before: Change | undefined): Finding[] {
   if (!object || !(isWrite(change) || change.action === "unknown")) return [];
   const earlier = before?.desired.object && change.action !== "recreate" ? before.desired : undefined;
   const dryRun = { write: dryRunOf(change), before: earlier && dryRunOf({ ...change, desired: earlier }) };
+  const second = (): Write | undefined => secondDryRunOf(change);
   const warns = change.policy.admission === "warn";
-  return [{ is: "dry-run", path, message: shortName(ref), object, origins, warns, ...dryRun }];
+  return [{ is: "dry-run", path, message: shortName(ref), object, origins, warns, second, ...dryRun }];
 }
 
 /** What follows from the changes that this write is a cause of. */

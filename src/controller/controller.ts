@@ -9,6 +9,7 @@ import { outcomeOf } from "../kube/outcome.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { HUB } from "../api/registration.ts";
 import { LOCAL, logFields, refKey, type Ref } from "../api/object.ts";
+import { NOT_SERVED } from "../api/resources.ts";
 import { isForbidden } from "../api/view.ts";
 import { isHiccup, isLostRace, type Outcome, type Write } from "../api/write.ts";
 import { FAILED } from "../framework/fan-out.ts";
@@ -94,6 +95,7 @@ export class Controller implements Observed {
       outage({ cluster, watched }, why) {
         if (why === undefined) log.info({ cluster, kind: watched.resource }, "the watch is working again");
         else if (watched.namesOnly && isForbidden(why)) log.info({ cluster, kind: watched.resource }, MAY_NOT_WATCH);
+        else if (watched.isOptional && why.includes(NOT_SERVED)) log.info({ cluster, kind: watched.resource }, why);
         else log.warn({ cluster, kind: watched.resource, error: why }, CANNOT_WATCH);
       },
     }));

@@ -31,6 +31,7 @@ export interface Pass extends Means {
   suite: Suite;
   count(sample: Sample): void;
   memory: Memory;
+  isPreview?: boolean;
   /** Takes over the targets of the object's fan-outs. Without it, they are reconciled within the pass. */
   fanOut?: (all: OwnedFanOut[]) => Promise<Progress>;
   /** How long a write must still wait. It is told when none is due. Without it, nothing waits. */
@@ -128,7 +129,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const fanOuts: OwnedFanOut[] = [];
   for (const feature of suite.admitting(ref.resource)) {
     await nextSlice();
-    const planned = await changesOf(feature, { ...context, object }, options);
+    const planned = await changesOf(feature, { ...context, object, isPreview: pass.isPreview }, options);
     if (planned) plans.push(planned);
     for (const fanOut of planned?.plan.fanOuts ?? []) fanOuts.push({ feature, owner: ref, fanOut });
   }

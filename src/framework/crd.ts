@@ -1,4 +1,4 @@
-import type { V1CustomResourceColumnDefinition } from "@kubernetes/client-node";
+import type { V1CustomResourceColumnDefinition, V1CustomResourceSubresourceScale } from "@kubernetes/client-node";
 import { z } from "zod";
 import { GROUP } from "../api/annotation.ts";
 import { isRecord } from "../api/json.ts";
@@ -7,6 +7,7 @@ import { resourceOf, partsOf, type ApiResource } from "../api/resources.ts";
 import type { KubeObject } from "../api/object.ts";
 import { STATES } from "../api/health.ts";
 import type { Json } from "../api/types.ts";
+import { MAX_ITEMS } from "../api/values.ts";
 
 type Column = Json<V1CustomResourceColumnDefinition>;
 
@@ -17,10 +18,27 @@ interface Definition {
   /** The fields that its reports give. Without it, the kind has no status at all. */
   status?: z.ZodRawShape;
   columns?: Column[];
+  /** The fields that `kubectl scale` and autoscalers go by. */
+  scale?: Json<V1CustomResourceSubresourceScale>;
 }
 
 /** An optional field of text. */
 export const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
+
+export const LabelSelector = z.strictObject({
+  matchLabels: z.record(z.string(), z.string()).optional().describe("Labels that must have these values."),
+  matchExpressions: z
+    .array(
+      z.strictObject({
+        key: z.string().describe("The label's key."),
+        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]).describe("How it is compared."),
+        values: z.array(z.string()).max(MAX_ITEMS).optional().describe("For In and NotIn."),
+      }),
+    )
+    .max(MAX_ITEMS)
+    .optional()
+    .describe("Requirements that must all hold."),
+});
 
 /** A JSON Patch, with a pointer to show as an example. */
 export const jsonPatch = (example: string): z.ZodType<Operation[]> =>
@@ -62,16 +80,16 @@ function makeStructural(schema: Record<string, unknown>): void {
   const takesAnything =
     rest === true || (isRecord(rest) && rest.type === undefined && !rest["x-kubernetes-int-or-string"]);
   if (rest === false || takesAnything) delete schema.additionalProperties;
-  if (Array.isArray(anyOf)) {
-    // The only union that a CRD can express.
-    delete schema.anyOf;
+  delete schema.anyOf;
+  // The only union that a CRD can express. Any other takes anything, and is checked at admission.
+  if (Array.isArray(anyOf) && anyOf.length === 2) {
     schema["x-kubernetes-int-or-string"] = true;
   } else if (takesAnything || (schema.type === undefined && !schema["x-kubernetes-int-or-string"])) {
     schema["x-kubernetes-preserve-unknown-fields"] = true;
   }
 }
 
-export function crdOf({ served, description, spec, status, columns = [] }: Definition): KubeObject {
+export function crdOf({ served, description, spec, status, columns = [], scale }: Definition): KubeObject {
   const { apiVersion, kind: type, namespaced } = served;
   const resource = resourceOf(served);
   const statusSchema = status && {
@@ -93,7 +111,7 @@ export function crdOf({ served, description, spec, status, columns = [] }: Defin
     name: apiVersion.slice(GROUP.length + 1),
     served: true,
     storage: true,
-    ...(status ? { subresources: { status: {} } } : {}),
+    ...(status ? { subresources: { status: {}, ...(scale && { scale }) } } : {}),
     additionalPrinterColumns: status ? [state, ...columns, age, message] : [...columns, age],
     schema: { openAPIV3Schema: { ...openAPIV3Schema } },
   };

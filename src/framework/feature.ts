@@ -33,6 +33,8 @@ export interface PlanInput extends Omit<Input, "object"> {
   object: KubeObject | undefined;
   /** The object is being admitted. Nothing will be written, so the plan should have all that it leads to in the end. */
   isAdmission?: boolean;
+  /** Its writes are only played through. No pod or Job will get anywhere, so the plan should not wait for that. */
+  isPreview?: boolean;
 }
 
 /** A part of an object's state: one replica, one needed Service. */
@@ -68,12 +70,14 @@ export interface Admitted {
   mutates?: boolean;
   /** With `onChangeOf`, a CEL expression for more writes to check. */
   orWhen?: string;
+  /** For a kind with `/scale`, the field that this sets. A write to it is checked as one to that field. */
+  replicasAt?: string[];
   /** Subresources through which the annotations can be changed too. Writes to them are not mutated. */
   subresources?: string[];
 }
 
 /** A kind that plans may desire. Its watch and its RBAC rules follow from this. */
-export interface Owned extends Policy {
+export interface Owned extends Policy, Pick<Watched, "isOptional"> {
   resource: string;
   /** Every namespace if absent. */
   namespace?: string;
@@ -93,7 +97,7 @@ export interface Watched {
   all?: boolean;
   /** Objects keep their `managedFields`, which are otherwise dropped to save memory. */
   managedFields?: boolean;
-  /** Pratique may have been given no right to it, so it counts as stale only once it has worked. */
+  /** Pratique may have been given no right to it, or the cluster may not serve it, so it counts as stale only once it has worked. */
   isOptional?: boolean;
   /** Plans only get its objects, by names from `getNames`. So lists give none, and none is kept or wakes an owner. */
   namesOnly?: boolean;
@@ -121,6 +125,9 @@ export interface Protected {
   /** What anyone else is told. */
   message: string;
 }
+
+/** Whoever changes the pods' spec in a workload with these labels is warned. */
+export type Warned = Protected;
 
 export interface Metric {
   type: "gauge" | "counter";
@@ -153,6 +160,7 @@ export interface Feature {
   /** Rights that do not follow from `for`, `owns` and `watches`. */
   permissions?: Permission[];
   protects?: Protected;
+  warnsOf?: Warned;
   metrics?: Metric[];
   /** Checks of objects that have not opted in, through a webhook that fails open. One feature has this. */
   preflight?: Preflight;

@@ -41,6 +41,8 @@ export interface DryRun extends FieldMessage {
   object: KubeObject;
   origins?: Origin[];
   write: Write;
+  /** What the controller would go on with, if that were refused as invalid. */
+  second?: () => Write | undefined;
   /** What the stored object led to. A fault that this has too is only a warning. */
   before?: Write;
   /** Every fault is only a warning. */

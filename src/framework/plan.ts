@@ -70,6 +70,8 @@ export interface Desired {
   hold?: { why: string; mayBeDefault?: boolean };
   /** Whether the stored object needs no write, where the feature has a record of its own. */
   isCurrent?: boolean;
+  /** What `kubectl rollout undo` has brought into its pod template goes again. */
+  undoesRollback?: boolean;
   /** It is the stored object with a few fields changed, so it is never created, made again or stamped. */
   isEdit?: boolean;
   /** The stored object with the few changes that must be made even if the update is refused. */

@@ -98,10 +98,11 @@ function byName({ template }: Rollout, old: Pod[], port: ServicePort, was?: Serv
 export async function duringRollout(view: View, rollout: Rollout): Promise<Found<Transition> | Unknown> {
   const { workload, template, live, wanted } = rollout;
   const stored = new Map(live.ports.map((port) => [portKey(port), port]));
+  const isPinned = Object.entries(live.selector).some(isRevision);
   // Only where the template declares a target can pods be told apart by it.
   const moved = wanted.ports.filter((port) => {
     const was = stored.get(portKey(port));
-    return (!was || targetOf(was) !== targetOf(port)) && declaredIn(template, port) !== undefined;
+    return (isPinned || !was || targetOf(was) !== targetOf(port)) && declaredIn(template, port) !== undefined;
   });
   const isRelabelled = !sameJson(live.selector, wanted.selector) && hasLabels(template, wanted.selector);
   if (moved.length === 0 && !isRelabelled) return found(wanted);

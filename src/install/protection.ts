@@ -1,5 +1,6 @@
 import type { KubeObject } from "../api/object.ts";
 import type { Suite } from "../framework/suite.ts";
+import { NAME, usernameIn } from "./names.ts";
 import { policyObjects } from "./policy.ts";
 import { rulesFor } from "./webhooks.ts";
 
@@ -26,3 +27,22 @@ export const protectionFor = ({ features }: Suite, prefix: string): KubeObject[]
         validations: [{ expression: MAY_EVERYWHERE, message, reason: "Forbidden" }],
       }),
     );
+
+/** The policies for what features warn of. They cost no webhook, and can fail no write. */
+export const warningsFor = ({ features }: Suite, namespace: string): KubeObject[] =>
+  features
+    .flatMap(({ warnsOf }) => warnsOf ?? [])
+    .flatMap(({ name, resources, labels, message }) => {
+      const resourceRules = rulesFor(
+        resources.map((resource) => ({ resource })),
+        ["UPDATE"],
+      );
+      const policy = {
+        matchConstraints: { resourceRules, objectSelector: { matchLabels: labels } },
+        matchConditions: [
+          { name: "not-by-pratique", expression: `request.userInfo.username != '${usernameIn(namespace)}'` },
+        ],
+        validations: [{ expression: "object.spec.template.spec == oldObject.spec.template.spec", message }],
+      };
+      return policyObjects(`${NAME}-${name}`, policy, "Warn");
+    });

@@ -18,7 +18,7 @@ import type { Suite } from "../framework/suite.ts";
 import { KEY_SECRET } from "./key.ts";
 import { HUB_ACCOUNT, labelled, NAME } from "./names.ts";
 import { dryRunPolicyFor } from "./preflight.ts";
-import { protectionFor } from "./protection.ts";
+import { protectionFor, warningsFor } from "./protection.ts";
 
 const API_VERSION = "rbac.authorization.k8s.io/v1";
 const READ = ["get", "list", "watch"];
@@ -104,6 +104,7 @@ export const accountWith = (name: string, namespace: string, permissions: Permis
   ...rolesFor({ name, namespace }, name, permissions),
 ];
 
+const SCALE_VERBS = ["get", "update", "patch"];
 const USER_VERBS = { view: READ, edit: ["create", "update", "patch", "delete", "deletecollection"] };
 
 /**
@@ -111,11 +112,21 @@ const USER_VERBS = { view: READ, edit: ["create", "update", "patch", "delete", "
  * cluster-scoped kind is for the cluster's administrators alone.
  */
 export function userRolesFor(crds: KubeObject[]): KubeObject[] {
-  const resources = crds.filter(({ spec }) => valueAt(spec, "scope") === "Namespaced").map(nameOf);
-  if (resources.length === 0) return [];
+  const namespaced = crds.filter(({ spec }) => valueAt(spec, "scope") === "Namespaced");
+  const scalable = namespaced.filter(({ spec }) =>
+    [valueAt(spec, "versions")].flat().some((one) => valueAt(one, "subresources", "scale")),
+  );
+  if (namespaced.length === 0) return [];
   return Object.entries(USER_VERBS).map(([role, verbs]) => {
     const labels = { [`rbac.authorization.k8s.io/aggregate-to-${role}`]: "true" };
-    const rules = rulesOf(resources.map((resource) => ({ resource, verbs })));
+    const rules = rulesOf([
+      ...namespaced.map((crd) => ({ resource: nameOf(crd), verbs })),
+      ...scalable.map((crd) => ({
+        resource: nameOf(crd),
+        subresource: "scale",
+        verbs: verbs.filter((verb) => SCALE_VERBS.includes(verb)),
+      })),
+    ]);
     return labelled(API_VERSION, "ClusterRole", { name: `${NAME}-${role}`, labels }, { rules });
   });
 }
@@ -138,5 +149,6 @@ export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
     ...accountWith(NAME, settings.namespace, permissions),
     ...offered,
     ...protectionFor(suite, NAME),
+    ...warningsFor(suite, settings.namespace),
   ];
 }

@@ -169,7 +169,10 @@ export function webhookConfigurations(suite: Suite, settings: Settings, reach: R
   const throughStatus = suite.subjects
     .filter(takesAnnotationsThroughStatus)
     .map((resource): Matched => ({ resource, onChangeOf: PREFIX, only: "status" }));
-  const validated = [...admitted, ...throughStatus];
+  const throughScale = admitted
+    .filter(({ replicasAt }) => replicasAt)
+    .map((one): Matched => ({ ...one, only: "scale" }));
+  const validated = [...admitted, ...throughStatus, ...throughScale];
   // A later mutator may change the content, and the hash must then follow.
   const reinvoked = { reinvocationPolicy: "IfNeeded" };
   const checks = suite.preflight?.checks;

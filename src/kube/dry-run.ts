@@ -49,6 +49,6 @@ export async function dryRun(client: Client, write: Write, deadline?: number): P
     if (!(error instanceof ApiError)) throw error;
     // A taken name is the last thing that the API server looks for.
     const faults = write.do === "create" && error.code === 409 ? [] : faultsIn(error);
-    return faults ? { faults, warnings } : { why: error.message };
+    return faults ? { faults, warnings, isInvalid: error.code === 422 } : { why: error.message };
   }
 }

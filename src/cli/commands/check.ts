@@ -5,6 +5,7 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Level } from "../../api/preflight.ts";
 import { PODS } from "../../api/resources.ts";
 import { found, unknown, type View } from "../../api/view.ts";
+import { APP_PROFILES } from "../../features/apps/resources.ts";
 import { promisedBy } from "../../features/replication/promised.ts";
 import { fieldOf, only, type Finding } from "../../framework/finding.ts";
 import { yamlOf } from "../../install/yaml.ts";
@@ -25,10 +26,11 @@ interface CheckOptions extends ClientOptions, InputOptions, ReportOptions {
   preflight?: Level;
 }
 
-/** Files say nothing of what else the cluster holds, except that they start no pods. */
+/** Files say nothing of what else the cluster holds, except that they start no pods, and Apps are taken to have no other profiles. */
 const NO_CLUSTER: View = {
   get: () => Promise.resolve(unknown("it is not in the files")),
-  list: ({ resource }) => Promise.resolve(resource === PODS ? found([]) : unknown("there is no cluster to ask")),
+  list: ({ resource }) =>
+    Promise.resolve([PODS, APP_PROFILES].includes(resource) ? found([]) : unknown("there is no cluster to ask")),
 };
 
 function format(objects: KubeObject[], output: "yaml" | "json"): string {

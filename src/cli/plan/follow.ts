@@ -100,7 +100,7 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
       list: (query) => noted(query, seen.list(query)),
     };
     const streak = { failures: Infinity, since: 0 };
-    await reconcile({ suite, key, view, send: through, notify, count() {}, memory: {}, streak }, ref);
+    await reconcile({ suite, key, view, send: through, notify, count() {}, memory: {}, streak, isPreview: true }, ref);
     return { ref, deletions, unreadable };
   }
 

@@ -1,5 +1,5 @@
 import { isRecord, valueAt } from "../../api/json.ts";
-import { DEPLOYMENTS, shortName } from "../../api/resources.ts";
+import { shortName, WORKLOADS } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { State } from "../../api/health.ts";
 import type { View } from "../../api/view.ts";
@@ -23,8 +23,9 @@ export async function branchesOf(view: View, app: KubeObject): Promise<Branch[]>
     const state = UNSETTLED[outcome];
     if (outcome === "deleted" || (kind === APPS && !state)) continue;
     const ref = { resource: kind, namespace: app.metadata.namespace, name };
-    const read = kind === DEPLOYMENTS && !state ? await view.get({ ...ref, resource: DEPLOYMENTS }) : undefined;
-    const condition = read?.is === "found" ? rolloutOf(read.value).condition : { state: state ?? "ready", message };
+    const read = WORKLOADS.includes(kind) && !state ? await view.get(ref) : undefined;
+    const condition =
+      read?.is === "found" ? rolloutOf(kind, read.value).condition : { state: state ?? "ready", message };
     branches.push({ name: shortName(ref), ...condition });
   }
   const services = valueAt(app.status, "services");

@@ -2,8 +2,9 @@ import { z } from "zod";
 import type { KubeObject } from "../../api/object.ts";
 import { STATES } from "../../api/health.ts";
 import { crdOf } from "../../framework/crd.ts";
-import { APP } from "./resources.ts";
-import { Rule, Spec } from "./schema.ts";
+import { ProfileSpec } from "./profiles/profile.ts";
+import { APP, APP_PROFILE, REPLICAS_AT } from "./resources.ts";
+import { Rule, Spec } from "./schema/app.ts";
 
 const identity = {
   kind: z.string().describe("The kind, as PLURAL[.GROUP]."),
@@ -59,13 +60,29 @@ export const appDefinition = (): KubeObject =>
     status: {
       appliedGeneration: z.int().optional().describe("The last generation that was carried out in full, or 0."),
       pods: z.string().optional().describe("How many pods are available, of how many wanted."),
+      replicas: z.int().optional().describe("How many pods there are, for autoscalers."),
+      selector: z.string().optional().describe("The labels of its pods, for autoscalers."),
+      profiles: texts("The AppProfiles that apply to it, in order."),
       errors: texts("What keeps the latest spec from being carried out."),
       ownedResources: z.array(Owned).optional().describe("The inventory: what the App made, and how that went."),
       usedResources: z.array(Used).optional().describe("What the App refers to."),
       services: z.record(z.string(), ServiceStatus).optional().describe("How each of its services stands."),
     },
+    scale: {
+      specReplicasPath: `.${REPLICAS_AT.join(".")}`,
+      statusReplicasPath: ".status.replicas",
+      labelSelectorPath: ".status.selector",
+    },
     columns: [
       { name: "Pods", type: "string", jsonPath: ".status.pods" },
       { name: "Image", type: "string", jsonPath: ".spec.image", priority: 1 },
     ],
+  });
+
+export const profileDefinition = (): KubeObject =>
+  crdOf({
+    served: APP_PROFILE,
+    description: "Defaults and patches that administrators add to the Apps that it selects.",
+    spec: ProfileSpec,
+    status: {},
   });

@@ -1,4 +1,4 @@
-import { GROUP, OWNED_BY, PREFIX } from "../../api/annotation.ts";
+import { GROUP, OWNED_BY, PREFIX, record, textOf } from "../../api/annotation.ts";
 import {
   controllerOf,
   FIELD_MANAGER,
@@ -8,10 +8,29 @@ import {
 } from "../../api/object.ts";
 
 /** Tells an App's objects from others that carry `owned-by`, such as the Service of `expose`. */
-const MANAGED_BY = "app.kubernetes.io/managed-by";
+export const MANAGED_BY = "app.kubernetes.io/managed-by";
 
-/** Selects the pods of an App's Deployment. Those of its cron jobs must get no traffic, and have `owned-by` instead. */
+/** Selects the pods of an App's workload. Those of its jobs must get no traffic, and have `owned-by` instead. */
 export const APP_LABEL = `${PREFIX}app`;
+
+/** On the pods of an App's `beforeRollout` Jobs. */
+export const BEFORE_ROLLOUT = `apps.${PREFIX}before-rollout`;
+
+/** On a workload, it stands for the pod template that those Jobs have succeeded for. */
+export const TEMPLATE_HASH = `apps.${PREFIX}template-hash`;
+
+/**
+ * On an App, the Secrets that it has had, as `NAMESPACE/NAME`. Unlike status, this is in every backup. A copy of the App
+ * under another name or in another namespace gets Secrets of its own.
+ */
+export const GENERATED_SECRETS = record("generated-secrets");
+
+export const wasGenerated = (app: PartialObjectMetadata, secret: string): boolean =>
+  textOf(GENERATED_SECRETS, app)
+    ?.split(" ")
+    .includes(`${app.metadata.namespace ?? ""}/${secret}`) ?? false;
+
+export const isOwnKey = (key: string): boolean => key.includes(PREFIX);
 
 export const labelsOf = (app: string): Labels => ({ [OWNED_BY]: app, [MANAGED_BY]: FIELD_MANAGER });
 

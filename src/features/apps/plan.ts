@@ -1,10 +1,13 @@
-import { DEPLOYMENTS, shortName } from "../../api/resources.ts";
+import { valueAt } from "../../api/json.ts";
+import { troubleInPods } from "../../api/pod-trouble.ts";
+import { shortName } from "../../api/resources.ts";
+import { formatSelector, requirementsOf } from "../../api/selector.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Health, State } from "../../api/health.ts";
 import { lineOf } from "../../framework/finding.ts";
 import type { Change, Plan, Report } from "../../framework/plan.ts";
 import { firstFew } from "../../api/text.ts";
-import { isOf } from "../../api/types.ts";
+import { workloadSpec } from "../../api/types.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
 import { appliedGenerationOf } from "./commit/inventory.ts";
@@ -15,6 +18,13 @@ import { healthOf } from "./services/status.ts";
 
 const MAX_ERRORS = 20;
 
+interface Workload {
+  conditions: Health[];
+  status: object;
+}
+
+const NO_WORKLOAD = { pods: undefined, replicas: undefined, selector: undefined };
+
 const all = (state: State, messages: string[]): Health[] => messages.map((message) => ({ state, message }));
 
 function serviceConditions({ services }: Request): Health[] {
@@ -24,16 +34,26 @@ function serviceConditions({ services }: Request): Health[] {
   });
 }
 
-function reportOf(request: Request, { changes }: Commit, done: Change[], result: Result): Report {
-  const { app, services } = request;
+/** How the workload stands, and what is wrong with its pods. */
+async function workloadOf({ workload, setting }: Request, { changes }: Commit): Promise<Workload | undefined> {
+  const { desired, live, action } = changes.find((change) => change.desired.ref === workload?.ref) ?? {};
+  if (!desired || !live || action === "blocked") return undefined;
+  const { condition, pods } = rolloutOf(desired.ref.resource, live);
+  const trouble = condition.state === "ready" ? undefined : await troubleInPods(setting.view, live);
+  const selector = formatSelector(requirementsOf(workloadSpec(live).selector ?? {}));
+  return {
+    conditions: [...(trouble === undefined ? [] : [{ ...condition, message: trouble }]), condition],
+    status: { pods, replicas: valueAt(live.status, "replicas"), selector },
+  };
+}
+
+function reportOf(request: Request, workload: Workload | undefined, done: Change[], result: Result): Report {
+  const { app, services, profiles } = request;
   const { ownedResources, errors, waits, isComplete } = result;
   const applied = appliedGenerationOf(app);
-  const workload = changes.find(({ desired, action }) => desired.ref.resource === DEPLOYMENTS && action !== "blocked");
-  const rollout =
-    workload && isOf(DEPLOYMENTS, workload.desired.ref, workload.live) ? rolloutOf(workload.live) : undefined;
   const written =
     errors.length > 0 ? [] : done.flatMap(({ desired, action }) => (action === "wait" ? [] : shortName(desired.ref)));
-  const restarts = done.some(({ action }) => action === "wait") ? request.restart : undefined;
+  const restarts = done.some(({ action, why }) => action === "wait" && why === undefined) ? request.restart : undefined;
   const news = [
     ...(written.length > 0 ? [`wrote ${written.join(", ")}`] : []),
     ...(restarts ? [`about to restart, since ${firstFew(restarts.changed, 3)} changed`] : []),
@@ -42,14 +62,15 @@ function reportOf(request: Request, { changes }: Commit, done: Change[], result:
     ...all("error", [...errors, ...request.troubles.map(lineOf)]),
     ...all(applied > 0 ? "updating" : "pending", waits),
     // What was read is from before these writes, so it cannot show that the App is ready.
-    ...(news.length > 0 ? all("updating", news) : rollout ? [rollout.condition] : []),
+    ...(news.length > 0 ? all("updating", news) : (workload?.conditions ?? [])),
     ...serviceConditions(request),
   ];
   return {
     conditions: conditions.length > 0 ? conditions : all("ready", ["up to date"]),
     status: {
       appliedGeneration: isComplete ? app.metadata.generation : applied,
-      pods: rollout?.pods,
+      ...(workload?.status ?? NO_WORKLOAD),
+      ...(profiles && { profiles: unlessEmpty(profiles.map(({ name }) => name)) }),
       errors: unlessEmpty(errors.slice(0, MAX_ERRORS)),
       ownedResources: unlessEmpty(ownedResources),
       usedResources: unlessEmpty(request.used),
@@ -68,11 +89,12 @@ export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject)
   const request = await within(FULL_BUDGET, (budget) => render({ ...setting, budget }, app));
   if (!request) return haltedFor(app, `spec: ${TOO_MUCH_WORK}`);
   const commit = await commitOf(request);
+  const workload = await workloadOf(request, commit);
   return {
     desired: commit.due,
     report(done) {
       const result = commit.result(done);
-      return result ? reportOf(request, commit, done, result) : { provisional: true };
+      return result ? reportOf(request, workload, done, result) : { provisional: true };
     },
   };
 }

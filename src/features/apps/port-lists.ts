@@ -4,7 +4,7 @@ import { quote } from "../../api/text.ts";
 import { MAX_ITEMS, refuse, type Parsed } from "../../api/values.ts";
 import type { Path, Problem } from "../../framework/finding.ts";
 import type { Budget } from "./budget.ts";
-import type { Spec } from "./schema.ts";
+import type { Spec } from "./schema/app.ts";
 
 /** Room for ranges that overlap, and for entries that are wrong in some other way. */
 const MAX_EXTENT = 3 * MAX_PORTS;
@@ -16,13 +16,13 @@ function openingsIn(text: string): Parsed<Opening[]> {
   if (problems) return { problems };
   if (items.length === 0 || items.some((item) => item.is !== "ports"))
     return refuse(`${quote(text)} names no port; write one like "8080" or "http=80:8080"`);
-  if (items.some((item) => item.is === "ports" && typeof item.target === "string"))
-    return refuse(`${quote(text)} has a name for its target; write the number that the container listens on`);
   return openingsOf(items, []);
 }
 
 export interface Listed extends Opening {
   path: Path;
+  /** The entry, if it is a container's port in Kubernetes' shape. */
+  asWritten?: object;
 }
 
 interface PortList {
@@ -47,6 +47,11 @@ export function readPorts(budget: Budget, list: Spec["ports"] = [], at: Path = [
   let extent = 0;
   for (const [i, entry] of list.entries()) {
     const path = [...at, i];
+    if (typeof entry === "object") {
+      const { containerPort: port, protocol = "TCP", name } = entry;
+      listed.push({ port, targetPort: port, protocol, name: name || undefined, path, asWritten: entry });
+      continue;
+    }
     const tooMany: PortList = { listed: [], problems: [{ code: "too-large", path, message: TOO_MANY }] };
     const more = extentOf(String(entry));
     if ((extent += more) > MAX_EXTENT) return tooMany;
@@ -65,6 +70,4 @@ export const portListsOf = (budget: Budget, { ports, sidecars = [] }: Spec): Por
   ...sidecars.map((sidecar, i) => readPorts(budget, sidecar.ports, ["spec", "sidecars", i, "ports"])),
 ];
 
-/** As a Service has them, but in the order written, so that the first is the one that its author put first. */
-export const asServicePorts = (openings: Opening[]): ServicePort[] =>
-  openings.flatMap((opening) => servicePorts([opening]).value ?? []);
+export const asServicePort = (opening: Opening): ServicePort => servicePorts([opening]).value?.[0] ?? opening;

@@ -1,21 +1,24 @@
 import { parseJson, stringifyJson } from "../../api/json.ts";
-import { nameOf, type KubeObject, type Labels, type Ref } from "../../api/object.ts";
+import { nameOf, type KubeObject, type Labels, type ObjectMeta, type Ref } from "../../api/object.ts";
 import { IGNORE } from "../../api/preflight.ts";
 import { shortName } from "../../api/resources.ts";
-import type { ServicePort } from "../../api/service-ports.ts";
 import type { Read } from "../../api/view.ts";
 import type { Context } from "../../framework/feature.ts";
-import { MAX_SHOWN, type Code, type Origin, type Path, type Problem } from "../../framework/finding.ts";
+import { lineOf, MAX_SHOWN, type Code, type Origin, type Path, type Problem } from "../../framework/finding.ts";
 import type { Restart } from "../../framework/restart.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import type { ServiceStatus, Used } from "./crd.ts";
+import type { OwnService } from "./own-services.ts";
 import { labelsOf } from "./ownership.ts";
+import type { Profile } from "./profiles/profile.ts";
 import { servedAs } from "./resources.ts";
-import type { Spec } from "./schema.ts";
+import type { Spec } from "./schema/app.ts";
 
 export interface Setting extends Pick<Context, "view" | "key"> {
   clusterDomain: string;
   budget: Budget;
+  /** Nothing will come of it, so it is to give all that the App leads to in the end. */
+  isPreview?: boolean;
 }
 
 /** An object is later compared, hashed and sent as well. */
@@ -30,7 +33,13 @@ export interface Rendered {
   origins: Origin[];
   /** The number of pods to start with, where an autoscaler has the say after that. */
   initialReplicas?: number;
+  /** For a Secret whose values are to be generated, how long they are. */
+  randomLength?: number;
+  /** It is not to be written yet. One of the `waits` says why, unless it waits for another of the App's objects. */
+  isHeld?: boolean;
 }
+
+type Fields = Pick<ObjectMeta, "name" | "labels" | "annotations"> & { spec?: object; stringData?: Labels };
 
 export const derived = (at: Path, from: Path): Origin => ({ at, from });
 
@@ -49,8 +58,10 @@ export interface Use {
   path: Path;
   /** Pods start without it. */
   optional?: boolean;
-  /** A change to its content rolls the Deployment. */
+  /** A change to its content rolls the workload. */
   rolls?: boolean;
+  /** The object whose pods use it. */
+  by?: Rendered;
 }
 
 /** An empty list is left out, as the API server would leave it out of what it stores. */
@@ -66,23 +77,33 @@ export class Request {
 
   readonly desired: Rendered[] = [];
   readonly uses: Use[] = [];
+  /** Those that roll the workload as it is before patches, if there are any patches. */
+  unpatchedUses?: Use[];
   used: Used[] = [];
   /** Present if content has changed that the running pods use. */
   restart?: Restart;
   readonly services = new Map<string, ServiceStatus>();
-  /** The ports of the App and its sidecars, as its Service has them. */
-  ports: ServicePort[] = [];
-  /** The labels that select its pods. */
+  ownServices: OwnService[] = [];
+  /** The one among `desired` that runs the App's image. */
+  workload?: Rendered;
+  /** Stands for the content that its pods use. */
+  content?: string;
+  /** The AppProfiles that apply, in order, if that is known. */
+  profiles?: Profile[];
+  /** The labels by which a Service selects its pods. */
   selector: Labels = {};
 
   /** They deny the App, and keep a stored one from being carried out. */
   readonly errors: Problem[] = [];
-  /** What is missing but may come. They warn the writer, and hold the commit. */
+  /** What is missing but may come. They warn the writer, and may hold what needs it. */
   readonly waits: Problem[] = [];
   /** What is wrong outside the App. They warn the writer and show in its state, but hold nothing. */
   readonly troubles: Problem[] = [];
   /** For the writer alone. */
   readonly warnings: Problem[] = [];
+  /** Something is not known that any object may depend on. */
+  isAllHeld = false;
+  readonly #refused = new Set<string>();
 
   constructor(setting: Setting, app: KubeObject, spec: Spec) {
     this.setting = setting;
@@ -98,7 +119,15 @@ export class Request {
   }
 
   refuse(code: Code, path: Path, message: string): void {
-    if (!this.hasEnoughErrors) this.errors.push({ code, path, message });
+    // Jobs share fields with the App, so the same error can come many times.
+    const line = lineOf({ path, message });
+    if (!this.hasEnoughErrors && !this.#refused.has(line)) this.errors.push({ code, path, message });
+    this.#refused.add(line);
+  }
+
+  holdAll(why?: Problem): void {
+    this.isAllHeld = true;
+    if (why) this.waits.push(why);
   }
 
   warn(code: Code, path: Path, message: string): void {
@@ -113,16 +142,16 @@ export class Request {
   /** Adds an object. It takes the App's namespace, its labels, the codes that it silences and, unless it has one, its name. */
   add(
     resource: string,
-    { name = this.name, annotations, spec }: { name?: string; annotations?: Labels; spec?: object },
-    source: Pick<Rendered, "path" | "initialReplicas"> & { origins?: Origin[] },
-  ): void {
+    { name = this.name, labels, annotations, spec, stringData }: Fields,
+    source: Omit<Rendered, "ref" | "object" | "origins"> & { origins?: Origin[] },
+  ): Rendered {
     const { namespace } = this;
     const { apiVersion, kind: type } = servedAs(resource);
     const ignored = this.app.metadata.annotations?.[IGNORE];
     const metadata = {
       name,
       namespace,
-      labels: labelsOf(this.name),
+      labels: { ...labels, ...labelsOf(this.name) },
       annotations: ignored === undefined ? annotations : { ...annotations, [IGNORE]: ignored },
     };
     const size = sizeOf(spec);
@@ -134,8 +163,10 @@ export class Request {
     // It stays in the list, since its writer needs the rights for it: a provider may shorten what made it too large.
     const body = size > MAX_VALUES ? {} : spec;
     // As plain JSON, so that a patch does not find members that are merely `undefined`.
-    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec: body })) as KubeObject;
-    this.desired.push({ ref: { resource, namespace, name }, object, origins: [], ...source });
+    const object = parseJson(stringifyJson({ apiVersion, kind: type, metadata, spec: body, stringData })) as KubeObject;
+    const rendered = { ref: { resource, namespace, name }, object, origins: [], ...source };
+    this.desired.push(rendered);
+    return rendered;
   }
 }
 

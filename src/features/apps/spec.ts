@@ -3,7 +3,7 @@ import { isRecord, valueAt, withoutNulls } from "../../api/json.ts";
 import { MAX_SHOWN, type Problem } from "../../framework/finding.ts";
 import { misshapen, pathOfIssue } from "../../framework/shape.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
-import { Spec } from "./schema.ts";
+import { Spec } from "./schema/app.ts";
 
 const MAX_DEPTH = 3;
 const MAX_CHILDREN = 20;
@@ -13,7 +13,8 @@ const MAX_SERVICES = 20;
 const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "replicas" && message.startsWith("unknown");
 
 function remarksOn(issue: z.core.$ZodIssue): Problem[] {
-  const message = issue.code === "invalid_union" ? "must be a whole number or a string" : issue.message;
+  const shapes = issue.code === "invalid_union" && issue.errors.length > 2 ? ", or a port in Kubernetes' shape" : "";
+  const message = issue.code === "invalid_union" ? `must be a whole number or a string${shapes}` : issue.message;
   return (misshapen(Spec, issue) ?? [{ code: "invalid-value", path: pathOfIssue(issue), message }]).map((remark) =>
     isReplicas(remark) ? { ...remark, message: "unknown field; the number of pods is scale.min" } : remark,
   );

@@ -21,7 +21,7 @@ test.for([
     spec: { replicas: 2, selector: { matchLabels: { "pratique.dev/app": "web" } } },
     status: { observedGeneration: 1, replicas, updatedReplicas, availableReplicas, conditions },
   };
-  expect(rolloutOf(deployment).condition).toEqual({ state, message });
+  expect(rolloutOf("deployments.apps", deployment).condition).toEqual({ state, message });
 });
 
 const PARTITIONED = { updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 2 } } };

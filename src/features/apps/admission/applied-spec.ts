@@ -1,8 +1,6 @@
 import { isRecord, valueAt } from "../../../api/json.ts";
-import { FIELD_MANAGER, type ManagedFieldsEntry, type KubeObject } from "../../../api/object.ts";
-
-const isOurs = ({ manager, operation }: ManagedFieldsEntry): boolean =>
-  manager === FIELD_MANAGER && operation === "Apply";
+import type { ManagedFieldsEntry, KubeObject } from "../../../api/object.ts";
+import { isOwnApply } from "../../../apply/managed-fields.ts";
 
 /** `ours` and `theirs` are the sets of fields that Pratique and each other manager own here. */
 function merged(stored: unknown, applied: unknown, ours: unknown, theirs: unknown[]): unknown {
@@ -25,6 +23,6 @@ function merged(stored: unknown, applied: unknown, ours: unknown, theirs: unknow
 export function specAfterApply({ spec, metadata: { managedFields = [] } }: KubeObject, applied: unknown): unknown {
   const fieldsOf = (entries: ManagedFieldsEntry[]): unknown[] =>
     entries.flatMap(({ fieldsV1 }) => fieldsV1?.["f:spec"] ?? []);
-  const [ours] = fieldsOf(managedFields.filter(isOurs));
-  return merged(spec, applied, ours, fieldsOf(managedFields.filter((entry) => !isOurs(entry))));
+  const [ours] = fieldsOf(managedFields.filter(isOwnApply));
+  return merged(spec, applied, ours, fieldsOf(managedFields.filter((entry) => !isOwnApply(entry))));
 }

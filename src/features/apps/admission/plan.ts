@@ -66,7 +66,8 @@ async function planWithin(limit: number, clusterDomain: string, input: Input): P
   if (!isEdit(input)) return { ...plan, before: "same" };
   const isAtRest =
     old && sameJson(ownership(old), ownership(object)) && tree.every(({ stored }) => !stored || isApplied(stored));
-  const findings = [...plan.findings, ...tree.flatMap(rightsOverOthers)];
+  const others = await Promise.all(tree.map((member) => rightsOverOthers(member, input.writerMay)));
+  const findings = [...plan.findings, ...others.flat()];
   return { ...plan, findings, before: isAtRest ? "live" : undefined };
 }
 

@@ -7,6 +7,7 @@ import { sizeOf } from "../budget.ts";
 import { compare } from "../commit/compare.ts";
 import { APPS } from "../resources.ts";
 import { render } from "../pipeline.ts";
+import { isProfilePath } from "../profiles/profile.ts";
 import type { Request, Setting } from "../request.ts";
 import { specAfterApply } from "./applied-spec.ts";
 
@@ -50,7 +51,8 @@ export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObjec
     const family = [...unstored, ...children.map(({ child }) => child)];
     const descendants = children.map(({ change, child }) => {
       const at = change.desired.path ?? [];
-      const placeOfChild = ([top, ...rest]: Path): Path => place(top === "spec" ? [...at, ...rest] : at.slice(0, -1));
+      const placeOfChild = (path: Path): Path =>
+        isProfilePath(path) ? path : place(path[0] === "spec" ? [...at, ...path.slice(1)] : at.slice(0, -1));
       return walk(child, family, { stored: storedOf(change), place: placeOfChild });
     });
     return [{ request, changes, stored, place }, ...(await Promise.all(descendants)).flat()];

@@ -1,7 +1,7 @@
-import { shortName } from "../../../api/resources.ts";
-import { refTo } from "../../../api/object.ts";
+import { JOBS, shortName } from "../../../api/resources.ts";
+import { refTo, type KubeObject } from "../../../api/object.ts";
 import { found } from "../../../api/view.ts";
-import { isWrite } from "../../../apply/diff.ts";
+import { TEMPLATED } from "../../../api/pod-template.ts";
 import { lineOf, type Problem } from "../../../framework/finding.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
@@ -10,6 +10,9 @@ import { APPS } from "../resources.ts";
 import type { Request } from "../request.ts";
 import { compare, digestOf } from "./compare.ts";
 import { leftoversOf } from "./leftovers.ts";
+import { scheduleOf } from "./schedule.ts";
+import { recordOfSecrets, withRandomValues } from "./secrets.ts";
+import { keepTraffic } from "./traffic.ts";
 
 export interface Result {
   ownedResources: Owned[];
@@ -51,11 +54,16 @@ function halted(changes: Change[], inventory: Inventory, errors: string[], waits
 }
 
 /** No object is written before the inventory names it, so that a crash at any point orphans nothing. */
-function recording({ app }: Request, changes: Change[], inventory: Inventory, waits: string[]): Commit {
+function recordOf(app: KubeObject, inventory: Inventory): Desired {
   const object = { ...app, status: { ...(app.status as object), ownedResources: listed(inventory) } };
+  return { ref: refTo(APPS, app), object, live: found(app), isEdit: true };
+}
+
+/** A pass that only edits the App. */
+function recording(app: KubeObject, changes: Change[], edit: Desired, waits: string[]): Commit {
   return {
     changes,
-    due: [{ ref: refTo(APPS, app), object, live: found(app), isEdit: true }],
+    due: [edit],
     result([change]) {
       if (!change?.failure) return undefined;
       const errors = [`could not record the commit: ${change.failure.message}`];
@@ -78,19 +86,36 @@ function entryAfter({ desired: { object }, stored, failure }: Change, intent: Ow
   return { kind, name, state: uid ? "updated" : "created", uid: stored.metadata.uid, digest: digestOf(object, stored) };
 }
 
+/** What is to be written for a change. A Secret gets its values only here, so that nothing else can show them. */
+function writtenFor({ desired: all }: Request, { desired }: Change): Desired {
+  const length = all.find(({ ref }) => ref === desired.ref)?.randomLength;
+  if (length === undefined || !desired.object) return desired;
+  return Object.assign(desired, { initial: withRandomValues(desired.object, length) });
+}
+
 /** Compares a rendered App with what exists, and gives the next writes towards it. */
 export async function commitOf(request: Request): Promise<Commit> {
   const { app, setting } = request;
   const stored = ownOnly(inventoryOf(app));
+  const inTransition = setting.isPreview || request.errors.length > 0 ? [] : await keepTraffic(request);
   const changes = await compare(setting.view, request);
   const errors = unique([...request.errors, ...remarksOn(changes, "blocked")].map(lineOf));
-  const waits = unique([...request.waits, ...remarksOn(changes, "wait", "unknown")].map(lineOf));
+  // A held object's own line says more than that it cannot be read.
+  const unheld = changes.filter((_, i) => !request.desired[i]?.isHeld);
+  const waits = unique([...request.waits, ...remarksOn(unheld, "wait", "unknown")].map(lineOf));
   if (errors.length > 0) return halted(changes, stored, errors, waits);
+  const secrets = recordOfSecrets(app, changes);
+  if (secrets) return recording(app, changes, secrets, waits);
 
-  // While something is waited for, what runs stays as it is. Only children go ahead, as they may be what brings it.
-  const isHeld = waits.length > 0;
-  const applies = changes.filter((change) => isWrite(change) && (!isHeld || change.desired.ref.resource === APPS));
-  const leftovers = isHeld ? [] : await leftoversOf(request, changes, stored);
+  const schedule = await scheduleOf(request, changes, inTransition);
+  const applies = schedule.due;
+  waits.push(...schedule.waits);
+  const isHeld = waits.length + schedule.errors.length + schedule.held.length > 0;
+  // What cannot be written yet may be meant to take over from what is left, as an HTTPRoute from an Ingress.
+  const missing = [...schedule.held, ...changes.filter(({ why }) => why !== undefined)];
+  const keepsOld = missing.some(({ desired }) => !TEMPLATED.includes(desired.ref.resource));
+  const all = request.isAllHeld ? [] : await leftoversOf(request, changes, stored);
+  const leftovers = all.filter(({ is, entry }) => is !== "prunable" || !keepsOld || entry.kind === JOBS);
   const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? leftover.change : []));
 
   const isNewSpec = !isHeld && !isApplied(app);
@@ -105,25 +130,40 @@ export async function commitOf(request: Request): Promise<Commit> {
     if (leftover.is === "unknown") waits.push(leftover.why);
   }
 
+  // A Secret or a Job whose creation went unrecorded is never written again, and a Job may no longer be needed.
+  for (const { desired, live, action } of changes.filter(
+    (change) => !applies.includes(change) && !missing.includes(change),
+  )) {
+    const entry = inventory.get(keyOf(desired.ref));
+    if (entry && isOpen(entry) && action === "none")
+      enter(inventory, { ...entry, state: "created", uid: live?.metadata.uid, message: undefined });
+    else if (entry && !live) inventory.delete(keyOf(entry));
+  }
+
   const intentOf = (change: Change): Owned => intentFor(change, stored.get(keyOf(change.desired.ref)));
   const unrecorded = [...applies, ...prunes].map(intentOf).filter((intent) => {
     const entry = inventory.get(keyOf(intent));
     return !isOpen(entry) || entry?.uid !== intent.uid;
   });
   for (const intent of unrecorded) enter(inventory, intent);
-  if (unrecorded.length > 0) return recording(request, changes, inventory, waits);
+  if (unrecorded.length > 0) return recording(app, changes, recordOf(app, inventory), waits);
 
   // The old goes only once the new is in place.
   return {
     changes,
-    due: (applies.length > 0 ? applies : prunes).map(({ desired }) => desired),
+    due: (applies.length > 0 ? applies : prunes).map((change) => writtenFor(request, change)),
     result(done) {
       const outcomes = done.map((change) => entryAfter(change, intentOf(change)));
       const ownedResources = listed(outcomes.reduce(enter, new Map(inventory)));
       const failed = outcomes
         .filter(({ state }) => state === "failed")
         .map(({ kind, name, message = "" }) => `${shortName({ resource: kind, name })}: ${message}`);
-      return { ownedResources, errors: failed, waits, isComplete: waits.length === 0 && !ownedResources.some(isOpen) };
+      return {
+        ownedResources,
+        errors: [...failed, ...schedule.errors],
+        waits,
+        isComplete: !isHeld && waits.length === 0 && !ownedResources.some(isOpen),
+      };
     },
   };
 }

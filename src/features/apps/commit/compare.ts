@@ -3,7 +3,8 @@ import { ADOPT, valueOf } from "../../../api/annotation.ts";
 import { canonicalJson } from "../../../api/json.ts";
 import { isTerminating, type KubeObject } from "../../../api/object.ts";
 import { project } from "../../../api/projection.ts";
-import { DEPLOYMENTS } from "../../../api/resources.ts";
+import { JOBS } from "../../../api/resources.ts";
+import { undoneAt } from "../../../api/rollback.ts";
 import type { View } from "../../../api/view.ts";
 import { diff } from "../../../apply/diff.ts";
 import { withOwner } from "../../../apply/ownership.ts";
@@ -21,22 +22,44 @@ import { standingOf, type Comparison } from "./obstacle.ts";
 export const digestOf = (applied: KubeObject, stored: KubeObject): string =>
   hash("sha256", canonicalJson([applied, project(stored, applied)])).slice(0, 16);
 
+/** What goes with a write that puts the App's pod template back after `kubectl rollout undo`. */
+const undoing = ({ name }: Request): Pick<Desired, "event" | "undoesRollback"> => ({
+  undoesRollback: true,
+  event: {
+    type: "Warning",
+    reason: "RollbackReverted",
+    message: `The rollback was reverted, since app/${name} has the pod template. To go back, apply the App's earlier spec`,
+  },
+});
+
 async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Change> {
   const { view, request, inventory } = comparison;
   const { ref, path, origins, initialReplicas: replicas } = rendered;
   const policy = policyFor(ref.resource);
   const object = withOwner(request.app, rendered.object, policy);
-  const initial = replicas === undefined ? undefined : { ...object, spec: { replicas, ...(object.spec as object) } };
+  const scaled = replicas === undefined ? undefined : { ...object, spec: { replicas, ...(object.spec as object) } };
   const live = await view.get(ref);
-  const desired: Desired = { ref, object, path, origins, initial, live, adopt: valueOf(ADOPT, request.app) ?? "never" };
+  const desired: Desired = {
+    ref,
+    object,
+    path,
+    origins,
+    initial: scaled,
+    live,
+    adopt: valueOf(ADOPT, request.app) ?? "never",
+  };
   if (live.is === "found" && !isTerminating(live.value)) {
     Object.assign(desired, await standingOf(comparison, rendered, live.value));
     const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
     await request.setting.budget.yield();
-    desired.isCurrent = uid === live.value.metadata.uid && digest === digestOf(object, live.value);
+    // A Job's name stands for its spec.
+    desired.isCurrent =
+      ref.resource === JOBS || (uid === live.value.metadata.uid && digest === digestOf(object, live.value));
     // Whoever changes the App itself is waiting for it.
-    if (request.restart && ref.resource === DEPLOYMENTS && isApplied(request.app))
-      Object.assign(desired, restarting(object, request.restart, request.app));
+    if (rendered === request.workload && isApplied(request.app)) {
+      if (request.restart) Object.assign(desired, restarting(object, request.restart, request.app));
+      else if (undoneAt(live.value) !== undefined) Object.assign(desired, undoing(request));
+    }
   }
   return diff(desired, desired.live ?? live, policy);
 }

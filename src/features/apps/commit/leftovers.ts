@@ -1,26 +1,28 @@
-import { CLAIMS, CRON_JOBS, DEPLOYMENTS, PODS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
-import { isTerminating, hasEnded } from "../../../api/object.ts";
-import { diff } from "../../../apply/diff.ts";
-import type { Change } from "../../../framework/plan.ts";
 import { OWNED_BY } from "../../../api/annotation.ts";
 import { isRecord } from "../../../api/json.ts";
+import { hasEnded, isTerminating } from "../../../api/object.ts";
+import { CRON_JOBS, JOBS, NOT_SERVED, PODS, SERVICE_ACCOUNTS, shortName, WORKLOADS } from "../../../api/resources.ts";
+import { hasOldPods } from "../../../api/rollout.ts";
 import { withLabels } from "../../../api/selector.ts";
-import { found, getAll, type Found, type Unknown } from "../../../api/view.ts";
-import { isOf } from "../../../api/types.ts";
+import { isOf, type Pod } from "../../../api/types.ts";
+import { found, getAll, getEach, type Found, type Unknown } from "../../../api/view.ts";
+import { listPods } from "../../../api/workload-pods.ts";
+import { diff } from "../../../apply/diff.ts";
+import type { Change } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
-import { policyFor } from "../resources.ts";
-import { isControlledBy, APP_LABEL } from "../ownership.ts";
+import { APP_LABEL, isControlledBy } from "../ownership.ts";
 import type { Request } from "../request.ts";
-import { hasOnlyNewPods } from "../../../api/rollout.ts";
+import { APPS, policyFor } from "../resources.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
+import { isAtWork } from "./jobs.ts";
 
 /** What becomes of an entry of the inventory that is no longer desired. */
 export type Leftover = { entry: Owned } & (
   | { is: "prunable"; change: Change }
-  /** It is a ServiceAccount whose deletion would void the tokens of pods. */
+  /** Running pods would lose their token, a service that they use, or the rest of their work. */
   | { is: "in use"; uid: string | undefined }
   | { is: "gone" }
-  /** It is a claim, or the name is now someone else's. */
+  /** It is a claim or a Secret, or the name is now someone else's. */
   | { is: "released" }
   | { is: "unknown"; why: string }
 );
@@ -30,44 +32,61 @@ function runsAs(account: string, value: unknown): boolean {
   return isRecord(value) && (value.serviceAccountName === account || runsAs(account, Object.values(value)));
 }
 
-/** Whether pods of an earlier spec may be running, or may yet be made. Which account those have is not on record. */
-function hasOldPods({ desired: { ref }, live, action }: Change): boolean {
-  if (isOf(DEPLOYMENTS, ref, live)) return action !== "none" || !hasOnlyNewPods(live);
+/** Whether pods of an earlier spec may be running, or may yet be made. What those need is not on record. */
+function mayHaveOldPods({ desired: { ref }, live, action }: Change): boolean {
+  if (live && WORKLOADS.includes(ref.resource)) return action !== "none" || hasOldPods(ref.resource, live);
   return isOf(CRON_JOBS, ref, live) && (action !== "none" || live.status?.active !== undefined);
 }
 
-/** Whether deleting a ServiceAccount would void the token of one of the App's pods. */
-async function isAccountInUse(
-  { name, namespace, setting }: Request,
+/** All of the App's pods that have not ended. No status counts those of a workload that was pruned, or that are shutting down. */
+async function livePods(
+  { name, namespace, setting: { view }, workload }: Request,
   changes: Change[],
-  account: string,
-): Promise<Found<boolean> | Unknown> {
-  if (changes.some((change) => runsAs(account, change.desired.object) || hasOldPods(change))) return found(true);
-  // No status counts the pods of a workload that was pruned, or in most clusters those that are shutting down.
-  for (const label of [APP_LABEL, OWNED_BY]) {
-    const pods = await getAll(setting.view, { resource: PODS, namespace, labels: withLabels({ [label]: name }) });
-    if (pods.is === "unknown") return pods;
-    if (pods.value.some((pod) => !hasEnded(pod) && runsAs(account, pod.spec))) return found(true);
-  }
-  return found(false);
+): Promise<Found<Pod[]> | Unknown> {
+  const stored = changes.find(({ desired }) => desired.ref === workload?.ref)?.live;
+  const selected = stored ? await listPods(view, stored) : found([]);
+  const lists = await Promise.all([
+    selected.is === "found" ? getEach(view, { resource: PODS }, selected.value) : selected,
+    ...[APP_LABEL, OWNED_BY].map((label) =>
+      getAll(view, { resource: PODS, namespace, labels: withLabels({ [label]: name }) }),
+    ),
+  ]);
+  const pods = lists.flatMap((list) => (list.is === "found" ? list.value : [])).filter((pod) => !hasEnded(pod));
+  return lists.find((list) => list.is === "unknown") ?? found(pods);
+}
+
+async function isInUse(request: Request, changes: Change[], { kind, name }: Owned): Promise<Found<boolean> | Unknown> {
+  if (kind === JOBS) return isAtWork(request, name);
+  if (kind !== SERVICE_ACCOUNTS && kind !== APPS) return found(false);
+  const isAccount = kind === SERVICE_ACCOUNTS;
+  if (isAccount && changes.some(({ desired }) => runsAs(name, desired.object))) return found(true);
+  if (request.setting.isPreview) return found(false);
+  if (changes.some(mayHaveOldPods)) return found(true);
+  const pods = await livePods(request, changes);
+  if (pods.is === "unknown") return pods;
+  const isOld = (pod: Pod): boolean =>
+    isTerminating(pod) || (!request.workload && APP_LABEL in (pod.metadata.labels ?? {}));
+  return found(pods.value.some((pod) => (isAccount ? runsAs(name, pod.spec) : isOld(pod))));
 }
 
 async function fateOf(request: Request, changes: Change[], entry: Owned): Promise<Leftover> {
   const { kind, name } = entry;
-  if (kind === CLAIMS) return { entry, is: "released" };
+  if (policyFor(kind).prune === false) return { entry, is: "released" };
   if (entry.state === "deleted") return { entry, is: "gone" };
   const ref = { resource: kind, namespace: request.namespace, name };
   const read = await request.read(kind, name);
-  if (read.is === "unknown") return { entry, is: "unknown", why: `could not read ${shortName(ref)}: ${read.why}` };
-  if (read.is === "missing" || isTerminating(read.value)) return { entry, is: "gone" };
+  const isUnserved = read.is === "unknown" && read.why.includes(NOT_SERVED);
+  if (read.is === "unknown" && !isUnserved)
+    return { entry, is: "unknown", why: `could not read ${shortName(ref)}: ${read.why}` };
+  if (read.is !== "found" || isTerminating(read.value)) return { entry, is: "gone" };
   const { uid } = read.value.metadata;
   // An entry has no UID if the controller stopped just after creating the object. The owner's UID proves it then.
   const isOurs = isControlledBy(request.app, read.value) && (entry.uid ?? uid) === uid;
   if (!isOurs) return { entry, is: "released" };
-  const use = kind === SERVICE_ACCOUNTS ? await isAccountInUse(request, changes, name) : undefined;
-  if (use?.is === "unknown")
-    return { entry, is: "unknown", why: `could not look for pods that run as ${shortName(ref)}: ${use.why}` };
-  if (use?.value) return { entry, is: "in use", uid };
+  const use = await isInUse(request, changes, entry);
+  if (use.is === "unknown")
+    return { entry, is: "unknown", why: `could not look for pods that need ${shortName(ref)}: ${use.why}` };
+  if (use.value) return { entry, is: "in use", uid };
   return { entry, is: "prunable", change: diff({ ref, object: undefined, live: read }, read, policyFor(kind)) };
 }
 

@@ -1,6 +1,6 @@
 import { ADOPT, has, valueOf } from "../../../api/annotation.ts";
-import { isRecord, sameJson } from "../../../api/json.ts";
-import { DEPLOYMENTS, SERVICES, shortName } from "../../../api/resources.ts";
+import { isRecord, sameJson, valueAt } from "../../../api/json.ts";
+import { SECRETS, SERVICES, shortName } from "../../../api/resources.ts";
 import { covers } from "../../../api/projection.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { EXPOSE } from "../../../api/service-ports.ts";
@@ -9,10 +9,10 @@ import { unknown, type View } from "../../../api/view.ts";
 import { foreign } from "../../../apply/ownership.ts";
 import { fieldOf, type Path } from "../../../framework/finding.ts";
 import type { Desired } from "../../../framework/plan.ts";
-import { workloadSpec } from "../../../api/types.ts";
 import { APPS } from "../resources.ts";
 import { APP_LABEL, isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Rendered, Request } from "../request.ts";
+import { harmOfAdopting } from "./adoption.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
 
 export type Comparison = { view: View; request: Request; inventory: Inventory };
@@ -35,38 +35,48 @@ function fieldsBeyond(stored: unknown, applied: unknown, path: Path): Path[] {
 }
 
 /**
- * The App's Service takes its Deployment's selector. Anyone who can create a Deployment can give it the App's labels, so
- * a selector that is not the App's own holds only if the App has had both objects, or the Service has it already.
+ * The App's Services take its workload's selector. Anyone who can create a workload can give it the App's labels, so a
+ * selector that is not the App's own holds only if the App has had both objects, or the Service has it already.
  */
-async function redirectsService({ view, request, inventory }: Comparison, live: KubeObject): Promise<boolean> {
-  const { name, namespace, desired } = request;
-  const selector = workloadSpec(live).selector?.matchLabels;
-  if (sameJson(selector, { [APP_LABEL]: name }) || !desired.some(({ ref }) => ref.resource === SERVICES)) return false;
-  const [workload, service] = [DEPLOYMENTS, SERVICES].map((resource) => inventory.get(keyOf({ resource, name })));
-  if (workload?.uid === live.metadata.uid && service && !["alreadyExists", "deleted"].includes(service.state))
+async function redirectsService(
+  { view, request, inventory }: Comparison,
+  { ref }: Rendered,
+  live: KubeObject,
+): Promise<boolean> {
+  const { name, spec, selector, desired } = request;
+  if (spec.workload?.selector || selector[APP_LABEL] === name) return false;
+  const isKnown = inventory.get(keyOf(ref))?.uid === live.metadata.uid;
+  const services = desired.filter((one) => one.ref.resource === SERVICES).map((one) => one.ref);
+  const states = [...inventory.values()].flatMap(({ kind, state }) => (kind === SERVICES ? state : []));
+  if (services.length === 0 || (isKnown && states.some((state) => !["alreadyExists", "deleted"].includes(state))))
     return false;
-  const read = await view.get({ resource: SERVICES, namespace, name });
-  return read.is !== "found" || !sameJson(read.value.spec?.selector, selector);
+  const reads = await Promise.all(services.map((service) => view.get(service)));
+  return !reads.some((read) => read.is === "found" && sameJson(valueAt(read.value.spec, "selector"), selector));
 }
 
 /** Whose a stored object is, and whether the App could have it. */
-export async function standingOf(from: Comparison, { ref, object }: Rendered, live: KubeObject): Promise<Standing> {
+export async function standingOf(from: Comparison, rendered: Rendered, live: KubeObject): Promise<Standing> {
+  const { ref, object } = rendered;
   const { app, name, namespace } = from.request;
   const exists = `${shortName(ref)} exists`;
   if (isControlledBy(app, live) || wasMadeFor(name, live)) {
-    const mustKeepSelector = ref.resource === DEPLOYMENTS && (valueOf(ADOPT, app) ?? "never") === "never";
-    if (!mustKeepSelector || !(await redirectsService(from, live))) return {};
+    const mustKeepSelector = rendered === from.request.workload && (valueOf(ADOPT, app) ?? "never") === "never";
+    if (!mustKeepSelector || !(await redirectsService(from, rendered, live))) return {};
     const fix = `delete it, or take it over with the annotation ${ADOPT.key}=always`;
     return { obstacle: `${exists} with this App's labels, but selects other pods, and so would the Service; ${fix}` };
   }
   const ownership = foreign(live, () => covers(live.spec, withoutLabels(object.spec)));
-  // A claim has no owner, so only its labels say whose it is.
+  // A claim or a Secret has no owner, so only its labels say whose it is.
   const maker = ownership.is === "unowned" && labelledFor(live);
   if (maker) {
     const read = await from.view.get({ resource: APPS, namespace, name: maker });
     if (read.is === "found") return { ownership: { is: "taken", by: `App ${quote(maker)}` } };
     if (read.is === "unknown") return { live: unknown(`it may belong to App ${quote(maker)}: ${read.why}`) };
   }
+  // Any pod of the namespace could name it, and it is never written to. A restore or an operator may have brought it.
+  if (ref.resource === SECRETS) return {};
+  const harm = harmOfAdopting(ref, live, object);
+  if (harm !== undefined) return { ownership, obstacle: `${exists}, and ${harm}` };
   // It may have come since admission, which then checked no rights for the objects that it leads to.
   if (has(EXPOSE, live))
     return { ownership, obstacle: `${exists}, and has ${EXPOSE.key}; remove that first, and give the App ports` };

@@ -13,7 +13,7 @@ interface SecretKey {
 
 type Value = string | SecretKey | { problem: string } | { awaits: string };
 
-const FORM = 'write @{services.NAME.FIELD}, or "@@{" for the text "@{"';
+const FORM = 'write @{services.NAME.FIELD} or @{secrets.NAME.KEY}, or "@@{" for the text "@{"';
 const FIELDS = "address, endpoint, port, ports.NAME, data.KEY or secrets.SECRET.KEY";
 
 /** What evaluating an expression counts as, besides what it searches and what it gives. */
@@ -46,11 +46,17 @@ function fieldOf(budget: Budget, service: ServiceStatus, field: string, rest: st
   return name === undefined ? offersNo("secrets", keys) : { name, key: rest.slice(name.length + 1) };
 }
 
-function evaluate({ services, spec, setting: { budget } }: Request, body: string): Value {
-  const [, name, whole] = /^services\.([^.]+)\.(.+)$/.exec(body.trim()) ?? [];
+function evaluate({ name: app, services, spec, setting: { budget } }: Request, body: string): Value {
+  const [, map, name, whole] = /^(services|secrets)\.([^.]+)\.(.+)$/.exec(body.trim()) ?? [];
   if (name === undefined || whole === undefined) return { problem: FORM };
-  const declared = Object.keys(spec.services ?? {});
-  if (!declared.includes(name)) return { problem: `spec.services has no ${quote(name)}${didYouMean(name, declared)}` };
+  const declared = (map === "secrets" ? spec.secrets : spec.services) ?? {};
+  if (!Object.hasOwn(declared, name))
+    return { problem: `spec.${map} has no ${quote(name)}${didYouMean(name, Object.keys(declared))}` };
+  if (map === "secrets") {
+    const keys = spec.secrets?.[name]?.keys ?? [];
+    const problem = `spec.secrets.${name} has no key ${quote(whole)}${didYouMean(whole, keys)}`;
+    return keys.includes(whole) ? { name: `${app}-${name}`, key: whole } : { problem };
+  }
   if (!/^(address|endpoint|port|(ports|data|secrets)\..+)$/.test(whole))
     return { problem: `a service has no ${quote(whole)}; write ${FIELDS}` };
   const service = services.get(name);

@@ -3,7 +3,7 @@ import { firstFew } from "../../../api/text.ts";
 import { found, unknown, type Found, type AccessReview, type Unknown } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
 import type { Setting } from "../request.ts";
-import type { Rule } from "../schema.ts";
+import type { Rule } from "../schema/app.ts";
 
 /** Each costs an access review, for the provider and for every consumer. */
 export const MAX_RIGHTS = 50;

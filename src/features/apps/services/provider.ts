@@ -10,9 +10,10 @@ import { REQUEST_COST } from "../budget.ts";
 import { isApplied } from "../commit/inventory.ts";
 import { APPS } from "../resources.ts";
 import { labelledFor } from "../ownership.ts";
-import { asServicePorts, portListsOf, readPorts } from "../port-lists.ts";
+import { ownServicesOf } from "../own-services.ts";
+import { asServicePort, readPorts } from "../port-lists.ts";
 import type { Setting } from "../request.ts";
-import type { Provides, Spec } from "../schema.ts";
+import type { Provides, Spec } from "../schema/app.ts";
 import { readSpec } from "../spec.ts";
 import { accountOf } from "../steps/service-account.ts";
 
@@ -81,10 +82,12 @@ async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: KubeObject
   if (--walk.left.apps < 0) return broken(`it leads through more than ${MAX_APPS} Apps; refer to the last directly`);
 
   let end: Provider = READY;
-  const ports = asServicePorts(portListsOf(walk.budget, spec).flatMap(({ listed }) => listed));
+  const [own] = ownServicesOf(walk.budget, at.name, spec);
   if (spec.image === undefined) end = await defaultOf({ ...walk, trail }, at, spec);
-  else if (ports.length > 0)
-    end = { ...(await ofService(walk, at)), defined: true, address: addressOf(at, walk), ports };
+  else if (own) {
+    const [service, ports] = [{ ...at, name: own.name }, own.ports.map(({ port }) => port)];
+    end = { ...(await ofService(walk, service)), defined: true, address: addressOf(service, walk), ports };
+  }
 
   const { provides } = spec;
   const isCurrent = stored !== undefined && isApplied(stored);
@@ -100,10 +103,8 @@ async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: KubeObject
 }
 
 /** Whether an App gives consumers an address without the help of someone else's Service. */
-const hasAddress = ({ image, ports = [], sidecars = [], services = {} }: Spec): boolean =>
-  image === undefined
-    ? Object.keys(services).length > 0
-    : ports.length > 0 || sidecars.some((sidecar) => sidecar.ports?.length);
+const hasAddress = ({ budget }: Walk, { name }: ServiceName, spec: Spec): boolean =>
+  (spec.image === undefined ? Object.keys(spec.services ?? {}) : ownServicesOf(budget, name, spec)).length > 0;
 
 async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
   const [service, app] = await Promise.all([
@@ -116,7 +117,8 @@ async function ofRef(walk: Walk, at: ServiceName): Promise<Provider> {
   const { spec } = await readSpec(walk.budget, app.value.spec);
   if (service.is === "found" && labelledFor(service.value) === undefined) {
     // If either won, whoever can create one of that kind could change the variables of the other's consumers.
-    if (spec && hasAddress(spec)) return broken(`${dotted(at)} is both an App and someone else's Service; delete one`);
+    if (spec && hasAddress(walk, at, spec))
+      return broken(`${dotted(at)} is both an App and someone else's Service; delete one`);
     return ofService(walk, at);
   }
   return spec ? ofApp(walk, at, spec, app.value) : broken(`the App ${dotted(at)} is invalid; its status says why`);
@@ -164,7 +166,7 @@ async function follow(walk: Walk, owner: ServiceName, ownerSpec: Spec, name: str
   if (spec) return ofChild(walk, { name: `${owner.name}-${name}`, namespace: owner.namespace }, spec);
   if (ref !== undefined || address === undefined)
     return broken(`the service ${quote(name)} of ${dotted(owner)} is invalid`);
-  return { ...READY, address, ports: asServicePorts(readPorts(walk.budget, ports).listed) };
+  return { ...READY, address, ports: readPorts(walk.budget, ports).listed.map(asServicePort) };
 }
 
 /** What one of an App's services comes to. */

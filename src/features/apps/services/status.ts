@@ -2,7 +2,7 @@ import { isIPv6 } from "node:net";
 import { stateFrom, type Health } from "../../../api/health.ts";
 import type { ServiceStatus } from "../crd.ts";
 import { unlessEmpty, type Request } from "../request.ts";
-import type { Rule } from "../schema.ts";
+import type { Rule } from "../schema/app.ts";
 import { accountOf } from "../steps/service-account.ts";
 import { lackedBy, lackIn } from "./permissions.ts";
 import type { Provider } from "./provider.ts";

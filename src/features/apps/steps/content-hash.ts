@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
-import type { KubeObject } from "../../../api/object.ts";
-import { DEPLOYMENTS, shortName } from "../../../api/resources.ts";
+import { isRecord, valueAt, withValueAt } from "../../../api/json.ts";
+import { withAnnotations, type KubeObject } from "../../../api/object.ts";
+import { shortName } from "../../../api/resources.ts";
 import { either } from "../../../api/text.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import {
@@ -21,7 +22,7 @@ const BYTES_PER_VALUE = 1024;
 /** With more objects than this, a record might not fit in an annotation. */
 const MAX_RECORDED = 500;
 
-type Reads = { use: Use; source: Source }[];
+export type Reads = { use: Use; source: Source }[];
 
 async function contentHashOf({ setting: { key, budget }, namespace }: Request, reads: Reads): Promise<string> {
   const digests = new Set<string>();
@@ -37,42 +38,64 @@ async function contentHashOf({ setting: { key, budget }, namespace }: Request, r
   return hash("sha256", [...digests].sort().join()).slice(0, 32);
 }
 
-const hashOn = (deployment: KubeObject | undefined): string | undefined =>
-  workloadSpec(deployment).template?.metadata?.annotations?.[APP_CONTENT_HASH];
+const hashOn = (workload: KubeObject | undefined): string | undefined =>
+  workloadSpec(workload).template?.metadata?.annotations?.[APP_CONTENT_HASH];
 
-/** Gives the Deployment's pod template the hash of the content that its pods use, and notes what has changed. */
-export async function tieToContent(request: Request, reads: Reads): Promise<void> {
-  const { setting, namespace } = request;
-  const deployment = request.desired.find(({ ref }) => ref.resource === DEPLOYMENTS)?.object;
-  const template = workloadSpec(deployment).template?.metadata;
-  if (!deployment || !template || reads.length === 0) return;
-  const content = await contentHashOf(request, reads);
-  template.annotations = { [APP_CONTENT_HASH]: content };
+interface Content {
+  reads: Reads;
+  /** Those of the workload as it is before patches, if there are any. */
+  unpatched: Reads | undefined;
+  /** The short names of the objects that are missing, or lack a key that is needed. */
+  lacking: Set<string>;
+}
+
+/**
+ * Gives the workload's pod template the hash of the content that its pods use, and notes what has changed. Pods that
+ * run with no hash, or with one that leaves out what patches bring, keep that until the record shows a change. So
+ * taking a workload over restarts nothing, and nor does the arrival of what its first pods were waiting for.
+ */
+export async function tieToContent(request: Request, { reads, unpatched, lacking }: Content): Promise<void> {
+  const { setting, namespace, workload } = request;
+  if (!workload || reads.length === 0) return;
+  const content = (request.content = await contentHashOf(request, reads));
+  const read = await request.read(workload.ref.resource);
+  const live = read.is === "found" ? read.value : undefined;
+  const [stored, recorded] = [hashOn(live), usedContentOf(live)];
 
   const objects = new Map(
     reads.map(({ use, source: { read } }) => [shortName(use), read.is === "found" ? read.value : undefined]),
   );
-  if (objects.size > MAX_RECORDED) return;
   const present: UsedContent = new Map();
-  for (const [title, used] of usedIn(reads.map(({ use }) => use))) {
+  for (const [title, used] of objects.size > MAX_RECORDED ? [] : usedIn(reads.map(({ use }) => use))) {
     await setting.budget.yield();
-    present.set(title, entryFor({ key: setting.key, namespace }, used, objects.get(title)));
+    // While pods could not start, no restart happens, so the record must go on showing that one is due.
+    const kept = lacking.size > 0 ? recorded.get(title) : undefined;
+    const entry =
+      kept ?? (lacking.has(title) ? undefined : entryFor({ key: setting.key, namespace }, used, objects.get(title)));
+    if (entry) present.set(title, entry);
   }
-  const read = await request.read(DEPLOYMENTS);
-  const live = read.is === "found" ? read.value : undefined;
-  const recorded = usedContentOf(live);
+  const changed = [...present].flatMap(([title, entry]) => (hasChanged(recorded.get(title), entry) ? title : []));
+  const isRecordEnough =
+    stored === undefined ? present.size > 0 : unpatched && stored === (await contentHashOf(request, unpatched));
+  const keeps = lacking.size > 0 || (live && isRecordEnough && changed.length === 0);
+  const hashed = keeps ? stored : content;
+  if (isRecord(valueAt(workload.object.spec, "template", "metadata")))
+    workload.object = withValueAt(
+      workload.object,
+      ["spec", "template", "metadata", "annotations", APP_CONTENT_HASH],
+      hashed,
+    );
+
   const isStaged = [...present.values()].some(({ revision }) => revision !== undefined);
-  // A Deployment that has no record gets it with its next restart, so that an upgrade of Pratique writes to none.
-  const restarts = hashOn(live) !== undefined && hashOn(live) !== content;
-  if (!live || restarts || recorded.size > 0 || isStaged)
-    deployment.metadata.annotations = {
-      ...deployment.metadata.annotations,
-      [APP_USED_CONTENT]: textOfUsedContent(present),
+  const restarts = hashed !== stored && (stored !== undefined || changed.length > 0);
+  // A workload whose hash says it all gets a record with its next restart, so that an upgrade of Pratique writes to none.
+  if (present.size > 0 && (!live || restarts || recorded.size > 0 || isStaged || hashed !== content))
+    workload.object = withAnnotations(workload.object, { [APP_USED_CONTENT]: textOfUsedContent(present) });
+  const suspects = recorded.size === 0 ? [...present.keys()] : changed;
+  if (restarts && suspects[0] !== undefined)
+    request.restart = {
+      changed: recorded.size === 0 ? [either(suspects)] : suspects,
+      content,
+      cause: causeOf(objects.get(suspects[0])),
     };
-  if (!restarts) return;
-  const suspects = [...present].flatMap(([title, entry]) =>
-    recorded.size === 0 || hasChanged(recorded.get(title), entry) ? title : [],
-  );
-  const changed = recorded.size === 0 ? [either(suspects)] : suspects;
-  if (suspects[0] !== undefined) request.restart = { changed, content, cause: causeOf(objects.get(suspects[0])) };
 }

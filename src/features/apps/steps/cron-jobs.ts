@@ -1,43 +1,48 @@
 import { CRON_JOBS } from "../../../api/resources.ts";
-import { OWNED_BY } from "../../../api/annotation.ts";
 import { quote } from "../../../api/text.ts";
+import { longFields, refuseMisplaced, refuseOwnKeys, refuseTwins, type Twins } from "../long-fields.ts";
+import { jobTemplateOf } from "../pod/job.ts";
 import { copied, under, type Step } from "../request.ts";
-import { containerOf } from "../pod/container.ts";
-import { fileMounts } from "../pod/mounts.ts";
-import { templateOf } from "../pod/template.ts";
 import { derivedName, each, refuseRepeats } from "../rules.ts";
+import { valueAt } from "../../../api/json.ts";
 
 /** Kubernetes adds 11 characters for each Job, whose name must fit a label. */
 const MAX_NAME = 52;
 
+const SHORT = ["schedule", "timeZone", "suspend"];
+const TWINS: Twins = SHORT.map((field) => [field, `workload.${field}`]);
+
 /** Only the outline, so that files can be checked too. The API server judges each field. */
 const looksLikeSchedule = (text: string): boolean => /^@|TZ=/.test(text) || text.trim().split(/\s+/).length === 5;
 
-/** A job has the App's image, variables and files, but none of its ports, probes, sidecars, claims or pod labels. */
 export const cronJobs: Step = async (request) => {
-  const { cronJobs: jobs = [], image, env, envFrom, resources, securityContext } = request.spec;
+  const { cronJobs: jobs = [] } = request.spec;
   refuseRepeats(request, each(jobs, ["spec", "cronJobs"], "name"));
   for (const [i, job] of jobs.entries()) {
     await request.setting.budget.yield();
     const path = ["spec", "cronJobs", i];
-    const { schedule, timeZone, suspend } = job;
+    const { schedule, timeZone, suspend, workload } = job;
     const name = derivedName(request, job.name, [...path, "name"], "CronJob", MAX_NAME);
-    if ((job.image ?? image) === undefined)
-      request.refuse("required", [...path, "image"], "is required, since the App has none");
     if (!looksLikeSchedule(schedule)) {
       const form = 'write minute, hour, day, month and weekday, as in "0 3 * * *"';
       request.refuse("invalid-value", [...path, "schedule"], `${quote(schedule)} is not a schedule; ${form}`);
     }
-    const layers = [
-      { fields: { image, env, envFrom, resources, securityContext }, path: ["spec"] },
-      { fields: job, path },
+    refuseTwins(request, job, path, TWINS);
+    refuseMisplaced(request, job, path, { "workload.jobTemplate.spec.template": "write pod" });
+    const { labels, annotations, ...long } = longFields(request, workload, [...path, "workload"]);
+    for (const map of ["labels", "annotations"]) {
+      const at = ["workload", "jobTemplate", "metadata", map];
+      refuseOwnKeys(request, valueAt(job, ...at), [...path, ...at]);
+    }
+    const { template, origins, isHeld } = jobTemplateOf(request, name, job, path);
+    const jobTemplate = { ...workload?.jobTemplate, spec: { ...workload?.jobTemplate?.spec, template } };
+    const spec = { schedule, timeZone, suspend, concurrencyPolicy: "Forbid", ...long.spec, jobTemplate };
+    const podAt = ["spec", "jobTemplate", "spec", "template"];
+    const all = [
+      ...long.origins,
+      ...copied(["spec"], path, SHORT),
+      ...under(podAt, [...origins, { at: [], from: path }]),
     ];
-    const main = containerOf(request, job.name, layers, fileMounts(request, request.spec, ["spec"], "file"));
-    const labels = { "app.kubernetes.io/name": name, [OWNED_BY]: request.name };
-    const { template, origins } = templateOf(request, { labels, main, isJob: true });
-    const spec = { schedule, timeZone, suspend, concurrencyPolicy: "Forbid", jobTemplate: { spec: { template } } };
-    const own = copied(["spec"], path, ["schedule", "timeZone"]);
-    const ofPod = under(["spec", "jobTemplate", "spec", "template"], origins);
-    request.add(CRON_JOBS, { name, spec }, { path, origins: [...own, ...ofPod] });
+    request.add(CRON_JOBS, { name, labels, annotations, spec }, { path, origins: all, isHeld });
   }
 };

@@ -1,4 +1,3 @@
-import { GROUP } from "../../../api/annotation.ts";
 import { isRecord, MAX_DEPTH, parseJson, sameJson, stringifyJson, valueAt } from "../../../api/json.ts";
 import { applyOperation, MADE_ON_DEMAND, parentOf, stepsOf, valueAtPointer } from "../../../api/json-patch.ts";
 import type { Operation } from "../../../api/json-patch.ts";
@@ -9,17 +8,21 @@ import { templatePathOf } from "../../../api/pod-template.ts";
 import { firstFew, messageOf, quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE } from "../budget.ts";
-import type { Rendered, Step } from "../request.ts";
+import { isOwnKey, MANAGED_BY } from "../ownership.ts";
+import { profilePath } from "../profiles/profile.ts";
+import type { Rendered, Request, Step } from "../request.ts";
+import { KINDS } from "../resources.ts";
+import type { Patch } from "../schema/app.ts";
 
 /** Each `copy` can double an object. */
 const MAX_BYTES = 512 * 1024;
 
-const isOwnKey = (key: string): boolean => key.includes(`${GROUP}/`) || key === "app.kubernetes.io/managed-by";
-
 const ownKeysOf = (metadata: unknown): unknown[] =>
   MADE_ON_DEMAND.map((field) => {
     const map = valueAt(metadata, field);
-    return Object.fromEntries(Object.entries(isRecord(map) ? map : {}).filter(([key]) => isOwnKey(key)));
+    return Object.fromEntries(
+      Object.entries(isRecord(map) ? map : {}).filter(([key]) => isOwnKey(key) || key === MANAGED_BY),
+    );
   });
 
 /**
@@ -30,7 +33,7 @@ function guarded({ spec, metadata, ...rest }: KubeObject, { initialReplicas }: R
   const { labels, annotations, ...identity } = metadata;
   const job = valueAt(spec, "jobTemplate");
   const templates = [valueAt(spec, "template"), job, valueAt(job, "spec", "template")];
-  const isWorkload = rest.kind === "Deployment";
+  const isWorkload = KINDS.some((kind) => kind === rest.kind);
   return {
     "its identity, owners or status": [identity, rest.apiVersion, rest.kind, rest.status],
     "its selector": isWorkload ? valueAt(spec, "selector") : undefined,
@@ -89,33 +92,44 @@ function containersIn({ ref, object }: Rendered): string[] {
 const droppedBy = ({ path }: Operation, names: string[]): string =>
   `add ${quote(path)} replaces what is there, and so drops the container ${firstFew(names.map(quote), 5)}; to add to a list, end the path with "/-"`;
 
-export const patches: Step = async (request) => {
+const targetsOf = ({ desired }: Request, { kind, name }: Omit<Patch, "patch">): Rendered[] =>
+  desired.filter(({ ref, object }) => object.kind === kind && (name ?? ref.name) === ref.name);
+
+async function applyPatch(request: Request, given: Patch, path: Path): Promise<void> {
   const { budget } = request.setting;
-  for (const [i, { kind, name, patch: operations }] of (request.spec.patches ?? []).entries()) {
-    const path = ["spec", "patches", i];
-    const ofKind = request.desired.filter(({ object }) => object.kind === kind);
-    const targets = ofKind.filter(({ ref }) => (name ?? ref.name) === ref.name);
-    if (ofKind.length === 0)
-      request.refuse("bad-patch", [...path, "kind"], `the App makes no ${kind}; remove this patch`);
-    else if (name !== undefined && targets.length === 0) {
-      const names = ofKind.map(({ ref }) => ref.name);
-      const message = `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`;
-      request.refuse("bad-patch", [...path, "name"], message);
-    }
-    for (const target of targets) {
-      for (const [j, operation] of operations.entries()) {
-        await budget.yield();
-        // Each operation copies and checks the whole object.
-        budget.spend(sizeOf(target.object) + sizeOf(operation));
-        const [names, at] = [containersIn(target), [...path, "patch", j]];
-        const problem = patch(target, operation, at);
-        const kept = new Set(containersIn(target));
-        const lost = operation.op === "add" ? names.filter((one) => !kept.has(one)) : [];
-        if (lost.length > 0) request.warn("bad-patch", at, droppedBy(operation, lost));
-        if (problem === undefined) continue;
-        request.refuse("bad-patch", [...path, "patch", j], problem);
-        break;
-      }
+  for (const target of targetsOf(request, given)) {
+    for (const [j, operation] of given.patch.entries()) {
+      await budget.yield();
+      // Each operation copies and checks the whole object.
+      budget.spend(sizeOf(target.object) + sizeOf(operation));
+      const [names, at] = [containersIn(target), [...path, "patch", j]];
+      const problem = patch(target, operation, at);
+      const kept = new Set(containersIn(target));
+      const lost = operation.op === "add" ? names.filter((one) => !kept.has(one)) : [];
+      if (lost.length > 0) request.warn("bad-patch", at, droppedBy(operation, lost));
+      if (problem === undefined) continue;
+      request.refuse("bad-patch", at, problem);
+      break;
     }
   }
+}
+
+/** The App's own patches, and then its profiles'. Those are for many Apps, and so need not find an object. */
+export const patches: Step = async (request) => {
+  for (const [i, given] of (request.spec.patches ?? []).entries()) {
+    const [path, { kind, name }] = [["spec", "patches", i], given];
+    const names = targetsOf(request, { kind }).map(({ ref }) => ref.name);
+    if (names.length === 0)
+      request.refuse("bad-patch", [...path, "kind"], `the App makes no ${kind}; remove this patch`);
+    else if (name !== undefined && !names.includes(name))
+      request.refuse(
+        "bad-patch",
+        [...path, "name"],
+        `the App makes no ${kind} ${quote(name)}${didYouMean(name, names)}`,
+      );
+    await applyPatch(request, given, path);
+  }
+  for (const profile of request.profiles ?? [])
+    for (const [i, given] of profile.patches.entries())
+      await applyPatch(request, given, profilePath(profile, "patches", i));
 };

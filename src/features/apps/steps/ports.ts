@@ -1,23 +1,37 @@
 import { MAX_PORTS } from "../../../api/port-list.ts";
 import { defaultName, portKey } from "../../../api/service-ports.ts";
+import { quote } from "../../../api/text.ts";
 import { fieldOf } from "../../../framework/finding.ts";
-import { asServicePorts, portListsOf, type Listed } from "../port-lists.ts";
+import { ownServicesOf } from "../own-services.ts";
+import { portListsOf, type Listed } from "../port-lists.ts";
 import type { Step } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";
 
 const targetOf = ({ targetPort, protocol }: Listed): string => portKey({ port: Number(targetPort), protocol });
 
-/** Gathers the ports of all containers, which share one Service and one network. */
+/** Checks the ports of all containers, which share one network, and finds those of each Service. */
 export const ports: Step = (request) => {
-  const lists = portListsOf(request.setting.budget, request.spec);
-  const all = lists.flatMap(({ listed }) => listed);
-  for (const { code, path, message } of lists.flatMap(({ problems }) => problems)) request.refuse(code, path, message);
-  if (all.length > MAX_PORTS) {
+  const { name, spec, setting } = request;
+  const lists = portListsOf(setting.budget, spec);
+  const problems = lists.flatMap((list) => list.problems);
+  const every = lists.flatMap(({ listed }) => listed);
+  if (every.length <= MAX_PORTS) request.ownServices = ownServicesOf(setting.budget, name, spec, problems);
+  for (const { code, path, message } of problems) request.refuse(code, path, message);
+  if (every.length > MAX_PORTS) {
     const message = `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`;
     request.refuse("too-large", ["spec", "ports"], message);
     return;
   }
 
+  const declared = new Set(every.flatMap((one) => (typeof one.targetPort === "number" ? (one.name ?? []) : [])));
+  for (const { targetPort, path } of every) {
+    if (typeof targetPort === "number" || declared.has(targetPort)) continue;
+    const fix = "write the number that the container listens on";
+    request.refuse("unknown-port", path, `no other entry names a port ${quote(targetPort)}; ${fix}`);
+  }
+
+  // What is in Kubernetes' shape is for Kubernetes to judge.
+  const all = every.filter(({ asWritten }) => !asWritten);
   const firsts = new Map(all.toReversed().map((one) => [portKey(one), one]));
   const isFirst = (one: Listed): boolean => firsts.get(portKey(one)) === one;
   const distinct = all.filter(isFirst);
@@ -27,7 +41,8 @@ export const ports: Step = (request) => {
   refuseRepeats(request, names);
 
   const listening = new Map<string, Listed>();
-  for (const { listed } of lists) {
+  for (const list of lists) {
+    const listed = list.listed.filter((one) => !one.asWritten && typeof one.targetPort === "number");
     for (const one of listed.filter(isFirst)) {
       const other = listening.get(targetOf(one));
       if (!other) continue;
@@ -36,5 +51,4 @@ export const ports: Step = (request) => {
     }
     for (const one of listed) listening.set(targetOf(one), one);
   }
-  request.ports = asServicePorts(distinct);
 };

@@ -8,7 +8,7 @@ import { sizeOf } from "../budget.ts";
 import { readPorts } from "../port-lists.ts";
 import type { Request, Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
-import type { ServiceSpec } from "../schema.ts";
+import type { ServiceSpec } from "../schema/app.ts";
 import { lackedBy, lackIn, MAX_RIGHTS, rightsIn } from "../services/permissions.ts";
 import { providerOf } from "../services/provider.ts";
 import { statusOf } from "../services/status.ts";

@@ -1,18 +1,19 @@
 import { didYouMean } from "../../../api/nearest.ts";
 import type { KubeObject } from "../../../api/object.ts";
-import { referencesOf } from "../../../api/pod-references.ts";
+import { isNeededBy, referencesOf } from "../../../api/pod-references.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf } from "../../../api/pod-template.ts";
-import { CLAIMS, CONFIG_MAPS, DEPLOYMENTS, SECRETS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
+import { CLAIMS, CONFIG_MAPS, CRON_JOBS, JOBS, SECRETS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
+import { podsOf } from "../../../api/rollout.ts";
 import { compareText, quote } from "../../../api/text.ts";
-import { dataOf, type Data } from "../../../api/used-content.ts";
+import { dataOf, isSeenBy, type Data } from "../../../api/used-content.ts";
 import type { Read } from "../../../api/view.ts";
 import { locator } from "../../../apply/dry-run.ts";
 import type { Problem } from "../../../framework/finding.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { keyOf } from "../commit/inventory.ts";
 import type { Used } from "../crd.ts";
-import type { Request, Step, Use } from "../request.ts";
-import { tieToContent } from "./content-hash.ts";
+import type { Rendered, Request, Step, Use } from "../request.ts";
+import { tieToContent, type Reads } from "./content-hash.ts";
 
 /** An object that pods use, read once however many of its keys they take. */
 export interface Source {
@@ -46,36 +47,48 @@ const usedFrom = ({ resource: kind, name }: Use, read: Read<KubeObject>): Used =
 
 const READ = [CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, CLAIMS];
 
-/** What the App's pods refer to and it does not make itself, by the App's fields. */
-function usesOfPods({ desired }: Request): Use[] {
-  const made = new Set(desired.map(({ ref }) => keyOf(ref)));
-  return desired.flatMap(({ ref, object, origins, path: whole }) => {
-    const references = TEMPLATED.includes(ref.resource)
-      ? referencesOf(podTemplateOf(ref.resource, object).spec ?? {})
-      : [];
-    const locate = locator(references.length > 0 ? origins : []);
-    return references.flatMap(({ by, path, ...reference }): Use[] => {
-      if (!READ.includes(reference.resource) || made.has(keyOf(reference))) return [];
-      const use = { ...reference, path: locate([...templatePathOf(ref.resource), "spec", ...path]) ?? whole };
-      // A job reads its files and variables afresh at each run.
-      return [
-        by === "imagePullSecrets"
-          ? { ...use, optional: true }
-          : by === "field"
-            ? use
-            : { ...use, rolls: ref.resource === DEPLOYMENTS },
-      ];
-    });
+function usesOf(request: Request, by: Rendered): Use[] {
+  const pod = podTemplateOf(by.ref.resource, by.object).spec ?? {};
+  const references = referencesOf(pod).filter(({ resource }) => READ.includes(resource));
+  const [locate, isNeeded, isSeen] = [locator(references.length > 0 ? by.origins : []), isNeededBy(pod), isSeenBy(pod)];
+  return references.map((reference): Use => {
+    const { resource, name, key } = reference;
+    const path = locate([...templatePathOf(by.ref.resource), "spec", ...reference.path]) ?? by.path;
+    const optional = reference.by === "imagePullSecrets" || !isNeeded(reference);
+    const isContent = reference.by !== "imagePullSecrets" && reference.by !== "field";
+    // A job reads its files and variables afresh at each run.
+    return {
+      resource,
+      name,
+      key,
+      path,
+      optional,
+      by,
+      rolls: isContent ? by === request.workload && isSeen(reference) : undefined,
+    };
   });
 }
 
-const identityOf = (use: Use): string => JSON.stringify([use.resource, use.name, use.key, use.optional, use.rolls]);
+/** What the App's pods refer to, by the App's fields. Of what it makes itself, only a Secret has content to follow. */
+function usesOfPods(request: Request): Use[] {
+  const made = new Set(request.desired.flatMap(({ ref }) => (ref.resource === SECRETS ? [] : keyOf(ref))));
+  return request.desired.flatMap((rendered) => {
+    try {
+      const uses = TEMPLATED.includes(rendered.ref.resource) ? usesOf(request, rendered) : [];
+      return uses.filter(
+        (use) => [use.name, use.key ?? ""].every((text) => typeof text === "string") && !made.has(keyOf(use)),
+      );
+    } catch {
+      // A patch or a long field can give a field any type, and the dry run names that field.
+      return [];
+    }
+  });
+}
 
-function readAll(request: Request, all: Use[]): Promise<{ use: Use; source: Source }[]> {
-  const uses = new Map(all.map((use) => [identityOf(use), use]));
+function readAll(request: Request, uses: Use[]): Promise<Reads> {
   const sources = new Map<string, Promise<Source>>();
   return Promise.all(
-    [...uses.values()].map(async (use) => {
+    uses.map(async (use) => {
       const source = sources.get(keyOf(use)) ?? sourceOf(request, use);
       sources.set(keyOf(use), source);
       return { use, source: await source };
@@ -83,42 +96,49 @@ function readAll(request: Request, all: Use[]): Promise<{ use: Use; source: Sour
   );
 }
 
-/** Reads what the pods and the earlier steps use, and ties the Deployment's pods to its content. */
-export const usedContent: Step = async (request) => {
-  request.uses.push(...usesOfPods(request));
-  const reads = await readAll(request, request.uses);
-  const used = new Map(reads.map(({ use, source }) => [keyOf(use), usedFrom(use, source.read)]));
-  request.used = [...used].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
+/** Whether an object has something to lose by a template whose pods cannot start. A Job would only be stuck. */
+async function isProtected(request: Request, { ref: { resource, name } }: Rendered): Promise<boolean> {
+  if (resource === JOBS) return true;
+  const read = await request.read(resource, name);
+  return read.is === "found" && (resource === CRON_JOBS || podsOf(resource, read.value).available > 0);
+}
 
+/** Says what is lacking, and holds what runs until it has come. What does not run yet may be what brings it. */
+async function holdForLacks(request: Request, reads: Reads): Promise<Set<string>> {
+  const generated = new Map(request.desired.map((one) => [keyOf(one.ref), one]));
+  const [lacking, needy] = [new Set<string>(), new Set<Rendered>()];
   for (const { use, source } of reads) {
     await request.setting.budget.yield();
-    const lack = lackOf(request, use, source);
+    const [lack, own] = [lackOf(request, use, source), generated.get(keyOf(use))];
+    if (!lack) continue;
     // Content that cannot be read would change the hash, and roll the pods for nothing.
-    const holds = !use.optional || (use.rolls === true && source.read.is === "unknown");
-    if (lack && (holds || use.rolls === undefined)) (holds ? request.waits : request.warnings).push(lack);
+    const isUnread = source.read.is === "unknown" && (!use.optional || use.rolls === true);
+    if (use.optional && !isUnread && !own) {
+      if (use.rolls === undefined) request.warnings.push(lack);
+      continue;
+    }
+    if (!own || source.read.is === "found") request.waits.push(lack);
+    if (use.rolls) lacking.add(shortName(use));
+    if (use.by && (isUnread || (own && source.read.is === "missing"))) use.by.isHeld = true;
+    else if (use.by) needy.add(use.by);
   }
-  await tieToContent(
-    request,
-    reads.filter(({ use }) => use.rolls),
-  );
+  for (const rendered of needy) rendered.isHeld ||= await isProtected(request, rendered);
+  return lacking;
+}
+
+/** Notes what the pods use before patches, which is all that the hash on a stored workload may stand for. */
+export const unpatchedContent: Step = (request) => {
+  if (request.spec.patches?.length) request.unpatchedUses = usesOfPods(request).filter(({ rolls }) => rolls);
 };
 
-/** The same for what patches have added. It holds and rolls nothing, or Apps that are stored would be restarted. */
-export const patchedContent: Step = async (request) => {
-  if (!request.spec.patches?.length) return;
-  const known = new Set(request.uses.map(identityOf));
-  let added: Use[];
-  try {
-    added = usesOfPods(request).filter((use) => !known.has(identityOf(use)));
-  } catch {
-    // A patch can give a field any type, and the dry run names that field.
-    return;
-  }
-  for (const { use, source } of await readAll(
-    request,
-    added.filter(({ name, key = "" }) => [name, key].every((text) => typeof text === "string")),
-  )) {
-    const lack = lackOf(request, use, source);
-    if (lack && (!use.optional || use.rolls === undefined)) request.warnings.push(lack);
-  }
+/** Reads what the pods and the earlier steps use, and ties the workload's pods to its content. */
+export const usedContent: Step = async (request) => {
+  const uses = [...request.uses, ...usesOfPods(request)];
+  const all = await readAll(request, [...uses, ...(request.unpatchedUses ?? [])]);
+  const reads = all.slice(0, uses.length);
+  const used = new Map(reads.map(({ use, source }) => [keyOf(use), usedFrom(use, source.read)]));
+  request.used = [...used].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
+  const lacking = await holdForLacks(request, reads);
+  const rolling = reads.filter(({ use }) => use.rolls);
+  await tieToContent(request, { reads: rolling, unpatched: request.unpatchedUses && all.slice(uses.length), lacking });
 };

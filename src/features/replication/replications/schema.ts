@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { KubeObject } from "../../../api/object.ts";
 import { MAX_ITEMS } from "../../../api/values.ts";
-import { crdOf, jsonPatch, text } from "../../../framework/crd.ts";
+import { crdOf, jsonPatch, LabelSelector, text } from "../../../framework/crd.ts";
 import { REPLICATION } from "../resources.ts";
 import { RolloutSpec, RolloutStatus } from "../rollout/schema.ts";
 
@@ -10,26 +10,11 @@ const MAX_OVERRIDES = 50;
 const texts = (description: string): z.ZodOptional<z.ZodArray<z.ZodString>> =>
   z.array(z.string()).max(MAX_ITEMS).optional().describe(description);
 
-const Selector = z.strictObject({
-  matchLabels: z.record(z.string(), z.string()).optional().describe("Labels that must have these values."),
-  matchExpressions: z
-    .array(
-      z.strictObject({
-        key: z.string().describe("The label's key."),
-        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]).describe("How it is compared."),
-        values: texts("For In and NotIn."),
-      }),
-    )
-    .max(MAX_ITEMS)
-    .optional()
-    .describe("Requirements that must all hold."),
-});
-
 const places = {
   namespaces: texts('Names, globs such as "team-*", and exceptions such as "!team-x".'),
-  namespaceSelector: Selector.optional().describe("More namespaces, by label."),
+  namespaceSelector: LabelSelector.optional().describe("More namespaces, by label."),
   clusters: texts("Clusters, as for namespaces. This one is local."),
-  clusterSelector: Selector.optional().describe("More clusters, by the labels of their registration."),
+  clusterSelector: LabelSelector.optional().describe("More clusters, by the labels of their registration."),
 };
 
 export const Places = z.strictObject(places);

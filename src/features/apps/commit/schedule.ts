@@ -1,0 +1,92 @@
+import { withValueAt } from "../../../api/json.ts";
+import { withAnnotations } from "../../../api/object.ts";
+import { TEMPLATED } from "../../../api/pod-template.ts";
+import { CRON_JOBS, JOBS } from "../../../api/resources.ts";
+import { workloadSpec } from "../../../api/types.ts";
+import { APP_USED_CONTENT } from "../../../api/used-content.ts";
+import { isWrite } from "../../../apply/diff.ts";
+import { lineOf } from "../../../framework/finding.ts";
+import type { Change } from "../../../framework/plan.ts";
+import { TEMPLATE_HASH } from "../ownership.ts";
+import type { Rendered, Request } from "../request.ts";
+import { APPS } from "../resources.ts";
+import { progressOf } from "./jobs.ts";
+
+/** Which of an App's writes are made now. */
+export interface Schedule {
+  /** In the order in which they depend on each other. */
+  due: Change[];
+  /** Those that must wait. */
+  held: Change[];
+  waits: string[];
+  errors: string[];
+}
+
+/** A workload whose template must wait still follows its number of pods. */
+function rescaling(change: Change): Change[] {
+  const { desired, live, action } = change;
+  const { replicas } = workloadSpec(desired.object);
+  if (
+    action !== "update" ||
+    !desired.object ||
+    (replicas ?? workloadSpec(live).replicas) === workloadSpec(live).replicas
+  )
+    return [];
+  const records = [APP_USED_CONTENT, TEMPLATE_HASH].map((key) => [key, live?.metadata.annotations?.[key]] as const);
+  const object = withValueAt(
+    withAnnotations(desired.object, Object.fromEntries(records)),
+    ["spec", "template"],
+    workloadSpec(live).template,
+  );
+  return [{ ...change, desired: { ...desired, object, debounce: undefined, event: undefined } }];
+}
+
+/** The services with `wait` that are not ready, each as a line of status. */
+function awaited({ spec, services }: Request): string[] {
+  return Object.entries(spec.services ?? {})
+    .filter(([name, { wait }]) => wait && !services.get(name)?.ready)
+    .map(([name]) => lineOf({ path: ["spec", "services", name, "wait"], message: "new pods start once it is ready" }));
+}
+
+/** `first` are the Services that must change before any new pod comes. `changes` are in the order of `request.desired`. */
+export async function scheduleOf(request: Request, changes: Change[], first: Rendered[]): Promise<Schedule> {
+  const { desired, workload: rendered, isAllHeld, setting } = request;
+  const of = (...resources: string[]): Change[] =>
+    changes.filter((one) => resources.includes(one.desired.ref.resource));
+  const workload = changes.find((_, i) => desired[i] === rendered);
+  // A child may be what brings the rest.
+  const held = new Set(
+    changes
+      .filter((_, i) => desired[i]?.isHeld ?? false)
+      .concat(isAllHeld ? changes.filter((one) => !of(APPS).includes(one)) : []),
+  );
+  const schedule = { waits: new Array<string>(), errors: new Array<string>() };
+  const skipped = new Set<Change>();
+
+  if (!setting.isPreview) {
+    const { isPending, next, wait, error } = await progressOf(request, changes);
+    for (const job of of(JOBS)) if (job !== next) skipped.add(job);
+    const starting = of(...TEMPLATED).filter((one) => one.action === "create" && !skipped.has(one));
+    const unready = starting.length > 0 ? awaited(request) : [];
+    for (const change of unready.length > 0 ? starting : []) held.add(change);
+    // It would prepare for pods that cannot come yet.
+    if (next && workload && held.has(workload)) held.add(next);
+    // A cron job may run the same code as the pods.
+    for (const change of isPending ? [...(workload ? [workload] : []), ...of(CRON_JOBS)] : []) held.add(change);
+    if (next && workload) next.desired.debounce = workload.desired.debounce;
+    if (workload && of(JOBS).length > 0) workload.desired.debounce = undefined;
+    schedule.waits.push(...unready, ...(wait === undefined ? [] : [wait]));
+    schedule.errors.push(...(error === undefined ? [] : [error]));
+  }
+
+  const writes = changes.filter((change) => isWrite(change) && !skipped.has(change));
+  const free = writes.filter((change) => !held.has(change));
+  const services = free.filter((change) => first.some(({ ref }) => ref === change.desired.ref));
+  if (workload && services.length > 0) workload.desired.dependsOn = services.map((change) => change.desired);
+  const scaled = workload && held.has(workload) && !isAllHeld ? rescaling(workload) : [];
+  return {
+    ...schedule,
+    due: [...new Set([...services, ...free, ...scaled])],
+    held: writes.filter((change) => held.has(change)),
+  };
+}
