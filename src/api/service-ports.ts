@@ -1,6 +1,6 @@
 import type { V1ServicePort } from "@kubernetes/client-node";
 import { instruction } from "./annotation.ts";
-import { isRecord, valueAt } from "./json.ts";
+import { isRecord, sameJson, valueAt } from "./json.ts";
 import { appProtocolWord, MAX_PORTS, type PortItem } from "./port-list.ts";
 import type { KubeObject } from "./object.ts";
 import { compareText, quote } from "./text.ts";
@@ -114,6 +114,8 @@ export function servicePorts(openings: Opening[]): Parsed<ServicePort[]> {
 
 /** Holds the place while there are no ports, since a Service must have one. */
 export const PLACEHOLDER: ServicePort = { name: "placeholder", protocol: "TCP", port: 65535, targetPort: 65535 };
+
+export const isPlaceholder = (port: ServicePort): boolean => sameJson(port, PLACEHOLDER);
 
 export const isHeadless = (service: KubeObject): boolean => valueAt(service.spec, "clusterIP") === "None";
 

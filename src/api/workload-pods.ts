@@ -6,7 +6,7 @@ import { compareText } from "./text.ts";
 import { workloadSpec, type Pod } from "./types.ts";
 import { found, getEach, type FieldsOf, type Found, type Unknown, type View } from "./view.ts";
 
-/** Each takes a request. Of more, the oldest and the newest are read, so that both sides of a rollout show. */
+/** Each takes a request. Of more, a sample is read, in which each side of a rollout has its share. */
 const MAX_READ = 100;
 
 /** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
@@ -17,10 +17,26 @@ function isPodOf(workload: KubeObject, pod: PartialObjectMetadata): boolean {
     : owner?.kind === workload.kind && owner.name === nameOf(workload);
 }
 
+interface ListOptions {
+  /** By default, a cache answers if the template has a key of Pratique's. */
+  live?: boolean;
+}
+
+/** The oldest, the newest, and those with the lowest UIDs, which are random and yet much the same on the next pass. */
+function sampleOf(pods: PartialObjectMetadata[]): PartialObjectMetadata[] {
+  const others = pods.slice(1, -1).sort((a, b) => compareText(a.metadata.uid ?? "", b.metadata.uid ?? ""));
+  const skipped = new Set(others.slice(MAX_READ - 2));
+  return pods.filter((pod) => !skipped.has(pod));
+}
+
 /** The metadata of the pods of a stored workload or Job, oldest first. A change to the workload's status tells of new ones. */
-export async function listPods(view: View, workload: KubeObject): Promise<Found<PartialObjectMetadata[]> | Unknown> {
+export async function listPods(
+  view: View,
+  workload: KubeObject,
+  options: ListOptions = {},
+): Promise<Found<PartialObjectMetadata[]> | Unknown> {
   const { selector = {}, template } = workloadSpec(workload);
-  const live = !isMarked({ metadata: template?.metadata ?? {} });
+  const { live = !isMarked({ metadata: template?.metadata ?? {} }) } = options;
   const { namespace } = workload.metadata;
   const pods = await view.list({ resource: PODS, namespace, labels: requirementsOf(selector), live });
   if (pods.is === "unknown") return pods;
@@ -33,11 +49,11 @@ export async function readPods(
   view: View,
   workload: KubeObject,
   fieldsOf: FieldsOf<typeof PODS>,
+  options?: ListOptions,
 ): Promise<Found<Pod[]> | Unknown> {
-  const pods = await listPods(view, workload);
+  const pods = await listPods(view, workload, options);
   if (pods.is === "unknown") return pods;
-  const some = pods.value.toSpliced(MAX_READ / 2, pods.value.length - MAX_READ);
-  return getEach(view, { resource: PODS }, some, fieldsOf);
+  return getEach(view, { resource: PODS }, sampleOf(pods.value), fieldsOf);
 }
 
 export const isReady = (pod: Pod): boolean =>

@@ -2,11 +2,12 @@ import { sameJson } from "../api/json.ts";
 import { hasEnded, isTerminating, type KubeObject, type Labels } from "../api/object.ts";
 import type { PodTemplate } from "../api/pod-template.ts";
 import type { PODS } from "../api/resources.ts";
-import { selects, withLabels } from "../api/selector.ts";
+import { requirementsOf, selects, withLabels } from "../api/selector.ts";
 import { containerPorts, portKey, type Opening, type ServicePort } from "../api/service-ports.ts";
 import { workloadSpec, type Pod } from "../api/types.ts";
 import { found, type FieldsOf, type Found, type Unknown, type View } from "../api/view.ts";
 import { isReady, readPods } from "../api/workload-pods.ts";
+import { bridged, declaredBy, declaredIn, lastServed, lingering, targetOf, type Sides } from "./port-transition.ts";
 
 // A Service changes at once, and its pods one by one. This gives what it must be meanwhile to reach those that serve.
 
@@ -28,16 +29,27 @@ export interface Rollout {
   /** The Service as it is stored, and as it should be once they have. */
   live: Routing;
   wanted: Routing;
+  /** Its clients ignore targets, and its pods need their DNS names, so no change of a port makes it select fewer. */
+  isHeadless?: boolean;
+  /** Whether a port that is no longer wanted stays while old pods have this port behind it. Without it, none does. */
+  mayStay?: (port: ServicePort, declared: Opening) => boolean;
 }
 
 /** Kubernetes' controllers give each pod one of these. */
 const REVISION_LABELS = ["pod-template-hash", "controller-revision-hash"];
 
 const isRevision = ([key]: [string, string]): boolean => REVISION_LABELS.includes(key);
-const revisionOf = ({ metadata }: Pod): Labels =>
-  Object.fromEntries(Object.entries(metadata.labels ?? {}).filter(isRevision));
-const unpinned = (selector: Labels): Labels =>
+const revisionIn = (labels: Labels = {}): Labels => Object.fromEntries(Object.entries(labels).filter(isRevision));
+
+/** The selector without the label that holds it to one revision. */
+export const unpinned = (selector: Labels): Labels =>
   Object.fromEntries(Object.entries(selector).filter((label) => !isRevision(label)));
+
+/** A load balancer's readiness gate opens only once the Service selects the pod, so it cannot be waited for. */
+const canServe = (pod: Pod): boolean =>
+  pod.spec?.readinessGates?.length
+    ? pod.status?.conditions?.some(({ type, status }) => type === "ContainersReady" && status === "True") === true
+    : isReady(pod);
 
 const routingFields: FieldsOf<typeof PODS> = (pod) => {
   const { labels, deletionTimestamp } = pod.metadata;
@@ -49,89 +61,117 @@ const routingFields: FieldsOf<typeof PODS> = (pod) => {
     spec: { containers: [{ ports }] },
     status: {
       phase: hasEnded(pod) ? pod.status?.phase : undefined,
-      conditions: isReady(pod) ? [{ type: "Ready", status: "True" }] : [],
+      conditions: canServe(pod) ? [{ type: "Ready", status: "True" }] : [],
     },
   };
 };
 
-const targetOf = ({ port, targetPort = port }: ServicePort): number | string => targetPort;
-
-/** The container's port that a Service's port leads to, if the pod declares it. */
-function declaredIn({ spec }: { spec?: unknown }, port: ServicePort): Opening | undefined {
-  const target = targetOf(port);
-  return containerPorts(spec).find(
-    (one) => one.protocol === (port.protocol ?? "TCP") && (one.port === target || one.name === target),
-  );
-}
-
 const hasLabels = ({ metadata }: PodTemplate, selector: Labels): boolean =>
   selects(withLabels(selector), metadata?.labels);
 
-/** The labels of the revision that has the most ready pods among these, and how many it has. */
-function strongestOf(pods: Pod[]): { revision: Labels; ready: number } {
-  const all = pods.map(revisionOf).map((revision) => ({
-    revision,
-    ready: pods.filter((pod) => isReady(pod) && sameJson(revisionOf(pod), revision)).length,
-  }));
-  return all.sort((a, b) => b.ready - a.ready)[0] ?? { revision: {}, ready: 0 };
+const readyIn = (pods: Pod[], revision: Labels): number =>
+  pods.filter((pod) => isReady(pod) && hasLabels(pod, revision)).length;
+
+/** The labels of the revision that has the most ready pods among these. */
+const strongestOf = (pods: Pod[]): Labels | undefined =>
+  [
+    ...new Map(
+      pods.map(({ metadata }) => revisionIn(metadata.labels)).map((one) => [JSON.stringify(one), one]),
+    ).values(),
+  ]
+    .sort((a, b) => readyIn(pods, b) - readyIn(pods, a))
+    .at(0);
+
+/** The labels that old and new pods share, unless those would let in pods that the workload's own selector keeps out. */
+function widened({ workload, live, wanted }: Rollout): Labels | undefined {
+  const { selector = {} } = workloadSpec(workload);
+  const same = Object.entries(wanted.selector).filter(([key, value]) => live.selector[key] === value);
+  const shared = { ...Object.fromEntries(same), ...selector.matchLabels };
+  const either = { ...live.selector, ...wanted.selector };
+  const isLoosened = requirementsOf(selector).some(({ key }) => key in either && !(key in shared));
+  return isLoosened || sameJson(shared, {}) ? undefined : shared;
 }
 
-/** It stays with the old pods until as many new ones are ready, and then never goes back while one of those is. */
-function pinned({ live, wanted }: Rollout, old: Pod[], fresh: Pod[]): Transition {
-  const [before, after] = [strongestOf(old), strongestOf(fresh)];
-  const hasMoved = hasLabels({ metadata: { labels: live.selector } }, after.revision);
-  if (after.ready >= (hasMoved ? 1 : Math.max(before.ready, 1)))
-    return { ports: wanted.ports, selector: { ...wanted.selector, ...after.revision }, pinnedTo: "new" };
-  return { ports: live.ports, selector: { ...unpinned(live.selector), ...before.revision }, pinnedTo: "old" };
+/** The stored ports that may have to stay although they are not wanted. */
+function droppedIn({ template, live, wanted, mayStay }: Rollout): ServicePort[] {
+  const [keys, declared] = [new Set(wanted.ports.map(portKey)), declaredBy(template)];
+  const isDeclared = (port: ServicePort): boolean => declaredIn(declared, port)?.port === targetOf(port);
+  return mayStay ? live.ports.filter((port) => !keys.has(portKey(port)) && !isDeclared(port)) : [];
 }
 
-/** A target by name follows each pod, provided that the old ones have that name for the port that they serve on. */
-function byName({ template }: Rollout, old: Pod[], port: ServicePort, was?: ServicePort): ServicePort | undefined {
-  const name = declaredIn(template, port)?.name;
-  const named = { ...port, targetPort: name };
-  const follows = (pod: Pod): boolean =>
-    !was || declaredIn(pod, named)?.port === (declaredIn(pod, port) ?? declaredIn(pod, was) ?? { port: 0 }).port;
-  return name !== undefined && old.every(follows) ? named : undefined;
+/** Only where the template declares a target can pods be told apart by it. */
+function movedIn({ template, live, wanted, isHeadless }: Rollout): Map<ServicePort, ServicePort | undefined> {
+  const [stored, declared] = [new Map(live.ports.map((port) => [portKey(port), port])), declaredBy(template)];
+  const pairs = wanted.ports.map((port) => [port, stored.get(portKey(port))] as const);
+  return new Map(
+    pairs.filter(
+      ([port, was]) => !isHeadless && (!was || targetOf(was) !== targetOf(port)) && declaredIn(declared, port),
+    ),
+  );
 }
 
-/** It reads no pod unless the selector or a target is to change. */
+function transitionAmong(rollout: Rollout, pods: Pod[]): Transition {
+  const { template, live, wanted, mayStay } = rollout;
+  const pin = sameJson(revisionIn(wanted.selector), {}) ? revisionIn(live.selector) : {};
+  const isPinned = !sameJson(pin, {});
+  const base = isPinned ? unpinned(live.selector) : live.selector;
+  const served = pods.filter((pod) => hasLabels(pod, base));
+  const sides: Sides = {
+    template: declaredBy(template),
+    pods: served.map(declaredBy),
+    live: live.ports,
+    wanted: wanted.ports,
+  };
+
+  const moved = movedIn(rollout);
+  const bridges = new Map([...moved].map(([port, was]) => [port, bridged(sides, port, was)]));
+  const stuck = new Map([...moved].flatMap(([port, was]) => (was && !bridges.get(port) ? [[port, was]] : [])));
+  const staying = droppedIn(rollout).flatMap((port) => {
+    const declared = lastServed(sides, port);
+    return declared && mayStay?.(port, declared) ? lingering(sides, port, declared) : [];
+  });
+  const ports = [...wanted.ports.map((port) => bridges.get(port) ?? port), ...staying];
+  const unselected = hasLabels(template, wanted.selector)
+    ? served.filter((pod) => !hasLabels(pod, wanted.selector))
+    : [];
+  const selector = unselected.length > 0 ? widened(rollout) : wanted.selector;
+
+  // Once it has moved to the new pods, the Service no longer shows which port it was pinned for.
+  const numbered = ports.filter((port) => typeof targetOf(port) === "number" && declaredIn(sides.template, port));
+  const telling = [...stuck.keys(), ...(isPinned && !rollout.isHeadless ? numbered : [])];
+  const lacks = (pod: Pod, some: ServicePort[]): boolean => {
+    const declared = declaredBy(pod);
+    return some.some((port) => !declaredIn(declared, port));
+  };
+  const lacking = served.filter((pod) => lacks(pod, telling));
+  const old = selector ? lacking : [...new Set([...lacking, ...unselected])];
+  if (selector && old.length === 0) return { selector, ports };
+
+  // It stays with the revision that it reaches until as many new pods are ready.
+  const fresh = pods.filter((pod) => !old.includes(pod) && hasLabels(pod, wanted.selector));
+  const reached = old.filter((pod) => !lacks(pod, [...stuck.values()]));
+  const hasMoved = selector !== undefined && stuck.size === 0;
+  const [before, after] = [hasMoved ? pin : (strongestOf(reached) ?? strongestOf(old) ?? {}), strongestOf(fresh)];
+  if (after && readyIn(fresh, after) >= Math.max(readyIn(served, before), 1))
+    return lacking.length > 0
+      ? { selector: { ...wanted.selector, ...after }, ports, pinnedTo: "new" }
+      : { selector: wanted.selector, ports };
+  return {
+    selector: { ...base, ...before },
+    ports: ports.map((port) => ({ ...port, targetPort: targetOf(stuck.get(port) ?? port) })),
+    pinnedTo: fresh.some((pod) => hasLabels(pod, before)) ? "new" : "old",
+  };
+}
+
+/** It gives `wanted` itself if nothing is in the way, and reads no pod unless the selector or a port is to change. */
 export async function duringRollout(view: View, rollout: Rollout): Promise<Found<Transition> | Unknown> {
   const { workload, template, live, wanted } = rollout;
-  const stored = new Map(live.ports.map((port) => [portKey(port), port]));
-  const isPinned = Object.entries(live.selector).some(isRevision);
-  // Only where the template declares a target can pods be told apart by it.
-  const moved = wanted.ports.filter((port) => {
-    const was = stored.get(portKey(port));
-    return (isPinned || !was || targetOf(was) !== targetOf(port)) && declaredIn(template, port) !== undefined;
-  });
   const isRelabelled = !sameJson(live.selector, wanted.selector) && hasLabels(template, wanted.selector);
-  if (moved.length === 0 && !isRelabelled) return found(wanted);
-
-  const read = await readPods(view, workload, routingFields);
+  if (!isRelabelled && movedIn(rollout).size === 0 && droppedIn(rollout).length === 0) return found(wanted);
+  // Old pods may have no key of Pratique's, even if the template has.
+  const read = await readPods(view, workload, routingFields, { live: true });
   if (read.is === "unknown") return read;
   const pods = read.value.filter((pod) => !hasEnded(pod) && !isTerminating(pod));
-  const served = pods.filter((pod) => hasLabels(pod, unpinned(live.selector)));
-  const unselected = isRelabelled ? served.filter((pod) => !hasLabels(pod, wanted.selector)) : [];
-  const old = new Set(unselected);
-  const bridged = new Map<ServicePort, ServicePort | undefined>();
-  for (const port of moved) {
-    const [lacking, was] = [served.filter((pod) => !declaredIn(pod, port)), stored.get(portKey(port))];
-    if (lacking.length === 0) continue;
-    // No traffic is lost on a port that is new, and one that has no name cannot be kept from old pods.
-    bridged.set(port, byName(rollout, served, port, was) ?? (was ? undefined : port));
-    if (was) for (const pod of lacking) old.add(pod);
-  }
-
-  // Without the workload's own labels, those that both selectors share could be anyone's.
-  const own = workloadSpec(workload).selector?.matchLabels ?? {};
-  const needsPin = [...bridged.values()].includes(undefined) || (unselected.length > 0 && sameJson(own, {}));
-  if (needsPin) {
-    const fresh = pods.filter((pod) => !old.has(pod) && hasLabels(pod, wanted.selector));
-    return found(pinned(rollout, [...old], fresh));
-  }
-  const shared = Object.entries(wanted.selector).filter(([key, value]) => live.selector[key] === value);
-  return found({
-    selector: unselected.length > 0 ? { ...Object.fromEntries(shared), ...own } : wanted.selector,
-    ports: wanted.ports.map((port) => bridged.get(port) ?? port),
-  });
+  const transition = transitionAmong(rollout, pods);
+  return found(sameJson(transition, wanted) ? wanted : transition);
 }

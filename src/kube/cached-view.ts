@@ -26,6 +26,7 @@ import { ApiError, hasCode, Timeout } from "./transport.ts";
 /** A plan that reads thousands of cached objects would otherwise keep reviews waiting until it was done. */
 const GETS_PER_TURN = 100;
 
+type Listed = Found<PartialObjectMetadata[]> | Unknown;
 type Route = { link: Connected; informer: Informer | undefined };
 
 /** An object that a pass has read or written. */
@@ -60,6 +61,8 @@ export class CachedView implements View, Reads, Reader {
   readonly #subscriptions: (() => void)[] = [];
   readonly #informers = new Set<Informer>();
   #silent: Map<Connected, Timeout> | undefined;
+  /** A pass mutates, checks and plans, and each of those may ask the same. */
+  #liveLists: Map<string, Promise<Listed>> | undefined;
   #gets = 0;
   #turn: Promise<void> | undefined;
 
@@ -101,12 +104,19 @@ export class CachedView implements View, Reads, Reader {
     return read.value ? found(read.value) : MISSING;
   }
 
-  async list(query: Query): Promise<Found<PartialObjectMetadata[]> | Unknown> {
+  async list(query: Query): Promise<Listed> {
     const route = this.#route(query);
     if ("why" in route) return route;
     const { link, informer } = route;
-    if (!informer || query.live)
-      return this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
+    const ask = (): Promise<Listed> =>
+      this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
+    if (query.live) {
+      const key = JSON.stringify(query);
+      const answer = this.#liveLists?.get(key) ?? ask();
+      (this.#liveLists ??= new Map()).set(key, answer);
+      return answer;
+    }
+    if (!informer) return ask();
     this.#subscribe(informer, query, unversioned);
     return found(informer.store.list(query));
   }

@@ -39,6 +39,15 @@ test("a port is open while any live pod has it open", async ({ kube, ns }) => {
   await expect.poll(open).toEqual(["placeholder=65535:65535/TCP"]);
 });
 
+test("a pod's list gives an application protocol for as long as the pod has it", async ({ kube, ns }) => {
+  const { pods } = await twoPods(kube, ns);
+  const spoken = async () => (await kube.get(service(ns, "web"))).spec.ports.map((port) => port.appProtocol);
+  await kube.annotate(pods[0], { "open-ports": "7000/ws, 8080/http" });
+  await expect.poll(spoken).toEqual(["kubernetes.io/ws", "http"]);
+  await kube.annotate(pods[0], { "open-ports": null });
+  await expect.poll(spoken).toEqual([undefined]);
+});
+
 test("a pod that has ended holds no port open, and a write to the Service closes none", async ({ kube, ns }) => {
   const {
     pods: [pod],

@@ -146,6 +146,49 @@ test.for(["apply", "apply --server-side", "replace"])(
   },
 );
 
+test("an application protocol comes from the workload's list, and not with a port that the author takes over", async ({
+  kube,
+  ns,
+}) => {
+  const web = await kube.create(workload(ns, "web", { "open-ports": "80:8080/h2c, 443/https" }));
+  const spoken = async () => (await kube.get(service(ns, "web"))).spec.ports.map((port) => port.appProtocol);
+  await kube.apply(service(ns, "web", FROM), "--server-side");
+  expect(await spoken()).toEqual(["kubernetes.io/h2c", "https"]);
+  await kube.apply(service(ns, "web", FROM, { ports: [{ port: 443 }] }), "--server-side");
+  expect(await spoken()).toEqual(["kubernetes.io/h2c", undefined]);
+  await kube.annotate(web, { "open-ports": "80:8080" });
+  await expect.poll(spoken).toEqual([undefined, undefined]);
+});
+
+test("only-ports takes some of the ports, and waits for one that the workload lacks", async ({ kube, ns }) => {
+  const web = await kube.create(workload(ns, "web", {}, { ports: { http: 8080, admin: 9000 } }));
+  const file = service(ns, "web", { ...FROM, "only-ports": "http, 9090" }, { type: "LoadBalancer" });
+  const lacks = 'deployment/web has no port "9090" (it has http=8080/tcp, admin=9000/tcp)';
+  expect((await kube.apply(file)).stderr.trim()).toBe(`Warning: pratique.dev/only-ports: ${lacks} [unknown-port]`);
+  expect(await ports(kube, file)).toEqual(["http=8080:8080/TCP"]);
+  await expect
+    .poll(() => kube.marks(file))
+    .toMatchObject({ state: "not ready", message: expect.stringContaining(lacks) });
+  await kube.annotate(web, { "open-ports": "auto, metrics=9090" });
+  await expect.poll(() => ports(kube, file)).toEqual(["http=8080:8080/TCP", "metrics=9090:9090/TCP"]);
+  await kube.delete(web);
+  expect(portsOf(await kube.annotate(file, { "only-ports": "metrics" }))).toEqual(["metrics=9090:9090/TCP"]);
+});
+
+test("only-ports does not go with expose, nor without ports-from", async ({ kube, ns }) => {
+  const only = { "only-ports": "http" };
+  await expect(kube.create(service(ns, "web", only, { ports: [{ port: 80 }] }))).rejects.toThrow(
+    "name the workload in pratique.dev/ports-from",
+  );
+  const file = await kube.create(service(ns, "web", { ...FROM, ...only }));
+  const web = workload(ns, "web", { expose: "ClusterIP", adopt: "always" });
+  await expect(kube.create(web)).rejects.toThrow("service/web has pratique.dev/only-ports");
+  await kube.annotate(file, { "only-ports": null });
+  await kube.create(web);
+  await expect.poll(() => kube.marks(file)).toHaveProperty("adopted");
+  await expect(kube.annotate(file, only)).rejects.toThrow("set pratique.dev/open-ports on deployment/web");
+});
+
 test("an author's duplicate port is left for Kubernetes to refuse", async ({ kube, ns }) => {
   const twins = [
     { name: "a", port: 53 },

@@ -6,6 +6,7 @@ import { expressionsIn } from "../../dist/features/replication/shape/expressions
 import { keyList, metadataList } from "../../dist/features/replication/shape/lists.js";
 import { APPROVE } from "../../dist/features/replication/rollout/stages.js";
 import { RESTART_ON_CHANGE } from "../../dist/features/restarts/list.js";
+import { ONLY_PORTS } from "../../dist/features/ports/only-ports.js";
 import { parseJsonOrNothing } from "../../dist/api/json.js";
 import { matchesGlob, nameList } from "../../dist/api/name-list.js";
 import { portList } from "../../dist/api/port-list.js";
@@ -49,6 +50,7 @@ export const PARSERS = {
   },
   selectors: selector,
   ports: (text) => openingsOf(portList(text).value ?? [], []),
+  "chosen ports": ONLY_PORTS.parse,
   services: serviceName,
   durations: duration,
   "restart lists": RESTART_ON_CHANGE.parse,

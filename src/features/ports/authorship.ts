@@ -90,10 +90,12 @@ export function authorsPorts(write: ServiceWrite): ServicePort[] {
     if (isAsIn(record, port) && fields.length === 0) continue;
     // Of twins that such a merge has left, the stored one is the real one. Others are for the API server to refuse.
     if (others.has(key) && sameJson(others.get(key), stored.get(key))) continue;
-    // Server-side apply leaves Pratique's target in a port that the author has taken over without giving one.
-    const inherits =
-      fields.length > 0 && !fields.includes("f:targetPort") && port.targetPort === record.get(key)?.targetPort;
-    others.set(old && numbers.has(port.port) ? key : port, inherits ? { ...port, targetPort: port.port } : port);
+    // Server-side apply leaves Pratique's values in a port that the author has taken over without giving any.
+    const inherits = (field: "targetPort" | "appProtocol"): boolean =>
+      fields.length > 0 && !fields.includes(`f:${field}`) && port[field] === record.get(key)?.[field];
+    const meant = inherits("targetPort") ? { ...port, targetPort: port.port } : { ...port };
+    if (inherits("appProtocol")) delete meant.appProtocol;
+    others.set(old && numbers.has(port.port) ? key : port, meant);
   }
   return [...fromFile, ...others.values()];
 }

@@ -16,6 +16,7 @@ import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import type { Service } from "../../api/types.ts";
 import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, owns } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
+import { ONLY_PORTS } from "./only-ports.ts";
 import { healthOf, mutateService } from "./service.ts";
 import { ADD_A_PORT, portsOf, serviceSelectorOf, templatePortsOf, routeOf } from "./workload-ports.ts";
 
@@ -42,10 +43,13 @@ const hasAuthor = (service: KubeObject): boolean =>
 function isIdentical(workload: KubeObject, service: Service): boolean {
   const routes = (ports: ServicePort[]): string[] => ports.map(routeOf).sort();
   const type = isHeadless(service) ? "Headless" : (service.spec?.type ?? "ClusterIP");
+  const [stored, wanted] = [specPorts(service), portsOf(workload).value ?? []];
+  const spoken = new Map(stored.map((port) => [routeOf(port), port.appProtocol]));
   return (
     type === valueOf(EXPOSE, workload) &&
     sameJson(service.spec?.selector, serviceSelectorOf(workload)) &&
-    sameJson(routes(specPorts(service)), routes(portsOf(workload).value ?? []))
+    sameJson(routes(stored), routes(wanted)) &&
+    wanted.every((port) => port.appProtocol === undefined || port.appProtocol === spoken.get(routeOf(port)))
   );
 }
 
@@ -144,7 +148,11 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   const stays = service && (service.spec?.type === "ExternalName" || isHeadless(service) === (type === "Headless"));
   const object = stays ? claimed(ref, workload, service) : await fresh(settings, input);
   const adopt = valueOf(ADOPT, workload) ?? "never";
-  const desired: Desired = { ref: serviceOf(ref), path, object, live, ownership, adopt };
+  const isLimited = ownership?.is === "unowned" && has(ONLY_PORTS, service);
+  const obstacle = isLimited
+    ? `service/${ref.name} has ${ONLY_PORTS.key}, and would get every port; remove that first`
+    : undefined;
+  const desired: Desired = { ref: serviceOf(ref), path, object, live, ownership, adopt, obstacle };
   if (!isAdmission) {
     const isInUse = service && ownership?.is === "ours" && !isTerminating(service);
     return { desired: [desired], conditions: isInUse ? [await healthFor(settings, input, service)] : [] };

@@ -10,6 +10,7 @@ import {
   type ServicePort,
 } from "../../api/service-ports.ts";
 import type { Service } from "../../api/types.ts";
+import { unpinned } from "../../framework/service-transition.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 import { authorsPorts, authorsSelector, specPorts, type ServiceWrite } from "./authorship.ts";
 
@@ -73,6 +74,9 @@ export function empty(write: ServiceWrite): Service {
     ports: ports.length > 0 ? withNodePorts(write, ports) : undefined,
     selector: authorsSelector(write),
   };
-  const service = ports.length > 0 || mayHaveNone ? withSpec(write.object, fields) : write.object;
+  // Nothing would ever release a selector that is held to one revision.
+  const sent = write.object.spec?.selector;
+  const kept = { selector: sent && !fields.selector ? unpinned(sent) : sent };
+  const service = withSpec(write.object, ports.length > 0 || mayHaveNone ? fields : kept);
   return withAsOn(service, undefined, [SERVICE_PORTS, SERVICE_SELECTOR]);
 }

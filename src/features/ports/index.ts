@@ -17,6 +17,7 @@ import {
   SERVICE_SELECTOR,
 } from "./annotations.ts";
 import { checkExposure, EXPOSED, planExposure } from "./expose.ts";
+import { ONLY_PORTS } from "./only-ports.ts";
 import { checkPod, DROPS_GENERATE_NAME, mutatePod } from "./pod.ts";
 import { checkService, healthOf, mutateService } from "./service.ts";
 import { podSpecOf, portsOf } from "./workload-ports.ts";
@@ -43,7 +44,7 @@ export function ports(settings: Settings): Feature {
     name: "ports",
     for: [
       ...WORKLOADS.map((resource) => ({ resource, annotations: [OPEN_PORTS, EXPOSE, ADOPT, SERVICE_PORTS] })),
-      { resource: SERVICES, annotations: [PORTS_FROM, SERVICE_PORTS, ADOPTED, SERVICE_SELECTOR] },
+      { resource: SERVICES, annotations: [PORTS_FROM, ONLY_PORTS, SERVICE_PORTS, ADOPTED, SERVICE_SELECTOR] },
       {
         resource: PODS,
         annotations: [OPEN_PORTS, OPEN_PORTS_SEAL],

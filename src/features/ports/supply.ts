@@ -1,4 +1,4 @@
-import { OWNED_BY, valueOf } from "../../api/annotation.ts";
+import { isMalformed, OWNED_BY, valueOf } from "../../api/annotation.ts";
 import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import { MAX_PORTS } from "../../api/port-list.ts";
 import { shortName } from "../../api/resources.ts";
@@ -9,6 +9,7 @@ import type { Code } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { EXPOSE, exposes, owns, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
+import { chosenBy, ONLY_PORTS, unmatchedIn } from "./only-ports.ts";
 import { allPortsOf } from "./pod-ports.ts";
 
 export type ServiceInput = Omit<Input, "now">;
@@ -21,6 +22,8 @@ export interface Supply {
   waiting?: { code: Code; message: string };
   /** The pods whose `open-ports` nobody was checked for. */
   unchecked?: string[];
+  /** What `only-ports` asks for in vain. */
+  unmatched?: string;
 }
 
 const waitingFor = (code: Code, message: string): Supply => ({ waiting: { code, message } });
@@ -52,13 +55,15 @@ export async function supplyFor(settings: Settings, input: ServiceInput & Servic
   const workload = read.value;
   const objected = objection(settings, from, workload, object);
   if (objected) return objected;
+  if (isMalformed(ONLY_PORTS, object)) return { workload };
   const all = await allPortsOf(input, from, workload, recordedPorts(input));
   if ("why" in all) return { workload, ...waitingFor("unchecked", `could not read the pods of ${name}: ${all.why}`) };
   await input.nextSlice?.();
-  const { value: ports, problems } = all.ports;
+  const { value: offered, problems } = all.ports;
   if (problems) return { workload, problems };
+  const [ports, unmatched] = [chosenBy(object, offered), unmatchedIn(object, from, offered)];
   const total = new Set([...ports, ...authorsPorts(input)].map(portKey)).size;
-  if (total <= MAX_PORTS) return { workload, ports, unchecked: all.unchecked };
+  if (total <= MAX_PORTS) return { workload, ports, unchecked: all.unchecked, unmatched };
   const excess = `with the Service's own, that makes ${total} ports, and it takes at most ${MAX_PORTS}; open fewer`;
   return { workload, problems: [excess] };
 }

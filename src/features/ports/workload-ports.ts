@@ -1,9 +1,9 @@
-import { has, textOf } from "../../api/annotation.ts";
+import { has, textOf, valueOf } from "../../api/annotation.ts";
 import { isRecord } from "../../api/json.ts";
 import { DAEMON_SETS } from "../../api/resources.ts";
 import type { Labels, Ref, KubeObject } from "../../api/object.ts";
 import { withLabels, type Selector } from "../../api/selector.ts";
-import { containerPorts, openingsOf, portKey, servicePorts } from "../../api/service-ports.ts";
+import { containerPorts, impliesAuto, openingsOf, portKey, servicePorts } from "../../api/service-ports.ts";
 import type { Opening, ServicePort } from "../../api/service-ports.ts";
 import { isOf, workloadSpec, type Pod, type Workload } from "../../api/types.ts";
 import type { Parsed } from "../../api/values.ts";
@@ -14,6 +14,9 @@ export const podSpecOf = (workload: KubeObject): Pod["spec"] => workloadSpec(wor
 export const ADD_A_PORT = `give a container a port, or set ${OPEN_PORTS.key}`;
 
 export const routeOf = (port: ServicePort): string => `${portKey(port)} ${port.targetPort ?? port.port}`;
+
+export const opensAuto = (workload: KubeObject): boolean =>
+  impliesAuto(valueOf(OPEN_PORTS, workload) ?? [{ is: "auto" }]);
 
 /** What a workload opens, or a pod, whose spec must be given. Without `open-ports`, that is `auto`. */
 export function openings(object: KubeObject, podSpec: unknown = podSpecOf(object)): Parsed<Opening[]> {

@@ -2,12 +2,12 @@ import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotatio
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { isRollback } from "../../api/rollback.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
-import { containerPorts, hasNodePorts, impliesAuto, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { containerPorts, hasNodePorts, portKey, type ServicePort } from "../../api/service-ports.ts";
 import { quote, firstFew } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding, type Path } from "../../framework/finding.ts";
 import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
-import { portsOf, templatePortsOf } from "./workload-ports.ts";
+import { opensAuto, portsOf, templatePortsOf } from "./workload-ports.ts";
 
 export const usesPorts = (workload: KubeObject): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);
 
@@ -31,13 +31,11 @@ export function checkTemplate(workload: KubeObject): Finding[] {
 const MANY_NODE_PORTS = 100;
 
 /** What to say when a workload's ports are reachable from outside the cluster. */
-export function publishingWarnings(path: Path, type: unknown, workload: KubeObject, ports: ServicePort[]): Finding[] {
+export function publishingWarnings(path: Path, type: unknown, isAuto: boolean, ports: ServicePort[]): Finding[] {
   if (!hasNodePorts(type) || ports.length === 0) return [];
-  const items = valueOf(OPEN_PORTS, workload);
   const list = firstFew(ports.map(portKey), 20);
   const messages = [
-    (!items || impliesAuto(items)) &&
-      `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`,
+    isAuto && `publishes ${list} outside the cluster; to choose, list ports in ${OPEN_PORTS.key}`,
     ports.length > MANY_NODE_PORTS && `takes ${ports.length} node ports, of the 2,768 that a cluster has by default`,
   ];
   return messages.flatMap((message) => (message ? warning("published", path, message) : []));
@@ -58,6 +56,6 @@ export function checkPorts(object: KubeObject, podSpec: unknown): Finding[] {
     ...mentioned
       .filter((name) => !names.has(name))
       .map((name) => warning("unknown-port", path, `no container has a port named ${quote(name)}`)),
-    ...publishingWarnings(pathOf(EXPOSE), valueOf(EXPOSE, object), object, ports),
+    ...publishingWarnings(pathOf(EXPOSE), valueOf(EXPOSE, object), opensAuto(object), ports),
   ];
 }
