@@ -79,6 +79,32 @@ test("an auto port that is renumbered stays open while old pods have it, unless 
     .toEqual([9090]);
 });
 
+test("a StatefulSet's Service follows its partition from the old pods to the new", async ({ kube, ns }) => {
+  function at(label, port, partition) {
+    const { spec, ...web } = version(ns, label, exposed(`80:${port}`), { containerPort: port });
+    const own = {
+      replicas: 3,
+      minReadySeconds: 0,
+      serviceName: "web",
+      updateStrategy: { rollingUpdate: { partition } },
+    };
+    return { ...web, kind: "StatefulSet", spec: { ...spec, ...own } };
+  }
+  await kube.apply(at("v1", 8080, 0));
+  await expect.poll(async () => (await kube.get(at("v1"))).status).toMatchObject({ readyReplicas: 3 });
+  await expect.poll(() => routes(kube, ns)).toBe("80>v1:8080");
+  for (const [partition, expected] of [
+    [2, "80>v1:8080"],
+    [1, "80>v2:9090"],
+  ]) {
+    await kube.apply(at("v2", 9090, partition));
+    await expect
+      .poll(async () => (await kube.get(at("v2"))).status)
+      .toMatchObject({ readyReplicas: 3, updatedReplicas: 3 - partition });
+    await expect.poll(() => routes(kube, ns)).toBe(expected);
+  }
+});
+
 test("a label that changes is left out of the selector until the old pods are gone", async ({ kube, ns }) => {
   const selector = { matchExpressions: [{ key: "app", operator: "In", values: ["web"] }] };
   const [v1, v2] = ["v1", "v2"]

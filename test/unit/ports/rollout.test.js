@@ -51,9 +51,9 @@ async function follow({ selector, spec, marks, updated, ...revisions }, steps) {
     const pass = (write) => mutateService(DEFAULTS, { ref: refTo("services", object), view, ...write });
     stored = await pass({ object, old: stored });
     expect(await pass({ object: stored, old: stored }), `a second pass at ${step}`).toEqual(stored);
-    const { app, ...others } = stored.spec.selector;
+    const others = Object.entries(stored.spec.selector).filter(([key]) => key !== "app");
     seen.services.push(
-      [...portsOf(stored), ...Object.values(others).map((value) => `@${value}`)].join(" ").replaceAll("/TCP", ""),
+      [...portsOf(stored), ...others.map(([, value]) => `@${value}`)].join(" ").replaceAll("/TCP", ""),
     );
   }
   return { services: seen.services.slice(1), lists: seen.lists };
