@@ -63,7 +63,8 @@ async function planWithin(limit: number, clusterDomain: string, input: Input): P
   // A cron job shares fields with the App, so the same remark can come twice.
   const remarks = [...tree.flatMap(remarksOf), ...clashesIn(tree)].map((remark) => [lineOf(remark), remark] as const);
   const plan = { desired: desiredBy(tree), findings: [...new Map(remarks).values()] };
-  if (!isEdit(input)) return { ...plan, before: "same" };
+  // Profiles go by labels.
+  if (!isEdit(input) && sameJson(old?.metadata.labels, object.metadata.labels)) return { ...plan, before: "same" };
   const isAtRest =
     old && sameJson(ownership(old), ownership(object)) && tree.every(({ stored }) => !stored || isApplied(stored));
   const others = await Promise.all(tree.map((member) => rightsOverOthers(member, input.writerMay)));

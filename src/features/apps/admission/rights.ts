@@ -36,8 +36,6 @@ export const isEdit = ({ object, old }: Input): boolean =>
   !old ||
   !sameJson(old.spec, object.spec) ||
   !sameJson(ownership(old), ownership(object)) ||
-  // Profiles go by them.
-  !sameJson(old.metadata.labels, object.metadata.labels) ||
   [IGNORE, RESTART_DELAY.key, GENERATED_SECRETS.key].some(
     (key) => old.metadata.annotations?.[key] !== object.metadata.annotations?.[key],
   );

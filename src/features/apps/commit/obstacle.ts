@@ -75,11 +75,11 @@ export async function standingOf(from: Comparison, rendered: Rendered, live: Kub
   }
   // Any pod of the namespace could name it, and it is never written to. A restore or an operator may have brought it.
   if (ref.resource === SECRETS) return {};
-  const harm = harmOfAdopting(ref, live, object);
-  if (harm !== undefined) return { ownership, obstacle: `${exists}, and ${harm}` };
   // It may have come since admission, which then checked no rights for the objects that it leads to.
   if (has(EXPOSE, live))
     return { ownership, obstacle: `${exists}, and has ${EXPOSE.key}; remove that first, and give the App ports` };
+  const harm = harmOfAdopting(ref, live, object);
+  if (harm !== undefined) return { ownership, obstacle: `${exists}, and ${harm}` };
   const beyond = ref.resource === APPS ? fieldsBeyond(live.spec, object.spec, []) : [];
   if (beyond.length === 0) return { ownership };
   const lacks = `has fields that this child lacks (${firstFew(beyond.map(fieldOf), 5)})`;
