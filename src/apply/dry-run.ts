@@ -17,8 +17,9 @@ export function pathIn(object: unknown, field: string): Path {
       return word;
     }
     const keys = [...word.matchAll(/(\w+)="?([^",]*)/g)];
+    // The one key that has a default is a port's protocol.
     const isNamed = (item: unknown): boolean =>
-      keys.every(([, key = "", wanted]) => isRecord(item) && String(item[key]) === wanted);
+      keys.every(([, key = "", wanted]) => isRecord(item) && String({ protocol: "TCP", ...item }[key]) === wanted);
     const index = keys.length > 0 ? parent.findIndex(isNamed) : Number(word);
     value = parent[index];
     return index;

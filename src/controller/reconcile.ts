@@ -22,6 +22,8 @@ import { isSubject } from "./subjects.ts";
 /** What is remembered of an object between passes. Losing it costs nothing but a little politeness. */
 export interface Memory {
   limiter?: RateLimiter;
+  /** The generation that the limiter counts for. */
+  generation?: number;
   /** The version that the last status write made. */
   reportedAt?: string;
   samples?: Sample[];
@@ -65,6 +67,8 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
   const write = writeOf(ref, object, withStatus(ref, object, condition, fields, new Date()));
   if (!write) return {};
   // Whoever has just written the object is waiting for an answer, so only changes from elsewhere are paced.
+  if (memory.generation !== object.metadata.generation) memory.limiter = undefined;
+  memory.generation = object.metadata.generation;
   if (memory.reportedAt === object.metadata.resourceVersion && !reports.some(({ isUrgent }) => isUrgent)) {
     const afterMs = (memory.limiter ??= new RateLimiter(STATUS_BURST, STATUS_INTERVAL_MS)).take(performance.now());
     if (afterMs > 0) return { afterMs };

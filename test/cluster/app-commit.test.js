@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { app, IMAGE, inventoryOf, named, podOf, refusalOf, settled, statusOf, unadmitted } from "../support/apps.js";
+import { eventually } from "../support/clusters.js";
 import { quotaOfNo, test } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
 import { configMap, manifest, portsOf, secret, service, workload } from "../support/objects.js";
@@ -257,11 +258,12 @@ test("used content rolls the pods, other keys do not, and its absence holds the 
   await expect
     .poll(() => statusOf(kube, web))
     .toMatchObject({ state: "pending", message: containing("configmap/settings does not exist") });
-  expect(await template()).toBeUndefined();
+  const waiting = await eventually(async () => (await template()).spec && template());
 
   const [settings, db] = await Promise.all([kube.create(configMap(ns, "settings")), kube.create(secret(ns, "db"))]);
   await settled(kube, web, "ready");
   const first = await template();
+  expect(first, "what the first pods wait for restarts none").toEqual(waiting);
   await kube.merge(db, { stringData: { password: "changed" } });
   await expect.poll(template).not.toEqual(first);
   const second = await template();

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { installOptions } from "../../dist/cli/commands/sandbox.js";
 import { install } from "../../dist/sandbox/installation.js";
-import { app, IMAGE, inventoryOf, named, podOf, settled, statusOf } from "../support/apps.js";
+import { allOf, app, IMAGE, inventoryOf, named, podOf, settled, statusComesTo, statusOf } from "../support/apps.js";
 import { startController } from "../support/controllers.js";
 import { grantedNamespace, namespacesUnder } from "../support/fixtures.js";
-import { at, configMap } from "../support/objects.js";
+import { at, configMap, httpRouteDefinition } from "../support/objects.js";
 import { openSandbox } from "../support/sandbox.js";
 
 const replicateKinds = ["configmaps", "apps.pratique.dev"];
@@ -128,4 +128,78 @@ test("a controller that is killed after any write of a commit leaves no orphan",
     .sort();
   expect(await namesOf("services")).toEqual(kept);
   expect(await namesOf("cronjobs.batch")).toEqual(kept.map((name) => `${name}-new`));
+});
+
+test("a controller that is killed after any write makes no second Secret, and runs no Job twice", async () => {
+  const ns = await grantedNamespace(kube);
+  const spec = {
+    secrets: { db: { keys: ["password"] } },
+    env: [{ name: "PASSWORD", value: "@{secrets.db.password}" }],
+    beforeRollout: [{ name: "migrate" }],
+  };
+  const allowed = [...range(9), Infinity];
+  const writes = allowed.map(() => 0);
+  function fault({ isWrite, path }) {
+    const [, i] = /case(\d+)x/.exec(path) ?? [];
+    return isWrite && !path.includes("/events") && i && ++writes[i] > allowed[i] ? "reset" : undefined;
+  }
+  const doomed = await startController(sandbox, { fault });
+  const apps = await Promise.all(allowed.map((_, i) => kube.create(app(ns, `case${i}x`, spec))));
+  const isWaiting = async (one) => (await statusOf(kube, one)).message?.includes("waiting for job/") ?? false;
+  for (const [i, one] of apps.entries())
+    await expect.poll(async () => writes[i] > allowed[i] || isWaiting(one)).toBe(true);
+  await doomed.stop("SIGKILL");
+  const made = async () => [...(await allOf(kube, "secrets", ns)), ...(await allOf(kube, "jobs.batch", ns))];
+  const essence = (objects) => objects.map(({ metadata, data }) => ({ uid: metadata.uid, data }));
+  const before = essence(await made());
+  expect(before.length, "the cuts span both creations").toSatisfy((n) => n > 2 && n < 2 * apps.length - 2);
+
+  await startController(sandbox);
+  for (const one of apps) await expect.poll(() => isWaiting(one)).toBe(true);
+  expect(essence(await made())).toEqual(expect.arrayContaining(before));
+  expect(await made()).toHaveLength(2 * apps.length);
+  expect(await allOf(kube, "deployments.apps", ns)).toEqual([]);
+});
+
+test("an HTTPRoute waits for the Gateway API, while the Ingress stays and the rest goes ahead", async () => {
+  const ns = await grantedNamespace(kube);
+  await startController(sandbox);
+  const route = { host: "shop.example.com" };
+  const web = app(ns, "web", { ...NO_PODS, ports: [80], routes: [route] });
+  await kube.apply(web);
+  await settled(kube, web);
+  const routes = [route, { ...route, path: "/api" }, { host: "b.example.com" }].map((one) => ({
+    ...one,
+    gateway: "public.infra",
+  }));
+  const { stderr } = await kube.apply(app(ns, "web", { ...web.spec, image: "web:2", routes }));
+  expect(stderr).toContain("Warning: spec.routes[0].gateway: the cluster has no Gateway API");
+  await statusComesTo(kube, web, { state: "updating", message: expect.stringContaining("no Gateway API") });
+  await expect
+    .poll(async () => podOf(await kube.get(named("Deployment", ns, "web"))).containers[0].image)
+    .toBe("web:2");
+  expect(await kube.get(named("Ingress", ns, "web"))).toBeDefined();
+
+  await kube.create(httpRouteDefinition());
+  await settled(kube, web, "ready");
+  const [first, second] = await allOf(kube, "httproutes.gateway.networking.k8s.io", ns);
+  const to = (value) => ({
+    matches: [{ path: { type: "PathPrefix", value } }],
+    backendRefs: [{ name: "web", port: 80 }],
+  });
+  expect([first.spec, second.spec.hostnames, await kube.get(named("Ingress", ns, "web"))]).toEqual([
+    { parentRefs: [{ name: "public", namespace: "infra" }], hostnames: [route.host], rules: [to("/"), to("/api")] },
+    ["b.example.com"],
+    undefined,
+  ]);
+
+  const refused = {
+    type: "Accepted",
+    status: "False",
+    reason: "NotAllowedByListeners",
+    message: "no",
+    observedGeneration: 1,
+  };
+  await kube.merge(first, { status: { parents: [{ conditions: [refused] }] } }, { subresource: "status" });
+  await statusComesTo(kube, web, { state: "error", message: expect.stringContaining("NotAllowedByListeners") });
 });

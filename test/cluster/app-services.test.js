@@ -45,13 +45,13 @@ test("a child is updating while it waits, and failing when its pods are refused,
   kube,
   ns,
 }) => {
-  const waiting = { image: IMAGE, envFrom: [{ configMapRef: { name: "absent" } }] };
+  const waiting = { image: IMAGE, args: ["@{services.db.port}"], services: { db: { ref: "absent" } } };
   const hard = { pods: "0" };
   const quota = await kube.create(manifest("v1", "ResourceQuota", ns, "none", {}, { spec: { hard } }));
   await kube.merge(quota, { status: { hard, used: hard } }, { subresource: "status" });
   const web = await kube.create(bundle(ns, "web", { services: { a: { app: waiting }, b: { app: { image: IMAGE } } } }));
   await servicesOf(kube, web).toMatchObject({
-    a: { state: "updating", child: "web-a", transitioningMessages: [containing("configmap/absent does not exist")] },
+    a: { state: "updating", child: "web-a", transitioningMessages: [containing("there is no Service or App absent")] },
     b: { state: "failing", child: "web-b", errorMessages: [containing("exceeded quota")] },
   });
   expect(await statusOf(kube, web)).toMatchObject({ state: "failing", message: containing("service b: ") });

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { test } from "../support/fixtures.js";
 import { portsOf, service, workload } from "../support/objects.js";
+import { routes } from "../support/traffic.js";
 
 /** Two pods of a version, which listen on one port. A new pod becomes ready but never available, so a rollout stops there. */
 function version(ns, label, marks, port) {
@@ -8,25 +9,6 @@ function version(ns, label, marks, port) {
   web.spec.template.metadata.labels.version = label;
   web.spec.template.spec.containers[0].ports = [port];
   return { ...web, spec: { ...web.spec, minReadySeconds: label === "v1" ? 0 : 500 } };
-}
-
-/** Where the Service sends traffic, as `PORT>VERSION:TARGET` for each ready pod. */
-async function routes(kube, ns) {
-  const list = async (path) => (await kube.client.transport.json({ path })).items;
-  const [stored, pods, slices] = await Promise.all([
-    kube.get(service(ns, "web")),
-    list(`/api/v1/namespaces/${ns}/pods`),
-    list(`/apis/discovery.k8s.io/v1/namespaces/${ns}/endpointslices`),
-  ]);
-  const numberOf = (name) => stored?.spec.ports.find((port) => port.name === name)?.port;
-  const versionOf = ({ name }) => pods.find(({ metadata }) => metadata.name === name)?.metadata.labels.version;
-  const routesOf = ({ endpoints, ports }) =>
-    (endpoints ?? [])
-      .filter(({ conditions }) => conditions.ready)
-      .flatMap(({ targetRef }) =>
-        (ports ?? []).map(({ name, port }) => `${numberOf(name)}>${versionOf(targetRef)}:${port}`),
-      );
-  return [...new Set(slices.flatMap(routesOf))].sort().join(" ");
 }
 
 /** Starts a rollout, and waits until it has two old pods and a new one. */

@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { app, named, settled } from "../support/apps.js";
 import { may, test, userWith } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
-import { configMap, crd, manifest, secret, service } from "../support/objects.js";
+import { configMap, manifest, secret, service, httpRouteDefinition } from "../support/objects.js";
 import { briefly, IGNORE, label, LABEL, MAIN, patching, POD, podWebhook, reading, web } from "../support/preflight.js";
 import { scratchFolder } from "../support/scratch.js";
 
@@ -412,8 +412,7 @@ test("an HTTPRoute's backends are checked, and those in other namespaces only fo
   kube,
   ns,
 }) => {
-  const definition = crd("HTTPRoute", "Namespaced", "gateway.networking.k8s.io");
-  definition.metadata.annotations = { "api-approved.kubernetes.io": "unapproved, a test" };
+  const definition = httpRouteDefinition();
   await kube.create(definition);
   onTestFinished(() => kube.delete(definition));
   await ok(kube.kubectl(["wait", "--for=condition=Established", "crd", definition.metadata.name]));

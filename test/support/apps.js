@@ -19,6 +19,10 @@ const API_VERSIONS = {
   App: "pratique.dev/v1alpha1",
   Deployment: "apps/v1",
   StatefulSet: "apps/v1",
+  DaemonSet: "apps/v1",
+  Job: "batch/v1",
+  PodDisruptionBudget: "policy/v1",
+  HTTPRoute: "gateway.networking.k8s.io/v1",
   CronJob: "batch/v1",
   Ingress: "networking.k8s.io/v1",
   HorizontalPodAutoscaler: "autoscaling/v2",
@@ -61,3 +65,41 @@ export const podOf = (deployment) => deployment.spec.template.spec;
 
 /** What admission finds in a write of an App, before it asks the API server anything. */
 export const reviewApp = (input) => review(suiteOf([apps(DEFAULTS)]), input);
+
+/** Waits until an App's status matches. */
+export const statusComesTo = (kube, object, status) =>
+  eventually(async () => expect(await statusOf(kube, object)).toMatchObject(status));
+
+/** The whole objects of a resource in a namespace. */
+export async function allOf(kube, resource, namespace) {
+  const objects = [];
+  await kube.client.eachObject({ resource, namespace }, (object) => objects.push(object));
+  return objects;
+}
+
+export const profile = (name, spec) => manifest("pratique.dev/v1alpha1", "AppProfile", undefined, name, {}, { spec });
+
+/** The sandbox runs no containers. This waits for the one pod of a step of `beforeRollout`, and gives the means to play it. */
+export async function runOf(kube, ns, step) {
+  const pod = await eventually(async () => {
+    const waiting = (await allOf(kube, "pods", ns)).filter(
+      ({ metadata, status }) =>
+        metadata.labels["job-name"] && !metadata.deletionTimestamp && status.phase === "Pending",
+    );
+    expect(waiting.map(({ spec }) => spec.containers[0].name)).toEqual([step]);
+    return waiting[0];
+  });
+  const { image } = pod.spec.containers[0];
+  const show = (phase, state) =>
+    kube.merge(
+      pod,
+      { status: { phase, containerStatuses: [{ name: step, image, state }] } },
+      { subresource: "status" },
+    );
+  return {
+    image,
+    job: named("Job", ns, pod.metadata.labels["job-name"]),
+    start: () => show("Running", { running: {} }),
+    end: (exitCode = 0) => show(exitCode === 0 ? "Succeeded" : "Failed", { terminated: { exitCode } }),
+  };
+}

@@ -89,3 +89,13 @@ export function crd(kind, scope, group = "example.com") {
     { spec: { group, scope, names: { kind, plural }, versions } },
   );
 }
+
+/** Stands in for the Gateway API's, and takes any spec and status. */
+export function httpRouteDefinition() {
+  const definition = crd("HTTPRoute", "Namespaced", "gateway.networking.k8s.io");
+  definition.metadata.annotations = { "api-approved.kubernetes.io": "unapproved, a test" };
+  const [version] = definition.spec.versions;
+  version.schema.openAPIV3Schema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+  version.subresources = { status: {} };
+  return definition;
+}

@@ -1,5 +1,5 @@
 import { ADOPT } from "../../api/annotation.ts";
-import { AUTOSCALERS, CONFIG_MAPS, NAMESPACES, PODS, SECRETS, WORKLOADS } from "../../api/resources.ts";
+import { AUTOSCALERS, CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICES, WORKLOADS } from "../../api/resources.ts";
 import { READINESS_WATCHES } from "../../api/readiness.ts";
 import { controllerOf, FIELD_MANAGER, isLocal, isTerminating, type Ref } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
@@ -42,7 +42,7 @@ export function apps(settings: Settings): Feature {
     owns: RENDERED.map(policyFor),
     watches: [
       ...[CONFIG_MAPS, SECRETS, PODS].map((resource) => ({ resource })),
-      ...[...WORKLOADS, APPS].map((resource) => ({ resource, managedFields: true })),
+      ...[...WORKLOADS, SERVICES, APPS].map((resource) => ({ resource, managedFields: true })),
       ...[AUTOSCALERS, NAMESPACES].map((resource) => ({ resource, all: true })),
       ...READINESS_WATCHES,
     ],

@@ -17,7 +17,7 @@ import { patches } from "./steps/patches.ts";
 import { ports } from "./steps/ports.ts";
 import { routes } from "./steps/routes.ts";
 import { secrets } from "./steps/secrets.ts";
-import { serviceAccount } from "./steps/service-account.ts";
+import { defaultAccount, serviceAccount } from "./steps/service-account.ts";
 import { service } from "./steps/service.ts";
 import { services } from "./steps/services.ts";
 import { unpatchedContent, usedContent } from "./steps/used-content.ts";
@@ -43,6 +43,7 @@ const STEPS: Step[] = [
   patches,
   usedContent,
   nameJobs,
+  defaultAccount,
 ];
 
 /** Blames a profile for the fields that the App has taken from it. */

@@ -1,34 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { locator, pathIn } from "../../../dist/apply/dry-run.js";
-import { Budget } from "../../../dist/features/apps/budget.js";
-import { render } from "../../../dist/features/apps/pipeline.js";
 import { installationKey } from "../../../dist/api/installation-key.js";
-import { found, MISSING, overlay } from "../../../dist/api/view.js";
-import { fieldOf, lineOf } from "../../../dist/framework/finding.js";
-import { app, bundle, IMAGE, podOf, reviewApp } from "../../support/apps.js";
-import { refOf } from "../../support/kube.js";
+import { fieldOf } from "../../../dist/framework/finding.js";
+import { app, bundle, IMAGE, podOf } from "../../support/apps.js";
 import { secret, service } from "../../support/objects.js";
-
-const EMPTY = { get: async () => MISSING, list: async () => found([]) };
-const key = installationKey(Buffer.alloc(32));
-const viewOf = (objects) =>
-  overlay(
-    objects.map((object) => ({ ref: refOf(object), object })),
-    EMPTY,
-  );
-const plain = (object) => JSON.parse(JSON.stringify(object));
-const rendered = (object, others = [], more = {}) =>
-  render(
-    { view: viewOf(others.map(plain)), key, clusterDomain: "cluster.local", budget: new Budget(), ...more },
-    plain(object),
-  );
-const objectOf = ({ desired }, kind) => desired.find(({ object }) => object.kind === kind).object;
-
-async function errorsIn(object) {
-  const findings = await reviewApp({ ref: refOf(object), object: plain(object), view: EMPTY, key });
-  return findings.filter(({ is }) => is === "error").map(lineOf);
-}
+import { errorsIn, objectOf, rendered } from "./rendering.js";
 
 const sidecar = (more) => ({ name: "side", image: IMAGE, ...more });
 const file = (path, more = { configMap: "c" }) => ({ path, ...more });

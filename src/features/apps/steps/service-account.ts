@@ -1,4 +1,6 @@
-import { SERVICE_ACCOUNTS } from "../../../api/resources.ts";
+import { withValueAt } from "../../../api/json.ts";
+import { podTemplateOf, templatePathOf } from "../../../api/pod-template.ts";
+import { CRON_JOBS, SERVICE_ACCOUNTS, WORKLOADS } from "../../../api/resources.ts";
 import { wasMadeFor } from "../ownership.ts";
 import type { Request, Step } from "../request.ts";
 import type { Spec } from "../schema/app.ts";
@@ -21,4 +23,22 @@ export const serviceAccount: Step = async (request) => {
   if (name === undefined) return;
   if (namedIn(request.spec) === undefined || (await isOwn(request, name)))
     request.add(SERVICE_ACCOUNTS, {}, { path: ["metadata", "name"] });
+};
+
+/** The API server keeps a copy of the name in `serviceAccount`, and would fill it in again from there. */
+export const defaultAccount: Step = async (request) => {
+  if (namedIn(request.spec) !== "") return;
+  for (const rendered of request.desired.filter(({ ref }) => [...WORKLOADS, CRON_JOBS].includes(ref.resource))) {
+    const {
+      ref: { resource, name },
+      object,
+    } = rendered;
+    const read = await request.read(resource, name);
+    const [stored, wanted] = [read.is === "found" ? read.value : undefined, object].map(
+      (one) => podTemplateOf(resource, one).spec,
+    );
+    const cleared = { ...wanted, serviceAccountName: "", serviceAccount: "" };
+    if (stored?.serviceAccountName && !wanted?.serviceAccountName)
+      rendered.object = withValueAt(object, [...templatePathOf(resource), "spec"], cleared);
+  }
 };

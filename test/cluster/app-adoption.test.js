@@ -1,0 +1,77 @@
+import { expect } from "vitest";
+import { app, IMAGE, named, podOf, refusalOf, settled } from "../support/apps.js";
+import { test } from "../support/fixtures.js";
+import { configMap, portsOf, service } from "../support/objects.js";
+import { consumer, restartedBy, templatesOf } from "../support/restarts.js";
+
+const containing = (text) => expect.stringContaining(text);
+const adopting = (ns, spec) => app(ns, "web", { containerName: "app", ...spec }, { adopt: "always" });
+const AT_DATA = { volumeMounts: [{ name: "data", mountPath: "/data/" }] };
+const onVolume = (ns, source) =>
+  consumer(ns, "web", {}, { ...AT_DATA, pod: { volumes: [{ name: "data", ...source }] } });
+const CLAIM = { persistentVolumeClaim: { claimName: "precious" } };
+
+test("adoption is refused where it would leave a second container", async ({ kube, ns }) => {
+  await kube.create(consumer(ns, "web"));
+  expect(await refusalOf(kube.create(adopting(ns, { containerName: undefined })))).toEqual({
+    spec: containing("write containerName: app"),
+  });
+});
+
+test("adoption is refused where the pods would get another volume in place of their data", async ({ kube, ns }) => {
+  await kube.create(onVolume(ns, CLAIM));
+  const swaps = [
+    { volumes: [{ name: "data", path: "/data", size: "1Gi" }] },
+    { mounts: [{ path: "/data", emptyDir: {} }] },
+    { mounts: [{ path: "/other", name: "data", persistentVolumeClaim: { claimName: "other" } }] },
+  ];
+  for (const spec of swaps)
+    expect(await refusalOf(kube.create(adopting(ns, spec)))).toEqual({ spec: containing('the claim "precious"') });
+  const kept = { mounts: [{ path: "/data/", name: "data", ...CLAIM }] };
+  expect(await refusalOf(kube.create(adopting(ns, kept), { dryRun: true }))).toBe("accepted");
+});
+
+test("what an App repeats and later drops goes, and what it never mentioned stays", async ({ kube, ns }) => {
+  const repeated = {
+    env: [{ name: "DEBUG", value: "1" }],
+    args: ["--verbose"],
+    readinessProbe: { httpGet: { port: 8080 } },
+  };
+  const theirs = onVolume(ns, CLAIM);
+  const [container] = podOf(theirs).containers;
+  Object.assign(container, repeated, { env: [...repeated.env, { name: "THEIRS", value: "1" }] });
+  podOf(theirs).containers.push({ name: "logs", image: IMAGE });
+  await kube.apply([theirs, service(ns, "web", {}, { selector: { app: "web" }, ports: [{ name: "http", port: 80 }] })]);
+  const beside = {
+    sidecars: [{ name: "logs", image: IMAGE, native: false }],
+    mounts: [{ path: "/tmp", emptyDir: {} }],
+  };
+  await kube.apply(adopting(ns, { ...repeated, ...beside, ports: ["http=80:8080"] }));
+  await settled(kube, adopting(ns));
+
+  await kube.apply(adopting(ns, { ports: ["http=81:8080"] }));
+  await settled(kube, adopting(ns));
+  const { containers, volumes } = podOf(await kube.get(theirs));
+  expect(containers).toMatchObject([{ env: [{ name: "THEIRS" }], ...AT_DATA }]);
+  expect([containers[0].args, containers[0].readinessProbe, volumes]).toEqual([
+    undefined,
+    undefined,
+    podOf(theirs).volumes,
+  ]);
+  expect(portsOf(await kube.get(named("Service", ns, "web")))).toEqual(["http=81:8080/TCP"]);
+});
+
+test.for(["Deployment", "StatefulSet"])(
+  "a %s that an App repeats is taken over with no restart, and then follows its content",
+  async (kind, { kube, ns }) => {
+    const envFrom = [{ configMapRef: { name: "settings" } }];
+    const settings = await kube.create(configMap(ns, "settings"));
+    const theirs = await kube.create(consumer(ns, "web", {}, { kind, replicas: 1, envFrom }));
+    const workload = { kind, selector: theirs.spec.selector };
+    const web = await kube.create(adopting(ns, { workload, envFrom, ports: ["http=8080"], serviceAccountName: "" }));
+    await settled(kube, web, "ready");
+    expect((await kube.get(theirs)).spec.template).toEqual(theirs.spec.template);
+    await restartedBy(kube, theirs, () => kube.merge(settings, { data: { key: "other" } }));
+    expect(await templatesOf(kube, theirs)).toBe(2);
+  },
+);

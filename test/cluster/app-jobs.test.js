@@ -1,0 +1,86 @@
+import { expect } from "vitest";
+import { allOf, app, IMAGE, named, podOf, runOf, settled, statusComesTo } from "../support/apps.js";
+import { test } from "../support/fixtures.js";
+import { listOf, ok } from "../support/kube.js";
+
+const containing = (text) => expect.stringContaining(text);
+const MIGRATE = { name: "migrate", command: ["migrate"], workload: { backoffLimit: 0 } };
+const imageIn = async (kube, object, pick = (stored) => stored) => {
+  const stored = await kube.get(object);
+  return stored && podOf(pick(stored)).containers[0].image;
+};
+const imageOf = (kube, ns) => imageIn(kube, named("Deployment", ns, "web"));
+const jobsIn = async (kube, ns) => (await allOf(kube, "jobs.batch", ns)).map(({ metadata }) => metadata.name);
+
+async function running(kube, ns, spec) {
+  const web = await kube.create(app(ns, "web", { beforeRollout: [MIGRATE], ...spec }));
+  await (await runOf(kube, ns, "migrate")).end();
+  await settled(kube, web, "ready");
+  return web;
+}
+
+test("Jobs run in order before the first pods, which also wait for a service", async ({ kube, ns }) => {
+  const services = { db: { ref: "db", wait: true } };
+  const web = await kube.create(app(ns, "web", { ports: [80], services, beforeRollout: [MIGRATE, { name: "seed" }] }));
+  await statusComesTo(kube, web, { state: "pending", message: containing("spec.services.db.wait") });
+  await expect.poll(() => kube.get(named("Service", ns, "web"))).toBeDefined();
+  expect(await jobsIn(kube, ns)).toEqual([]);
+
+  const db = await kube.create(app(ns, "db", { ports: [5432] }));
+  await (await runOf(kube, ns, "migrate")).end();
+  const seed = await runOf(kube, ns, "seed");
+  expect(await imageOf(kube, ns)).toBeUndefined();
+  await seed.end();
+  await settled(kube, web, "ready");
+
+  // What is not in the template runs no Job, nor does deleting one, and running pods wait for no service.
+  await Promise.all([kube.delete(db), kube.delete(seed.job)]);
+  await kube.merge(web, { spec: { scale: { min: 2 } } });
+  await statusComesTo(kube, web, { appliedGeneration: 2, pods: "2/2" });
+  expect(await jobsIn(kube, ns)).toEqual([containing("web-migrate-")]);
+});
+
+test("a failed Job is named, the old pods and cron jobs stay, and deleting it tries again", async ({ kube, ns }) => {
+  const web = await running(kube, ns, { cronJobs: [{ name: "report", schedule: "@yearly" }] });
+  const images = async () => [
+    await imageOf(kube, ns),
+    await imageIn(kube, named("CronJob", ns, "web-report"), ({ spec }) => spec.jobTemplate),
+  ];
+  const next = { ...app(ns, "web", web.spec), spec: { ...web.spec, image: "web:2" } };
+  expect(
+    (await ok(kube.pratique(["plan", "-f", "-"], listOf(next)).then((result) => ({ ...result, code: 0 })))).stdout,
+  ).toMatch(/deployment\/web[^]*\+.*web:2/);
+  await kube.merge(web, { spec: { image: "web:2" } });
+  const failing = await runOf(kube, ns, "migrate");
+  await failing.end(3);
+  await statusComesTo(kube, web, {
+    state: "error",
+    pods: "1/1",
+    errors: [expect.stringMatching(/^spec.beforeRollout\[0\]: job.* failed.*exit code 3/)],
+  });
+  expect([failing.image, await images()]).toEqual(["web:2", [IMAGE, IMAGE]]);
+
+  await kube.delete(failing.job);
+  await (await runOf(kube, ns, "migrate")).end();
+  await settled(kube, web, "ready");
+  expect([await images(), await jobsIn(kube, ns)]).toEqual([["web:2", "web:2"], [failing.job.metadata.name]]);
+});
+
+test("a newer spec replaces a Job that never started, and waits for one that has", async ({ kube, ns }) => {
+  const web = await running(kube, ns);
+  await kube.merge(web, { spec: { image: "web:typo" } });
+  const stuck = await runOf(kube, ns, "migrate");
+  await kube.merge(web, { spec: { image: "web:2" } });
+  await expect.poll(() => jobsIn(kube, ns)).toEqual([expect.not.stringContaining(stuck.job.metadata.name)]);
+  const second = await runOf(kube, ns, "migrate");
+  await second.start();
+  await kube.merge(web, { spec: { image: "web:3" } });
+  await statusComesTo(kube, web, {
+    message: containing(`waiting for job/${second.job.metadata.name}, of an earlier spec`),
+  });
+  expect(await jobsIn(kube, ns)).toEqual([second.job.metadata.name]);
+
+  await second.end();
+  const third = await runOf(kube, ns, "migrate");
+  expect([second.image, third.image, await imageOf(kube, ns)]).toEqual(["web:2", "web:3", IMAGE]);
+});
