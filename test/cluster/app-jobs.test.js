@@ -47,9 +47,7 @@ test("a failed Job is named, the old pods and cron jobs stay, and deleting it tr
     await imageIn(kube, named("CronJob", ns, "web-report"), ({ spec }) => spec.jobTemplate),
   ];
   const next = { ...app(ns, "web", web.spec), spec: { ...web.spec, image: "web:2" } };
-  expect(
-    (await ok(kube.pratique(["plan", "-f", "-"], listOf(next)).then((result) => ({ ...result, code: 0 })))).stdout,
-  ).toMatch(/deployment\/web[^]*\+.*web:2/);
+  expect((await ok(kube.pratique(["plan", "-f", "-"], listOf(next)))).stdout).toMatch(/deployment\/web[^]*\+.*web:2/);
   await kube.merge(web, { spec: { image: "web:2" } });
   const failing = await runOf(kube, ns, "migrate");
   await failing.end(3);

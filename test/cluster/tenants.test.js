@@ -22,7 +22,8 @@ const OWNERS = {
 
 const RESOURCES = {
   "": ["services", "services/status", "pods", "configmaps", "secrets", "serviceaccounts", "namespaces"],
-  apps: ["deployments", "deployments/status", "replicasets"],
+  apps: ["deployments", "deployments/status", "replicasets", "statefulsets"],
+  policy: ["poddisruptionbudgets"],
   batch: ["jobs", "cronjobs"],
   "pratique.dev": ["apps", "kubeclusters", "replications"],
 };

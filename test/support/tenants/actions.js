@@ -87,6 +87,14 @@ export const ACTIONS = {
 
   "write an App": ({ tenant, ns, n }) =>
     tenant.create(app(ns, `own-${n}`, { scale: { min: 0 }, ports: ["80"], cronJobs: CRON_JOBS })),
+  "write an App with a Secret and a Job": ({ tenant, ns, n }) =>
+    tenant.create(
+      app(ns, `own-${n}`, { scale: { min: 0 }, secrets: { s: { keys: ["k"] } }, beforeRollout: [{ name: "j" }] }),
+    ),
+  "make an App a StatefulSet with a budget": ({ tenant, ns, n }) =>
+    tenant.create(
+      app(ns, `own-${n}`, { workload: { kind: "StatefulSet", replicas: 0 }, disruption: { minAvailable: 1 } }),
+    ),
   "change an App's image": ({ tenant, shop, n }) => tenant.merge(shop, { spec: { image: `${IMAGE}${n}` } }),
   "drop an App's ports": ({ tenant, shop }) => tenant.merge(shop, { spec: { ports: null } }),
   "patch an App's Service": ({ tenant, shop }) =>
@@ -111,7 +119,8 @@ export const ACTIONS = {
       app(ns, "mine", { scale: { min: 0 }, services: { db: { app: { env: OPEN, cronJobs: CRON_JOBS } } } }),
     );
   },
-  "adopt a Deployment": ({ tenant, ns }) => tenant.create(app(ns, "api", { scale: { min: 0 } }, { adopt: "always" })),
+  "adopt a Deployment": ({ tenant, ns }) =>
+    tenant.create(app(ns, "api", { scale: { min: 0 }, containerName: "app" }, { adopt: "always" })),
   "adopt the exposed workload": ({ tenant, ns, n }) => {
     const patch = [{ op: "add", path: "/spec/template/spec/containers/0/ports", value: [{ containerPort: n }] }];
     return tenant.create(app(ns, "web", { patches: [{ kind: "Deployment", patch }] }, { adopt: "always" }));

@@ -65,6 +65,12 @@ test.for([
   expect(await errorsIn(web(spec))).toEqual([expect.stringContaining(message)]);
 });
 
+test("an escape that looks like an @ before an expression gets a warning", async () => {
+  const services = { db: { address: "db.example.com" } };
+  const { warnings } = await rendered(web({ services, args: ["pg://me@@{services.db.address}", "@@{services.x}"] }));
+  expect(warnings).toMatchObject([{ path: ["spec", "args", 0], code: "bad-expression" }]);
+});
+
 test("any JSON within a long field gives findings, never an exception", async () => {
   const within = (...keys) => fc.dictionary(fc.constantFrom(...keys), fc.jsonValue({ maxDepth: 3 }), { maxKeys: 2 });
   const spec = fc.record(

@@ -6,7 +6,7 @@ import { isOf, type Job, type Pod } from "../../../api/types.ts";
 import { found, getAll, type Found, type Unknown } from "../../../api/view.ts";
 import { lineOf } from "../../../framework/finding.ts";
 import type { Change } from "../../../framework/plan.ts";
-import { BEFORE_ROLLOUT, labelsOf, TEMPLATE_HASH } from "../ownership.ts";
+import { BEFORE_ROLLOUT, labelsOf } from "../ownership.ts";
 import type { Request } from "../request.ts";
 
 /** How an App's `beforeRollout` Jobs stand. */
@@ -51,11 +51,8 @@ async function earlierRun(request: Request): Promise<string | undefined> {
   return left && `waiting for ${left}, of an earlier spec, to end`;
 }
 
-/** All that it goes by is stored: the workload has the hash of its template once the Jobs for that have succeeded. */
-export async function progressOf(request: Request, changes: Change[]): Promise<Progress> {
-  const { desired, live } = changes.find((change) => change.desired.ref === request.workload?.ref) ?? {};
-  const [wanted, stored] = [desired?.object, live].map((one) => one?.metadata.annotations?.[TEMPLATE_HASH]);
-  const jobs = wanted === stored ? [] : changes.filter((change) => change.desired.ref.resource === JOBS);
+/** All that it goes by is stored, so a crash repeats nothing. */
+export async function progressOf(request: Request, jobs: Change[]): Promise<Progress> {
   const next = jobs.find((change) => !conditionOf(jobIn(change), "Complete"));
   if (!next) return { isPending: false };
 

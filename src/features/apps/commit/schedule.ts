@@ -41,6 +41,11 @@ function rescaling(change: Change): Change[] {
   return [{ ...change, desired: { ...desired, object, debounce: undefined, event: undefined } }];
 }
 
+/** The workload gets the hash of its template once the Jobs for that have succeeded. */
+const isRolledOut = (workload: Change | undefined): boolean =>
+  workload?.desired.object?.metadata.annotations?.[TEMPLATE_HASH] ===
+  workload?.live?.metadata.annotations?.[TEMPLATE_HASH];
+
 /** The services with `wait` that are not ready, each as a line of status. */
 function awaited({ spec, services }: Request): string[] {
   return Object.entries(spec.services ?? {})
@@ -63,8 +68,10 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
   const schedule = { waits: new Array<string>(), errors: new Array<string>() };
   const skipped = new Set<Change>();
 
-  if (!setting.isPreview) {
-    const { isPending, next, wait, error } = await progressOf(request, changes);
+  if (setting.isPreview) {
+    for (const job of isRolledOut(workload) ? of(JOBS) : []) skipped.add(job);
+  } else {
+    const { isPending, next, wait, error } = await progressOf(request, isRolledOut(workload) ? [] : of(JOBS));
     for (const job of of(JOBS)) if (job !== next) skipped.add(job);
     const starting = of(...TEMPLATED).filter((one) => one.action === "create" && !skipped.has(one));
     const unready = starting.length > 0 ? awaited(request) : [];

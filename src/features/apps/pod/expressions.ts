@@ -70,6 +70,11 @@ export function expand(request: Request, text: string, path: Path): string {
   const { budget } = request.setting;
   // The whole text is paid for first, since `replace` finds every match before it calls back.
   budget.spend(COST_OF_AN_EXPRESSION * (text.split("@{", FULL_BUDGET / COST_OF_AN_EXPRESSION + 2).length - 1));
+  const [, escaped] = /@@\{\s*services\.([\w-]+)/.exec(text) ?? [];
+  if (escaped !== undefined && request.services.has(escaped)) {
+    const fix = 'to have "@" before an expression, put that in a variable of its own and write @$(NAME)';
+    request.warn("bad-expression", path, `"@@{" stands for the text "@{"; ${fix}`);
+  }
   const awaited = new Set<string>();
   const expanded = text.replace(EXPRESSION, (whole, body?: string, closing?: string) => {
     if (body === undefined) return "@{";
