@@ -248,7 +248,7 @@ rules:
       - delete
       {{- end }}
       - get
-      {{- if $preflight }}
+      {{- if or $preflight $apps }}
       - list
       {{- end }}
   {{- if $preflight }}

@@ -1,8 +1,9 @@
 import type { V1ContainerStatus } from "@kubernetes/client-node";
+import { valueAt } from "./json.ts";
 import { isTerminating, nameOf, type KubeObject } from "./object.ts";
-import type { PODS } from "./resources.ts";
+import { EVENTS, type PODS } from "./resources.ts";
 import { clip, quote } from "./text.ts";
-import type { Json, Pod } from "./types.ts";
+import { workloadSpec, type Json, type Pod } from "./types.ts";
 import type { FieldsOf, View } from "./view.ts";
 import { readPods } from "./workload-pods.ts";
 
@@ -46,10 +47,38 @@ const troubleOnly: FieldsOf<typeof PODS> = (pod) => ({
   status: { message: troubleWith(pod) },
 });
 
-/** What is wrong with the newest of a workload's or a Job's pods that has trouble, if that can be read. */
+/** Whether the controller of a StatefulSet, a DaemonSet or a Job should have made a pod by now, and has not. */
+export function lacksPods(workload: KubeObject): boolean {
+  const counted = (field: string): number => Number(valueAt(workload.status, field) ?? 0);
+  if (workload.kind === "Job") return counted("active") + counted("failed") + counted("succeeded") === 0;
+  if (workload.kind === "DaemonSet") return counted("currentNumberScheduled") < counted("desiredNumberScheduled");
+  const made = counted("replicas");
+  return (
+    workload.kind === "StatefulSet" &&
+    made === counted("readyReplicas") &&
+    made < (workloadSpec(workload).replicas ?? 1)
+  );
+}
+
+/** Only a Deployment has a condition for pods that are refused. The other kinds' controllers give an Event. */
+async function refusalOfPods(
+  view: View,
+  { metadata: { namespace, uid = "" } }: KubeObject,
+): Promise<string | undefined> {
+  const query = { resource: EVENTS, namespace, fields: `involvedObject.uid=${uid},reason=FailedCreate` };
+  const events = await view.list(query);
+  // An Event's name ends in its time.
+  const newest = events.is === "found" ? events.value.map(nameOf).sort().at(-1) : undefined;
+  const read = newest === undefined ? undefined : await view.get({ resource: EVENTS, namespace, name: newest });
+  return read?.is === "found" && typeof read.value.message === "string"
+    ? clip(read.value.message, 2 * MAX_DETAIL)
+    : undefined;
+}
+
+/** What is wrong with the newest of a workload's or a Job's pods that has trouble, or keeps them from being made. */
 export async function troubleInPods(view: View, workload: KubeObject): Promise<string | undefined> {
   const pods = await readPods(view, workload, troubleOnly);
-  const troubled = pods.is === "found" ? pods.value.filter(({ status }) => status?.message) : [];
-  const newest = troubled.at(-1);
-  return newest && `pod/${nameOf(newest)}: ${newest.status?.message ?? ""}`;
+  const newest = pods.is === "found" ? pods.value.findLast(({ status }) => status?.message) : undefined;
+  if (newest) return `pod/${nameOf(newest)}: ${newest.status?.message ?? ""}`;
+  return lacksPods(workload) ? refusalOfPods(view, workload) : undefined;
 }

@@ -15,6 +15,8 @@ export interface Query<Resource extends string = string> {
   namespace?: string;
   name?: string;
   labels?: Selector;
+  /** A field selector, for a kind that is not watched. */
+  fields?: string;
   /** A list asks the API server, and so gives objects with no key of Pratique's too. Nothing tells of new ones. */
   live?: boolean;
 }

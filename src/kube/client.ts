@@ -220,7 +220,7 @@ export class Client {
   /** The request for what a query finds: whole, or `as` this kind of metadata. */
   async #reading(query: Query, as: string | undefined, parameters: Request["query"], call: Call): Promise<Request> {
     const labelSelector = query.labels && formatSelector(query.labels);
-    const fieldSelector = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}`;
+    const fieldSelector = query.name ? `metadata.name=${query.name.replace(/[\\,=]/g, "\\$&")}` : query.fields;
     const path = await this.#collection(query);
     const accept = as && `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`;
     return { ...call, path, accept, query: { labelSelector, fieldSelector, ...parameters } };

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { allOf, app, IMAGE, inventoryOf, named, podOf, settled, statusComesTo } from "../support/apps.js";
 import { eventually } from "../support/clusters.js";
-import { test } from "../support/fixtures.js";
+import { quotaOfNo, test } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
 import { configMap, manifest, portsOf } from "../support/objects.js";
 import { hashOn, restartedBy } from "../support/restarts.js";
@@ -150,6 +150,20 @@ test.for([
     containerStatuses: [{ name: "web", image: IMAGE, state: { waiting: { reason: "ErrImagePull" } } }],
   });
   await statusComesTo(kube, web, { message: containing(`pod/${pod.metadata.name}: container "web" cannot pull`) });
+});
+
+test("status names the quota that refuses a StatefulSet's pods, or a Job's", async ({ kube, ns }) => {
+  await quotaOfNo(
+    kube,
+    "pods",
+    manifest("v1", "Pod", ns, "a", {}, { spec: { containers: [{ name: "a", image: IMAGE }] } }),
+  );
+  const apps = [
+    app(ns, "db", { workload: { kind: "StatefulSet" } }),
+    app(ns, "web", { beforeRollout: [{ name: "j" }] }),
+  ];
+  for (const one of apps) await kube.create(one);
+  for (const one of apps) await statusComesTo(kube, one, { message: containing("exceeded quota") });
 });
 
 test("kubectl rollout undo is warned of, put back whole, and leaves an Event", async ({ kube, ns }) => {

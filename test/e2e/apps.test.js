@@ -14,8 +14,7 @@ const serving = (port, text) => ({
   readinessProbe: { tcpSocket: { port }, periodSeconds: 1 },
 });
 
-const podPatch = (...patch) => [{ kind: "Deployment", patch }];
-const NO_GRACE = { op: "add", path: "/spec/template/spec/terminationGracePeriodSeconds", value: 0 };
+const pod = { terminationGracePeriodSeconds: 0 };
 // The cluster may have no storage to bind the claim to, so the pod mounts something else in its place.
 const NO_STORAGE = { op: "replace", path: "/spec/template/spec/volumes/1", value: { name: "volume-0", emptyDir: {} } };
 
@@ -31,8 +30,9 @@ test("an App with a sidecar and a child serves, rolls with its ConfigMap, and le
     files: [{ path: "/etc/greeting", configMap: "settings" }],
     volumes: [{ name: "data", path: "/data", size: "1Mi" }],
     sidecars: [{ name: "metrics", ...serving(9090, "sidecar") }],
-    services: { cache: { app: { ...serving(6379, "child"), patches: podPatch(NO_GRACE) } } },
-    patches: podPatch(NO_GRACE, NO_STORAGE),
+    services: { cache: { app: { ...serving(6379, "child"), pod } } },
+    pod,
+    patches: [{ kind: "Deployment", patch: [NO_STORAGE] }],
   });
   await kube.apply([web, settings]);
   await settled(kube, web, "ready");

@@ -1,9 +1,10 @@
 import { expect } from "vitest";
 import { ok } from "../support/kube.js";
-import { at, base64, manifest, secret, service } from "../support/objects.js";
+import { at, base64, secret, service } from "../support/objects.js";
 import { holds, replication, says } from "../support/replications.js";
 import { consumer, fromKey, RESTARTING } from "../support/restarts.js";
 import { stageNamespace, untilAvailable } from "../support/rollouts.js";
+import { startClient } from "./support/client.js";
 import { BUSYBOX, test } from "./support/fixtures.js";
 
 /** It answers with the password that it started with, and is never ready on the password "bad". */
@@ -22,27 +23,6 @@ const server = (ns) =>
     pod: { terminationGracePeriodSeconds: 5 },
   });
 
-const client = (ns, address) =>
-  manifest(
-    "v1",
-    "Pod",
-    ns,
-    "client",
-    {},
-    {
-      spec: {
-        terminationGracePeriodSeconds: 0,
-        containers: [
-          {
-            name: "client",
-            image: BUSYBOX,
-            command: ["sh", "-c", `while sleep 0.05; do wget -qO- http://${address}/ || echo failed; done`],
-          },
-        ],
-      },
-    },
-  );
-
 test("a good change restarts dev and then prod with no failed request, and a bad one is reverted in dev", async ({
   kube,
   ns,
@@ -55,13 +35,7 @@ test("a good change restarts dev and then prod with no failed request, and a bad
   const front = await kube.create(
     service(prod, "web", {}, { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] }),
   );
-  await kube.create(client(prod, front.spec.clusterIP));
-  /** What the client has got since its first answer. */
-  const answers = async () =>
-    (await kube.kubectl(["logs", "client", "-n", prod])).stdout
-      .match(/^first$[^]*/m)?.[0]
-      .trim()
-      .split("\n") ?? [];
+  const answers = await startClient(kube, front);
   await expect.poll(answers).toContain("first");
   await untilAvailable(kube, server(dev));
 

@@ -1,5 +1,14 @@
 import { ADOPT } from "../../api/annotation.ts";
-import { AUTOSCALERS, CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICES, WORKLOADS } from "../../api/resources.ts";
+import {
+  AUTOSCALERS,
+  CONFIG_MAPS,
+  EVENTS,
+  NAMESPACES,
+  PODS,
+  SECRETS,
+  SERVICES,
+  WORKLOADS,
+} from "../../api/resources.ts";
 import { READINESS_WATCHES } from "../../api/readiness.ts";
 import { controllerOf, FIELD_MANAGER, isLocal, isTerminating, type Ref } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
@@ -46,6 +55,7 @@ export function apps(settings: Settings): Feature {
       ...[AUTOSCALERS, NAMESPACES].map((resource) => ({ resource, all: true })),
       ...READINESS_WATCHES,
     ],
+    permissions: [{ resource: EVENTS, verbs: ["list"] }],
     warnsOf: {
       name: "app-workloads",
       resources: WORKLOADS,

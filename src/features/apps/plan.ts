@@ -1,5 +1,5 @@
 import { valueAt } from "../../api/json.ts";
-import { troubleInPods } from "../../api/pod-trouble.ts";
+import { lacksPods, troubleInPods } from "../../api/pod-trouble.ts";
 import { shortName } from "../../api/resources.ts";
 import { formatSelector, requirementsOf } from "../../api/selector.ts";
 import type { KubeObject } from "../../api/object.ts";
@@ -17,6 +17,8 @@ import { rolloutOf } from "../../api/rollout.ts";
 import { healthOf } from "./services/status.ts";
 
 const MAX_ERRORS = 20;
+/** Nothing watches Events, which alone say why some kinds have no pods. */
+const EVENT_POLL_MS = 5000;
 
 interface Workload {
   conditions: Health[];
@@ -39,7 +41,8 @@ async function workloadOf({ workload, setting }: Request, { changes }: Commit): 
   const { desired, live, action } = changes.find((change) => change.desired.ref === workload?.ref) ?? {};
   if (!desired || !live || action === "blocked") return undefined;
   const { condition, pods } = rolloutOf(desired.ref.resource, live);
-  const trouble = condition.state === "ready" ? undefined : await troubleInPods(setting.view, live);
+  const trouble =
+    condition.state === "ready" || setting.isPreview ? undefined : await troubleInPods(setting.view, live);
   const selector = formatSelector(requirementsOf(workloadSpec(live).selector ?? {}));
   return {
     conditions: [...(trouble === undefined ? [] : [{ ...condition, message: trouble }]), condition],
@@ -92,6 +95,7 @@ export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject)
   const workload = await workloadOf(request, commit);
   return {
     desired: commit.due,
+    wakeAt: commit.changes.some(({ live }) => live && lacksPods(live)) ? Date.now() + EVENT_POLL_MS : undefined,
     report(done) {
       const result = commit.result(done);
       return result ? reportOf(request, workload, done, result) : { provisional: true };

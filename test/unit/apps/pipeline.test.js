@@ -244,3 +244,20 @@ test.for([
   const { object, origins } = (await rendered(app("shop", "web", spec))).desired.at(-1);
   expect(fieldOf(locator(origins)(pathIn(object, field)))).toBe(source);
 });
+
+test.for([
+  ["adds", { op: "add", path: "/spec/template/spec/containers/0/envFrom/-", value: { secretRef: { name: "more" } } }],
+  ["removes", { op: "remove", path: "/spec/template/spec/containers/0/envFrom" }],
+])("a running Deployment keeps the hash that leaves out what a patch %s", async ([, operation]) => {
+  const [spec, secrets] = [
+    { envFrom: [{ secretRef: { name: "db" } }] },
+    [secret("shop", "db"), secret("shop", "more")],
+  ];
+  const stored = objectOf(await rendered(app("shop", "web", spec), secrets), "Deployment");
+  delete stored.metadata.annotations;
+  const next = objectOf(
+    await rendered(app("shop", "web", { ...spec, ...patching(operation) }), [...secrets, stored]),
+    "Deployment",
+  );
+  expect(next.spec.template.metadata).toEqual(stored.spec.template.metadata);
+});

@@ -1,4 +1,5 @@
 import { refTo, type KubeObject } from "../../../api/object.ts";
+import { resourceOf, SECRETS } from "../../../api/resources.ts";
 import { overlay } from "../../../api/view.ts";
 import { hasObject } from "../../../apply/requests.ts";
 import type { Path } from "../../../framework/finding.ts";
@@ -38,7 +39,7 @@ function asApplied({ budget }: Setting, object: KubeObject, live: KubeObject | u
  */
 export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObject | undefined): Promise<Member[]> {
   async function walk(app: KubeObject, unstored: KubeObject[], { stored, place }: Position): Promise<Member[]> {
-    const laid = unstored.map((object) => ({ ref: refTo(APPS, object), object }));
+    const laid = unstored.map((object) => ({ ref: refTo(resourceOf(object), object), object }));
     const request = await render({ ...setting, view: overlay(laid, setting.view) }, app);
     const changes = await compare(setting.view, request);
     const childChanges = changes.filter(hasObject).filter(({ desired }) => desired.ref.resource === APPS);
@@ -48,7 +49,14 @@ export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObjec
         return { change, child: asApplied(setting, change.desired.object, storedOf(change)) };
       }),
     );
-    const family = [...unstored, ...children.map(({ child }) => child)];
+    const secrets = changes
+      .filter(hasObject)
+      .filter(({ desired, action }) => desired.ref.resource === SECRETS && action === "create");
+    const family = [
+      ...unstored,
+      ...secrets.map(({ desired }) => desired.object),
+      ...children.map(({ child }) => child),
+    ];
     const descendants = children.map(({ change, child }) => {
       const at = change.desired.path ?? [];
       const placeOfChild = (path: Path): Path =>

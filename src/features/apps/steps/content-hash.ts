@@ -56,7 +56,7 @@ interface Content {
  */
 export async function tieToContent(request: Request, { reads, unpatched, lacking }: Content): Promise<void> {
   const { setting, namespace, workload } = request;
-  if (!workload || reads.length === 0) return;
+  if (!workload || reads.length + (unpatched?.length ?? 0) === 0) return;
   const content = (request.content = await contentHashOf(request, reads));
   const read = await request.read(workload.ref.resource);
   const live = read.is === "found" ? read.value : undefined;
@@ -76,7 +76,9 @@ export async function tieToContent(request: Request, { reads, unpatched, lacking
   }
   const changed = [...present].flatMap(([title, entry]) => (hasChanged(recorded.get(title), entry) ? title : []));
   const isRecordEnough =
-    stored === undefined ? present.size > 0 : unpatched && stored === (await contentHashOf(request, unpatched));
+    stored === undefined
+      ? present.size > 0
+      : unpatched !== undefined && stored === (await contentHashOf(request, unpatched));
   const keeps = lacking.size > 0 || (live && isRecordEnough && changed.length === 0);
   const hashed = keeps ? stored : content;
   if (isRecord(valueAt(workload.object.spec, "template", "metadata")))

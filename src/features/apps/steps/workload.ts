@@ -3,7 +3,15 @@ import { ADOPT, valueOf } from "../../../api/annotation.ts";
 import { sameJson, valueAt } from "../../../api/json.ts";
 import type { KubeObject, Labels } from "../../../api/object.ts";
 import { covers } from "../../../api/projection.ts";
-import { AUTOSCALERS, DAEMON_SETS, DEPLOYMENTS, shortName, STATEFUL_SETS, WORKLOADS } from "../../../api/resources.ts";
+import {
+  AUTOSCALERS,
+  DAEMON_SETS,
+  DEPLOYMENTS,
+  SERVICES,
+  shortName,
+  STATEFUL_SETS,
+  WORKLOADS,
+} from "../../../api/resources.ts";
 import { requirementsOf, selects } from "../../../api/selector.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import { getAll } from "../../../api/view.ts";
@@ -52,7 +60,7 @@ async function checkKind(request: Request, resource: string): Promise<void> {
       request.refuse(
         "immutable",
         path,
-        `cannot be changed from ${kind}; make an App of another name, or first delete ${shortName(ref)}`,
+        `cannot be changed from ${kind}; make an App of another name, or delete this one and apply it again, which keeps its claims and Secrets`,
       );
     else
       request.warn(
@@ -88,7 +96,11 @@ const asSet = ({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector): un
 const OLD_POD_FIRST = { type: "RollingUpdate", rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } };
 
 /** What the App's short fields come to in a workload of this kind. */
-function ownFieldsOf(request: Request, resource: string): { fields: Record<string, unknown>; origins: Origin[] } {
+function ownFieldsOf(
+  request: Request,
+  resource: string,
+  live: KubeObject | undefined,
+): { fields: Record<string, unknown>; origins: Origin[] } {
   const { volumes = [], service } = request.spec;
   if (resource === STATEFUL_SETS) {
     const claims = claimsOf(request);
@@ -96,7 +108,10 @@ function ownFieldsOf(request: Request, resource: string): { fields: Record<strin
     const origins = claims.flatMap((one, i) =>
       under(["spec", "volumeClaimTemplates", i], [...one.origins, derived([], one.path)]),
     );
-    return { fields: { serviceName: service?.name ?? request.name, volumeClaimTemplates }, origins };
+    // It cannot change. One that is taken over may name someone else's Service, or none.
+    const stored = live && String(valueAt(live.spec, "serviceName") ?? "");
+    const isOwn = stored === undefined || inventoryOf(request.app).has(keyOf({ resource: SERVICES, name: stored }));
+    return { fields: { serviceName: isOwn ? (service?.name ?? request.name) : stored, volumeClaimTemplates }, origins };
   }
   const isExclusive = volumes.some(({ accessModes }) => !accessModes?.some((mode) => mode.endsWith("Many")));
   return { fields: { strategy: isExclusive && resource === DEPLOYMENTS ? OLD_POD_FIRST : undefined }, origins: [] };
@@ -131,7 +146,7 @@ export const workload: Step = async (request) => {
 
   const { kind, ...given } = spec.workload ?? {};
   const { labels, annotations, ...long } = longFields(request, given, PATH);
-  const own = ownFieldsOf(request, resource);
+  const own = ownFieldsOf(request, resource, live);
   const { selector, labels: podLabels } = selectorOf(request, live);
   const mounts = [...mountsOf(request, spec, ["spec"], ""), ...claimMounts(request)];
   const templates = given.volumeClaimTemplates ?? own.fields.volumeClaimTemplates;
