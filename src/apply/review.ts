@@ -1,6 +1,6 @@
 import { sameJson } from "../api/json.ts";
 import { refKey, type KubeObject } from "../api/object.ts";
-import { shortName } from "../api/resources.ts";
+import { NOT_SERVED, shortName } from "../api/resources.ts";
 import { firstFew } from "../api/text.ts";
 import { found, MISSING } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
@@ -49,7 +49,8 @@ function summaryOf(changes: Change[]): Finding[] {
 
 function dryRunFor(change: Change, before: Change | undefined): Finding[] {
   const { ref, object, path = [], origins } = change.desired;
-  if (!object || !(isWrite(change) || change.action === "unknown")) return [];
+  const mayExist = change.action === "unknown" && !change.why?.includes(NOT_SERVED);
+  if (!object || !(isWrite(change) || mayExist)) return [];
   const earlier = before?.desired.object && change.action !== "recreate" ? before.desired : undefined;
   const dryRun = { write: dryRunOf(change), before: earlier && dryRunOf({ ...change, desired: earlier }) };
   const second = (): Write | undefined => secondDryRunOf(change);

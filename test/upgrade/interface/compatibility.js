@@ -23,11 +23,12 @@ const MEANINGS = [
 
 /** How one level of a schema refuses what it accepted. */
 function refusals(was, is, path) {
+  const takesAnyType = is["x-kubernetes-preserve-unknown-fields"] && is.type === undefined;
   const keywords = [
     ...UPPER_LIMITS.filter((key) => is[key] < (was[key] ?? Infinity)),
     ...LOWER_LIMITS.filter((key) => is[key] > (was[key] ?? -Infinity)),
     ...RULES.filter((key) => key in is && !isDeepStrictEqual(was[key], is[key])),
-    ...PERMISSIONS.filter((key) => was[key] && !is[key]),
+    ...PERMISSIONS.filter((key) => was[key] && !is[key] && (key === "nullable" || !takesAnyType)),
     ...["enum", "anyOf"].filter((key) => key in is && (!(key in was) || without(was[key], is[key]).length > 0)),
     ...(is.additionalProperties === false && was.additionalProperties !== false ? ["additionalProperties"] : []),
   ];
