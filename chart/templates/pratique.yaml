@@ -916,7 +916,7 @@ spec:
         app.kubernetes.io/managed-by: pratique
   matchConditions:
     - name: not-by-pratique
-      expression: request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:pratique'
+      expression: "!has(request.options.fieldManager) || request.options.fieldManager != 'pratique'"
   validations:
     - expression: object.spec.template.spec == oldObject.spec.template.spec
       message: this workload belongs to an App, and what the App sets is put back at once, also after `kubectl rollout undo`; change the App instead

@@ -82,14 +82,6 @@ replacements:
         fieldPaths:
           - subjects.0.namespace
       - select:
-          kind: ValidatingAdmissionPolicy
-          name: pratique-app-workloads
-        options:
-          delimiter: ":"
-          index: 2
-        fieldPaths:
-          - spec.matchConditions.0.expression
-      - select:
           kind: Role
           name: pratique-certificates
           namespace: pratique-system

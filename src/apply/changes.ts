@@ -7,7 +7,7 @@ import { FeatureFault } from "../framework/fault.ts";
 import type { Feature, PlanInput } from "../framework/feature.ts";
 import { isRead, type Change, type Desired, type Plan, type Policy } from "../framework/plan.ts";
 import type { Report, TargetOutcomes } from "../framework/plan.ts";
-import { diff, isWrite } from "./diff.ts";
+import { diff, isApplied, isWrite } from "./diff.ts";
 import { asChild, leftoversOf } from "./ownership.ts";
 import { isReviewed } from "./permissions.ts";
 
@@ -20,7 +20,8 @@ function policyFor({ owns = [] }: Feature, owner: Ref, { ref, isEdit }: Desired)
   if (isEdit && refKey(ref) === refKey(owner)) return { update: "patch" };
   const owned = owns.find((one) => one.resource === ref.resource && (one.namespace ?? ref.namespace) === ref.namespace);
   if (!owned) throw new Error(`it desires ${ref.resource} in a place that is not in its \`owns\``);
-  return owned;
+  // To apply a whole stored object would be to own all of it.
+  return isEdit && isApplied(owned) ? { ...owned, update: "patch" } : owned;
 }
 
 interface Options {

@@ -1,6 +1,6 @@
-import type { KubeObject } from "../api/object.ts";
+import { FIELD_MANAGER, type KubeObject } from "../api/object.ts";
 import type { Suite } from "../framework/suite.ts";
-import { NAME, usernameIn } from "./names.ts";
+import { NAME } from "./names.ts";
 import { policyObjects } from "./policy.ts";
 import { rulesFor } from "./webhooks.ts";
 
@@ -29,7 +29,7 @@ export const protectionFor = ({ features }: Suite, prefix: string): KubeObject[]
     );
 
 /** The policies for what features warn of. They cost no webhook, and can fail no write. */
-export const warningsFor = ({ features }: Suite, namespace: string): KubeObject[] =>
+export const warningsFor = ({ features }: Suite): KubeObject[] =>
   features
     .flatMap(({ warnsOf }) => warnsOf ?? [])
     .flatMap(({ name, resources, labels, message }) => {
@@ -39,8 +39,12 @@ export const warningsFor = ({ features }: Suite, namespace: string): KubeObject[
       );
       const policy = {
         matchConstraints: { resourceRules, objectSelector: { matchLabels: labels } },
+        // By its field manager, since `pratique plan` tries the same writes as the user.
         matchConditions: [
-          { name: "not-by-pratique", expression: `request.userInfo.username != '${usernameIn(namespace)}'` },
+          {
+            name: "not-by-pratique",
+            expression: `!has(request.options.fieldManager) || request.options.fieldManager != '${FIELD_MANAGER}'`,
+          },
         ],
         validations: [{ expression: "object.spec.template.spec == oldObject.spec.template.spec", message }],
       };

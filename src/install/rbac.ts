@@ -149,6 +149,6 @@ export function rbacOf(suite: Suite, settings: Settings): KubeObject[] {
     ...accountWith(NAME, settings.namespace, permissions),
     ...offered,
     ...protectionFor(suite, NAME),
-    ...warningsFor(suite, settings.namespace),
+    ...warningsFor(suite),
   ];
 }

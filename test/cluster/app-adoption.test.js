@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { app, IMAGE, named, podOf, refusalOf, settled } from "../support/apps.js";
+import { app, IMAGE, named, podOf, refusalOf, settled, statusComesTo } from "../support/apps.js";
 import { test } from "../support/fixtures.js";
 import { configMap, portsOf, service } from "../support/objects.js";
 import { consumer, restartedBy, templatesOf } from "../support/restarts.js";
@@ -29,6 +29,49 @@ test("adoption is refused where the pods would get another volume in place of th
     expect(await refusalOf(kube.create(adopting(ns, spec)))).toEqual({ spec: containing('the claim "precious"') });
   const kept = { mounts: [{ path: "/data/", name: "data", ...CLAIM }] };
   expect(await refusalOf(kube.create(adopting(ns, kept), { dryRun: true }))).toBe("accepted");
+});
+
+test("adoption is refused where a default would replace the account, the name label or the Service's type", async ({
+  kube,
+  ns,
+}) => {
+  const theirs = consumer(ns, "web", {}, { pod: { serviceAccountName: "writer" } });
+  theirs.spec.template.metadata.labels["app.kubernetes.io/name"] = "store";
+  await kube.apply([theirs, service(ns, "web", {}, { type: "LoadBalancer", ports: [{ port: 80 }] })]);
+  const refusalFor = (spec) => refusalOf(kube.create(adopting(ns, { ports: [80], ...spec }), { dryRun: true }));
+  expect(await refusalFor()).toEqual({
+    spec: containing("write serviceAccountName: writer"),
+    "spec.ports": containing("write expose: LoadBalancer"),
+  });
+  const given = { serviceAccountName: "writer", expose: "LoadBalancer" };
+  expect(await refusalFor(given)).toEqual({ spec: containing("lose the label app.kubernetes.io/name=store") });
+  expect(await refusalFor({ ...given, pod: { labels: { "app.kubernetes.io/name": "store" } } })).toBe("accepted");
+});
+
+test("an adopted workload that is scaled while its template waits keeps its data", async ({ kube, ns }) => {
+  const theirs = onVolume(ns, { emptyDir: {} });
+  await kube.create({ ...theirs, spec: { ...theirs.spec, replicas: 1 } });
+  const web = await kube.create(adopting(ns));
+  await settled(kube, web, "ready");
+  await kube.merge(web, { spec: { envFrom: [{ configMapRef: { name: "later" } }], scale: { min: 2 } } });
+  await statusComesTo(kube, web, { pods: "2/2" });
+  await kube.create(configMap(ns, "later"));
+  await settled(kube, web, "ready");
+  expect(podOf(await kube.get(theirs))).toMatchObject({ containers: [AT_DATA], volumes: [{ name: "data" }] });
+});
+
+test("an adopted StatefulSet keeps its serviceName, also where that is one of the extra Services", async ({
+  kube,
+  ns,
+}) => {
+  const theirs = await kube.create(consumer(ns, "web", {}, { kind: "StatefulSet", spec: { serviceName: "peers" } }));
+  const web = await kube.create(
+    adopting(ns, { workload: { kind: "StatefulSet" }, extraServices: [{ name: "peers", clusterIP: "None" }] }),
+  );
+  await settled(kube, web);
+  await kube.merge(web, { spec: { image: "web:2" } });
+  await settled(kube, web, "ready");
+  expect((await kube.get(theirs)).spec.serviceName).toBe("peers");
 });
 
 test("what an App repeats and later drops goes, and what it never mentioned stays", async ({ kube, ns }) => {

@@ -182,7 +182,8 @@ test("an HTTPRoute waits for the Gateway API, while the Ingress stays and the re
 
   await kube.create(httpRouteDefinition());
   await settled(kube, web, "ready");
-  const [first, second] = await allOf(kube, "httproutes.gateway.networking.k8s.io", ns);
+  const all = await allOf(kube, "httproutes.gateway.networking.k8s.io", ns);
+  const [first, second] = all.sort((a, b) => b.spec.rules.length - a.spec.rules.length);
   const to = (value) => ({
     matches: [{ path: { type: "PathPrefix", value } }],
     backendRefs: [{ name: "web", port: 80 }],

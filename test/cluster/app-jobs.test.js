@@ -41,13 +41,18 @@ test("Jobs run in order before the first pods, which also wait for a service", a
 });
 
 test("a failed Job is named, the old pods and cron jobs stay, and deleting it tries again", async ({ kube, ns }) => {
-  const web = await running(kube, ns, { cronJobs: [{ name: "report", schedule: "@yearly" }] });
+  const web = await running(kube, ns, {
+    ports: [80],
+    routes: [{}],
+    cronJobs: [{ name: "report", schedule: "@yearly" }],
+  });
   const images = async () => [
     await imageOf(kube, ns),
     await imageIn(kube, named("CronJob", ns, "web-report"), ({ spec }) => spec.jobTemplate),
   ];
   const next = { ...app(ns, "web", web.spec), spec: { ...web.spec, image: "web:2" } };
-  expect((await ok(kube.pratique(["plan", "-f", "-"], listOf(next)))).stdout).toMatch(/deployment\/web[^]*\+.*web:2/);
+  const { output } = await ok(kube.pratique(["plan", "-f", "-"], listOf(next)));
+  expect([output, output.includes("warning")]).toEqual([expect.stringMatching(/deployment\/web[^]*\+.*web:2/), false]);
   await kube.merge(web, { spec: { image: "web:2" } });
   const failing = await runOf(kube, ns, "migrate");
   await failing.end(3);
@@ -62,12 +67,21 @@ test("a failed Job is named, the old pods and cron jobs stay, and deleting it tr
   await (await runOf(kube, ns, "migrate")).end();
   await settled(kube, web, "ready");
   expect([await images(), await jobsIn(kube, ns)]).toEqual([["web:2", "web:2"], [failing.job.metadata.name]]);
+
+  // Nothing that serves gives way to what only the new pods would have.
+  const routed = async () =>
+    (await kube.get(named("Ingress", ns, "web"))).spec.rules[0].http.paths[0].backend.service.port;
+  await kube.merge(web, { spec: { ports: [90], cronJobs: [{ name: "renamed", schedule: "@yearly" }] } });
+  await runOf(kube, ns, "migrate");
+  expect([await routed(), await images()]).toEqual([{ number: 80 }, ["web:2", "web:2"]]);
 });
 
 test("a newer spec replaces a Job that never started, and waits for one that has", async ({ kube, ns }) => {
-  const web = await running(kube, ns);
+  const web = await running(kube, ns, { beforeRollout: [{ ...MIGRATE, sidecars: [{ name: "proxy", image: IMAGE }] }] });
   await kube.merge(web, { spec: { image: "web:typo" } });
   const stuck = await runOf(kube, ns, "migrate");
+  const initContainerStatuses = [{ name: "proxy", image: IMAGE, state: { running: {} } }];
+  await kube.merge(stuck.pod, { status: { initContainerStatuses } }, { subresource: "status" });
   await kube.merge(web, { spec: { image: "web:2" } });
   await expect.poll(() => jobsIn(kube, ns)).toEqual([expect.not.stringContaining(stuck.job.metadata.name)]);
   const second = await runOf(kube, ns, "migrate");
@@ -81,4 +95,16 @@ test("a newer spec replaces a Job that never started, and waits for one that has
   await second.end();
   const third = await runOf(kube, ns, "migrate");
   expect([second.image, third.image, await imageOf(kube, ns)]).toEqual(["web:2", "web:3", IMAGE]);
+});
+
+test("a rollback is put back with no Job, even if the last one is gone", async ({ kube, ns }) => {
+  const web = await running(kube, ns);
+  await kube.merge(web, { spec: { image: "web:2" } });
+  const run = await runOf(kube, ns, "migrate");
+  await run.end();
+  await settled(kube, web, "ready");
+  await kube.delete(run.job);
+  await ok(kube.kubectl(["rollout", "undo", "deployment/web", "-n", ns]));
+  await expect.poll(() => imageOf(kube, ns)).toBe("web:2");
+  expect(await jobsIn(kube, ns)).toEqual([]);
 });

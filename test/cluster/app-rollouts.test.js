@@ -34,6 +34,14 @@ test.for([
   ["a named target", { ports: ["http=80:8080"] }, { ports: ["http=80:9090"] }, "80>v1:8080 80>v2:9090", "80>v2:9090"],
   ["an unnamed target", { ports: ["80:8080"] }, { ports: ["80:9090"] }, "80>v1:8080", "80>v2:9090"],
   ["a port", { ports: ["http=80"] }, { ports: ["http=90"] }, "80>v1:80 80>v2:90 90>v1:80 90>v2:90", "90>v2:90"],
+  ["an unnamed port", { ports: [80] }, { ports: [90] }, "80>v1:80 90>v1:80", "90>v2:90"],
+  [
+    "the Service's name and a target",
+    { ports: ["http=80:8080"], service: { name: "earlier" } },
+    { ports: ["http=80:9090"], service: null },
+    "80>v1:8080 80>v2:9090",
+    "80>v2:9090",
+  ],
   ["a label that the Service selects", byVersion("v1"), byVersion("v2"), "80>v1:80 80>v2:80", "80>v2:80"],
 ])(
   "while %s changes, traffic reaches each pod where it serves",

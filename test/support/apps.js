@@ -97,6 +97,7 @@ export async function runOf(kube, ns, step) {
       { subresource: "status" },
     );
   return {
+    pod,
     image,
     job: named("Job", ns, pod.metadata.labels["job-name"]),
     start: () => show("Running", { running: {} }),

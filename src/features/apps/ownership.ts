@@ -13,10 +13,12 @@ export const MANAGED_BY = "app.kubernetes.io/managed-by";
 /** Selects the pods of an App's workload. Those of its jobs must get no traffic, and have `owned-by` instead. */
 export const APP_LABEL = `${PREFIX}app`;
 
+export const NAME_LABEL = "app.kubernetes.io/name";
+
 /** On the pods of an App's `beforeRollout` Jobs. */
 export const BEFORE_ROLLOUT = `apps.${PREFIX}before-rollout`;
 
-/** On a workload, it stands for the pod template that those Jobs have succeeded for. */
+/** On a workload, the pod template that those Jobs have succeeded for. `rollout undo` would take an annotation back. */
 export const TEMPLATE_HASH = `apps.${PREFIX}template-hash`;
 
 /**

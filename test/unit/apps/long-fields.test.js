@@ -7,6 +7,7 @@ const other = (name, more) => ({ name, image: IMAGE, ...more });
 const cron = (more) => ({ cronJobs: [{ name: "j", schedule: "@daily", ...more }] });
 const web = (spec) => app("shop", "web", spec);
 const OWN_KEY = { "pratique.dev/replicate-to": "*" };
+const CLAIMING = { volumes: [{ name: "data", path: "/data", size: "1Gi" }] };
 const DB = { secrets: { db: { keys: ["password"] } } };
 const variable = (value) => ({ env: [{ name: "A", value }] });
 
@@ -51,6 +52,10 @@ test.for([
   [{ ports: [80], extraServices: [{ name: "web" }] }, 'spec.extraServices[0].name: "web" is taken by metadata.name'],
   [{ extraServices: [{ name: "b" }] }, "spec.extraServices[0]: needs ports"],
   [{ ports: [80], service: { name: "Web" } }, 'spec.service.name: "Web" is no name'],
+  [
+    { ports: [80], workload: { selector: { matchExpressions: [{ key: "a", operator: "DoesNotExist" }] } } },
+    "would have no endpoints",
+  ],
   [{ disruption: {} }, "spec.disruption: needs maxUnavailable or minAvailable"],
   [{ ports: [80], routes: [{ gateway: "a.b.c" }] }, "does not name a Gateway"],
   [{ ports: [80], routes: [{ gateway: "g", tls: { secretName: "s" } }] }, "a Gateway's listener has the certificate"],
@@ -175,6 +180,13 @@ test.for([
   [{ disruption: { minAvailable: 1 } }, { disruption: { maxUnavailable: 1 } }, { disruption: { minAvailable: 1 } }],
   [{ workload: { replicas: 3 } }, { scale: { min: 2 } }, { workload: { replicas: 3 } }],
   [{ workload: { kind: "DaemonSet" } }, { scale: { min: 2 } }, { workload: { kind: "DaemonSet" } }],
+  [{}, { expose: "NodePort", routes: [{}] }, {}],
+  [
+    { workload: { kind: "StatefulSet" } },
+    { workload: { strategy: {}, minReadySeconds: 1 } },
+    { workload: { kind: "StatefulSet", minReadySeconds: 1 } },
+  ],
+  [CLAIMING, { workload: { strategy: { type: "RollingUpdate" } } }, CLAIMING],
   [{ image: undefined, provides: {} }, { resources: {} }, { image: undefined, provides: {} }],
 ])("%j over a profile's %j is %j", async ([own, defaults, merged]) => {
   const { spec, errors } = await rendered(web(own), [profile("all", { defaults })]);

@@ -68,6 +68,8 @@ export const ownedBy = (app: KubeObject): Ref[] =>
 /** The fields whose effect may show only later, when what they refer to changes. While the App is held up, that is all. */
 export function inputsOf({ app, spec, errors, waits }: Request): unknown {
   const { services = {}, links, patches, provides } = spec;
+  // The number of pods shows at once.
+  const { scale, ...held } = spec;
   const targets = Object.entries(services).map(([name, { ref, address }]) => [name, ref, address]);
   return [
     textOf(GENERATED_SECRETS, app),
@@ -76,7 +78,7 @@ export function inputsOf({ app, spec, errors, waits }: Request): unknown {
     patches,
     provides?.consumerRules,
     ownership(app),
-    errors.length + waits.length > 0 && spec,
+    errors.length + waits.length > 0 && held,
   ];
 }
 

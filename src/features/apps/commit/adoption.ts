@@ -1,9 +1,13 @@
 import { valueAt } from "../../../api/json.ts";
-import type { KubeObject, Ref } from "../../../api/object.ts";
-import { containersOf, podTemplateOf, TEMPLATED, type PodSpec } from "../../../api/pod-template.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { containersOf, podTemplateOf, TEMPLATED, type PodSpec, type PodTemplate } from "../../../api/pod-template.ts";
 import { covers } from "../../../api/projection.ts";
+import { SERVICES } from "../../../api/resources.ts";
+import { isHeadless } from "../../../api/service-ports.ts";
 import { quote } from "../../../api/text.ts";
+import { NAME_LABEL } from "../ownership.ts";
 import { placeOf } from "../pod/mounts.ts";
+import type { Rendered, Request } from "../request.ts";
 
 // What is taken over keeps whatever the App does not mention. This finds where that would go wrong.
 
@@ -44,12 +48,41 @@ function swappedVolume(stored: PodSpec, wanted: PodSpec): string | undefined {
   return undefined;
 }
 
-/** What taking over a workload or a CronJob would break, if anything. */
-export function harmOfAdopting({ resource }: Ref, live: KubeObject, object: KubeObject): string | undefined {
+/** Where the App says nothing it has defaults, and these would take away the pods' rights, or traffic that goes by the label. */
+function overriddenInPods({ name, spec }: Request, stored: PodTemplate, wanted: PodTemplate): string | undefined {
+  const account = stored.spec?.serviceAccountName ?? "default";
+  const isSilent = (spec.serviceAccountName ?? spec.pod?.serviceAccountName) === undefined;
+  if (isSilent && wanted.spec?.serviceAccountName === name && ![name, "default"].includes(account))
+    return `its pods would no longer run as ${quote(account)}; write serviceAccountName: ${account}`;
+  const [was, is] = [stored, wanted].map(({ metadata }) => metadata?.labels?.[NAME_LABEL]);
+  if (was === undefined || is !== name || was === is || spec.pod?.labels?.[NAME_LABEL] !== undefined) return undefined;
+  return `its pods would lose the label ${NAME_LABEL}=${was}; write it in pod.labels`;
+}
+
+const exposureOf = (service: KubeObject): unknown => (isHeadless(service) ? "Headless" : valueAt(service.spec, "type"));
+
+/** The default type would give up a load balancer, node ports or the pods' DNS names. */
+function overriddenType({ spec }: Request, live: KubeObject, object: KubeObject): string | undefined {
+  const extra = spec.extraServices?.find(({ name }) => name === object.metadata.name);
+  const [given, was] = [extra ? extra.type : (spec.expose ?? spec.service?.type), String(exposureOf(live))];
+  if (given !== undefined || exposureOf(object) !== "ClusterIP" || ["ClusterIP", "ExternalName"].includes(was))
+    return undefined;
+  const kept = !extra ? `expose: ${was}` : was === "Headless" ? "clusterIP: None" : `type: ${was}`;
+  return `it would change from ${was} to ClusterIP; write ${kept}, or ask for ClusterIP`;
+}
+
+/** What taking an object over would break, if anything. */
+export function harmOfAdopting(
+  request: Request,
+  { ref: { resource }, object }: Rendered,
+  live: KubeObject,
+): string | undefined {
+  if (resource === SERVICES) return overriddenType(request, live, object);
   if (!TEMPLATED.includes(resource)) return undefined;
-  const [stored = {}, wanted = {}] = [live, object].map((one) => podTemplateOf(resource, one).spec);
+  const [stored, wanted] = [podTemplateOf(resource, live), podTemplateOf(resource, object)];
   try {
-    return secondContainer(stored, wanted) ?? swappedVolume(stored, wanted);
+    const specs = [stored.spec ?? {}, wanted.spec ?? {}] as const;
+    return secondContainer(...specs) ?? swappedVolume(...specs) ?? overriddenInPods(request, stored, wanted);
   } catch {
     // A patch can give a field any type, and the dry run names that field.
     return undefined;

@@ -86,6 +86,22 @@ function entryAfter({ desired: { object }, stored, failure }: Change, intent: Ow
   return { kind, name, state: uid ? "updated" : "created", uid: stored.metadata.uid, digest: digestOf(object, stored) };
 }
 
+/** For changes that need no write. A Secret or a Job whose creation went unrecorded gets none, and a Job may not be needed. */
+function closeEntries(inventory: Inventory, changes: Change[]): void {
+  for (const { desired, live, action } of changes) {
+    const entry = inventory.get(keyOf(desired.ref));
+    if (entry && isOpen(entry) && action === "none")
+      enter(inventory, { ...entry, state: "created", uid: live?.metadata.uid, message: undefined });
+    else if (entry && !live) inventory.delete(keyOf(entry));
+  }
+}
+
+/** Whether an object may be meant to take over from one that is left, as an HTTPRoute does from an Ingress. */
+function mayReplace({ desired: { ref }, live }: Change, { kind }: Owned): boolean {
+  if (kind === JOBS) return false;
+  return TEMPLATED.includes(ref.resource) ? !live && ref.resource === kind : !TEMPLATED.includes(kind);
+}
+
 /** What is to be written for a change. A Secret gets its values only here, so that nothing else can show them. */
 function writtenFor({ desired: all }: Request, { desired }: Change): Desired {
   const length = all.find(({ ref }) => ref === desired.ref)?.randomLength;
@@ -111,11 +127,11 @@ export async function commitOf(request: Request): Promise<Commit> {
   const applies = schedule.due;
   waits.push(...schedule.waits);
   const isHeld = waits.length + schedule.errors.length + schedule.held.length > 0;
-  // What cannot be written yet may be meant to take over from what is left, as an HTTPRoute from an Ingress.
   const missing = [...schedule.held, ...changes.filter(({ why }) => why !== undefined)];
-  const keepsOld = missing.some(({ desired }) => !TEMPLATED.includes(desired.ref.resource));
   const all = request.isAllHeld ? [] : await leftoversOf(request, changes, stored);
-  const leftovers = all.filter(({ is, entry }) => is !== "prunable" || !keepsOld || entry.kind === JOBS);
+  const leftovers = all.filter(
+    ({ is, entry }) => is !== "prunable" || !missing.some((change) => mayReplace(change, entry)),
+  );
   const prunes = leftovers.flatMap((leftover) => (leftover.is === "prunable" ? leftover.change : []));
 
   const isNewSpec = !isHeld && !isApplied(app);
@@ -130,15 +146,10 @@ export async function commitOf(request: Request): Promise<Commit> {
     if (leftover.is === "unknown") waits.push(leftover.why);
   }
 
-  // A Secret or a Job whose creation went unrecorded is never written again, and a Job may no longer be needed.
-  for (const { desired, live, action } of changes.filter(
-    (change) => !applies.includes(change) && !missing.includes(change),
-  )) {
-    const entry = inventory.get(keyOf(desired.ref));
-    if (entry && isOpen(entry) && action === "none")
-      enter(inventory, { ...entry, state: "created", uid: live?.metadata.uid, message: undefined });
-    else if (entry && !live) inventory.delete(keyOf(entry));
-  }
+  closeEntries(
+    inventory,
+    changes.filter((change) => !applies.includes(change) && !missing.includes(change)),
+  );
 
   const intentOf = (change: Change): Owned => intentFor(change, stored.get(keyOf(change.desired.ref)));
   const unrecorded = [...applies, ...prunes].map(intentOf).filter((intent) => {
@@ -148,10 +159,11 @@ export async function commitOf(request: Request): Promise<Commit> {
   for (const intent of unrecorded) enter(inventory, intent);
   if (unrecorded.length > 0) return recording(app, changes, recordOf(app, inventory), waits);
 
-  // The old goes only once the new is in place.
+  // The old goes only once the new is in place, but the next Job waits for the last to go.
+  const due = [...applies, ...prunes.filter(({ desired }) => applies.length === 0 || desired.ref.resource === JOBS)];
   return {
     changes,
-    due: (applies.length > 0 ? applies : prunes).map((change) => writtenFor(request, change)),
+    due: due.map((change) => writtenFor(request, change)),
     result(done) {
       const outcomes = done.map((change) => entryAfter(change, intentOf(change)));
       const ownedResources = listed(outcomes.reduce(enter, new Map(inventory)));

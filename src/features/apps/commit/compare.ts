@@ -7,6 +7,7 @@ import { JOBS } from "../../../api/resources.ts";
 import { undoneAt } from "../../../api/rollback.ts";
 import type { View } from "../../../api/view.ts";
 import { diff } from "../../../apply/diff.ts";
+import { isOwnApply } from "../../../apply/managed-fields.ts";
 import { withOwner } from "../../../apply/ownership.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
 import { restarting } from "../../../framework/restart.ts";
@@ -22,15 +23,20 @@ import { standingOf, type Comparison } from "./obstacle.ts";
 export const digestOf = (applied: KubeObject, stored: KubeObject): string =>
   hash("sha256", canonicalJson([applied, project(stored, applied)])).slice(0, 16);
 
-/** What goes with a write that puts the App's pod template back after `kubectl rollout undo`. */
-const undoing = ({ name }: Request): Pick<Desired, "event" | "undoesRollback"> => ({
-  undoesRollback: true,
-  event: {
-    type: "Warning",
-    reason: "RollbackReverted",
-    message: `The rollback was reverted, since app/${name} has the pod template. To go back, apply the App's earlier spec`,
-  },
-});
+/** Whether `kubectl rollout undo` has written to a workload since Pratique last changed it. */
+function isRolledBack(live: KubeObject): boolean {
+  const [undone, applied] = [undoneAt(live), live.metadata.managedFields?.find(isOwnApply)?.time];
+  return undone !== undefined && applied !== undefined && undone >= applied;
+}
+
+/** What goes with a write to a workload that exists. */
+function rollingOut({ app, name, restart }: Request, object: KubeObject, live: KubeObject): Partial<Desired> {
+  const message = `The rollback was reverted, since app/${name} has the pod template. To go back, apply the App's earlier spec`;
+  if (isRolledBack(live))
+    return { undoesRollback: true, event: { type: "Warning", reason: "RollbackReverted", message } };
+  // Whoever changes the App itself is waiting for it.
+  return restart && isApplied(app) ? restarting(object, restart, app) : {};
+}
 
 async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Change> {
   const { view, request, inventory } = comparison;
@@ -55,11 +61,7 @@ async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Ch
     // A Job's name stands for its spec.
     desired.isCurrent =
       ref.resource === JOBS || (uid === live.value.metadata.uid && digest === digestOf(object, live.value));
-    // Whoever changes the App itself is waiting for it.
-    if (rendered === request.workload && isApplied(request.app)) {
-      if (request.restart) Object.assign(desired, restarting(object, request.restart, request.app));
-      else if (undoneAt(live.value) !== undefined) Object.assign(desired, undoing(request));
-    }
+    if (rendered === request.workload) Object.assign(desired, rollingOut(request, object, live.value));
   }
   return diff(desired, desired.live ?? live, policy);
 }

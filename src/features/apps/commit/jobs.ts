@@ -30,12 +30,17 @@ async function livePods({ name, namespace, setting }: Request): Promise<Found<Po
   return pods.is === "found" ? found(pods.value.filter((pod) => !hasEnded(pod))) : pods;
 }
 
+/** A native sidecar runs while the container that it serves may never start. */
+function hasStarted({ spec, status }: Pod): boolean {
+  const sidecars = spec?.initContainers?.flatMap(({ name, restartPolicy }) => (restartPolicy === "Always" ? name : []));
+  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return status?.phase !== "Pending" || statuses.some(({ name, state }) => state?.running && !sidecars?.includes(name));
+}
+
 /** Whether deleting a Job could cut its work short. One that is stuck before its container, or between tries, can go. */
 export async function isAtWork(request: Request, job: string): Promise<Found<boolean> | Unknown> {
   const pods = await livePods(request);
   if (pods.is === "unknown") return pods;
-  const hasStarted = ({ status }: Pod): boolean =>
-    status?.phase !== "Pending" || (status.initContainerStatuses ?? []).some(({ state }) => state?.running);
   return found(pods.value.some((pod) => pod.metadata.labels?.["job-name"] === job && hasStarted(pod)));
 }
 
@@ -48,7 +53,7 @@ async function earlierRun(request: Request): Promise<string | undefined> {
   if (pods.is === "unknown") return `could not look for the pods of earlier Jobs: ${pods.why}`;
   const job = jobs.value.find((one) => !conditionOf(one, "Complete") && !conditionOf(one, "Failed"));
   const left = job ? `job/${nameOf(job)}` : pods.value[0] && `pod/${nameOf(pods.value[0])}`;
-  return left && `waiting for ${left}, of an earlier spec, to end`;
+  return left && `waiting for ${left}, of an earlier spec, to end; if it is stuck, delete it`;
 }
 
 /** All that it goes by is stored, so a crash repeats nothing. */

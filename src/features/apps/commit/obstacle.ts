@@ -78,7 +78,7 @@ export async function standingOf(from: Comparison, rendered: Rendered, live: Kub
   // It may have come since admission, which then checked no rights for the objects that it leads to.
   if (has(EXPOSE, live))
     return { ownership, obstacle: `${exists}, and has ${EXPOSE.key}; remove that first, and give the App ports` };
-  const harm = harmOfAdopting(ref, live, object);
+  const harm = harmOfAdopting(from.request, rendered, live);
   if (harm !== undefined) return { ownership, obstacle: `${exists}, and ${harm}` };
   const beyond = ref.resource === APPS ? fieldsBeyond(live.spec, object.spec, []) : [];
   if (beyond.length === 0) return { ownership };

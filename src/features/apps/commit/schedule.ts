@@ -1,9 +1,7 @@
 import { withValueAt } from "../../../api/json.ts";
-import { withAnnotations } from "../../../api/object.ts";
 import { TEMPLATED } from "../../../api/pod-template.ts";
-import { CRON_JOBS, JOBS } from "../../../api/resources.ts";
+import { CRON_JOBS, HTTP_ROUTES, INGRESSES, JOBS } from "../../../api/resources.ts";
 import { workloadSpec } from "../../../api/types.ts";
-import { APP_USED_CONTENT } from "../../../api/used-content.ts";
 import { isWrite } from "../../../apply/diff.ts";
 import { lineOf } from "../../../framework/finding.ts";
 import type { Change } from "../../../framework/plan.ts";
@@ -26,25 +24,14 @@ export interface Schedule {
 function rescaling(change: Change): Change[] {
   const { desired, live, action } = change;
   const { replicas } = workloadSpec(desired.object);
-  if (
-    action !== "update" ||
-    !desired.object ||
-    (replicas ?? workloadSpec(live).replicas) === workloadSpec(live).replicas
-  )
-    return [];
-  const records = [APP_USED_CONTENT, TEMPLATE_HASH].map((key) => [key, live?.metadata.annotations?.[key]] as const);
-  const object = withValueAt(
-    withAnnotations(desired.object, Object.fromEntries(records)),
-    ["spec", "template"],
-    workloadSpec(live).template,
-  );
-  return [{ ...change, desired: { ...desired, object, debounce: undefined, event: undefined } }];
+  if (action !== "update" || !live || replicas === undefined || replicas === workloadSpec(live).replicas) return [];
+  const object = withValueAt(live, ["spec", "replicas"], replicas);
+  return [{ ...change, desired: { ref: desired.ref, object, live: desired.live, isEdit: true } }];
 }
 
 /** The workload gets the hash of its template once the Jobs for that have succeeded. */
 const isRolledOut = (workload: Change | undefined): boolean =>
-  workload?.desired.object?.metadata.annotations?.[TEMPLATE_HASH] ===
-  workload?.live?.metadata.annotations?.[TEMPLATE_HASH];
+  workload?.desired.object?.metadata.labels?.[TEMPLATE_HASH] === workload?.live?.metadata.labels?.[TEMPLATE_HASH];
 
 /** The services with `wait` that are not ready, each as a line of status. */
 function awaited({ spec, services }: Request): string[] {
@@ -85,6 +72,10 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
     schedule.waits.push(...unready, ...(wait === undefined ? [] : [wait]));
     schedule.errors.push(...(error === undefined ? [] : [error]));
   }
+
+  // A route may lead to a port that only the new pods have.
+  const isStalled = workload && held.has(workload) && first.length > 0;
+  for (const route of isStalled ? of(INGRESSES, HTTP_ROUTES) : []) held.add(route);
 
   const writes = changes.filter((change) => isWrite(change) && !skipped.has(change));
   const free = writes.filter((change) => !held.has(change));

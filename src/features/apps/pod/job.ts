@@ -1,6 +1,7 @@
 import { OWNED_BY } from "../../../api/annotation.ts";
 import type { Labels } from "../../../api/object.ts";
 import type { Path } from "../../../framework/finding.ts";
+import { NAME_LABEL } from "../ownership.ts";
 import type { Request } from "../request.ts";
 import type { JobSpec } from "../schema/app.ts";
 import { claimMounts, mountsOf, placeOf } from "./mounts.ts";
@@ -36,7 +37,7 @@ export function jobTemplateOf(request: Request, name: string, job: JobSpec, path
     name: [job.name, [...path, "name"]],
     fields: job,
     path,
-    labels: { "app.kubernetes.io/name": name, [OWNED_BY]: request.name, ...labels },
+    labels: { [NAME_LABEL]: name, [OWNED_BY]: request.name, ...labels },
     mounts: [...shared, ...own],
     inherited: { container: Object.fromEntries(INHERITED.map((field) => [field, spec[field]])), sources },
   });

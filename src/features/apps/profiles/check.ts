@@ -13,7 +13,9 @@ export async function checkProfile({ object, old }: Input): Promise<Finding[]> {
   return [
     ...problems.map(({ code, path, message }) => error(code, ["spec", ...path], message)),
     ...reached.flatMap((resource) =>
-      ["create", "patch"].map((verb) => requirement(["spec"], { verb, resource }, "changing what Apps become")),
+      ["create", "patch", "delete"].map((verb) =>
+        requirement(["spec"], { verb, resource }, "changing what Apps become"),
+      ),
     ),
   ];
 }

@@ -2,6 +2,7 @@ import { isRecord, valueAt, withValueAt } from "../../../api/json.ts";
 import type { Origin, Path } from "../../../framework/finding.ts";
 import { givenAt, TWINS } from "../long-fields.ts";
 import type { Spec } from "../schema/app.ts";
+import { hasExclusiveClaim } from "../steps/claims.ts";
 import { isUsable } from "../steps/own-rules.ts";
 import { profilePath, type Profile } from "./profile.ts";
 
@@ -38,12 +39,38 @@ function merged(own: unknown, given: unknown, at: Path, taken: Taken): unknown {
   return { ...own, ...Object.fromEntries(members) } as unknown;
 }
 
+const OF_STATEFUL_SETS = [
+  "podManagementPolicy",
+  "serviceName",
+  "ordinals",
+  "volumeClaimTemplates",
+  "persistentVolumeClaimRetentionPolicy",
+];
+const OF_DEPLOYMENTS = ["strategy", "paused", "progressDeadlineSeconds"];
+const NOT_IN = {
+  Deployment: [...OF_STATEFUL_SETS, "updateStrategy"],
+  StatefulSet: OF_DEPLOYMENTS,
+  DaemonSet: [...OF_STATEFUL_SETS, ...OF_DEPLOYMENTS, "replicas"],
+};
+
+/** The fields that are right for many Apps, and would break this one. */
+function unsuitedTo(spec: Spec, defaults: Spec): string[] {
+  const { kind = "Deployment" } = spec.workload ?? {};
+  const hasPorts = [spec, defaults].some(({ ports, sidecars = [] }) =>
+    [ports, ...sidecars.map((one) => one.ports)].some((list) => list?.length),
+  );
+  return [
+    ...NOT_IN[kind].map((field) => `workload.${field}`),
+    ...(kind === "DaemonSet" ? ["scale"] : []),
+    ...(hasExclusiveClaim(spec) ? ["workload.strategy"] : []),
+    ...(hasPorts ? [] : ["expose", "service", "extraServices", "routes"]),
+  ];
+}
+
 /** Those defaults that the App can use, each in the place where the App has chosen to say such things. */
 function fitted(spec: Spec, defaults: Spec): Spec {
-  const isDaemonSet = spec.workload?.kind === "DaemonSet";
-  let usable: Spec = Object.fromEntries(
-    Object.entries(defaults).filter(([field]) => isUsable(spec, field) && !(isDaemonSet && field === "scale")),
-  );
+  let usable: Spec = Object.fromEntries(Object.entries(defaults).filter(([field]) => isUsable(spec, field)));
+  for (const field of unsuitedTo(spec, defaults)) usable = withValueAt(usable, field.split("."), undefined);
   for (const [used, unused] of TWINS.flatMap(([short, long]) => [[short, long] as const, [long, short] as const])) {
     const value = givenAt(usable, unused);
     if (value === undefined || givenAt(spec, used) === undefined) continue;

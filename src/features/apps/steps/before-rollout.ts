@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { canonicalJson } from "../../../api/json.ts";
-import { withAnnotations, withMetadata } from "../../../api/object.ts";
+import { withAnnotations, withLabel, withMetadata } from "../../../api/object.ts";
 import { JOBS } from "../../../api/resources.ts";
 import { workloadSpec } from "../../../api/types.ts";
 import { APP_CONTENT_HASH } from "../../../api/used-content.ts";
@@ -51,7 +51,7 @@ export const nameJobs: Step = ({ desired, workload, content }) => {
   // Whether the template has the hash of its content depends on its past.
   const bare = withAnnotations({ metadata }, { [APP_CONTENT_HASH]: undefined });
   let chain = hashOf(bare, spec, content ?? null);
-  workload.object = withAnnotations(workload.object, { [TEMPLATE_HASH]: chain.slice(0, 16) });
+  workload.object = withLabel(workload.object, TEMPLATE_HASH, chain.slice(0, 16));
   for (const job of jobs) {
     chain = hashOf(chain, job.object.spec);
     const name = `${job.ref.name}-${chain.slice(0, HASH_LENGTH)}`;

@@ -4,6 +4,7 @@ import type { Origin, Path } from "../../../framework/finding.ts";
 import { hasClaimTemplates } from "../pod/mounts.ts";
 import { copied, derived, type Request, type Step } from "../request.ts";
 import { checkQuantity, derivedName, each, refuseRepeats } from "../rules.ts";
+import type { Spec } from "../schema/app.ts";
 
 interface Claim {
   name: string;
@@ -22,6 +23,9 @@ export const claimsOf = ({ spec: { volumes = [] } }: Request): Claim[] =>
     ];
     return { name, spec, path, origins };
   });
+
+export const hasExclusiveClaim = ({ volumes = [] }: Spec): boolean =>
+  volumes.some(({ accessModes }) => !accessModes?.some((mode) => mode.endsWith("Many")));
 
 /** A claim cannot shrink, so one that someone has grown keeps its size. */
 async function keepSize(request: Request, name: string, { spec, path }: Claim): Promise<void> {

@@ -122,8 +122,10 @@ export const routes: Step = async (request) => {
   if (ofIngress.length > 0) addIngress(request, ofIngress);
 
   const ofGateways = all.filter(({ gateway }) => gateway !== undefined);
-  for (const [i, entrance] of [...new Set(ofGateways.map(entranceOf))].entries()) {
-    const name = i === 0 ? request.name : `${request.name}-${hash("sha256", entrance).slice(0, 6)}`;
+  const entrances = new Set(ofGateways.map(entranceOf));
+  for (const entrance of entrances) {
+    // No HTTPRoute that serves one host is ever rewritten to serve another while that host is still wanted.
+    const name = entrances.size === 1 ? request.name : `${request.name}-${hash("sha256", entrance).slice(0, 6)}`;
     await addHttpRoute(
       request,
       name,

@@ -1,3 +1,4 @@
+import { sameJson } from "../../../api/json.ts";
 import { SERVICES } from "../../../api/resources.ts";
 import { exposure, portKey } from "../../../api/service-ports.ts";
 import { quote } from "../../../api/text.ts";
@@ -25,6 +26,12 @@ function add(request: Request, one: OwnService): void {
     request,
     ports.map(({ port, path: from }): Entry => [portKey(port), from]),
   );
+  if (sameJson(fields.selector ?? request.selector, {}) && fields.type !== "ExternalName")
+    request.refuse(
+      "required",
+      [...path, "selector"],
+      "is empty, so the Service would have no endpoints; give the pods a label",
+    );
   const { labels, annotations, ...long } = longFields(request, fields, path);
   const exposed = isMain(one)
     ? ["type", "clusterIP", "clusterIPs"].filter((field) => !request.spec.service?.[field])

@@ -18,13 +18,13 @@ import { getAll } from "../../../api/view.ts";
 import type { Origin } from "../../../framework/finding.ts";
 import { inventoryOf, keyOf } from "../commit/inventory.ts";
 import { longFields, refuseMisplaced, refuseOwnKeys } from "../long-fields.ts";
-import { APP_LABEL, labelledFor, wasMadeFor } from "../ownership.ts";
+import { APP_LABEL, labelledFor, NAME_LABEL, wasMadeFor } from "../ownership.ts";
 import { claimMounts, mountsOf } from "../pod/mounts.ts";
 import { templateOf } from "../pod/template.ts";
 import { derived, under, unlessEmpty, type Request, type Step } from "../request.ts";
 import { servedAs, workloadResourceOf } from "../resources.ts";
 import { isAutoscaled } from "./autoscaler.ts";
-import { claimsOf } from "./claims.ts";
+import { claimsOf, hasExclusiveClaim } from "./claims.ts";
 
 const PATH = ["spec", "workload"];
 
@@ -77,7 +77,7 @@ function selectorOf(request: Request, live: KubeObject | undefined): { selector:
   const [given, stored] = [spec.workload?.selector, workloadSpec(live).selector];
   if (!given) {
     const selector = stored ?? { matchLabels: { [APP_LABEL]: name } };
-    return { selector, labels: { "app.kubernetes.io/name": name, [APP_LABEL]: name, ...selector.matchLabels } };
+    return { selector, labels: { [NAME_LABEL]: name, [APP_LABEL]: name, ...selector.matchLabels } };
   }
   const path = [...PATH, "selector"];
   const { [APP_LABEL]: app = name, ...others } = given.matchLabels ?? {};
@@ -101,20 +101,25 @@ function ownFieldsOf(
   resource: string,
   live: KubeObject | undefined,
 ): { fields: Record<string, unknown>; origins: Origin[] } {
-  const { volumes = [], service } = request.spec;
+  const { service } = request.spec;
   if (resource === STATEFUL_SETS) {
     const claims = claimsOf(request);
     const volumeClaimTemplates = unlessEmpty(claims.map(({ name, spec }) => ({ metadata: { name }, spec })));
     const origins = claims.flatMap((one, i) =>
       under(["spec", "volumeClaimTemplates", i], [...one.origins, derived([], one.path)]),
     );
-    // It cannot change. One that is taken over may name someone else's Service, or none.
+    // It cannot change, and one that is taken over may name any Service, or none. To lose that Service is refused.
     const stored = live && String(valueAt(live.spec, "serviceName") ?? "");
-    const isOwn = stored === undefined || inventoryOf(request.app).has(keyOf({ resource: SERVICES, name: stored }));
-    return { fields: { serviceName: isOwn ? (service?.name ?? request.name) : stored, volumeClaimTemplates }, origins };
+    const isDropped = (name: string): boolean =>
+      inventoryOf(request.app).has(keyOf({ resource: SERVICES, name })) &&
+      !request.ownServices.some((one) => one.name === name);
+    const serviceName = stored === undefined || isDropped(stored) ? (service?.name ?? request.name) : stored;
+    return { fields: { serviceName, volumeClaimTemplates }, origins };
   }
-  const isExclusive = volumes.some(({ accessModes }) => !accessModes?.some((mode) => mode.endsWith("Many")));
-  return { fields: { strategy: isExclusive && resource === DEPLOYMENTS ? OLD_POD_FIRST : undefined }, origins: [] };
+  return {
+    fields: { strategy: hasExclusiveClaim(request.spec) && resource === DEPLOYMENTS ? OLD_POD_FIRST : undefined },
+    origins: [],
+  };
 }
 
 /** The API server refuses a change to one of these by the name of the whole spec. */
