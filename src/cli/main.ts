@@ -110,6 +110,20 @@ command("check", "run admission on files, with no cluster", OFFLINE, [
   formatOption(),
 ]);
 
+const converting = (): Option[] => [
+  ...files(),
+  inNamespace(),
+  option("-o, --output <FORMAT>", "yaml, or json for one List", oneOf("yaml", "json")).default("yaml"),
+];
+command("render", "print the objects that Apps become, with no cluster", ["clusterDomain"], converting());
+
+command(
+  "import",
+  "print files again, with their workloads turned into Apps",
+  ["namespace"],
+  [...converting(), new Option("--adopt", "mark the Apps to take over the objects that exist")],
+);
+
 command("plan", "show what applying files would change in the cluster", INSTALLED, [
   ...files(),
   inNamespace(),

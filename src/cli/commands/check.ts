@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { installationKey, KEY_BYTES } from "../../api/installation-key.ts";
-import { stringifyJson } from "../../api/json.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Level } from "../../api/preflight.ts";
 import { PODS } from "../../api/resources.ts";
@@ -8,13 +7,13 @@ import { found, unknown, type View } from "../../api/view.ts";
 import { APP_PROFILES } from "../../features/apps/resources.ts";
 import { promisedBy } from "../../features/replication/promised.ts";
 import { fieldOf, only, type Finding } from "../../framework/finding.ts";
-import { yamlOf } from "../../install/yaml.ts";
 import { complete, judge, judgePatch } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { itemsFor, place, withFiles, type Placed } from "../located.ts";
 import { invalidNames } from "../names.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
+import { printed, type Output } from "../output.ts";
 import type { Judged } from "../preflight/files.ts";
 import { addOfflinePreflight } from "../preflight/offline.ts";
 import { exitCodeFor, report, summaryOf, type ReportOptions } from "../report/index.ts";
@@ -22,7 +21,7 @@ import { judgeSecretTemplate } from "../secret-templates.ts";
 import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 interface CheckOptions extends ClientOptions, InputOptions, ReportOptions {
-  output?: "yaml" | "json";
+  output?: Output;
   preflight?: Level;
 }
 
@@ -32,11 +31,6 @@ const NO_CLUSTER: View = {
   list: ({ resource }) =>
     Promise.resolve([PODS, APP_PROFILES].includes(resource) ? found([]) : unknown("there is no cluster to ask")),
 };
-
-function format(objects: KubeObject[], output: "yaml" | "json"): string {
-  if (output === "json") return `${stringifyJson({ apiVersion: "v1", kind: "List", items: objects }, 2)}\n`;
-  return yamlOf(objects);
-}
 
 /** What the API server would refuse before admission, unless a finding already says so. */
 function identityWarnings(object: KubeObject, findings: Finding[]): Finding[] {
@@ -80,6 +74,6 @@ export async function run(options: CheckOptions): Promise<number> {
   const code = (process.exitCode = exitCodeFor(items));
   if (options.output) process.stderr.write(report("text", items));
   else process.stdout.write(report(options.format, items, summaryOf(placed.length, items)));
-  if (options.output && code === 0) process.stdout.write(format(results, options.output));
+  if (options.output && code === 0) process.stdout.write(printed(results, options.output));
   return code;
 }
