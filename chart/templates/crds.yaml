@@ -2513,6 +2513,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    name:
+                      description: As in a pod template's metadata, where it has no effect.
+                      type: string
+                    namespace:
+                      description: As in a pod template's metadata, where it has no effect.
+                      type: string
                     serviceAccountName:
                       description: As in a pod.
                       type: string
@@ -3605,6 +3611,12 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                          name:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
+                          namespace:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
                           serviceAccountName:
                             description: As in a pod.
                             type: string
@@ -4458,6 +4470,12 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                          name:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
+                          namespace:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
                           serviceAccountName:
                             description: As in a pod.
                             type: string

@@ -1442,6 +1442,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    name:
+                      description: As in a pod template's metadata, where it has no effect.
+                      type: string
+                    namespace:
+                      description: As in a pod template's metadata, where it has no effect.
+                      type: string
                     serviceAccountName:
                       description: As in a pod.
                       type: string
@@ -2534,6 +2540,12 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                          name:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
+                          namespace:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
                           serviceAccountName:
                             description: As in a pod.
                             type: string
@@ -3387,6 +3399,12 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                          name:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
+                          namespace:
+                            description: As in a pod template's metadata, where it has no effect.
+                            type: string
                           serviceAccountName:
                             description: As in a pod.
                             type: string

@@ -39,7 +39,7 @@ const MISPLACED = {
 };
 
 /** They suit only pods that serve, or would send a job's pods traffic. */
-const NOT_FOR_JOBS = ["labels", "volumes", "restartPolicy", "readinessGates", "hostname", "subdomain"];
+const NOT_FOR_JOBS = ["name", "labels", "volumes", "restartPolicy", "readinessGates", "hostname", "subdomain"];
 
 /** The containers beside a pod's own, each with its place in the App and its mounts. */
 export function othersOf(request: Request, fields: PodFields, at: Path): (Layer & { name: string; mounts: Mount[] })[] {
@@ -122,8 +122,10 @@ export function templateOf(request: Request, pod: Pod): Template {
   checkVolumeNames(request, mounts, sources.keys(), pod.templates);
 
   const long = podFieldsOf(request, pod);
+  // They do nothing, but many charts set them, and a template without them would be another one.
+  const { name, namespace, ...ofSpec } = long.spec;
   const spec = {
-    ...long.spec,
+    ...ofSpec,
     initContainers: unlessEmpty(lists.initContainers.map(({ container }) => container)),
     containers: lists.containers.map(({ container }) => container),
     volumes: unlessEmpty([...sources.values()].map(({ volume }) => volume)),
@@ -132,8 +134,9 @@ export function templateOf(request: Request, pod: Pod): Template {
     ...Object.entries(lists).flatMap(([list, all]) => all.flatMap((one, i) => under([list, i], one.origins))),
     ...[...sources.values()].map(({ path: from, how }, i) => ({ ...derived(["volumes", i], from), how })),
   ];
+  const metadata = { name, namespace, labels: { ...pod.labels, ...long.labels }, annotations: long.annotations };
   return {
-    template: { metadata: { labels: { ...pod.labels, ...long.labels }, annotations: long.annotations }, spec },
+    template: { metadata, spec },
     origins: [...under(["spec"], origins), ...long.origins],
     isHeld: request.waits.length > waited,
   };

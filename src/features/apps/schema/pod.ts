@@ -88,6 +88,8 @@ const Sidecar = Init.extend({
 
 const Pod = z.looseObject({
   ...metadata,
+  name: text("As in a pod template's metadata, where it has no effect."),
+  namespace: text("As in a pod template's metadata, where it has no effect."),
   serviceAccountName: text("As in a pod."),
   volumes: listOf(z.looseObject({ name: z.string() }), 500, "As in a pod."),
 });
