@@ -23,7 +23,13 @@ function objectFor(ns, shown) {
 const isKustomization = (shown) => shown.resources !== undefined || shown.components !== undefined;
 
 /** Their manifests depend on each other, and the tests of the guides apply them for good. */
-const GUIDES = ["docs/replication-kind.md", "docs/moving-over.md", "docs/restarts.md", "docs/rollouts.md"];
+const GUIDES = [
+  "docs/app-import.md",
+  "docs/replication-kind.md",
+  "docs/moving-over.md",
+  "docs/restarts.md",
+  "docs/rollouts.md",
+];
 
 const SHOWN = PAGES.filter((page) => !GUIDES.includes(page)).flatMap((page) =>
   blocksIn(page, "yaml")

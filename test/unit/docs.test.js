@@ -48,7 +48,7 @@ test.for([
   expect(flagsIn(await helpOf(command)).filter((flag) => !documented.includes(flag))).toEqual([]);
 });
 
-test.for(["serve", "manifests", "audit", "check", "plan", "status", "explain", "sandbox"])(
+test.for(["serve", "manifests", "audit", "check", "render", "import", "plan", "status", "explain", "sandbox"])(
   "the flags that the docs give to %s exist",
   async (command) => {
     const code = PAGES.flatMap((page) => [

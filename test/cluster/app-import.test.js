@@ -1,0 +1,100 @@
+import fc from "fast-check";
+import { expect } from "vitest";
+import { withMetadata } from "../../dist/api/object.js";
+import { application } from "../support/arbitrary-workloads.js";
+import { blocksUnder } from "../support/docs.js";
+import { test } from "../support/fixtures.js";
+import { replayOn } from "../support/guides.js";
+import { listOf, ok } from "../support/kube.js";
+
+import { scratchFolder } from "../support/scratch.js";
+
+const GUIDE = "docs/app-import.md";
+const itemsOf = async (running) => JSON.parse((await ok(running)).stdout).items;
+const at = (object, namespace) => withMetadata(object, { namespace });
+const titleOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
+
+test("the guide's application is adopted with no new pod and no changed Service", async ({ kube, ns }) => {
+  const under = (heading) => blocksUnder(GUIDE, heading)[0].code.replace(/\bstore\b/g, ns);
+  const folder = scratchFolder();
+  const replay = (heading) => replayOn(kube, `$ cd '${folder}'\n${under(heading)}`);
+  const get = (kinds) => itemsOf(kube.kubectl(["get", kinds, "-n", ns, "-o", "json"]));
+  const snapshot = async () =>
+    (await get("deploy,sts,svc,hpa,pdb,rs,controllerrevisions,pods,pvc")).map((one) => [
+      titleOf(one),
+      one.metadata.uid,
+      one.spec,
+    ]);
+  await ok(kube.kubectl(["apply", "-f", "-", "-n", ns], under("An application that runs")));
+  await ok(kube.kubectl(["rollout", "status", "deploy,sts", "-n", ns]));
+  const before = await snapshot();
+
+  await replay("Import it");
+  await replay("Apply it");
+  expect(await snapshot()).toEqual(before);
+  const owners = (await get("deploy,sts,svc,hpa,pdb")).map(({ metadata }) => metadata.ownerReferences?.[0].kind);
+  expect(owners).toEqual(Array(6).fill("App"));
+});
+
+/** What the API server would store, less what it allocates and what Pratique is known to add. */
+function essenceOf({ metadata: { labels, annotations }, spec }, isAutoscaled) {
+  const { "pratique.dev/owned-by": owner, "app.kubernetes.io/managed-by": manager, ...own } = labels ?? {};
+  const { clusterIP, clusterIPs, healthCheckNodePort, ports, replicas, ...rest } = spec;
+  return {
+    labels: own,
+    annotations,
+    isHeadless: clusterIP === "None",
+    ports: ports?.map((port) => ({ ...port, nodePort: port.nodePort !== undefined })),
+    replicas: isAutoscaled ? undefined : replicas,
+    ...rest,
+  };
+}
+
+test("any workload imports, as written or as exported, and renders to what the API server stores alike", async ({
+  kube,
+  ns,
+}) => {
+  const { SEED = 1, RUNS = 40 } = process.env;
+  // Each gets names and labels of its own, so that one run of each command takes them all.
+  const applications = fc
+    .sample(application, { seed: Number(SEED), numRuns: Number(RUNS) })
+    .map((objects, i) =>
+      JSON.stringify(objects).replace(/(?<!"image":)"(web|peers|public|scaler|budget|front|back)"(?!:)/g, `"$1-${i}"`),
+    )
+    .map((text) => JSON.parse(text).map((object) => at(object, ns)));
+  const originals = applications.flat();
+  const autoscaled = new Set(originals.map(({ spec }) => spec.scaleTargetRef?.name));
+  const store = (objects) => Promise.all(objects.map((object) => kube.create(object, { dryRun: true })));
+  const essencesOf = (stored) =>
+    Object.fromEntries(stored.map((one) => [titleOf(one), essenceOf(one, autoscaled.has(one.metadata.name))]));
+  const exported = await store(originals);
+
+  for (const objects of [originals, exported]) {
+    const { stdout, stderr } = await ok(kube.pratique(["import", "-f", "-"], listOf(objects)));
+    expect(stderr).toBe(`${RUNS} Apps from ${objects.length} objects, 0 left alone\n`);
+    // With kubectl between them, the YAML is read as a cluster would get it.
+    const asRead = await ok(kube.kubectl(["label", "--local", "-f", "-", "read=yes", "-o", "json"], stdout));
+    const rendered = await itemsOf(kube.pratique(["render", "-f", "-", "-o", "json"], asRead.stdout));
+    expect(essencesOf(await store(rendered))).toEqual(essencesOf(exported));
+  }
+});
+
+test("an export's App spells out no default", async ({ kube, ns }) => {
+  const applications = fc.sample(application, { seed: 2, numRuns: 12 });
+  const imported = async (all) => {
+    const apart = all.flatMap((objects, i) => objects.map((object) => at(object, `ns-${i}`)));
+    return itemsOf(kube.pratique(["import", "-f", "-", "-o", "json"], listOf(apart)));
+  };
+  // An invalid image keeps its pull policy, quantities are respelt, and an assigned node port looks like a chosen one.
+  const written = JSON.parse(
+    JSON.stringify(applications)
+      .replaceAll('"Web"', '"web"')
+      .replaceAll("0.5", '"500m"')
+      .replaceAll("1024Mi", "1Gi")
+      .replaceAll("NodePort", "LoadBalancer"),
+  );
+  const exported = await Promise.all(
+    written.map((objects) => Promise.all(objects.map((object) => kube.create(at(object, ns), { dryRun: true })))),
+  );
+  expect(await imported(exported)).toEqual(await imported(written));
+});
