@@ -3,10 +3,11 @@ import { importApps } from "../../features/apps/import/index.ts";
 import { fieldOf } from "../../framework/finding.ts";
 import { yamlOf } from "../../install/yaml.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
-import { place, subjectOf } from "../located.ts";
+import { itemsFor, place, subjectOf } from "../located.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
 import { compactYamlOf, printed, type Output } from "../output.ts";
 import { exitCodeFor, report, textLine } from "../report/index.ts";
+import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 interface ImportOptions extends ClientOptions, InputOptions {
   output: Output;
@@ -23,7 +24,7 @@ export async function run(options: ImportOptions): Promise<number> {
   const { apps, absorbed, reasons } = await importApps(settingsOf(options), placed, options.adopt ?? false);
   const notes = placed.flatMap((one) => {
     const reason = reasons.get(one);
-    if (!reason) return [];
+    if (!reason) return itemsFor(one, typosInBuiltInType(one.object)).map(textLine);
     const message = ["left alone", fieldOf(reason.path), reason.message].filter(Boolean).join(": ");
     return textLine({ ...subjectOf(one, reason.path), severity: "note", message });
   });

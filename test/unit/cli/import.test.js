@@ -71,6 +71,7 @@ test.for([
   [[web, budget("a", "v1beta1")], 1, 'write "policy/v1"'],
   [[{ ...web, apiVersion: "extensions/v1beta1" }], 0, 'write "apps/v1"'],
   [[web, { ...web, kind: "DaemonSet" }], 0, "DaemonSet/web has the same name"],
+  [[{ ...web, kind: "deployment" }], 0, 'kind: write "Deployment"'],
   [[web, app(undefined, "web")], 0, "App/web has the same name"],
   [[deployment("web.v1")], 0, "metadata.name: an App's name has"],
   [[deployment("web", { metadata: { namespace: "kube-system" } })], 0, 'no App runs in "kube-system"'],
@@ -115,6 +116,14 @@ test("a field of any wrong type is named or carried over, and never throws", asy
 test("a workload's own ReplicaSets and pods do not make its Service shared", async () => {
   const replicaSet = { ...deployment("web", { metadata: controlledBy("Deployment") }), kind: "ReplicaSet" };
   expect((await imported([web, replicaSet, pod(controlledBy("ReplicaSet")), service("web")])).lines).toEqual([]);
+});
+
+test("a Service's port goes by name only if one port of the App has that", async () => {
+  const ports = [{ name: "http", containerPort: 80, hostPort: 80 }];
+  const both = deployment("web", { container: { ports } });
+  both.spec.template.spec.containers.push({ name: "b", image: "b:1", ports: [{ name: "http", containerPort: 81 }] });
+  const { specs } = await imported([both, service("web", { ports: [{ name: "http", port: 81 }] })]);
+  expect(specs[0].service).toEqual({ ports: ["http=81"] });
 });
 
 test("an autoscaler of version 1 becomes scale", async () => {

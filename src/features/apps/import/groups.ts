@@ -47,6 +47,7 @@ function obstacleIn(settings: Settings, input: Input, namesakes: Input[]): Field
   const served = BUILT_IN.get(resourceOf(object)) ?? [...BUILT_IN.values()].find(({ kind }) => kind === object.kind);
   if (served?.apiVersion !== object.apiVersion && object.apiVersion !== "autoscaling/v1")
     return because(`${quote(object.apiVersion)} is not served; write ${quote(served?.apiVersion ?? "")}`, "apiVersion");
+  if (served && served.kind !== object.kind) return because(`write ${quote(served.kind)}`, "kind");
   const controller = controllerIn(object);
   if (controller) return because(`it is controlled by ${controller.kind}/${controller.name}`);
   if (isTerminating(object) && object.metadata.deletionTimestamp) return because("it is being deleted");

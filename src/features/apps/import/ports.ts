@@ -54,7 +54,8 @@ export function servicePortsOf(containers: Spec, wanted: ServicePort[]): OwnServ
   return wanted.map((port) => {
     if (port.name === undefined) return port;
     // A name that is all digits would be read as a number.
-    const isOwn = /\D/.test(port.name) && all.some((one) => sameJson(one, inFull(port)));
+    const namesakes = /\D/.test(port.name) ? all.filter(({ name }) => name === port.name) : [];
+    const isOwn = sameJson(namesakes, [inFull(port)]);
     return isOwn ? port.name : (shortFormOf(port) ?? port);
   });
 }
