@@ -11,6 +11,9 @@ export function printable(text: string): string {
   );
 }
 
+/** What JSON leaves as it is, and Kubernetes' YAML parser refuses or takes for a line break. */
+export const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029]/g;
+
 /** A user's value, as messages show it. */
 export const quote = (value: string): string => printable(JSON.stringify(clip(value, 80)));
 

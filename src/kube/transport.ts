@@ -6,7 +6,7 @@ import type { V1Status } from "@kubernetes/client-node";
 import { z } from "zod";
 import { LARGE_TEXT, nextIteration } from "../api/event-loop.ts";
 import { MAX_DEPTH, parseJson, parseJsonOrNothing, stringifyJson, valueAt } from "../api/json.ts";
-import { clip, messageOf } from "../api/text.ts";
+import { clip, messageOf, printable, UNSAFE_IN_YAML } from "../api/text.ts";
 import type { Json } from "../api/types.ts";
 import { hostOf, type Connection, type Credentials } from "./connection.ts";
 
@@ -173,7 +173,8 @@ export class Transport {
     const hostname = hostOf(server);
     const search = new URLSearchParams();
     for (const [key, value] of Object.entries(query)) if (value) search.set(key, value);
-    const text = body === undefined ? undefined : stringifyJson(body);
+    const json = body === undefined ? undefined : stringifyJson(body);
+    const text = contentType?.endsWith("+yaml") ? json?.replace(UNSAFE_IN_YAML, printable) : json;
     const options: https.RequestOptions = {
       agent: this.#agent,
       protocol: server.protocol,

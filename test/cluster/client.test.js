@@ -16,6 +16,12 @@ test("a deletion's preconditions and dry run reach the API server", async ({ kub
   expect(await kube.get(stored)).toBeUndefined();
 });
 
+test("an apply keeps the characters that YAML takes for line breaks", async ({ kube, ns }) => {
+  const object = configMap(ns, "x", {}, { key: "a\u0085b \u2028 c\u007f" });
+  await kube.client.write({ do: "apply", manager: "test", ref: refOf(object), object });
+  expect((await kube.get(object)).data).toEqual(object.data);
+});
+
 test("a list of metadata leaves a long last-applied annotation unread, and a list of objects has it", async ({
   kube,
   ns,
