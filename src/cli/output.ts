@@ -1,8 +1,7 @@
-import { Document, isMap, isScalar, isSeq, Scalar, visit } from "yaml";
+import { isMap, isScalar, isSeq, Scalar, visit } from "yaml";
 import { stringifyJson } from "../api/json.ts";
 import type { KubeObject } from "../api/object.ts";
-import { printable } from "../api/text.ts";
-import { YAML_OPTIONS, yamlOf } from "../install/yaml.ts";
+import { documentOf, textOf, yamlOf } from "../install/yaml.ts";
 
 export type Output = "yaml" | "json";
 
@@ -10,8 +9,6 @@ const COLUMNS = 120;
 
 /** In brackets, kubectl's parser ends a plain word at more signs than YAML does, such as `?`. */
 const PLAIN_IN_FLOW = /^[\w./-][\w./:@-]*$/;
-/** What kubectl alone reads as a number or a line break. */
-const MISREAD = /^[-+]?0[xob]|[\x7f-\x9f\u2028\u2029]/i;
 
 /** About how wide a node is on one line. */
 function widthOf(node: unknown): number {
@@ -39,17 +36,11 @@ function fold(node: unknown, indent: number, column: number): void {
 
 /** YAML as a person writes it, with small maps and lists on one line. The spec has a line for each field. */
 export function compactYamlOf(object: KubeObject): string {
-  const document = new Document(object, YAML_OPTIONS);
+  const document = documentOf(object);
   const spec = document.get("spec");
   fold(document.get("metadata"), 2, "metadata: ".length);
   for (const { key, value } of isMap(spec) ? spec.items : []) fold(value, 4, widthOf(key) + 4);
-  visit(document, {
-    Scalar(_, scalar) {
-      if (typeof scalar.value === "string" && MISREAD.test(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
-    },
-  });
-  const text = document.toString({ ...YAML_OPTIONS, flowCollectionPadding: false });
-  return text.replace(/[\x7f-\x9f\u2028\u2029]/g, printable);
+  return textOf(document);
 }
 
 /** Objects as a command prints them: YAML documents, or one List in JSON. */
