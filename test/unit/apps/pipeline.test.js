@@ -261,3 +261,14 @@ test.for([
   );
   expect(next.spec.template.metadata).toEqual(stored.spec.template.metadata);
 });
+
+test("a volume that a claim template replaces needs no claim", async () => {
+  const { waits } = await rendered(
+    app("shop", "web", {
+      workload: { kind: "StatefulSet" },
+      volumes: [{ name: "data", path: "/data", size: "1Gi" }],
+      pod: { volumes: ["data", "other"].map((name) => ({ name, persistentVolumeClaim: { claimName: name } })) },
+    }),
+  );
+  expect(waits.map(({ message }) => message)).toEqual(["persistentvolumeclaim/other does not exist"]);
+});

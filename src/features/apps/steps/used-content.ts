@@ -1,7 +1,8 @@
+import { valueAt } from "../../../api/json.ts";
 import { didYouMean } from "../../../api/nearest.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { isNeededBy, referencesOf } from "../../../api/pod-references.ts";
-import { podTemplateOf, TEMPLATED, templatePathOf } from "../../../api/pod-template.ts";
+import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../../api/pod-template.ts";
 import { CLAIMS, CONFIG_MAPS, CRON_JOBS, JOBS, SECRETS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
 import { podsOf } from "../../../api/rollout.ts";
 import { compareText, quote } from "../../../api/text.ts";
@@ -48,8 +49,15 @@ const usedFrom = ({ resource: kind, name }: Use, read: Read<KubeObject>): Used =
 const READ = [CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, CLAIMS];
 
 function usesOf(request: Request, by: Rendered): Use[] {
-  const pod = podTemplateOf(by.ref.resource, by.object).spec ?? {};
-  const references = referencesOf(pod).filter(({ resource }) => READ.includes(resource));
+  const pod: PodSpec = podTemplateOf(by.ref.resource, by.object).spec ?? {};
+  // A StatefulSet's claim template takes the place of the volume of its name.
+  const claimed = [valueAt(by.object.spec, "volumeClaimTemplates")]
+    .flat()
+    .map((one) => valueAt(one, "metadata", "name"));
+  const replaced = new Set<unknown>(pod.volumes?.flatMap(({ name }, i) => (claimed.includes(name) ? i : [])));
+  const references = referencesOf(pod).filter(
+    ({ resource, path }) => READ.includes(resource) && !(path[0] === "volumes" && replaced.has(path[1])),
+  );
   const [locate, isNeeded, isSeen] = [locator(references.length > 0 ? by.origins : []), isNeededBy(pod), isSeenBy(pod)];
   return references.map((reference): Use => {
     const { resource, name, key } = reference;
