@@ -38,15 +38,15 @@ test("the guide's application is adopted with no new pod and no changed Service"
 
 /** What the API server would store, less what it allocates and what Pratique is known to add. */
 function essenceOf({ metadata: { labels, annotations }, spec }, isAutoscaled) {
-  const { "pratique.dev/owned-by": owner, "app.kubernetes.io/managed-by": manager, ...own } = labels ?? {};
-  const { clusterIP, clusterIPs, healthCheckNodePort, ports, replicas, ...rest } = spec;
   return {
-    labels: own,
+    labels: { ...labels, "pratique.dev/owned-by": undefined, "app.kubernetes.io/managed-by": undefined },
     annotations,
-    isHeadless: clusterIP === "None",
-    ports: ports?.map((port) => ({ ...port, nodePort: port.nodePort !== undefined })),
-    replicas: isAutoscaled ? undefined : replicas,
-    ...rest,
+    ...spec,
+    clusterIP: spec.clusterIP === "None",
+    clusterIPs: spec.clusterIPs?.length,
+    healthCheckNodePort: spec.healthCheckNodePort !== undefined,
+    ports: spec.ports?.map((port) => ({ ...port, nodePort: port.nodePort !== undefined })),
+    replicas: isAutoscaled ? undefined : spec.replicas,
   };
 }
 
