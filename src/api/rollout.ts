@@ -49,6 +49,9 @@ function ofDeployment(deployment: Deployment): Rollout {
   return available < wanted ? says("not ready", message + advice) : says("ready", message);
 }
 
+/** Where `kubectl rollout restart` writes. */
+export const RESTARTED_AT = ["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"];
+
 export const isPaused = ({ spec }: KubeObject): boolean => valueAt(spec, "paused") === true;
 
 /** That of a StatefulSet or a DaemonSet. */

@@ -3,6 +3,7 @@ import { app, IMAGE, named, podOf, refusalOf, settled, statusComesTo } from "../
 import { test } from "../support/fixtures.js";
 import { configMap, portsOf, service } from "../support/objects.js";
 import { consumer, restartedBy, templatesOf } from "../support/restarts.js";
+import { untilAvailable } from "../support/rollouts.js";
 
 const containing = (text) => expect.stringContaining(text);
 const adopting = (ns, spec) => app(ns, "web", { containerName: "app", ...spec }, { adopt: "always" });
@@ -105,13 +106,15 @@ test("what an App repeats and later drops goes, and what it never mentioned stay
 });
 
 test.for(["Deployment", "StatefulSet"])(
-  "a %s that an App repeats is taken over with no restart, and then follows its content",
+  "a %s that an App repeats is taken over with no restart, even while content is missing, and then follows its content",
   async (kind, { kube, ns }) => {
     const envFrom = [{ configMapRef: { name: "settings" } }];
-    const settings = await kube.create(configMap(ns, "settings"));
     const theirs = await kube.create(consumer(ns, "web", {}, { kind, replicas: 1, envFrom }));
+    await untilAvailable(kube, theirs);
     const workload = { kind, selector: theirs.spec.selector };
     const web = await kube.create(adopting(ns, { workload, envFrom, ports: ["http=8080"], serviceAccountName: "" }));
+    await expect.poll(async () => (await kube.get(theirs)).metadata.ownerReferences).toHaveLength(1);
+    const settings = await kube.create(configMap(ns, "settings"));
     await settled(kube, web, "ready");
     expect((await kube.get(theirs)).spec.template).toEqual(theirs.spec.template);
     await restartedBy(kube, theirs, () => kube.merge(settings, { data: { key: "other" } }));

@@ -4,6 +4,7 @@ import { hashOf } from "../../api/hash.ts";
 import type { InstallationKey } from "../../api/installation-key.ts";
 import { valueAt, withValueAt } from "../../api/json.ts";
 import { nameOf, type KubeObject } from "../../api/object.ts";
+import { RESTARTED_AT } from "../../api/rollout.ts";
 import { CLAIMS, DAEMON_SETS, DEPLOYMENTS, INGRESSES, JOBS, PERSISTENT_VOLUMES } from "../../api/resources.ts";
 import { SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS } from "../../api/resources.ts";
 import { hasNodePorts, portKey } from "../../api/service-ports.ts";
@@ -40,7 +41,6 @@ const keepingDefault = (object: KubeObject, stored: KubeObject, path: string[]):
   valueAt(object, ...path) === undefined ? withAs(object, stored, path) : object;
 
 const POD_COUNT = ["spec", "replicas"];
-const RESTARTED_AT = ["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"];
 
 const restartedAt = (workload: KubeObject): number => timeOf(String(valueAt(workload, ...RESTARTED_AT))) ?? 0;
 

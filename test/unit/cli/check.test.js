@@ -112,7 +112,9 @@ test("a misspelt kind is named", async () => {
   const files = kinds.map(([apiVersion, kind]) => JSON.stringify({ apiVersion, kind, metadata: { name: "a" } }));
   const { code, stdout } = await run(process.execPath, [PRATIQUE, "check", "-f", "-"], { input: files.join("\n") });
   expect(stdout).toContain('"deployment" is not a kind; write "Deployment"');
-  expect(stdout).toContain('"App." is not a kind; write "Replication", "App", "KubeCluster" or "ClusterRecipe"');
+  expect(stdout).toContain(
+    '"App." is not a kind; write "Replication", "App", "AppProfile", "KubeCluster" or "ClusterRecipe"',
+  );
   expect(code).toBe(1);
 });
 

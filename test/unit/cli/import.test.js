@@ -148,6 +148,12 @@ test("addresses and node ports stay where someone chose them", async () => {
   });
 });
 
+test("the time of the last rollout restart stays out of the App", async () => {
+  const restarted = structuredClone(web);
+  restarted.spec.template.metadata.annotations = { "kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z" };
+  expect((await imported([restarted])).specs).toEqual((await imported([web])).specs);
+});
+
 const pratique = (cwd) => run(process.execPath, [PRATIQUE, "import", "-f", "."], { cwd, env: {} });
 
 test("what is no App's passes through in its place, and is named by file and line", async () => {

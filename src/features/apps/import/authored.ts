@@ -1,6 +1,7 @@
 import { edit } from "../../../api/content.ts";
-import { isRecord, parseJsonOrNothing, valueAt } from "../../../api/json.ts";
+import { isRecord, parseJsonOrNothing, valueAt, withValueAt } from "../../../api/json.ts";
 import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
+import { RESTARTED_AT } from "../../../api/rollout.ts";
 import { MANAGED_BY } from "../ownership.ts";
 import { cpuMetrics, withoutBlanks, withoutDefaults, type Fields } from "./defaults.ts";
 
@@ -82,7 +83,8 @@ function inOneSpelling(pod: unknown): unknown {
 
 /** The least that an author could write for an object, apart from its namespace. Its fields may have any type. */
 export function asAuthored(object: KubeObject): KubeObject {
-  const { status, ...given } = withoutBlanks(object) as KubeObject;
+  // An App that had the time of the last restart would put it back after the next.
+  const { status, ...given } = withValueAt(withoutBlanks(object) as KubeObject, RESTARTED_AT, undefined);
   let { apiVersion, spec } = given;
   if (isRecord(spec) && apiVersion === "autoscaling/v1") [apiVersion, spec] = ["autoscaling/v2", asAutoscalerV2(spec)];
   if (isRecord(spec) && given.kind === "Service") spec = withoutAllocated(given, spec);

@@ -3,6 +3,7 @@ import { didYouMean } from "../../../api/nearest.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { isNeededBy, referencesOf } from "../../../api/pod-references.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../../api/pod-template.ts";
+import { covers } from "../../../api/projection.ts";
 import { CLAIMS, CONFIG_MAPS, CRON_JOBS, JOBS, SECRETS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
 import { podsOf } from "../../../api/rollout.ts";
 import { compareText, quote } from "../../../api/text.ts";
@@ -13,6 +14,7 @@ import type { Problem } from "../../../framework/finding.ts";
 import { REQUEST_COST } from "../budget.ts";
 import { keyOf } from "../commit/inventory.ts";
 import type { Used } from "../crd.ts";
+import { wasMadeFor } from "../ownership.ts";
 import type { Rendered, Request, Step, Use } from "../request.ts";
 import { tieToContent, type Reads } from "./content-hash.ts";
 
@@ -105,10 +107,14 @@ function readAll(request: Request, uses: Use[]): Promise<Reads> {
 }
 
 /** Whether an object has something to lose by a template whose pods cannot start. A Job would only be stuck. */
-async function isProtected(request: Request, { ref: { resource, name } }: Rendered): Promise<boolean> {
+async function isProtected(request: Request, { ref: { resource, name }, object }: Rendered): Promise<boolean> {
   if (resource === JOBS) return true;
   const read = await request.read(resource, name);
-  return read.is === "found" && (resource === CRON_JOBS || podsOf(resource, read.value).available > 0);
+  if (read.is !== "found") return false;
+  const [stored, wanted] = [read.value, object].map((one) => podTemplateOf(resource, one));
+  // Taking an object over removes nothing from it, so this one's template stays as it is.
+  if (!wasMadeFor(request.name, read.value) && covers(stored, wanted)) return false;
+  return resource === CRON_JOBS || podsOf(resource, read.value).available > 0;
 }
 
 /** Says what is lacking, and holds what runs until it has come. What does not run yet may be what brings it. */
