@@ -98,6 +98,18 @@ export default {
     env: variables(1, "@{services.p.port}".repeat(40_000)),
     services: { p: { ref: "late" } },
   }),
+  "7,500 mounts in 15 containers, and 20 cron jobs": written({
+    sidecars: range(15).map((i) => ({
+      name: `s${i}`,
+      image: "a",
+      mounts: range(500).map((j) => ({ path: `/${j}`, emptyDir: {} })),
+    })),
+    cronJobs,
+  }),
+  "21 Services with 1,000 ports each": written({
+    ports: ["1-1000"],
+    extraServices: range(20).map((i) => ({ name: `s${i}` })),
+  }),
   "1,000 ports": written({ ports: ["1-1000"] }),
   "200 ranges that overlap, in each of 11 containers": written({
     sidecars: sidecars(() => ({ ports: Array(200).fill("1-1000,1-1000/udp") })),
