@@ -42,6 +42,13 @@ test.for([
     "80>v1:8080 80>v2:9090",
     "80>v2:9090",
   ],
+  [
+    "a Service's one port, which has no name,",
+    { ports: ["http=8080"], service: { ports: [{ port: 80, targetPort: "http" }] } },
+    { ports: ["http=9090"], service: { ports: [{ port: 90, targetPort: "http" }] } },
+    "80>v1:8080 80>v2:9090 90>v1:8080 90>v2:9090",
+    "90>v2:9090",
+  ],
   ["a label that the Service selects", byVersion("v1"), byVersion("v2"), "80>v1:80 80>v2:80", "80>v2:80"],
 ])(
   "while %s changes, traffic reaches each pod where it serves",
@@ -59,6 +66,17 @@ test.for([
     ]);
   },
 );
+
+test("a port that gets another number keeps its node port, and reaches old and new pods", async ({ kube, ns }) => {
+  const at = (port) => ({ ports: [`http=${port}`], expose: "NodePort" });
+  const nodePorts = async () =>
+    (await kube.get(named("Service", ns, "web"))).spec.ports.map(({ nodePort }) => nodePort);
+  await settled(kube, await kube.create(version(ns, "v1", at(80))), "ready");
+  const before = await nodePorts();
+  await kube.apply(version(ns, "v2", at(90)));
+  await expect.poll(() => routes(kube, ns)).toBe("90>v1:80 90>v2:90");
+  expect(await nodePorts()).toEqual(before);
+});
 
 test("a child App that is dropped stays until the pods that used it are gone", async ({ kube, ns }) => {
   await halfway(kube, ns, { services: { cache: { app: { image: IMAGE } } } }, { services: null });

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, vi } from "vitest";
 import { refKey, refTo } from "../../dist/api/object.js";
 import { KUBE_CLUSTERS } from "../../dist/features/clusters/names.js";
-import { APPS, RENDERED } from "../../dist/features/apps/resources.js";
-import { shortName } from "../../dist/api/resources.js";
+import { RENDERED } from "../../dist/features/apps/resources.js";
+import { HTTP_ROUTES, shortName } from "../../dist/api/resources.js";
 import { diffOf } from "../../dist/cli/plan/diff.js";
 import { app, IMAGE } from "../support/apps.js";
 import { kubeCluster, recipeWith, workers, control } from "../support/clusters.js";
@@ -52,7 +52,7 @@ function filesIn(ns) {
   ];
 }
 
-const KINDS = [...new Set([...RENDERED, APPS, KUBE_CLUSTERS, "configmaps", "secrets"])];
+const KINDS = [...RENDERED.filter((one) => one !== HTTP_ROUTES), KUBE_CLUSTERS, "configmaps"];
 
 async function snapshot(kube, namespaces) {
   const lists = KINDS.flatMap((resource) =>

@@ -22,6 +22,8 @@ afterAll(() => sandbox?.stop());
 const says = (source, message) =>
   expect.poll(async () => (await kube.marks(source)).message).toMatch(new RegExp(message));
 const isAbout = (kind) => (request) => !request.isWatch && request.path.includes(`/${kind}`);
+/** The controller renews its Lease, and asks now and then whether the Gateway API has come. */
+const isPeriodic = ({ isLease, path }) => isLease || path === "/apis/gateway.networking.k8s.io";
 const lineOf = ({ method, path }) => `${method} ${path.replace("/api/v1/", "")}`;
 
 /** A controller whose requests do not time out within a test, and a way to learn what something costs it. */
@@ -31,7 +33,7 @@ async function start() {
   const passes = () => metric("pratique_controller_reconcile_duration_seconds_count");
   async function rest() {
     let last;
-    const now = async () => `${await passes()} ${proxy.requests.filter(({ isLease }) => !isLease).length}`;
+    const now = async () => `${await passes()} ${proxy.requests.filter((one) => !isPeriodic(one)).length}`;
     await expect.poll(async () => last === (last = await now()), { interval: 400 }).toBe(true);
   }
   await expect.poll(passes).toBeGreaterThan(0);
@@ -42,7 +44,7 @@ async function start() {
     await rest();
     const requests = proxy.requests
       .slice(seen)
-      .filter((one) => !one.isLease && !one.isWatch && !isAbout("events")(one));
+      .filter((one) => !isPeriodic(one) && !one.isWatch && !isAbout("events")(one));
     return { passes: (await passes()) - before, requests: requests.map(lineOf) };
   }
   return { ...controller, costOf };

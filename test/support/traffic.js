@@ -8,7 +8,7 @@ export async function routes(kube, ns) {
     list(`/api/v1/namespaces/${ns}/pods`),
     list(`/apis/discovery.k8s.io/v1/namespaces/${ns}/endpointslices?labelSelector=kubernetes.io/service-name%3Dweb`),
   ]);
-  const numberOf = (name) => stored?.spec.ports.find((port) => port.name === name)?.port;
+  const numberOf = (name) => stored?.spec.ports.find((port) => (port.name ?? "") === name)?.port;
   const versionOf = ({ name }) => pods.find(({ metadata }) => metadata.name === name)?.metadata.labels.version;
   const routesOf = ({ endpoints, ports }) =>
     (endpoints ?? [])

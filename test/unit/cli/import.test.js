@@ -59,7 +59,11 @@ test.for([
   [[web, object("batch/v1", "Job", "j", { template: template("j") }), shared], 1, "both Deployment/web and Job/j"],
   [[web, pod(), service("web")], 1, "both Deployment/web and Pod/p"],
   [[web, app(undefined, "a", { pod: { labels: { part: "shop" } } }), shared], 1, "both Deployment/web and App/a"],
-  [[web, service("web", {}, { namespace: "other" })], 1, "Service/web: it selects no workload in the files"],
+  [
+    [web, service("web", {}, { namespace: "other" })],
+    1,
+    "Service/web: no pod template in the files has the labels that it selects",
+  ],
   [[web, service("web", { selector: undefined })], 1, "Service/web: it has no selector"],
   [[web, service("web"), service("web")], 1, "Service/web: it is in the files twice"],
   [[web, service("web", { ports: [{ port: "80" }] })], 1, "spec.ports[0].port: must be a whole number"],

@@ -9,6 +9,7 @@ import { TEMPLATE_HASH } from "../ownership.ts";
 import type { Rendered, Request } from "../request.ts";
 import { APPS } from "../resources.ts";
 import { progressOf } from "./jobs.ts";
+import { isOnNodes } from "./traffic.ts";
 
 /** Which of an App's writes are made now. */
 export interface Schedule {
@@ -73,8 +74,9 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
     schedule.errors.push(...(error === undefined ? [] : [error]));
   }
 
-  // A route may lead to a port that only the new pods have.
-  const isStalled = workload && held.has(workload) && first.length > 0;
+  // A route may lead to a port that only the new pods have. It must follow a Service that keeps no old port.
+  const isStalled =
+    workload && held.has(workload) && first.length > 0 && !first.some(({ object }) => isOnNodes(object));
   for (const route of isStalled ? of(INGRESSES, HTTP_ROUTES) : []) held.add(route);
 
   const writes = changes.filter((change) => isWrite(change) && !skipped.has(change));

@@ -94,7 +94,7 @@ function ownersAmong(inputs: Input[], parts: Member<Part>[]): (part: Member<Part
     if (selector.length === 0) return because("it has no selector");
     const [first, second] = selected(ref.namespace, selector);
     if (first && second) return because(`it selects the pods of both ${titleOf(first)} and ${titleOf(second)}`);
-    return first ?? because("it selects no workload in the files");
+    return first ?? because("no pod template in the files has the labels that it selects");
   };
 }
 
