@@ -12,44 +12,47 @@ const onVolume = (ns, source) =>
   consumer(ns, "web", {}, { ...AT_DATA, pod: { volumes: [{ name: "data", ...source }] } });
 const CLAIM = { persistentVolumeClaim: { claimName: "precious" } };
 
-test("adoption is refused where it would leave a second container", async ({ kube, ns }) => {
+test.concurrent("adoption is refused where it would leave a second container", async ({ kube, ns }) => {
   await kube.create(consumer(ns, "web"));
   expect(await refusalOf(kube.create(adopting(ns, { containerName: undefined })))).toEqual({
     spec: containing("write containerName: app"),
   });
 });
 
-test("adoption is refused where the pods would get another volume in place of their data", async ({ kube, ns }) => {
-  await kube.create(onVolume(ns, CLAIM));
-  const swaps = [
-    { volumes: [{ name: "data", path: "/data", size: "1Gi" }] },
-    { mounts: [{ path: "/data", emptyDir: {} }] },
-    { mounts: [{ path: "/other", name: "data", persistentVolumeClaim: { claimName: "other" } }] },
-  ];
-  for (const spec of swaps)
-    expect(await refusalOf(kube.create(adopting(ns, spec)))).toEqual({ spec: containing('the claim "precious"') });
-  const kept = { mounts: [{ path: "/data/", name: "data", ...CLAIM }] };
-  expect(await refusalOf(kube.create(adopting(ns, kept), { dryRun: true }))).toBe("accepted");
-});
+test.concurrent(
+  "adoption is refused where the pods would get another volume in place of their data",
+  async ({ kube, ns }) => {
+    await kube.create(onVolume(ns, CLAIM));
+    const swaps = [
+      { volumes: [{ name: "data", path: "/data", size: "1Gi" }] },
+      { mounts: [{ path: "/data", emptyDir: {} }] },
+      { mounts: [{ path: "/other", name: "data", persistentVolumeClaim: { claimName: "other" } }] },
+    ];
+    for (const spec of swaps)
+      expect(await refusalOf(kube.create(adopting(ns, spec)))).toEqual({ spec: containing('the claim "precious"') });
+    const kept = { mounts: [{ path: "/data/", name: "data", ...CLAIM }] };
+    expect(await refusalOf(kube.create(adopting(ns, kept), { dryRun: true }))).toBe("accepted");
+  },
+);
 
-test("adoption is refused where a default would replace the account, the name label or the Service's type", async ({
-  kube,
-  ns,
-}) => {
-  const theirs = consumer(ns, "web", {}, { pod: { serviceAccountName: "writer" } });
-  theirs.spec.template.metadata.labels["app.kubernetes.io/name"] = "store";
-  await kube.apply([theirs, service(ns, "web", {}, { type: "LoadBalancer", ports: [{ port: 80 }] })]);
-  const refusalFor = (spec) => refusalOf(kube.create(adopting(ns, { ports: [80], ...spec }), { dryRun: true }));
-  expect(await refusalFor()).toEqual({
-    spec: containing("write serviceAccountName: writer"),
-    "spec.ports": containing("write expose: LoadBalancer"),
-  });
-  const given = { serviceAccountName: "writer", expose: "LoadBalancer" };
-  expect(await refusalFor(given)).toEqual({ spec: containing("lose the label app.kubernetes.io/name=store") });
-  expect(await refusalFor({ ...given, pod: { labels: { "app.kubernetes.io/name": "store" } } })).toBe("accepted");
-});
+test.concurrent(
+  "adoption is refused where a default would replace the account, the name label or the Service's type",
+  async ({ kube, ns }) => {
+    const theirs = consumer(ns, "web", {}, { pod: { serviceAccountName: "writer" } });
+    theirs.spec.template.metadata.labels["app.kubernetes.io/name"] = "store";
+    await kube.apply([theirs, service(ns, "web", {}, { type: "LoadBalancer", ports: [{ port: 80 }] })]);
+    const refusalFor = (spec) => refusalOf(kube.create(adopting(ns, { ports: [80], ...spec }), { dryRun: true }));
+    expect(await refusalFor()).toEqual({
+      spec: containing("write serviceAccountName: writer"),
+      "spec.ports": containing("write expose: LoadBalancer"),
+    });
+    const given = { serviceAccountName: "writer", expose: "LoadBalancer" };
+    expect(await refusalFor(given)).toEqual({ spec: containing("lose the label app.kubernetes.io/name=store") });
+    expect(await refusalFor({ ...given, pod: { labels: { "app.kubernetes.io/name": "store" } } })).toBe("accepted");
+  },
+);
 
-test("an adopted workload that is scaled while its template waits keeps its data", async ({ kube, ns }) => {
+test.concurrent("an adopted workload that is scaled while its template waits keeps its data", async ({ kube, ns }) => {
   const theirs = onVolume(ns, { emptyDir: {} });
   await kube.create({ ...theirs, spec: { ...theirs.spec, replicas: 1 } });
   const web = await kube.create(adopting(ns));
@@ -61,21 +64,21 @@ test("an adopted workload that is scaled while its template waits keeps its data
   expect(podOf(await kube.get(theirs))).toMatchObject({ containers: [AT_DATA], volumes: [{ name: "data" }] });
 });
 
-test("an adopted StatefulSet keeps its serviceName, also where that is one of the extra Services", async ({
-  kube,
-  ns,
-}) => {
-  const theirs = await kube.create(consumer(ns, "web", {}, { kind: "StatefulSet", spec: { serviceName: "peers" } }));
-  const web = await kube.create(
-    adopting(ns, { workload: { kind: "StatefulSet" }, extraServices: [{ name: "peers", clusterIP: "None" }] }),
-  );
-  await settled(kube, web);
-  await kube.merge(web, { spec: { image: "web:2" } });
-  await settled(kube, web, "ready");
-  expect((await kube.get(theirs)).spec.serviceName).toBe("peers");
-});
+test.concurrent(
+  "an adopted StatefulSet keeps its serviceName, also where that is one of the extra Services",
+  async ({ kube, ns }) => {
+    const theirs = await kube.create(consumer(ns, "web", {}, { kind: "StatefulSet", spec: { serviceName: "peers" } }));
+    const web = await kube.create(
+      adopting(ns, { workload: { kind: "StatefulSet" }, extraServices: [{ name: "peers", clusterIP: "None" }] }),
+    );
+    await settled(kube, web);
+    await kube.merge(web, { spec: { image: "web:2" } });
+    await settled(kube, web, "ready");
+    expect((await kube.get(theirs)).spec.serviceName).toBe("peers");
+  },
+);
 
-test("what an App repeats and later drops goes, and what it never mentioned stays", async ({ kube, ns }) => {
+test.concurrent("what an App repeats and later drops goes, and what it never mentioned stays", async ({ kube, ns }) => {
   const repeated = {
     env: [{ name: "DEBUG", value: "1" }],
     args: ["--verbose"],
@@ -105,9 +108,9 @@ test("what an App repeats and later drops goes, and what it never mentioned stay
   expect(portsOf(await kube.get(named("Service", ns, "web")))).toEqual(["http=81:8080/TCP"]);
 });
 
-test.for(["Deployment", "StatefulSet"])(
+test.concurrent.for(["Deployment", "StatefulSet"])(
   "a %s that an App repeats is taken over with no restart, even while content is missing, and then follows its content",
-  async (kind, { kube, ns }) => {
+  async (kind, { kube, ns, expect }) => {
     const envFrom = [{ configMapRef: { name: "settings" } }];
     const theirs = await kube.create(consumer(ns, "web", {}, { kind, replicas: 1, envFrom }));
     await untilAvailable(kube, theirs);

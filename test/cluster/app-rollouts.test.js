@@ -23,14 +23,14 @@ const version = (ns, label, spec, minReadySeconds = label === "v2" ? 500 : 0) =>
 async function halfway(kube, ns, before, after) {
   await settled(kube, await kube.create(version(ns, "v1", before)), "ready");
   await kube.apply(version(ns, "v2", after));
-  await expect
-    .poll(async () => (await kube.get(deployment(ns))).status)
-    .toMatchObject({ readyReplicas: 3, updatedReplicas: 1 });
+  await eventually(async () =>
+    expect((await kube.get(deployment(ns))).status).toMatchObject({ readyReplicas: 3, updatedReplicas: 1 }),
+  );
 }
 
 const byVersion = (label) => ({ ports: ["http=80"], service: { selector: { version: label } } });
 
-test.for([
+test.concurrent.for([
   ["a named target", { ports: ["http=80:8080"] }, { ports: ["http=80:9090"] }, "80>v1:8080 80>v2:9090", "80>v2:9090"],
   ["an unnamed target", { ports: ["80:8080"] }, { ports: ["80:9090"] }, "80>v1:8080", "80>v2:9090"],
   ["a port", { ports: ["http=80"] }, { ports: ["http=90"] }, "80>v1:80 80>v2:90 90>v1:80 90>v2:90", "90>v2:90"],
@@ -52,7 +52,7 @@ test.for([
   ["a label that the Service selects", byVersion("v1"), byVersion("v2"), "80>v1:80 80>v2:80", "80>v2:80"],
 ])(
   "while %s changes, traffic reaches each pod where it serves",
-  async ([, before, after, during, atEnd], { kube, ns }) => {
+  async ([, before, after, during, atEnd], { kube, ns, expect }) => {
     await halfway(kube, ns, before, after);
     await expect.poll(() => routes(kube, ns)).toBe(during);
     const web = version(ns, "v2", after, 0);
@@ -67,25 +67,31 @@ test.for([
   },
 );
 
-test("a port that gets another number keeps its node port, and reaches old and new pods", async ({ kube, ns }) => {
-  const at = (port) => ({ ports: [`http=${port}`], expose: "NodePort" });
-  const nodePorts = async () =>
-    (await kube.get(named("Service", ns, "web"))).spec.ports.map(({ nodePort }) => nodePort);
-  await settled(kube, await kube.create(version(ns, "v1", at(80))), "ready");
-  const before = await nodePorts();
-  await kube.apply(version(ns, "v2", at(90)));
-  await expect.poll(() => routes(kube, ns)).toBe("90>v1:80 90>v2:90");
-  expect(await nodePorts()).toEqual(before);
-});
+test.concurrent(
+  "a port that gets another number keeps its node port, and reaches old and new pods",
+  async ({ kube, ns, expect }) => {
+    const at = (port) => ({ ports: [`http=${port}`], expose: "NodePort" });
+    const nodePorts = async () =>
+      (await kube.get(named("Service", ns, "web"))).spec.ports.map(({ nodePort }) => nodePort);
+    await settled(kube, await kube.create(version(ns, "v1", at(80))), "ready");
+    const before = await nodePorts();
+    await kube.apply(version(ns, "v2", at(90)));
+    await expect.poll(() => routes(kube, ns)).toBe("90>v1:80 90>v2:90");
+    expect(await nodePorts()).toEqual(before);
+  },
+);
 
-test("a child App that is dropped stays until the pods that used it are gone", async ({ kube, ns }) => {
-  await halfway(kube, ns, { services: { cache: { app: { image: IMAGE } } } }, { services: null });
-  expect(inventoryOf((await settled(kube, version(ns, "v2", {}))).status)["apps/web-cache"]).toBe("unchanged");
-  await kube.merge(version(ns, "v2", {}), { spec: { workload: null } });
-  await expect.poll(() => kube.get(named("App", ns, "web-cache"))).toBeUndefined();
-});
+test.concurrent(
+  "a child App that is dropped stays until the pods that used it are gone",
+  async ({ kube, ns, expect }) => {
+    await halfway(kube, ns, { services: { cache: { app: { image: IMAGE } } } }, { services: null });
+    expect(inventoryOf((await settled(kube, version(ns, "v2", {}))).status)["apps/web-cache"]).toBe("unchanged");
+    await kube.merge(version(ns, "v2", {}), { spec: { workload: null } });
+    await expect.poll(() => kube.get(named("App", ns, "web-cache"))).toBeUndefined();
+  },
+);
 
-test.for([
+test.concurrent.for([
   ["Deployment", "strategy", "Recreate"],
   ["StatefulSet", "updateStrategy", "OnDelete"],
 ])("a %s's %s can become %s, and go back", async ([kind, field, type], { kube, ns }) => {
@@ -98,31 +104,36 @@ test.for([
   expect(await strategy()).toEqual(first);
 });
 
-test("what is missing holds back the running pods' template, and nothing else", async ({ kube, ns }) => {
-  const job = (name, more) => ({ name, schedule: "@yearly", image: IMAGE, envFrom: [], ...more });
-  const web = await kube.create(app(ns, "web", { cronJobs: [job("old")] }));
-  await settled(kube, web, "ready");
-  const envFrom = [{ configMapRef: { name: "settings" } }];
-  await kube.merge(web, { spec: { image: "web:2", envFrom, ports: [80], scale: { min: 2 }, cronJobs: [job("new")] } });
-  await statusComesTo(kube, web, {
-    state: "updating",
-    pods: "2/2",
-    message: containing("configmap/settings does not"),
-  });
-  await expect
-    .poll(async () => (await allOf(kube, "cronjobs.batch", ns)).map(({ metadata }) => metadata.name))
-    .toEqual(["web-new"]);
-  expect([await imageOf(kube, ns), portsOf(await kube.get(named("Service", ns, "web")))]).toEqual([
-    IMAGE,
-    ["80-tcp=80:80/TCP"],
-  ]);
+test.concurrent(
+  "what is missing holds back the running pods' template, and nothing else",
+  async ({ kube, ns, expect }) => {
+    const job = (name, more) => ({ name, schedule: "@yearly", image: IMAGE, envFrom: [], ...more });
+    const web = await kube.create(app(ns, "web", { cronJobs: [job("old")] }));
+    await settled(kube, web, "ready");
+    const envFrom = [{ configMapRef: { name: "settings" } }];
+    await kube.merge(web, {
+      spec: { image: "web:2", envFrom, ports: [80], scale: { min: 2 }, cronJobs: [job("new")] },
+    });
+    await statusComesTo(kube, web, {
+      state: "updating",
+      pods: "2/2",
+      message: containing("configmap/settings does not"),
+    });
+    await expect
+      .poll(async () => (await allOf(kube, "cronjobs.batch", ns)).map(({ metadata }) => metadata.name))
+      .toEqual(["web-new"]);
+    expect([await imageOf(kube, ns), portsOf(await kube.get(named("Service", ns, "web")))]).toEqual([
+      IMAGE,
+      ["80-tcp=80:80/TCP"],
+    ]);
 
-  await kube.create(configMap(ns, "settings"));
-  await settled(kube, web, "ready");
-  expect(await imageOf(kube, ns)).toBe("web:2");
-});
+    await kube.create(configMap(ns, "settings"));
+    await settled(kube, web, "ready");
+    expect(await imageOf(kube, ns)).toBe("web:2");
+  },
+);
 
-test("content rolls the pods by any route, but for keys that a subPath hides", async ({ kube, ns }) => {
+test.concurrent("content rolls the pods by any route, but for keys that a subPath hides", async ({ kube, ns }) => {
   const maps = await Promise.all(["patched", "hidden"].map((name) => kube.create(configMap(ns, name))));
   const patch = [
     {
@@ -146,7 +157,7 @@ test("content rolls the pods by any route, but for keys that a subPath hides", a
   expect(await restartedBy(kube, deployment(ns), () => kube.merge(maps[0], { data: { key: "value" } }))).toBe(first);
 });
 
-test("a claim that someone has grown keeps its size, and the App goes on", async ({ kube, ns }) => {
+test.concurrent("a claim that someone has grown keeps its size, and the App goes on", async ({ kube, ns }) => {
   const storage = { provisioner: "disk.example.com", allowVolumeExpansion: true };
   await kube.create(manifest("storage.k8s.io/v1", "StorageClass", undefined, ns, {}, storage));
   const volumes = [{ name: "data", path: "/data", size: "1Gi", storageClassName: ns }];
@@ -162,7 +173,7 @@ test("a claim that someone has grown keeps its size, and the App goes on", async
   expect((await kube.get(claim)).spec.resources.requests.storage).toBe("2Gi");
 });
 
-test.for([
+test.concurrent.for([
   ["Pratique's label", {}],
   ["none of Pratique's", { kind: "StatefulSet", selector: { matchLabels: { app: "web" } } }],
 ])("status says why a pod with %s is not ready, and follows it", async ([, workload], { kube, ns }) => {
@@ -178,7 +189,7 @@ test.for([
   await statusComesTo(kube, web, { message: containing(`pod/${pod.metadata.name}: container "web" cannot pull`) });
 });
 
-test("status names the quota that refuses a StatefulSet's pods, or a Job's", async ({ kube, ns }) => {
+test.concurrent("status names the quota that refuses a StatefulSet's pods, or a Job's", async ({ kube, ns }) => {
   await quotaOfNo(
     kube,
     "pods",
@@ -192,14 +203,17 @@ test("status names the quota that refuses a StatefulSet's pods, or a Job's", asy
   for (const one of apps) await statusComesTo(kube, one, { message: containing("exceeded quota") });
 });
 
-test("kubectl rollout undo is warned of, put back whole, and leaves an Event", async ({ kube, ns }) => {
-  const web = await kube.create(app(ns, "web", { env: [{ name: "OLD", value: "1" }] }));
-  await settled(kube, web, "ready");
-  await kube.merge(web, { spec: { image: "web:2", env: null } });
-  await settled(kube, web, "ready");
-  const rollout = async (verb) => (await ok(kube.kubectl(["rollout", verb, "deployment/web", "-n", ns]))).stderr;
-  expect(await rollout("undo")).toMatch(/^Warning: .*change the App instead/);
-  await expect.poll(() => kube.events(deployment(ns))).toEqual([containing("RollbackReverted")]);
-  const [{ image, env }] = podOf(await kube.get(deployment(ns))).containers;
-  expect([image, env, await rollout("restart")]).toEqual(["web:2", undefined, ""]);
-});
+test.concurrent(
+  "kubectl rollout undo is warned of, put back whole, and leaves an Event",
+  async ({ kube, ns, expect }) => {
+    const web = await kube.create(app(ns, "web", { env: [{ name: "OLD", value: "1" }] }));
+    await settled(kube, web, "ready");
+    await kube.merge(web, { spec: { image: "web:2", env: null } });
+    await settled(kube, web, "ready");
+    const rollout = async (verb) => (await ok(kube.kubectl(["rollout", verb, "deployment/web", "-n", ns]))).stderr;
+    expect(await rollout("undo")).toMatch(/^Warning: .*change the App instead/);
+    await expect.poll(() => kube.events(deployment(ns))).toEqual([containing("RollbackReverted")]);
+    const [{ image, env }] = podOf(await kube.get(deployment(ns))).containers;
+    expect([image, env, await rollout("restart")]).toEqual(["web:2", undefined, ""]);
+  },
+);
