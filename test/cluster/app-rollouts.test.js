@@ -59,10 +59,11 @@ test.concurrent.for([
     await kube.apply(web);
     await settled(kube, web, "ready");
     await expect.poll(() => routes(kube, ns)).toBe(atEnd);
-    const stored = await kube.get(named("Service", ns, "web"));
-    expect([portsOf(stored), Object.keys(stored.spec.selector)]).toEqual([
-      [expect.stringMatching(/0\/TCP$/)],
-      [expect.any(String)],
+    const { ports, selector } = (await kube.get(named("Service", ns, "web"))).spec;
+    const target = after.service?.ports?.[0].targetPort ?? Number(atEnd.split(":")[1]);
+    expect([ports, selector]).toEqual([
+      [expect.objectContaining({ targetPort: target })],
+      after.service?.selector ?? { "pratique.dev/app": "web" },
     ]);
   },
 );
