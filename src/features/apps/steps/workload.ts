@@ -109,7 +109,7 @@ function ownFieldsOf(
       under(["spec", "volumeClaimTemplates", i], [...one.origins, derived([], one.path)]),
     );
     // It cannot change, and one that is taken over may name any Service, or none. To lose that Service is refused.
-    const stored = live && String(valueAt(live.spec, "serviceName") ?? "");
+    const stored = live && ((valueAt(live.spec, "serviceName") as string | undefined) ?? "");
     const isDropped = (name: string): boolean =>
       inventoryOf(request.app).has(keyOf({ resource: SERVICES, name })) &&
       !request.ownServices.some((one) => one.name === name);
