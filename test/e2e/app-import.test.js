@@ -79,7 +79,7 @@ test("a running application is imported, changes its port and migrates, with its
   expect((await pods()).map(({ metadata }) => metadata.uid)).toEqual([first.uid]);
 
   async function change(spec) {
-    await kube.merge(web, { spec });
+    await ok(kube.kubectl(["patch", "app/web", "-n", ns, "--type=merge", "-p", JSON.stringify({ spec })]));
     await settled(kube, web, "ready");
     await expect.poll(pods).toHaveLength(1);
   }
