@@ -119,9 +119,10 @@ export class Request {
   }
 
   refuse(code: Code, path: Path, message: string): void {
+    if (this.hasEnoughErrors) return;
     // Jobs share fields with the App, so the same error can come many times.
     const line = lineOf({ path, message });
-    if (!this.hasEnoughErrors && !this.#refused.has(line)) this.errors.push({ code, path, message });
+    if (!this.#refused.has(line)) this.errors.push({ code, path, message });
     this.#refused.add(line);
   }
 

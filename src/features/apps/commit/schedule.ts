@@ -47,20 +47,19 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
   const of = (...resources: string[]): Change[] =>
     changes.filter((one) => resources.includes(one.desired.ref.resource));
   const workload = changes.find((_, i) => desired[i] === rendered);
+  const jobs = of(JOBS);
   // A child may be what brings the rest.
   const held = new Set(
-    changes
-      .filter((_, i) => desired[i]?.isHeld ?? false)
-      .concat(isAllHeld ? changes.filter((one) => !of(APPS).includes(one)) : []),
+    changes.filter((one, i) => desired[i]?.isHeld || (isAllHeld && one.desired.ref.resource !== APPS)),
   );
   const schedule = { waits: new Array<string>(), errors: new Array<string>() };
   const skipped = new Set<Change>();
 
   if (setting.isPreview) {
-    for (const job of isRolledOut(workload) ? of(JOBS) : []) skipped.add(job);
+    for (const job of isRolledOut(workload) ? jobs : []) skipped.add(job);
   } else {
-    const { isPending, next, wait, error } = await progressOf(request, isRolledOut(workload) ? [] : of(JOBS));
-    for (const job of of(JOBS)) if (job !== next) skipped.add(job);
+    const { isPending, next, wait, error } = await progressOf(request, isRolledOut(workload) ? [] : jobs);
+    for (const job of jobs) if (job !== next) skipped.add(job);
     const starting = of(...TEMPLATED).filter((one) => one.action === "create" && !skipped.has(one));
     const unready = starting.length > 0 ? awaited(request) : [];
     for (const change of unready.length > 0 ? starting : []) held.add(change);
@@ -69,7 +68,7 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
     // A cron job may run the same code as the pods.
     for (const change of isPending ? [...(workload ? [workload] : []), ...of(CRON_JOBS)] : []) held.add(change);
     if (next && workload) next.desired.debounce = workload.desired.debounce;
-    if (workload && of(JOBS).length > 0) workload.desired.debounce = undefined;
+    if (workload && jobs.length > 0) workload.desired.debounce = undefined;
     schedule.waits.push(...unready, ...(wait === undefined ? [] : [wait]));
     schedule.errors.push(...(error === undefined ? [] : [error]));
   }

@@ -50,16 +50,17 @@ export const claimMounts = (request: Request): Mount[] =>
   });
 
 /** The fields of a volumeMount. Any other in `mounts` is the volume's. */
-export const MOUNT_FIELDS = ["readOnly", "recursiveReadOnly", "subPath", "subPathExpr", "mountPropagation"];
+const MOUNT_FIELDS = ["readOnly", "recursiveReadOnly", "subPath", "subPathExpr", "mountPropagation"];
 
 function volumeMounts(request: Request, { mounts = [] }: Container, at: Path, prefix: string): Mount[] {
+  const claims = claimMounts(request);
   return mounts.map(({ path: mountPath, name: given, ...rest }, i) => {
     const path = [...at, "mounts", i];
     const fields = Object.entries(rest);
     const source = fields.filter(([field]) => !MOUNT_FIELDS.includes(field));
     if (source.length === 0 && given === undefined)
       request.refuse("required", path, "needs a source, such as emptyDir: {}, or the name of a volume");
-    const claim = claimMounts(request)[request.spec.volumes?.findIndex(({ name }) => name === given) ?? -1];
+    const claim = claims[request.spec.volumes?.findIndex(({ name }) => name === given) ?? -1];
     const name = (source.length === 0 ? claim?.mount.name : undefined) ?? given ?? `${prefix}mount-${i}`;
     const volume = source.length > 0 || given === undefined ? { name, ...Object.fromEntries(source) } : undefined;
     const mount = { name, mountPath, ...Object.fromEntries(fields.filter(([field]) => MOUNT_FIELDS.includes(field))) };
