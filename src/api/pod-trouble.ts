@@ -1,7 +1,7 @@
 import type { V1ContainerStatus } from "@kubernetes/client-node";
-import { valueAt } from "./json.ts";
 import { isTerminating, nameOf, type KubeObject } from "./object.ts";
 import { EVENTS, type PODS } from "./resources.ts";
+import { counted } from "./rollout.ts";
 import { clip, quote } from "./text.ts";
 import { workloadSpec, type Json, type Pod } from "./types.ts";
 import type { FieldsOf, View } from "./view.ts";
@@ -49,13 +49,14 @@ const troubleOnly: FieldsOf<typeof PODS> = (pod) => ({
 
 /** Whether the controller of a StatefulSet, a DaemonSet or a Job should have made a pod by now, and has not. */
 export function lacksPods(workload: KubeObject): boolean {
-  const counted = (field: string): number => Number(valueAt(workload.status, field) ?? 0);
-  if (workload.kind === "Job") return counted("active") + counted("failed") + counted("succeeded") === 0;
-  if (workload.kind === "DaemonSet") return counted("currentNumberScheduled") < counted("desiredNumberScheduled");
-  const made = counted("replicas");
+  if (workload.kind === "Job")
+    return counted(workload, "active") + counted(workload, "failed") + counted(workload, "succeeded") === 0;
+  if (workload.kind === "DaemonSet")
+    return counted(workload, "currentNumberScheduled") < counted(workload, "desiredNumberScheduled");
+  const made = counted(workload, "replicas");
   return (
     workload.kind === "StatefulSet" &&
-    made === counted("readyReplicas") &&
+    made === counted(workload, "readyReplicas") &&
     made < (workloadSpec(workload).replicas ?? 1)
   );
 }

@@ -9,7 +9,7 @@ import { isOf, workloadSpec, type Deployment, type Json } from "./types.ts";
 const isFailure = ({ type, status }: Json<V1DeploymentCondition>): boolean =>
   (type === "ReplicaFailure" && status === "True") || (type === "Progressing" && status === "False");
 
-const counted = ({ status }: KubeObject, field: string): number => Number(valueAt(status, field) ?? 0);
+export const counted = ({ status }: KubeObject, field: string): number => Number(valueAt(status, field) ?? 0);
 
 export const isObserved = (workload: KubeObject): boolean =>
   counted(workload, "observedGeneration") >= (workload.metadata.generation ?? 1);

@@ -33,6 +33,9 @@ export function firstFew(items: string[], limit: number, separator = ", "): stri
 export const either = (words: readonly string[]): string =>
   [words.slice(0, -1).join(", "), ...words.slice(-1)].filter(Boolean).join(" or ");
 
+/** As `either`, or of many words the first few. */
+export const eitherOrFirstFew = (words: string[]): string => (words.length > 5 ? firstFew(words, 5) : either(words));
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** Orders by code unit, which is the same on every machine. */

@@ -1,6 +1,14 @@
 import { isMarked } from "./annotation.ts";
-import { controllerOf, hasEnded, nameOf, type KubeObject, type PartialObjectMetadata } from "./object.ts";
-import { PODS } from "./resources.ts";
+import {
+  controllerOf,
+  hasEnded,
+  nameOf,
+  refTo,
+  type KubeObject,
+  type PartialObjectMetadata,
+  type Ref,
+} from "./object.ts";
+import { DEPLOYMENTS, PODS, resourceOf } from "./resources.ts";
 import { requirementsOf } from "./selector.ts";
 import { compareText } from "./text.ts";
 import { workloadSpec, type Pod } from "./types.ts";
@@ -10,11 +18,12 @@ import { found, getEach, type FieldsOf, type Found, type Unknown, type View } fr
 const MAX_READ = 100;
 
 /** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
-function isPodOf(workload: KubeObject, pod: PartialObjectMetadata): boolean {
-  const [owner, hash] = [controllerOf(pod), pod.metadata.labels?.["pod-template-hash"] ?? ""];
-  return workload.kind === "Deployment"
-    ? owner?.kind === "ReplicaSet" && owner.name === `${nameOf(workload)}-${hash}`
-    : owner?.kind === workload.kind && owner.name === nameOf(workload);
+export function isPodOf(workload: Ref, pod: PartialObjectMetadata): boolean {
+  const owner = controllerOf(pod);
+  if (!owner) return false;
+  if (workload.resource !== DEPLOYMENTS) return resourceOf(owner) === workload.resource && owner.name === workload.name;
+  const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
+  return owner.kind === "ReplicaSet" && owner.name === `${workload.name}-${hash}`;
 }
 
 interface ListOptions {
@@ -37,11 +46,11 @@ export async function listPods(
 ): Promise<Found<PartialObjectMetadata[]> | Unknown> {
   const { selector = {}, template } = workloadSpec(workload);
   const { live = !isMarked({ metadata: template?.metadata ?? {} }) } = options;
-  const { namespace } = workload.metadata;
-  const pods = await view.list({ resource: PODS, namespace, labels: requirementsOf(selector), live });
+  const ref = refTo(resourceOf(workload), workload);
+  const pods = await view.list({ resource: PODS, namespace: ref.namespace, labels: requirementsOf(selector), live });
   if (pods.is === "unknown") return pods;
   const ageOf = (pod: PartialObjectMetadata): string => `${pod.metadata.creationTimestamp ?? ""} ${nameOf(pod)}`;
-  return found(pods.value.filter((pod) => isPodOf(workload, pod)).sort((a, b) => compareText(ageOf(a), ageOf(b))));
+  return found(pods.value.filter((pod) => isPodOf(ref, pod)).sort((a, b) => compareText(ageOf(a), ageOf(b))));
 }
 
 /** Those pods, with the fields that the caller looks at. */

@@ -1,3 +1,4 @@
+import { groupBy } from "../api/group-by.ts";
 import { STATES, type State } from "../api/health.ts";
 import { LOCAL } from "../api/object.ts";
 import { clip, compareText, printable } from "../api/text.ts";
@@ -80,12 +81,9 @@ export function painted({ label, state, message }: Row, width: number, look: Loo
 
 /** Sorted nodes as a tree for each namespace, the one with the worst node first. */
 export function render(nodes: TreeNode[], look: Look): string {
-  const byTitle = new Map<string, TreeNode[]>();
-  for (const node of nodes) {
-    const { cluster = LOCAL, namespace = "(cluster)" } = node;
-    const title = printable(cluster === LOCAL ? namespace : `${cluster}/${namespace}`);
-    if (!byTitle.get(title)?.push(node)) byTitle.set(title, [node]);
-  }
+  const byTitle = groupBy(nodes, ({ cluster = LOCAL, namespace = "(cluster)" }) =>
+    printable(cluster === LOCAL ? namespace : `${cluster}/${namespace}`),
+  );
   const trees = [...byTitle].map(([title, members]) => ({ title, rows: rowsOf(members, "") }));
   const labels = trees.flatMap(({ rows }) => rows.map(({ label }) => label));
   const width = labels.reduce((widest, { length }) => Math.max(widest, Math.min(length, 60)), 0);

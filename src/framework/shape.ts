@@ -40,3 +40,7 @@ export function misshapen(schema: z.ZodType, issue: z.core.$ZodIssue): Problem[]
   if (issue.input === undefined) return [{ code: "required", path, message: "is required" }];
   return [{ code: "invalid-value", path, message: shapeWanted(schema, issue) }];
 }
+
+/** The same, or for any other issue this message. */
+export const problemsOf = (schema: z.ZodType, issue: z.core.$ZodIssue, message = issue.message): Problem[] =>
+  misshapen(schema, issue) ?? [{ code: "invalid-value", path: pathOfIssue(issue), message }];

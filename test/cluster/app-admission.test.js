@@ -1,12 +1,11 @@
 import { join } from "node:path";
 import { expect } from "vitest";
 import { dryRun as tryOut } from "../../dist/kube/dry-run.js";
-import { app, bundle, IMAGE, named, refusalOf, settled, statusOf } from "../support/apps.js";
+import { app, bundle, containing, IMAGE, named, refusalOf, settled, statusOf } from "../support/apps.js";
 import { may, namespacesUnder, quotaOfNo, test, userWith } from "../support/fixtures.js";
 import { connect, ok, refOf } from "../support/kube.js";
 import { service } from "../support/objects.js";
 
-const containing = (text) => expect.stringContaining(text);
 const dryRun = (kube, object) => refusalOf(kube.create(object, { dryRun: true }));
 
 async function warningsOn(kube, object, change = { do: "create", object }) {

@@ -1,11 +1,10 @@
 import { expect } from "vitest";
-import { app, IMAGE, named, podOf, refusalOf, settled, statusComesTo } from "../support/apps.js";
+import { app, containing, IMAGE, named, podOf, refusalOf, settled, statusComesTo } from "../support/apps.js";
 import { test } from "../support/fixtures.js";
 import { configMap, portsOf, service } from "../support/objects.js";
 import { consumer, restartedBy, templatesOf } from "../support/restarts.js";
 import { untilAvailable } from "../support/rollouts.js";
 
-const containing = (text) => expect.stringContaining(text);
 const adopting = (ns, spec) => app(ns, "web", { containerName: "app", ...spec }, { adopt: "always" });
 const AT_DATA = { volumeMounts: [{ name: "data", mountPath: "/data/" }] };
 const onVolume = (ns, source) =>

@@ -1,11 +1,21 @@
 import { expect } from "vitest";
-import { app, IMAGE, inventoryOf, named, podOf, refusalOf, settled, statusOf, unadmitted } from "../support/apps.js";
+import {
+  app,
+  containing,
+  IMAGE,
+  inventoryOf,
+  named,
+  podOf,
+  refusalOf,
+  settled,
+  statusOf,
+  unadmitted,
+} from "../support/apps.js";
 import { eventually } from "../support/clusters.js";
 import { quotaOfNo, test } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
 import { configMap, manifest, portsOf, secret, service, workload } from "../support/objects.js";
 
-const containing = (text) => expect.stringContaining(text);
 const NO_PODS = { scale: { min: 0 } };
 const JOB = { name: "report", schedule: "@yearly" };
 

@@ -1,9 +1,8 @@
 import { expect } from "vitest";
-import { allOf, app, IMAGE, named, podOf, runOf, settled, statusComesTo } from "../support/apps.js";
+import { allOf, app, containing, IMAGE, named, podOf, runOf, settled, statusComesTo } from "../support/apps.js";
 import { test } from "../support/fixtures.js";
 import { listOf, ok } from "../support/kube.js";
 
-const containing = (text) => expect.stringContaining(text);
 const MIGRATE = { name: "migrate", command: ["migrate"], workload: { backoffLimit: 0 } };
 const imageIn = async (kube, object, pick = (stored) => stored) => {
   const stored = await kube.get(object);

@@ -1,8 +1,6 @@
 import { expect, onTestFinished } from "vitest";
-import { app, IMAGE, named, podOf, profile, refusalOf, settled, statusComesTo } from "../support/apps.js";
+import { app, containing, IMAGE, named, podOf, profile, refusalOf, settled, statusComesTo } from "../support/apps.js";
 import { may, tenantWith, test } from "../support/fixtures.js";
-
-const containing = (text) => expect.stringContaining(text);
 
 /** A profile for the test's namespace alone. */
 async function profileFor(kube, ns, name, spec) {

@@ -1,12 +1,22 @@
 import fc from "fast-check";
 import { expect } from "vitest";
 import { specAfterApply } from "../../dist/features/apps/admission/applied-spec.js";
-import { app, bundle, IMAGE, named, podOf, refusalOf, settled, statusOf, unadmitted } from "../support/apps.js";
+import {
+  app,
+  bundle,
+  containing,
+  IMAGE,
+  named,
+  podOf,
+  refusalOf,
+  settled,
+  statusOf,
+  unadmitted,
+} from "../support/apps.js";
 import { may, tenantWith, test } from "../support/fixtures.js";
 import { ok, refOf } from "../support/kube.js";
 import { service, workload } from "../support/objects.js";
 
-const containing = (text) => expect.stringContaining(text);
 const APPS = may("pratique.dev", "apps");
 const ALL_BUT_DEPLOYMENTS = [APPS, may("batch", "cronjobs"), may("", "serviceaccounts"), may("", "services")];
 const cronJobs = [{ name: "tidy", schedule: "0 3 * * *", image: IMAGE }];

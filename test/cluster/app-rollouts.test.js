@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { allOf, app, IMAGE, inventoryOf, named, podOf, settled, statusComesTo } from "../support/apps.js";
+import { allOf, app, containing, IMAGE, inventoryOf, named, podOf, settled, statusComesTo } from "../support/apps.js";
 import { eventually } from "../support/clusters.js";
 import { quotaOfNo, test } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
@@ -7,7 +7,6 @@ import { configMap, manifest, portsOf } from "../support/objects.js";
 import { hashOn, restartedBy } from "../support/restarts.js";
 import { routes } from "../support/traffic.js";
 
-const containing = (text) => expect.stringContaining(text);
 const deployment = (ns) => named("Deployment", ns, "web");
 const imageOf = async (kube, ns) => podOf(await kube.get(deployment(ns))).containers[0].image;
 

@@ -1,11 +1,10 @@
 import { expect } from "vitest";
-import { app, named, podOf, refusalOf, settled, statusComesTo } from "../support/apps.js";
+import { app, containing, named, podOf, refusalOf, settled, statusComesTo } from "../support/apps.js";
 import { test } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
 import { secret } from "../support/objects.js";
 import { templatesOf } from "../support/restarts.js";
 
-const containing = (text) => expect.stringContaining(text);
 const SPEC = {
   secrets: { db: { keys: ["password", "salt"], length: 40 } },
   env: [{ name: "P", value: "@{secrets.db.password}" }],

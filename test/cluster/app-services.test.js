@@ -1,9 +1,8 @@
 import { expect } from "vitest";
-import { app, bundle, IMAGE, inventoryOf, named, podOf, settled, statusOf } from "../support/apps.js";
+import { app, bundle, containing, IMAGE, inventoryOf, named, podOf, settled, statusOf } from "../support/apps.js";
 import { may, namespacesUnder, test } from "../support/fixtures.js";
 import { manifest, secret, service } from "../support/objects.js";
 
-const containing = (text) => expect.stringContaining(text);
 const NO_PODS = { scale: { min: 0 } };
 const servicesOf = (kube, object) => expect.poll(async () => (await statusOf(kube, object)).services);
 const envOf = async (kube, ns, name) => podOf(await kube.get(named("Deployment", ns, name))).containers[0].env;

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import {
   app,
+  containing,
   IMAGE,
   inventoryOf,
   named,
@@ -14,7 +15,6 @@ import { may, tenantWith, test, userWith } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
 import { portsOf } from "../support/objects.js";
 
-const containing = (text) => expect.stringContaining(text);
 const STATEFUL = { kind: "StatefulSet" };
 const VOLUMES = [{ name: "data", path: "/data", size: "1Gi" }];
 const job = (more) => ({ name: "job", ...more });

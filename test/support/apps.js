@@ -66,6 +66,8 @@ export const podOf = (deployment) => deployment.spec.template.spec;
 /** What admission finds in a write of an App, before it asks the API server anything. */
 export const reviewApp = (input) => review(suiteOf([apps(DEFAULTS)]), input);
 
+export const containing = (text) => expect.stringContaining(text);
+
 /** Waits until an App's status matches. */
 export const statusComesTo = (kube, object, status) =>
   eventually(async () => expect(await statusOf(kube, object)).toMatchObject(status));

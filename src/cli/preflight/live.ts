@@ -1,3 +1,4 @@
+import { groupBy } from "../../api/group-by.ts";
 import { count } from "../../api/text.ts";
 import type { Query, Unknown } from "../../api/view.ts";
 import type { Preflight, Reader } from "../../framework/preflight.ts";
@@ -35,11 +36,7 @@ export function readersFor(client: Client, preflight: Preflight): () => Reader {
 export function withUncheckedOnce(items: Item[]): Item[] {
   const isUnchecked = ({ code, message }: Item): boolean =>
     code === "unchecked" && message.startsWith("preflight could not");
-  const groups = new Map<string, Item[]>();
-  for (const item of items.filter(isUnchecked)) {
-    const [what = ""] = item.message.split(": ", 1);
-    if (!groups.get(what)?.push(item)) groups.set(what, [item]);
-  }
+  const groups = groupBy(items.filter(isUnchecked), ({ message }) => message.split(": ", 1)[0] ?? "");
   const summaries = [...groups].flatMap(([what, group]): Item[] => {
     const [first] = group;
     if (!first || group.length === 1) return group;

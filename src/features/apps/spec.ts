@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { isRecord, valueAt, withoutNulls } from "../../api/json.ts";
 import { MAX_SHOWN, type Problem } from "../../framework/finding.ts";
-import { misshapen, pathOfIssue } from "../../framework/shape.ts";
+import { problemsOf } from "../../framework/shape.ts";
 import { MAX_VALUES, sizeOf, TOO_LARGE, type Budget } from "./budget.ts";
 import { Spec } from "./schema/app.ts";
 
@@ -15,7 +15,7 @@ const isReplicas = ({ path, message }: Problem): boolean => path.at(-1) === "rep
 function remarksOn(issue: z.core.$ZodIssue): Problem[] {
   const shapes = issue.code === "invalid_union" && issue.errors.length > 2 ? ", or a port in Kubernetes' shape" : "";
   const message = issue.code === "invalid_union" ? `must be a whole number or a string${shapes}` : issue.message;
-  return (misshapen(Spec, issue) ?? [{ code: "invalid-value", path: pathOfIssue(issue), message }]).map((remark) =>
+  return problemsOf(Spec, issue, message).map((remark) =>
     isReplicas(remark) ? { ...remark, message: "unknown field; the number of pods is scale.min" } : remark,
   );
 }

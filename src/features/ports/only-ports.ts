@@ -3,7 +3,7 @@ import type { KubeObject, Ref } from "../../api/object.ts";
 import { portList } from "../../api/port-list.ts";
 import { shortName } from "../../api/resources.ts";
 import { defaultName, portKey, type ServicePort } from "../../api/service-ports.ts";
-import { either, firstFew, quote } from "../../api/text.ts";
+import { eitherOrFirstFew, firstFew, quote } from "../../api/text.ts";
 import { isDnsLabel, listOf, refuse, type Parsed } from "../../api/values.ts";
 import { error, type Finding } from "../../framework/finding.ts";
 import { EXPOSE, exposes, OPEN_PORTS, PORTS_FROM, workloadOf } from "./annotations.ts";
@@ -46,8 +46,7 @@ export function unmatchedIn(service: KubeObject, workload: Ref, ports: ServicePo
   if (!unmatched?.length) return undefined;
   const words = unmatched.map(({ word }) => quote(word));
   const all = ports.map((port) => (port.name === defaultName(port) ? "" : `${port.name ?? ""}=`) + portKey(port));
-  const lacking = words.length > 5 ? firstFew(words, 5) : either(words);
-  return `${shortName(workload)} has no port ${lacking} (it has ${firstFew(all, 10) || "none"})`;
+  return `${shortName(workload)} has no port ${eitherOrFirstFew(words)} (it has ${firstFew(all, 10) || "none"})`;
 }
 
 export function checkOnlyPorts(ref: Ref, service: KubeObject): Finding[] {

@@ -1,6 +1,6 @@
 import { has, textOf } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
-import { DEPLOYMENTS, resourceOf, PODS, REPLICA_SETS, shortName } from "../../api/resources.ts";
+import { DEPLOYMENTS, PODS, REPLICA_SETS, shortName } from "../../api/resources.ts";
 import {
   controllerOf,
   hasEnded,
@@ -16,19 +16,11 @@ import { compareText } from "../../api/text.ts";
 import type { Pod } from "../../api/types.ts";
 import type { Parsed } from "../../api/values.ts";
 import { found, getAll, type FieldsOf, type Found, type Unknown, type View } from "../../api/view.ts";
+import { isPodOf } from "../../api/workload-pods.ts";
 import type { Context } from "../../framework/feature.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 import { isSealedFor } from "./pod-seal.ts";
 import { openings, podsOf, routeOf, templateOf } from "./workload-ports.ts";
-
-/** Leaves out the pods of other controllers that have the same labels. It goes by names, so it proves nothing. */
-function mayBePodOf(workload: Ref, pod: PartialObjectMetadata): boolean {
-  const owner = controllerOf(pod);
-  if (!owner) return true;
-  if (workload.resource !== DEPLOYMENTS) return resourceOf(owner) === workload.resource && owner.name === workload.name;
-  const hash = pod.metadata.labels?.["pod-template-hash"] ?? "";
-  return owner.kind === "ReplicaSet" && owner.name === `${workload.name}-${hash}`;
-}
 
 /** Whether the workload made and controls the pod, or someone created the pod by name and so passed admission. */
 async function mayKeepOpen(view: View, ref: Ref, workload: KubeObject, pod: Pod): Promise<Found<boolean> | Unknown> {
@@ -100,7 +92,7 @@ export async function allPortsOf(
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
   const query = { resource: PODS, namespace: ref.namespace, labels: abridged(labels) } as const;
   const wanted = (pod: PartialObjectMetadata): boolean =>
-    has(OPEN_PORTS, pod) && !isTerminating(pod) && mayBePodOf(ref, pod);
+    has(OPEN_PORTS, pod) && !isTerminating(pod) && (!controllerOf(pod) || isPodOf(ref, pod));
   const pods = await getAll(view, query, { wanted, fieldsOf: portFields });
   if (pods.is === "unknown") return pods;
 

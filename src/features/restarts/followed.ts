@@ -1,4 +1,5 @@
 import { isReplica, OWNED_BY, valueOf } from "../../api/annotation.ts";
+import { groupBy } from "../../api/group-by.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { needsOf, type Reference } from "../../api/pod-references.ts";
 import type { PodSpec } from "../../api/pod-template.ts";
@@ -34,12 +35,10 @@ const listOn = (workload: KubeObject): RestartList | undefined =>
 
 /** What new pods need of each ConfigMap and Secret. They start without a Secret for pulling images. */
 export function needsByObject(workload: KubeObject): Map<string, Reference[]> {
-  const byTitle = new Map<string, Reference[]>();
-  for (const need of needsOf(podOf(workload))) {
-    if (![CONFIG_MAPS, SECRETS].includes(need.resource) || need.by === "imagePullSecrets") continue;
-    if (!byTitle.get(shortName(need))?.push(need)) byTitle.set(shortName(need), [need]);
-  }
-  return byTitle;
+  const needs = needsOf(podOf(workload)).filter(
+    ({ resource, by }) => [CONFIG_MAPS, SECRETS].includes(resource) && by !== "imagePullSecrets",
+  );
+  return groupBy(needs, shortName);
 }
 
 /** Nothing if the workload has not opted in. */

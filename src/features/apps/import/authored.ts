@@ -2,10 +2,10 @@ import { edit } from "../../../api/content.ts";
 import { isRecord, parseJsonOrNothing, valueAt, withValueAt } from "../../../api/json.ts";
 import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
 import { RESTARTED_AT } from "../../../api/rollout.ts";
+import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
 import { MANAGED_BY } from "../ownership.ts";
-import { cpuMetrics, withoutBlanks, withoutDefaults, type Fields } from "./defaults.ts";
-
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+import { cpuMetrics } from "../steps/autoscaler.ts";
+import { withoutBlanks, withoutDefaults, type Fields } from "./defaults.ts";
 
 const SERVER_SET = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
 

@@ -1,4 +1,5 @@
 import { isRecord, sameJson, valueAt } from "../../../api/json.ts";
+import { cpuMetrics } from "../steps/autoscaler.ts";
 
 export type Fields = Record<string, unknown>;
 
@@ -147,10 +148,6 @@ const statefulStrategy: Strip = (strategy, parent) =>
     : BY_PARTITION(strategy, parent) && strategy;
 
 const per15s = (type: string, value: number): object => ({ type, value, periodSeconds: 15 });
-
-export const cpuMetrics = (averageUtilization: unknown): object[] => [
-  { type: "Resource", resource: { name: "cpu", target: { type: "Utilization", averageUtilization } } },
-];
 
 const SPECS: Record<string, (spec: unknown) => unknown> = {
   Deployment: kept({

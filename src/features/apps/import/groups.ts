@@ -1,3 +1,4 @@
+import { groupBy } from "../../../api/group-by.ts";
 import { isTerminating, refKey, type Ref } from "../../../api/object.ts";
 import { AUTOSCALERS, BUILT_IN, DISRUPTION_BUDGETS, resourceOf, SERVICES } from "../../../api/resources.ts";
 import { WORKLOADS } from "../../../api/resources.ts";
@@ -34,12 +35,6 @@ export const titleOf = ({ object, ref }: Input): string => `${object.kind}/${ref
 
 /** Workloads of all kinds compete for the names of Apps. */
 const claimOf = (ref: Ref): string => refKey(WORKLOADS.includes(ref.resource) ? { ...ref, resource: APPS } : ref);
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
-}
 
 /** What keeps an object out of any App, whatever it selects. */
 function obstacleIn(settings: Settings, input: Input, namesakes: Input[]): FieldMessage | undefined {

@@ -3,7 +3,7 @@ import { controllerOf, nameOf, type KubeObject, type Labels, type Ref } from "..
 import { templatePathOf } from "../../../api/pod-template.ts";
 import { PODS } from "../../../api/resources.ts";
 import { selects, type Selector } from "../../../api/selector.ts";
-import { APP_LABEL } from "../ownership.ts";
+import { APP_LABEL, NAME_LABEL } from "../ownership.ts";
 import { APPS, KINDS } from "../resources.ts";
 
 /** An object of the files, and where it would be stored. */
@@ -26,7 +26,7 @@ function podLabelsOf({ ref, object }: Input): Labels | undefined {
   if ([...KINDS, "ReplicaSet"].includes(controllerIn(object)?.kind ?? "")) return undefined;
   if (ref.resource === PODS) return at("metadata", "labels");
   if (ref.resource !== APPS) return at(...templatePathOf(ref.resource), "metadata", "labels");
-  const standard = { "app.kubernetes.io/name": nameOf(object), [APP_LABEL]: nameOf(object) };
+  const standard = { [NAME_LABEL]: nameOf(object), [APP_LABEL]: nameOf(object) };
   return { ...(at("spec", "workload", "selector", "matchLabels") ?? standard), ...at("spec", "pod", "labels") };
 }
 

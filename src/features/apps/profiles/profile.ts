@@ -5,7 +5,7 @@ import { shortName } from "../../../api/resources.ts";
 import { requirementsOf, type Selector } from "../../../api/selector.ts";
 import { LabelSelector } from "../../../framework/crd.ts";
 import type { Path, Problem } from "../../../framework/finding.ts";
-import { misshapen, pathOfIssue } from "../../../framework/shape.ts";
+import { problemsOf } from "../../../framework/shape.ts";
 import type { Budget } from "../budget.ts";
 import { givenAt } from "../long-fields.ts";
 import { APP_PROFILES } from "../resources.ts";
@@ -49,10 +49,7 @@ export async function readProfile(budget: Budget, object: KubeObject): Promise<P
   const { data = {}, error } = ProfileSpec.safeParse(withoutNulls(object.spec ?? {}), { reportInput: true });
   const { spec: defaults = {}, problems: ofDefaults = [] } = await readSpec(budget, data.defaults ?? {});
   const problems: Problem[] = [
-    ...(error?.issues ?? []).flatMap(
-      (issue): Problem[] =>
-        misshapen(ProfileSpec, issue) ?? [{ code: "invalid-value", path: pathOfIssue(issue), message: issue.message }],
-    ),
+    ...(error?.issues ?? []).flatMap((issue) => problemsOf(ProfileSpec, issue)),
     ...ofDefaults.map((problem) => ({ ...problem, path: ["defaults", ...problem.path] })),
     ...NOT_DEFAULTS.filter((field) => givenAt(defaults, field) !== undefined).map((field): Problem => ({
       code: "conflicting-fields",

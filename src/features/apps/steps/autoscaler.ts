@@ -5,6 +5,10 @@ import type { Spec } from "../schema/app.ts";
 
 export const isAutoscaled = ({ scale }: Spec): boolean => (scale?.max ?? 0) > (scale?.min ?? 1);
 
+export const cpuMetrics = (averageUtilization: unknown): object[] => [
+  { type: "Resource", resource: { name: "cpu", target: { type: "Utilization", averageUtilization } } },
+];
+
 export const autoscaler: Step = (request) => {
   const { spec, name } = request;
   const path = ["spec", "scale"];
@@ -30,12 +34,11 @@ export const autoscaler: Step = (request) => {
     request.warn("cannot-scale", path, "the autoscaler needs resources.requests.cpu on the App and on each sidecar");
 
   const { labels, annotations, ...long } = longFields(request, rest, path);
-  const target = { type: "Utilization", averageUtilization: cpu ?? 80 };
   const body = {
     scaleTargetRef: { apiVersion: "apps/v1", kind: spec.workload?.kind ?? "Deployment", name },
     minReplicas: min,
     maxReplicas: max,
-    metrics: [{ type: "Resource", resource: { name: "cpu", target } }],
+    metrics: cpuMetrics(cpu ?? 80),
     ...long.spec,
   };
   const fields = { minReplicas: "min", maxReplicas: "max", metrics: "cpu" };

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { valueAt } from "../../../api/json.ts";
 import { serviceName } from "../../../api/readiness.ts";
 import { HTTP_ROUTES, INGRESSES, NOT_SERVED, SECRETS, shortName } from "../../../api/resources.ts";
-import { either, firstFew, quote } from "../../../api/text.ts";
+import { eitherOrFirstFew, quote } from "../../../api/text.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { REQUEST_COST } from "../budget.ts";
@@ -28,7 +28,7 @@ function backendFor(request: Request, wanted: string | number | undefined, path:
   if (word === undefined || usable.length === 0)
     request.refuse("required", path, "a route needs a TCP port; add one to spec.ports");
   else {
-    const choices = names.length > 5 ? firstFew(names, 5) : either(names);
+    const choices = eitherOrFirstFew(names);
     request.refuse("unknown-port", [...path, "port"], `the App has no TCP port ${quote(word)}; write ${choices}`);
   }
   return undefined;

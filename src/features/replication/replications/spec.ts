@@ -11,7 +11,7 @@ import { isAdmittedIn, type Settings } from "../../../api/settings.ts";
 import { either, messageOf, quote } from "../../../api/text.ts";
 import { isDnsLabel, MAX_ITEMS, type Parser } from "../../../api/values.ts";
 import { fieldOf, MAX_SHOWN, type Code, type Path, type Problem } from "../../../framework/finding.ts";
-import { misshapen, pathOfIssue } from "../../../framework/shape.ts";
+import { problemsOf } from "../../../framework/shape.ts";
 import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
 import { barsOfSource, barsOfSpec } from "../bars.ts";
 import { readRollout } from "../rollout/read.ts";
@@ -171,9 +171,7 @@ export function specOfReplication(
   const { data: given, error } = ReplicationSpec.safeParse(withoutNulls(object.spec), { reportInput: true });
   const reader = new Reader();
   for (const issue of error?.issues ?? []) {
-    const usual = { code: "invalid-value" as const, path: pathOfIssue(issue), message: issue.message };
-    for (const { code, path, message } of misshapen(ReplicationSpec, issue) ?? [usual])
-      reader.refuse(code, path, message);
+    for (const { code, path, message } of problemsOf(ReplicationSpec, issue)) reader.refuse(code, path, message);
   }
   if (!given) return { problems: reader.problems };
 
