@@ -5734,6 +5734,366 @@ spec:
                         skip:
                           type: boolean
                           description: "The recipe has nothing to do here: the stage succeeds with no Job."
+                    snapshot:
+                      type: object
+                      properties:
+                        image:
+                          type: string
+                          pattern: ^\S+$
+                          description: Any image. It needs no shell.
+                        imagePullPolicy:
+                          type: string
+                          enum:
+                            - Always
+                            - IfNotPresent
+                            - Never
+                          description: When to pull, as in a pod.
+                        imagePullSecrets:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Secrets in the namespace for Jobs.
+                        command:
+                          type: array
+                          items:
+                            type: string
+                          description: By default, the image's entrypoint.
+                        args:
+                          type: array
+                          items:
+                            type: string
+                          description: Arguments, as in a pod.
+                        env:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Variables, as in a pod. A stage's are added to the defaults.
+                        serviceAccountName:
+                          type: string
+                          pattern: ^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$
+                          description: In the namespace for Jobs. Without it, the stage gets no token.
+                        runAsUser:
+                          type: integer
+                          minimum: 0
+                          description: The stage's user and group. 65532 by default.
+                        resources:
+                          type: object
+                          properties: {}
+                          description: Requests and limits, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumes:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Volumes, as in a pod.
+                        volumeMounts:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Mounts, as in a pod.
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Where it may run, as in a pod.
+                        tolerations:
+                          type: array
+                          items:
+                            type: object
+                            properties: {}
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Tolerations, as in a pod.
+                        timeout:
+                          type: string
+                          description: How long one attempt may take. 30m by default.
+                        gracePeriod:
+                          type: string
+                          description: The time between SIGTERM and SIGKILL. 1m by default.
+                        attempts:
+                          type: integer
+                          minimum: 1
+                          maximum: 20
+                          description: How often it is tried. 3 by default.
+                        backoff:
+                          type: string
+                          description: The wait before the second attempt, which then doubles. 10s by default.
+                        skip:
+                          type: boolean
+                          description: "The recipe has nothing to do here: the stage succeeds with no Job."
+                    renew:
+                      type: object
+                      properties:
+                        image:
+                          type: string
+                          pattern: ^\S+$
+                          description: Any image. It needs no shell.
+                        imagePullPolicy:
+                          type: string
+                          enum:
+                            - Always
+                            - IfNotPresent
+                            - Never
+                          description: When to pull, as in a pod.
+                        imagePullSecrets:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Secrets in the namespace for Jobs.
+                        command:
+                          type: array
+                          items:
+                            type: string
+                          description: By default, the image's entrypoint.
+                        args:
+                          type: array
+                          items:
+                            type: string
+                          description: Arguments, as in a pod.
+                        env:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Variables, as in a pod. A stage's are added to the defaults.
+                        serviceAccountName:
+                          type: string
+                          pattern: ^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$
+                          description: In the namespace for Jobs. Without it, the stage gets no token.
+                        runAsUser:
+                          type: integer
+                          minimum: 0
+                          description: The stage's user and group. 65532 by default.
+                        resources:
+                          type: object
+                          properties: {}
+                          description: Requests and limits, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumes:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Volumes, as in a pod.
+                        volumeMounts:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Mounts, as in a pod.
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Where it may run, as in a pod.
+                        tolerations:
+                          type: array
+                          items:
+                            type: object
+                            properties: {}
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Tolerations, as in a pod.
+                        timeout:
+                          type: string
+                          description: How long one attempt may take. 30m by default.
+                        gracePeriod:
+                          type: string
+                          description: The time between SIGTERM and SIGKILL. 1m by default.
+                        attempts:
+                          type: integer
+                          minimum: 1
+                          maximum: 20
+                          description: How often it is tried. 3 by default.
+                        backoff:
+                          type: string
+                          description: The wait before the second attempt, which then doubles. 10s by default.
+                        skip:
+                          type: boolean
+                          description: "The recipe has nothing to do here: the stage succeeds with no Job."
+                    label-nodes:
+                      type: object
+                      properties:
+                        image:
+                          type: string
+                          pattern: ^\S+$
+                          description: Any image. It needs no shell.
+                        imagePullPolicy:
+                          type: string
+                          enum:
+                            - Always
+                            - IfNotPresent
+                            - Never
+                          description: When to pull, as in a pod.
+                        imagePullSecrets:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Secrets in the namespace for Jobs.
+                        command:
+                          type: array
+                          items:
+                            type: string
+                          description: By default, the image's entrypoint.
+                        args:
+                          type: array
+                          items:
+                            type: string
+                          description: Arguments, as in a pod.
+                        env:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Variables, as in a pod. A stage's are added to the defaults.
+                        serviceAccountName:
+                          type: string
+                          pattern: ^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$
+                          description: In the namespace for Jobs. Without it, the stage gets no token.
+                        runAsUser:
+                          type: integer
+                          minimum: 0
+                          description: The stage's user and group. 65532 by default.
+                        resources:
+                          type: object
+                          properties: {}
+                          description: Requests and limits, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumes:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Volumes, as in a pod.
+                        volumeMounts:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                            required:
+                              - name
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Mounts, as in a pod.
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Where it may run, as in a pod.
+                        tolerations:
+                          type: array
+                          items:
+                            type: object
+                            properties: {}
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Tolerations, as in a pod.
+                        timeout:
+                          type: string
+                          description: How long one attempt may take. 30m by default.
+                        gracePeriod:
+                          type: string
+                          description: The time between SIGTERM and SIGKILL. 1m by default.
+                        attempts:
+                          type: integer
+                          minimum: 1
+                          maximum: 20
+                          description: How often it is tried. 3 by default.
+                        backoff:
+                          type: string
+                          description: The wait before the second attempt, which then doubles. 10s by default.
+                        skip:
+                          type: boolean
+                          description: "The recipe has nothing to do here: the stage succeeds with no Job."
+                optionalStages:
+                  description: Those that the recipe has. It is never sent the others.
+                  maxItems: 3
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - snapshot
+                      - renew
+                      - label-nodes
+                supports:
+                  description: What it can build. A KubeCluster that asks for anything else is refused.
+                  type: object
+                  properties:
+                    minVersion:
+                      type: string
+                      pattern: ^v\d{1,3}\.\d{1,3}(\.\d{1,3})?$
+                      description: The oldest Kubernetes version.
+                    maxVersion:
+                      type: string
+                      pattern: ^v\d{1,3}\.\d{1,3}(\.\d{1,3})?$
+                      description: The newest. Without a patch number, it stands for all of that minor version.
+                    serviceNetwork:
+                      type: string
+                      description: The Services' addresses. The pods' must be of the same IP family, and apart from these and the hosts.
+                    nodeCIDRMaskSize:
+                      type: integer
+                      minimum: 1
+                      maximum: 128
+                      description: The prefix length of each node's part of the pods' addresses.
               description: How each stage runs.
             status:
               description: What Pratique has observed.

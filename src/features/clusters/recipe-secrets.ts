@@ -4,7 +4,7 @@ import { SECRETS } from "../../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { saidIn, type Evidence, type Said } from "./job-state.ts";
-import type { Recipe, StageSettings } from "./recipe.ts";
+import { stagesOf, type Recipe, type StageSettings } from "./recipe.ts";
 import type { ClusterRecord, Files, Run, SecretVersions } from "./record.ts";
 import { objectName } from "./schema.ts";
 
@@ -39,7 +39,7 @@ async function read(view: View, settings: Settings, names: string[]): Promise<Fo
 
 /** The Secrets of every stage count, since one can hand a value on to the next. */
 export const recipeSecrets = (view: View, settings: Settings, recipe: Recipe): ReturnType<typeof read> =>
-  read(view, settings, secretNamesIn(Object.values(recipe)));
+  read(view, settings, secretNamesIn(stagesOf(recipe)));
 
 /** Whether every value that the run may have seen is one that its Secrets still have. */
 export function isUnchanged({ secretVersions }: Pick<Run, "secretVersions">, now: SecretVersions): boolean {
@@ -54,7 +54,7 @@ export async function saidBy(
   { record, run, recipe }: { record: ClusterRecord; run: Run; recipe?: Recipe },
   evidence: Evidence,
 ): Promise<Found<Said | "withheld"> | Unknown> {
-  const given = secretNamesIn([run.settings, ...Object.values(recipe ?? {})]);
+  const given = secretNamesIn([run.settings, ...stagesOf(recipe)]);
   const secrets = await read(view, settings, [...new Set([...Object.keys(run.secretVersions ?? {}), ...given])]);
   if (secrets.is === "unknown") return secrets;
   const { versions, data } = secrets.value;

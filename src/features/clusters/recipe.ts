@@ -3,10 +3,10 @@ import type { KubeObject } from "../../api/object.ts";
 import { firstFew } from "../../api/text.ts";
 import { duration } from "../../api/values.ts";
 import { error } from "../../framework/finding.ts";
-import { STAGES, type Stage } from "./contract.ts";
-import { objectName, parseSpec, type Checked } from "./schema.ts";
+import { OPTIONAL_STAGES, REQUIRED_STAGES, STAGES, type Stage } from "./contract.ts";
+import { isCidr } from "./network.ts";
+import { objectName, parseSpec, span, type Checked } from "./schema.ts";
 
-const span = z.string().refine((text) => Boolean(duration(text).value), 'write a duration such as "10m"');
 const asInPod = (what: string): string => `${what}, as in a pod.`;
 const namedItems = z.array(z.looseObject({ name: z.string() }));
 
@@ -33,6 +33,23 @@ const stageSettings = z
   })
   .partial();
 
+const bound = z.string().regex(/^v\d{1,3}\.\d{1,3}(\.\d{1,3})?$/, 'write a version such as "v1.34" or "v1.34.3"');
+
+const supports = z
+  .strictObject({
+    minVersion: bound.describe("The oldest Kubernetes version."),
+    maxVersion: bound.describe("The newest. Without a patch number, it stands for all of that minor version."),
+    serviceNetwork: z
+      .string()
+      .refine(isCidr, 'write a CIDR such as "10.96.0.0/12"')
+      .describe(
+        "The Services' addresses. The pods' must be of the same IP family, and apart from these and the hosts.",
+      ),
+    nodeCIDRMaskSize: z.int().min(1).max(128).describe("The prefix length of each node's part of the pods' addresses."),
+  })
+  .partial();
+export type Supports = z.output<typeof supports>;
+
 export const recipeSpec = z
   .strictObject({
     defaults: stageSettings.optional().describe("What holds for every stage that does not say otherwise."),
@@ -40,6 +57,12 @@ export const recipeSpec = z
       .strictObject(Object.fromEntries(STAGES.map((stage) => [stage, stageSettings.optional()])))
       .optional()
       .describe("Each stage's own settings."),
+    optionalStages: z
+      .array(z.enum(OPTIONAL_STAGES))
+      .max(OPTIONAL_STAGES.length)
+      .optional()
+      .describe("Those that the recipe has. It is never sent the others."),
+    supports: supports.optional().describe("What it can build. A KubeCluster that asks for anything else is refused."),
   })
   .describe("How each stage runs.");
 
@@ -50,7 +73,11 @@ const IN_STANDARD = { runAsUser: true, timeout: true, gracePeriod: true, attempt
 /** A stage's settings once the defaults are in. */
 export const fullSettings = stageSettings.required(IN_STANDARD);
 export type StageSettings = z.output<typeof fullSettings>;
-export type Recipe = Record<Stage, StageSettings>;
+
+/** The settings of each stage that it has. */
+export type Recipe = Partial<Record<Stage, StageSettings>> & { supports?: Supports };
+
+export const stagesOf = (recipe: Recipe = {}): StageSettings[] => STAGES.flatMap((name) => recipe[name] ?? []);
 
 export const millisecondsOf = (text: string): number => duration(text).value ?? 0;
 
@@ -64,9 +91,10 @@ export function recipeIn({ spec }: KubeObject): Checked<Recipe> {
   const { value, errors } = parseSpec(recipeSpec, spec);
   if (errors) return { errors };
   const defaults = over({}, value.defaults);
-  const recipe = Object.fromEntries(STAGES.map((name) => [name, over(defaults, value.stages?.[name])])) as Recipe;
-  const lacking = STAGES.filter((name) => recipe[name].image === undefined && !recipe[name].skip);
-  if (lacking.length === 0) return { value: recipe };
+  const names = [...new Set([...REQUIRED_STAGES, ...(value.optionalStages ?? [])])];
+  const stages = names.map((name) => [name, over(defaults, value.stages?.[name])] as const);
+  const lacking = stages.filter(([, { image, skip }]) => image === undefined && !skip).map(([name]) => name);
+  if (lacking.length === 0) return { value: { ...Object.fromEntries(stages), supports: value.supports } };
   const message = `there is no image for ${firstFew(lacking, 10)}; give one here or in spec.stages, or "skip: true" there`;
   return { errors: [error("required", ["spec", "defaults", "image"], message)] };
 }

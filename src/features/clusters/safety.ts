@@ -3,6 +3,7 @@ import { sameJson } from "../../api/json.ts";
 import { either, firstFew, quote } from "../../api/text.ts";
 import { error, MAX_SHOWN, warning, type Finding, type Path } from "../../framework/finding.ts";
 import { isAddress, type Topology } from "./contract.ts";
+import { isCidr } from "./network.ts";
 import { endpointText } from "./planner.ts";
 import { bytesOf, MAX_NODES, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
 import {
@@ -29,11 +30,6 @@ function* repeats(values: (string | number)[], pathOf: (index: number) => Path, 
     if (values.indexOf(value) < i)
       yield error("duplicate", pathOf(i), `${quote(String(value))} is there twice; ${advice}`);
   }
-}
-
-function isCidr(text: string): boolean {
-  const [, address = "", bits] = /^([\da-f.:]+)\/(\d{1,3})$/i.exec(text) ?? [];
-  return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
 }
 
 function* poolProblems({ pools }: Spec): Generator<Finding> {

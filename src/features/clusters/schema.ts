@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { stringifyJson } from "../../api/json.ts";
 import { either, quote } from "../../api/text.ts";
+import { duration } from "../../api/values.ts";
 import { error, MAX_SHOWN, type Finding, type Problem } from "../../framework/finding.ts";
 import { misshapen, pathOfIssue } from "../../framework/shape.ts";
 
@@ -18,6 +19,7 @@ const matching = (pattern: RegExp, example: string): z.ZodString => z.string().r
 
 const name = matching(/^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$/, 'up to 40 small letters, digits and "-", from a letter');
 export const objectName = matching(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "the name of a Kubernetes object");
+export const span = z.string().refine((text) => Boolean(duration(text).value), 'write a duration such as "10m"');
 const port = z.int().min(1).max(65535);
 const params = z.record(z.string(), z.unknown()).optional();
 
