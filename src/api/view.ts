@@ -1,4 +1,5 @@
 import { OWNER_HASH } from "./annotation.ts";
+import type { ClusterProbe, ProbeRequest } from "./cluster-probe.ts";
 import { nameOf, refKey, type PartialObjectMetadata, type Ref, type KubeObject } from "./object.ts";
 import { selects, type Selector } from "./selector.ts";
 import type { ObjectOf } from "./types.ts";
@@ -55,6 +56,8 @@ export interface View {
   ownedNames?(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined;
   /** Use `getNames`. Nothing unless a cache has the kind. */
   names?(query: Query & { namespace: string }): Found<string[]> | Unknown | undefined;
+  /** How another cluster is doing. It never waits, and a new answer calls for a new plan. Only the controller has it. */
+  probe?(request: ProbeRequest): ClusterProbe;
   /** Absent where there is no cluster to ask. Nothing watches RBAC, so the controller asks again now and then. */
   allows?: (review: AccessReview) => Promise<Found<boolean> | Unknown>;
 }

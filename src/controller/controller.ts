@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { Cache } from "../kube/cache.ts";
 import { CachedView } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
+import { ClusterProbes } from "../kube/cluster-probes.ts";
 import type { Connection } from "../kube/connection.ts";
 import { PER_CLUSTER, type Flow } from "../kube/fair-limiter.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
@@ -77,6 +78,7 @@ export class Controller implements Observed {
   readonly #queues = new Map<string, Queue<Work>>();
   readonly #events: Events;
   readonly #fleet: Fleet;
+  readonly #probes: ClusterProbes;
   readonly #monitor: Monitor | undefined;
   readonly #tracked = new Map<string, Tracked>();
   readonly #debouncer = new Debouncer();
@@ -107,6 +109,7 @@ export class Controller implements Observed {
       suite.watches.filter((watch) => watch.in === place);
     const remote = watchesIn("registered");
     const local = new Client(connection, timeoutMs);
+    this.#probes = new ClusterProbes(local, options);
     cache.connect(LOCAL, local, watchesIn(undefined));
     const { preflight } = suite;
     const isChecked = (namespace: string): boolean => suite.admits({ namespace });
@@ -125,6 +128,7 @@ export class Controller implements Observed {
   async stop(): Promise<void> {
     this.#isStopped = true;
     await Promise.all([...[...this.#queues.values()].map((queue) => queue.stop()), this.#monitor?.stop()]);
+    this.#probes.stop();
     this.#cache.stop();
   }
 
@@ -165,7 +169,7 @@ export class Controller implements Observed {
   }
 
   #meansFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): Means & { view: CachedView } {
-    const view = new CachedView(this.#cache, flowOf(work), onChange, this.#term.signal);
+    const view = new CachedView(this.#cache, this.#probes, flowOf(work), onChange, this.#term.signal);
     return {
       key: this.#options.keys.current,
       view,

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import type { ClusterProbe, ProbeRequest } from "../api/cluster-probe.ts";
 import { sameJson } from "../api/json.ts";
 import { ACCESS_REVIEWS } from "../api/resources.ts";
 import { LOCAL, refKey, withMetadata, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
@@ -19,6 +20,7 @@ import type {
 } from "../api/view.ts";
 import { isAllowed } from "./access.ts";
 import { informerFor, type Cache, type Connected, type Informer } from "./cache.ts";
+import type { ClusterProbes } from "./cluster-probes.ts";
 import type { Flow } from "./fair-limiter.ts";
 import type { Change, Entry, Reader, Store } from "./store.ts";
 import { ApiError, hasCode, Timeout } from "./transport.ts";
@@ -54,6 +56,7 @@ export class CachedView implements View, Reads, Reader {
   failed = false;
   unwatched = false;
   readonly #cache: Cache;
+  readonly #probes: ClusterProbes;
   readonly #flow: Flow;
   readonly #onChange: (object?: Ref) => void;
   readonly #signal: AbortSignal;
@@ -67,8 +70,9 @@ export class CachedView implements View, Reads, Reader {
   #turn: Promise<void> | undefined;
 
   /** Its requests take their turns as part of `flow`. */
-  constructor(cache: Cache, flow: Flow, onChange: (object?: Ref) => void, signal: AbortSignal) {
+  constructor(cache: Cache, probes: ClusterProbes, flow: Flow, onChange: (object?: Ref) => void, signal: AbortSignal) {
     this.#cache = cache;
+    this.#probes = probes;
     this.#flow = flow;
     this.#onChange = onChange;
     this.#signal = signal;
@@ -153,6 +157,12 @@ export class CachedView implements View, Reads, Reader {
     if (!route.informer) throw new Error(`${query.resource} is not in any feature's \`watches\``);
     if (onChange) this.#subscriptions.push(route.informer.store.subscribe(query, onChange));
     return found(route.informer.store);
+  }
+
+  probe(request: ProbeRequest): ClusterProbe {
+    const { latest, unsubscribe } = this.#probes.subscribe(request, () => this.#onChange());
+    this.#subscriptions.push(unsubscribe);
+    return latest;
   }
 
   readonly allows = async ({ user, access }: AccessReview): Promise<Found<boolean> | Unknown> => {

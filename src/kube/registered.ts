@@ -15,6 +15,14 @@ export interface RemoteOptions {
 
 export const kubeconfigIn = (secret: KubeObject): string | undefined => textIn(secret, "kubeconfig");
 
+/** A client from a kubeconfig that was stored in the cluster. Throws if that is broken or asks for too much. */
+export async function clientFrom(text: string, local: Client, options: RemoteOptions): Promise<Client> {
+  const connection = await fromKubeconfig([{ text, dir: "/" }], { trusted: options.trustKubeconfigs });
+  if (options.loopbackOnly && (connection.proxy || !isLoopback(connection.server)))
+    throw new Error("with --loopback-only, as in the sandbox, its server must be on loopback, with no proxy");
+  return new Client(connection, local.transport.timeoutMs, local.discovery);
+}
+
 /** A client for a registered cluster. Throws an error that says what is wrong with the registration. */
 export async function connectTo(
   registration: Registration,
@@ -26,10 +34,7 @@ export async function connectTo(
   try {
     const text = kubeconfigIn(secret);
     if (text === undefined) throw new Error('it has no key "kubeconfig"');
-    const connection = await fromKubeconfig([{ text, dir: "/" }], { trusted: options.trustKubeconfigs });
-    if (options.loopbackOnly && (connection.proxy || !isLoopback(connection.server)))
-      throw new Error("with --loopback-only, as in the sandbox, its server must be on loopback, with no proxy");
-    return new Client(connection, local.transport.timeoutMs, local.discovery);
+    return await clientFrom(text, local, options);
   } catch (cause) {
     const name = quote(registration.secret.name);
     throw new Error(`its registration, Secret ${name}, is broken: ${messageOf(cause)}`, { cause });

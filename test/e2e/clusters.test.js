@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect } from "vitest";
 import { parse } from "yaml";
-import { STAGES } from "../../dist/features/clusters/contract.js";
+import { REQUIRED_STAGES } from "../../dist/features/clusters/contract.js";
 import { idOf } from "../../dist/features/clusters/names.js";
 import {
   clusterMetrics,
@@ -52,7 +52,7 @@ const test = base.extend({
         const id = idOf(cluster.metadata);
         return seen
           .filter(({ kind, labels }) => kind === wanted && labels["pratique.dev/kube-cluster"] === id)
-          .map(({ name }) => STAGES.find((stage) => name.slice(id.length).includes(stage)));
+          .map(({ name }) => REQUIRED_STAGES.find((stage) => name.slice(id.length).includes(stage)));
       });
       stop.abort();
       await Promise.allSettled(watches);
@@ -200,7 +200,7 @@ test("controllers killed during each stage resume with no stage repeated and no 
   const held = shell(`echo holding; until test -e /pratique/go; do sleep 0.5; done; ${SUCCEED}`);
   // Ten clusters are held at once, each in the one stage of its recipe that has a Job.
   const runs = await Promise.all(
-    STAGES.map(async (stage, i) => {
+    REQUIRED_STAGES.map(async (stage, i) => {
       const pools = [control(1), metal(`${i}.${ns}.example`)];
       const cluster = await launch(`c${i}`, recipeWith("", [stage], held), { pools });
       if (!BUILD.includes(stage)) {

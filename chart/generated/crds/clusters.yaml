@@ -77,11 +77,27 @@ spec:
                   description: What deleting this object does to the machines.
                 approval:
                   default: Automatic
-                  description: With Manual, a destructive plan waits for the annotation pratique.dev/approve.
+                  description: With Manual, a plan that can destroy or restart something waits for the annotation pratique.dev/approve.
                   type: string
                   enum:
                     - Automatic
                     - Manual
+                paused:
+                  description: No new stage starts. One that is running goes on to its end.
+                  type: boolean
+                maintenance:
+                  description: Renewal, snapshots and health checks.
+                  type: object
+                  properties:
+                    renewBefore:
+                      type: string
+                      description: How long before they expire the certificates are renewed. 30d by default.
+                    skipSnapshot:
+                      type: boolean
+                      description: Removes and upgrades control nodes without saving etcd first.
+                    skipHealthCheck:
+                      type: boolean
+                      description: Pratique does not connect to the cluster to see how it is doing.
                 register:
                   default: false
                   description: Whether it becomes a replication target once built.
@@ -138,6 +154,34 @@ spec:
                         description: For the recipe. With count, a change replaces the pool's machines.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      labels:
+                        description: For its Nodes. A change replaces no machine.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      taints:
+                        description: For its Nodes. A change replaces no machine.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              description: As a label's key.
+                            value:
+                              description: As a label's value.
+                              type: string
+                            effect:
+                              type: string
+                              enum:
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                              description: What it does to pods that do not tolerate it.
+                          required:
+                            - key
+                            - effect
                     required:
                       - name
                       - role
@@ -254,7 +298,7 @@ spec:
                       - message
                       - lastTransitionTime
                 phase:
-                  description: Pending, Building, Changing, Destroying, AwaitingApproval, Failed or Ready.
+                  description: Pending, Building, Changing, Destroying, AwaitingApproval, Paused, Failed, or Ready once there is no plan under way.
                   type: string
                 plan:
                   description: The ID of the plan under way, for pratique.dev/approve.
@@ -315,6 +359,10 @@ spec:
                         type: string
                       role:
                         type: string
+                      version:
+                        type: string
+                      ready:
+                        type: boolean
                     required:
                       - name
                       - state
@@ -335,6 +383,12 @@ spec:
                     required:
                       - name
                       - state
+                certificatesExpireAt:
+                  description: When the first of its certificates expires, if that is known.
+                  type: string
+                lastSnapshotAt:
+                  description: When the stage snapshot last saved etcd.
+                  type: string
                 kubeconfigSecret:
                   description: The Secret in this namespace that holds the cluster's kubeconfig.
                   type: string

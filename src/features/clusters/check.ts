@@ -1,30 +1,42 @@
-import { has, pathOf, textOf, valueOf } from "../../api/annotation.ts";
+import { has, pathOf, textOf } from "../../api/annotation.ts";
 import { isRecord, sameJson } from "../../api/json.ts";
 import { isTerminating, type Ref } from "../../api/object.ts";
 import { SECRETS } from "../../api/resources.ts";
-import { count, quote } from "../../api/text.ts";
 import { MISSING } from "../../api/view.ts";
 import { diff } from "../../apply/diff.ts";
 import { forInvalid, requirementsOf } from "../../apply/permissions.ts";
 import type { Input } from "../../framework/feature.ts";
-import { asWarning, error, only, requirement, warning, type Finding } from "../../framework/finding.ts";
+import { asWarning, error, only, requirement, type Finding } from "../../framework/finding.ts";
+import { problemsOfChange } from "./change-safety.ts";
+import { consequencesOf } from "./consequences.ts";
 import { hostFindings } from "./host-conflicts.ts";
-import { APPROVE, kubeconfigRef, RECLAIM, RECORD, REGISTER, RETRY, USE, OWNED_SECRETS, type Scope } from "./names.ts";
+import {
+  ABANDON_UPGRADE,
+  APPROVE,
+  kubeconfigRef,
+  RECLAIM,
+  RECONCILE,
+  RECORD,
+  REGISTER,
+  RETRY,
+  USE,
+  OWNED_SECRETS,
+  type Scope,
+} from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
-import { stepsOf } from "./plan-id.ts";
-import { stepsTo } from "./planner.ts";
 import { begun } from "./progress.ts";
 import type { ClusterRecord } from "./record.ts";
 import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
-import { lossesOf, problemsIn, problemsOfChange } from "./safety.ts";
+import { abandoning, requestsOf } from "./requests.ts";
+import { problemsIn } from "./safety.ts";
 import { parsedSpec, type Spec } from "./schema.ts";
+import { networkWarnings, unsupportedIn } from "./supports.ts";
 import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
-import { accepting } from "./workflow.ts";
 
 /** Whether the write can start a stage, or decide the machines' fate. */
 const setsGoing = ({ object, old }: Input): boolean =>
   !sameJson(object.spec, old?.spec) ||
-  [APPROVE, RETRY].some((one) => textOf(one, object) !== textOf(one, old)) ||
+  [APPROVE, RETRY, RECONCILE, ABANDON_UPGRADE].some((one) => textOf(one, object) !== textOf(one, old)) ||
   (has(RECORD, old) && !has(RECORD, object));
 
 /** Whether the write adds the mark, other than for a record that is known to be this namespace's. */
@@ -69,43 +81,12 @@ async function nameFindings(scope: Scope, spec: Spec, before?: Spec): Promise<Fi
   return isTaken ? [alreadyRegistered(scope.ref)] : [];
 }
 
-async function approvalFindings(
-  { object, old }: Input,
-  spec: Spec,
-  record: ClusterRecord | undefined,
-  isDestructive: boolean,
-): Promise<Finding[]> {
-  const approved = valueOf(APPROVE, object);
-  const approves = approved !== undefined && approved !== valueOf(APPROVE, old);
-  const needsApproval = spec.approval === "Manual" && isDestructive;
-  if (!approves && !needsApproval) return [];
-  // While a stage runs, the plan that will follow it is not known.
-  const next = record && !record.run ? await accepting(record, spec) : undefined;
-  if (approves && next && approved !== next.workflow?.id) {
-    const waiting = next.workflow ? `the plan is ${quote(next.workflow.id)}` : "there is no plan";
-    return [warning("no-effect", pathOf(APPROVE), `${quote(approved)} approves nothing; ${waiting}`)];
-  }
-  if (!needsApproval || (approved !== undefined && approved === next?.workflow?.id)) return [];
-  const plan = next?.workflow
-    ? `this plan of ${count(stepsOf(next, next.workflow).length, "step")} waits for the annotation ${APPROVE.key}=${next.workflow.id}`
-    : `this plan will wait for the annotation ${APPROVE.key}, with the ID in status.plan`;
-  return [warning("needs-approval", ["spec", "approval"], plan)];
-}
-
-/** Warnings share 4 KB. */
-const MAX_NOTES = 30;
-
-function stepNotes(spec: Spec, current: Current | undefined): Finding[] {
-  const steps = stepsTo(desiredOf(spec, current), current);
-  const lines = steps.map(({ stage, description }, i) => `[${i + 1}/${steps.length}] ${stage}: ${description}`);
-  return lines.slice(0, MAX_NOTES).map((message) => ({ is: "note", path: ["spec"], message }));
-}
-
 /** The rights are those for the recorded spec, since that is what destroy runs with. */
 function endingFindings(input: Input, claim: Claim): Finding[] {
   const { ref, object, old } = input;
-  const rest = (spec: unknown): unknown => (isRecord(spec) ? { ...spec, onDelete: undefined } : spec);
-  const message = "the cluster is being deleted, so only onDelete can change; wait until it has gone";
+  const rest = (spec: unknown): unknown =>
+    isRecord(spec) ? { ...spec, onDelete: undefined, paused: undefined } : spec;
+  const message = "the cluster is being deleted, so only onDelete and paused can change; wait until it has gone";
   if (!sameJson(rest(object.spec), rest(old?.spec))) return [error("terminating", ["spec"], message)];
   const spec = claim.is === "found" ? claim.value.record.spec : parsedSpec(old?.spec);
   return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];
@@ -131,21 +112,25 @@ async function changeFindings(input: Input & Scope, claim: Claim): Promise<Findi
     hostFindings(input, spec, before),
     nameFindings(input, spec, before),
   ]);
-  const base = isEdited || isForeign ? baseOf(record, before) : undefined;
-  const made = record?.current ? record.spec.recipe : record && !record.run ? spec.recipe : (before ?? spec).recipe;
+  const requests = requestsOf(object);
+  const known = record && abandoning(record, requests);
+  const base = isEdited || isForeign ? baseOf(known, before) : undefined;
+  const made = record?.current ? record.spec : record && !record.run ? spec : (before ?? spec);
   const unsafe = base ? [...problemsOfChange(spec, base, made)] : [];
+  const supports = recipe.value?.supports;
+  const running = isBuilt(known?.current) ? base : undefined;
+  if (isEdited && problems.length + unsafe.length === 0) unsafe.push(...unsupportedIn(spec, supports, running));
   const isSafe = problems.length + unsafe.length === 0;
-  const losses = isSafe ? lossesOf(desiredOf(spec, base), base) : [];
+  const outlook = { spec, recipe: recipe.value, record, base, current: claim.is === "unknown" ? base : known?.current };
   return [
     ...problems,
     // These quote the record, and a writer who lacks the right to reclaim is shown errors, but no warnings.
     ...(isForeign ? only("error", unsafe).map(asWarning) : unsafe),
     ...hosts,
     ...names,
-    ...losses,
-    ...(isSafe ? await approvalFindings(input, spec, record, losses.length > 0) : []),
+    ...(isSafe && isEdited && recipe.value ? networkWarnings(spec, supports, running) : []),
+    ...(isSafe ? await consequencesOf(input, outlook, isEdited || isForeign) : []),
     ...[recipe.lack, credentials.lack].flatMap((lack) => (lack ? asWarning(lack) : [])),
-    ...(isSafe && (isEdited || isForeign) ? stepNotes(spec, claim.is === "unknown" ? base : record?.current) : []),
     ...rights,
   ];
 }

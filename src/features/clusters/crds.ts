@@ -6,11 +6,18 @@ import { recipeSpec } from "./recipe.ts";
 import { clusterSpec } from "./schema.ts";
 
 const part = z.object({ name: z.string(), state: z.string(), address: z.string().optional() });
-const node = part.extend({ pool: z.string(), role: z.string() });
+const node = part.extend({
+  pool: z.string(),
+  role: z.string(),
+  version: z.string().optional(),
+  ready: z.boolean().optional(),
+});
 const step = z.object({ stage: z.string(), description: z.string(), state: z.string() });
 
 const clusterStatus = {
-  phase: text("Pending, Building, Changing, Destroying, AwaitingApproval, Failed or Ready."),
+  phase: text(
+    "Pending, Building, Changing, Destroying, AwaitingApproval, Paused, Failed, or Ready once there is no plan under way.",
+  ),
   plan: text("The ID of the plan under way, for pratique.dev/approve."),
   stage: text("The stage of the present step."),
   progress: text("The present step and the number of steps, as [2/4]."),
@@ -23,6 +30,8 @@ const clusterStatus = {
   endpoint: text("The node or load balancer through which its API is reached."),
   nodes: z.array(node).optional().describe("Every machine that exists or may."),
   loadBalancers: z.array(part).optional().describe("Every load balancer that exists or may."),
+  certificatesExpireAt: text("When the first of its certificates expires, if that is known."),
+  lastSnapshotAt: text("When the stage snapshot last saved etcd."),
   kubeconfigSecret: text("The Secret in this namespace that holds the cluster's kubeconfig."),
 };
 

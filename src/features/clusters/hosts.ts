@@ -1,5 +1,5 @@
 import { stepsOf } from "./plan-id.ts";
-import type { Step } from "./planner.ts";
+import type { Step } from "./step.ts";
 import type { ClusterRecord } from "./record.ts";
 import { hostsIn, isMember, named, namesOf, without } from "./topology.ts";
 

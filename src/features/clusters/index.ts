@@ -5,6 +5,7 @@ import type { Plan } from "../../framework/plan.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { COUNTERS, GAUGES } from "./metrics.ts";
 import {
+  ABANDON_UPGRADE,
   APPROVE,
   KUBE_CLUSTER,
   KUBE_CLUSTERS,
@@ -13,6 +14,7 @@ import {
   RECIPE,
   RECIPES,
   RECLAIM,
+  RECONCILE,
   RECORD,
   REGISTER,
   RETRY,
@@ -33,7 +35,7 @@ export function clusters(settings: Settings): Feature {
     for: [
       {
         resource: KUBE_CLUSTERS,
-        annotations: [APPROVE, RETRY, RECORD],
+        annotations: [APPROVE, RETRY, RECONCILE, ABANDON_UPGRADE, RECORD],
         crd: { ...KUBE_CLUSTER, load: async () => (await import("./crds.ts")).clusterDefinition() },
       },
       { resource: RECIPES, crd: { ...RECIPE, load: async () => (await import("./crds.ts")).recipeDefinition() } },
@@ -62,7 +64,7 @@ export function clusters(settings: Settings): Feature {
         : (await import("./mutate.ts")).mutateCluster({ ...input, settings }),
     check: async (input) =>
       input.ref.resource === RECIPES
-        ? ((await import("./recipe.ts")).recipeIn(input.object).errors ?? [])
+        ? (await import("./recipe.ts")).checkRecipe(input.object)
         : (await import("./check.ts")).checkCluster({ ...input, settings }),
     rightsIfInvalid: async (input) =>
       input.ref.resource === RECIPES ? [] : (await import("./check.ts")).rightsForInvalid({ ...input, settings }),

@@ -4,11 +4,13 @@ import type { Operation, Stage } from "./contract.ts";
 import { forgetting, withNeverJoined } from "./hosts.ts";
 import { digest } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
-import type { Step } from "./planner.ts";
-import type { Recipe } from "./recipe.ts";
+import { changesMembers, quorumHold } from "./quorum.ts";
 import type { ClusterRecord, Files, Run, SecretVersions, Workflow } from "./record.ts";
+import { accepting, isNew, renewalDueAt, retrying, type Circumstances } from "./requests.ts";
 import type { Spec } from "./schema.ts";
-import { accepting, advanced, concluded, lossesIn, planned, withoutSetback, type Result } from "./workflow.ts";
+import type { Step } from "./step.ts";
+import { desiredOf, isBuilt } from "./topology.ts";
+import { advanced, concluded, lossesIn, planned, type Result } from "./workflow.ts";
 
 /** How the recorded run's Job stands. */
 export type JobState =
@@ -21,15 +23,16 @@ export type JobState =
   | { is: "ended"; result: Result };
 
 /** All that a decision rests on, besides the record. */
-export interface Observed {
+export interface Observed extends Circumstances {
   now: number;
   id: string;
   uid?: string;
   /** What is asked for: a spec, or one of the two endings. Absent while the spec is unsafe. */
   desired?: Spec | "Destroy" | "Keep";
+  isPaused?: boolean;
   approve?: string;
-  retry?: string;
-  recipe?: Recipe;
+  /** A health check has yet to say which nodes are down. */
+  isProbing?: boolean;
   secretVersions?: SecretVersions;
   credentials?: Files;
   /** What keeps any further step from starting, such as a missing recipe. */
@@ -49,7 +52,7 @@ export type Action =
   | { do: "cancel" }
   /** Tidy up, and remove the finalizer. */
   | { do: "release" }
-  | { do: "wait"; until?: number };
+  | { do: "wait"; until?: number; why?: Health };
 
 const WAIT: Action = { do: "wait" };
 const recording = (record: ClusterRecord): Action => ({ do: "record", record });
@@ -58,9 +61,9 @@ export const awaitsApproval = (record: ClusterRecord, workflow: Workflow): boole
   record.spec.approval === "Manual" && !workflow.approved && lossesIn(record, workflow).length > 0;
 
 function isOvertaken(record: ClusterRecord, workflow: Workflow, run: Run, observed: Observed): boolean {
-  const { desired, retry, recipe, lostHosts } = observed;
-  if (lostHosts?.length) return true;
-  if (retry !== undefined && retry !== record.retry) return true;
+  const { desired, retry, reconcile, recipe, lostHosts } = observed;
+  if (lostHosts?.length || isNew(retry, record.retry)) return true;
+  if (typeof desired === "object" && isNew(reconcile, record.reconcile)) return true;
   if (recipe && !sameJson(recipe[run.step.stage], run.settings)) return true;
   if (desired === "Destroy") return workflow.operation !== "destroy";
   return desired !== undefined && !sameJson(desired, record.spec);
@@ -74,7 +77,8 @@ async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, ob
     case undefined:
       return WAIT;
     case "absent": {
-      if (!isOvertaken(record, workflow, run, observed)) return observed.isHostBusy ? WAIT : { do: "launch", run };
+      if (!observed.isPaused && !isOvertaken(record, workflow, run, observed))
+        return observed.isHostBusy ? WAIT : { do: "launch", run };
       if (run.uid === observed.uid) return recording({ ...record, run: undefined });
       const result = { failure: "its Job was lost in a restore", started: true };
       return recording(await concluded(record, workflow, run, result, observed.now));
@@ -94,9 +98,24 @@ async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, ob
   }
 }
 
+/** Has a step wait if it could cost etcd its quorum. Where the cluster cannot be asked, that is left to the stage. */
+function quorumWait(
+  { spec, current }: ClusterRecord,
+  { from }: Workflow,
+  step: Step,
+  observed: Observed,
+): Action | undefined {
+  if (!isBuilt(current)) return undefined;
+  if (observed.isProbing && changesMembers(step, current)) return WAIT;
+  const why = observed.down && quorumHold(step, current, desiredOf(spec, from).nodes, observed.down);
+  return why && { do: "wait", why };
+}
+
 async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, observed: Observed): Promise<Action> {
   const settings = observed.recipe?.[step.stage];
   if (!settings || observed.obstacles.length > 0) return WAIT;
+  const wait = quorumWait(record, workflow, step, observed);
+  if (wait) return wait;
   if (settings.skip) {
     const next = await advanced(record, workflow, step);
     return { do: "record", record: next, finished: next.workflow ? undefined : workflow.operation };
@@ -113,7 +132,7 @@ async function beginning(record: ClusterRecord, workflow: Workflow, step: Step, 
 
 async function nextAction(record: ClusterRecord, observed: Observed): Promise<Action> {
   const { workflow, run } = record;
-  const { desired, retry, credentials, lostHosts = [] } = observed;
+  const { desired, credentials, lostHosts = [] } = observed;
   if (workflow && run) return duringRun(record, workflow, run, observed);
   if (record.destroyed) return { do: "release" };
   if (lostHosts.length > 0)
@@ -124,13 +143,13 @@ async function nextAction(record: ClusterRecord, observed: Observed): Promise<Ac
     return sameJson(kept, record) ? { do: "release" } : recording(kept);
   }
 
-  let next = await (typeof desired === "string" ? planned(record, true) : accepting(record, desired));
-  if (retry !== undefined && retry !== record.retry) next = withoutSetback({ ...next, retry });
+  const isEnding = typeof desired === "string";
+  let next = await (isEnding ? planned(retrying(record, observed), true) : accepting(record, desired, observed));
   if (credentials && !next.destroyed) next = { ...next, credentials };
   if (!sameJson(next, record)) return recording(next);
 
   const step = workflow && stepsOf(record, workflow)[workflow.done];
-  if (!step) return WAIT;
+  if (!step || observed.isPaused) return WAIT;
   if (awaitsApproval(record, workflow)) {
     if (observed.approve !== workflow.id) return WAIT;
     return recording({ ...record, workflow: { ...workflow, approved: true } });
@@ -143,5 +162,7 @@ async function nextAction(record: ClusterRecord, observed: Observed): Promise<Ac
 /** The one thing to do next. It has no memory but the record, so it says the same after any crash. */
 export async function decide(record: ClusterRecord, observed: Observed): Promise<Action> {
   const action = await nextAction(record, observed);
-  return action.do === "record" ? { ...action, record: withNeverJoined(record, action.record) } : action;
+  if (action.do === "record") return { ...action, record: withNeverJoined(record, action.record) };
+  const due = action.do === "wait" && !action.until && renewalDueAt(record, observed.expiry);
+  return due && due > observed.now ? { ...action, until: due } : action;
 }

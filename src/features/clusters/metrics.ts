@@ -12,6 +12,11 @@ export const GAUGES = {
   nodesDeleting: metric("nodes_deleting", "Nodes that unfinished workflows have yet to remove."),
   balancersAdding: metric("load_balancers_adding", "Load balancers that unfinished workflows have yet to make."),
   balancersDeleting: metric("load_balancers_deleting", "Load balancers that unfinished workflows have yet to remove."),
+  notReady: metric(
+    "not_ready",
+    "Clusters at rest whose API server does not answer, or that have a Node that is not ready.",
+  ),
+  expiring: metric("certificates_expiring", "Clusters with a certificate that has under half of renewBefore left."),
 };
 
 export const COUNTERS = {

@@ -12,7 +12,8 @@ async function markOf(input: Input & Scope): Promise<string | undefined> {
   const mark = textOf(RECORD, object) ?? textOf(RECORD, old);
   if (mark !== undefined && mark !== NO_RECORD) return mark;
   const read = await claimOf(input, old);
-  if (read.is === "unknown") return textOf(RECORD, old);
+  const givesUp = read.is === "unknown" && read.isUnreadable && mark === NO_RECORD && isTerminating(old ?? object);
+  if (read.is === "unknown") return givesUp ? NO_RECORD : textOf(RECORD, old);
   return read.is === "found" && !read.value.record.destroyed ? idOf(ref) : undefined;
 }
 

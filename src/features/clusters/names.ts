@@ -8,6 +8,7 @@ import { refuse } from "../../api/values.ts";
 import type { View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import type { Owned } from "../../framework/feature.ts";
+import { VERSION } from "./version.ts";
 
 /** One KubeCluster, and where to look for what belongs to it. */
 export interface Scope {
@@ -34,6 +35,13 @@ export const APPROVE = instruction("approve", (text) => {
   return /^p[0-9a-f]{10}$/.test(value) ? { value } : refuse(`${quote(text)} is not a plan's ID; copy status.plan`);
 });
 export const RETRY = instruction("retry", (value) => ({ value }));
+export const RECONCILE = instruction("reconcile", (value) => ({ value }));
+/** Its writer's word that no node runs this version, of an upgrade that began and failed. */
+export const ABANDON_UPGRADE = instruction("abandon-upgrade", (text) =>
+  VERSION.test(text.trim())
+    ? { value: text.trim() }
+    : refuse(`${quote(text)} is not a version; write one like "v1.34.3"`),
+);
 /**
  * The mark, which says that the cluster has a record, so that losing it is not mistaken for never having begun. It also
  * gives a KubeCluster the record of an earlier namespace, so admission guards who adds it.

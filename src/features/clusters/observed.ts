@@ -1,18 +1,23 @@
 import { valueOf } from "../../api/annotation.ts";
+import type { ClusterProbe } from "../../api/cluster-probe.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { valueAt } from "../../api/json.ts";
 import { isTerminating, type KubeObject } from "../../api/object.ts";
 import { lineOf, type Finding } from "../../framework/finding.ts";
+import { expiryOf } from "./certificates.ts";
+import { problemsOfChange } from "./change-safety.ts";
+import { downIn, probeOf } from "./health.ts";
 import { hostStandingOf } from "./host-conflicts.ts";
 import { hasRunEnded, jobStateOf } from "./job-state.ts";
 import type { Observed } from "./machine.ts";
-import { APPROVE, idOf, RETRY, type Scope } from "./names.ts";
+import { APPROVE, idOf, type Scope } from "./names.ts";
 import { recipeSecrets, saidBy } from "./recipe-secrets.ts";
 import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import { credentialsFor, errorFor, readCluster, recipeFor } from "./references.ts";
+import { abandoning, requestsOf } from "./requests.ts";
 import type { JobObjects } from "./runner.ts";
-import { problemsOfChange } from "./safety.ts";
+import { unsupportedIn } from "./supports.ts";
 
 export interface Subject extends Scope {
   object: KubeObject;
@@ -24,12 +29,21 @@ export interface Subject extends Scope {
 export const isKept = (object: KubeObject): boolean =>
   isTerminating(object) && valueAt(object.spec, "onDelete") === "Keep";
 
-/** What is asked for. Admission can be dodged on a terminating object, so then only `onDelete` is read from it. */
-function desiredBy(subject: Subject, record: ClusterRecord): Pick<Observed, "desired"> & { problems: Finding[] } {
+export const isPaused = (object: KubeObject): boolean => valueAt(object.spec, "paused") === true;
+
+/** What is asked for. Admission can be dodged on a terminating object, so its spec is not taken up. */
+function desiredBy(
+  subject: Subject,
+  record: ClusterRecord,
+  recipe: Recipe | undefined,
+): Pick<Observed, "desired"> & { problems: Finding[] } {
   const { object } = subject;
   if (isTerminating(object)) return { desired: isKept(object) ? "Keep" : "Destroy", problems: [] };
   const { spec, problems } = readCluster(subject, object);
-  if (spec && record.current) problems.push(...problemsOfChange(spec, record.current, record.spec.recipe));
+  const { current } = abandoning(record, requestsOf(object));
+  if (spec && current) problems.push(...problemsOfChange(spec, current, record.spec));
+  if (spec?.recipe === record.spec.recipe && problems.length === 0)
+    problems.push(...unsupportedIn(spec, recipe?.supports, current));
   return { desired: problems.length === 0 ? spec : undefined, problems };
 }
 
@@ -54,15 +68,29 @@ async function runFactsOf(
   return { job: jobStateOf(record, run, { ...objects, said: said?.value }, now.getTime()), obstacles: [] };
 }
 
-export async function observe(subject: Subject, record: ClusterRecord, objects: JobObjects): Promise<Observed> {
+export interface Observation extends Observed {
+  probe?: ClusterProbe;
+}
+
+function healthFactsOf(
+  { view }: Subject,
+  record: ClusterRecord,
+): Pick<Observation, "probe" | "isProbing" | "down" | "expiry"> {
+  const probe = probeOf(view, record);
+  const served = probe && "certificateExpiresAt" in probe ? probe.certificateExpiresAt : undefined;
+  const down = probe?.is === "answered" && record.current ? downIn(record.current, probe.nodes) : undefined;
+  return { probe, isProbing: probe?.is === "pending", down: probe ? down : [], expiry: expiryOf(record, served) };
+}
+
+export async function observe(subject: Subject, record: ClusterRecord, objects: JobObjects): Promise<Observation> {
   const { view, ref, object, now } = subject;
-  const { desired, problems } = desiredBy(subject, record);
-  const isEnding = typeof desired === "string";
+  const isEnding = isTerminating(object);
   const [recipe, credentials, hosts] = await Promise.all([
     recipeFor(view, record.spec),
     credentialsFor(subject, record.spec),
     hostStandingOf(subject, record),
   ]);
+  const { desired, problems } = desiredBy(subject, record, recipe.value);
   const { job, secretVersions, obstacles } = await runFactsOf(subject, record, recipe.value, objects);
   const lacks = record.workflow ? [recipe.lack, isEnding ? undefined : credentials.lack] : [];
   const needs = lacks.flatMap((lack): Health | [] =>
@@ -73,8 +101,10 @@ export async function observe(subject: Subject, record: ClusterRecord, objects: 
     id: idOf(ref),
     uid: object.metadata.uid,
     desired,
+    isPaused: isPaused(object),
     approve: valueOf(APPROVE, object),
-    retry: valueOf(RETRY, object),
+    ...requestsOf(object),
+    ...(!isEnding && healthFactsOf(subject, record)),
     recipe: recipe.value,
     credentials: credentials.value,
     obstacles: [problems.map(errorFor), needs, hosts.conflicts, hosts.waits, obstacles, objects.strays].flat(),

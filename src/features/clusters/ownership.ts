@@ -2,10 +2,9 @@ import { isReplica, textOf } from "../../api/annotation.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import { isTerminating, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
-import type { Read } from "../../api/view.ts";
 import { aboutRights, error, type Finding } from "../../framework/finding.ts";
 import { idOf, NAMESPACE_UID, NO_RECORD, RECORD, type Scope } from "./names.ts";
-import { readRecord, type Stored } from "./record.ts";
+import { readRecord, type RecordRead, type Stored } from "./record.ts";
 
 export const isMarked = (object: PartialObjectMetadata | undefined): boolean =>
   (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
@@ -28,7 +27,7 @@ export function isEntitled(object: PartialObjectMetadata, { record: { born, run 
 }
 
 /** A record that is `foreign` was left by another tenant. Nothing in it may be shown, run or changed. */
-export type Claim = (Read<Stored> | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
+export type Claim = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
 export async function claimOf({ view, settings, ref }: Scope, object?: PartialObjectMetadata): Promise<Claim> {

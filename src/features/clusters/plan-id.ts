@@ -2,14 +2,14 @@ import { createHash, hash } from "node:crypto";
 import { timeSliced } from "../../api/event-loop.ts";
 import { canonicalJson } from "../../api/json.ts";
 import type { Topology } from "./contract.ts";
-import { stepsTo, stepsToDestroy, type Step } from "./planner.ts";
+import { stepsFor, stepsToDestroy } from "./planner.ts";
 import type { ClusterRecord, Workflow } from "./record.ts";
-import { desiredOf } from "./topology.ts";
+import type { Step } from "./step.ts";
 
 type Draft = Omit<Workflow, "id">;
 
-export const stepsOf = ({ spec }: ClusterRecord, { operation, from }: Draft): Step[] =>
-  operation === "destroy" ? stepsToDestroy(from) : stepsTo(desiredOf(spec, from), from);
+export const stepsOf = ({ spec }: ClusterRecord, { operation, from, facts }: Draft): Step[] =>
+  operation === "destroy" ? stepsToDestroy(from) : stepsFor(spec, from, facts);
 
 /**
  * The SHA-256 of `canonicalJson([born, serial, steps])`. Each control node that leaves has a step with the whole
@@ -37,8 +37,8 @@ const MAX_RECENT = 1000;
 /** Names a plan by its steps. Approvals, idempotency keys and the names of Jobs rest on it. */
 export function planIdOf(record: ClusterRecord, workflow: Draft): Promise<string> {
   const { born, spec } = record;
-  const { serial, operation, from } = workflow;
-  const key = hash("sha256", canonicalJson({ born, spec, serial, operation, from }));
+  const { serial, operation, from, facts } = workflow;
+  const key = hash("sha256", canonicalJson({ born, spec, serial, operation, from, facts }));
   // The letter keeps YAML from reading an ID as a number.
   const id = recent.get(key) ?? digestOf(born, serial, stepsOf(record, workflow)).then((sum) => `p${sum.slice(0, 10)}`);
   recent.delete(key);

@@ -1,4 +1,4 @@
-import { has, valueOf } from "../../api/annotation.ts";
+import { has } from "../../api/annotation.ts";
 import { nextIteration } from "../../api/event-loop.ts";
 import { JOBS } from "../../api/resources.ts";
 import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
@@ -8,30 +8,22 @@ import { found, MISSING } from "../../api/view.ts";
 import { troubleWith } from "../../apply/changes.ts";
 import { diff } from "../../apply/diff.ts";
 import type { PlanInput } from "../../framework/feature.ts";
-import type { Change, Desired, Plan, Report, Sample } from "../../framework/plan.ts";
+import type { Change, Desired, Event, Plan, Report, Sample } from "../../framework/plan.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { NO_STATUS } from "./crds.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
-import {
-  FINALIZER,
-  idOf,
-  NAMESPACE_UID,
-  NO_RECORD,
-  OWNED_SECRETS,
-  RECORD,
-  recordRef,
-  RETRY,
-  type Scope,
-} from "./names.ts";
+import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, OWNED_SECRETS, RECORD, recordRef, type Scope } from "./names.ts";
 import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
-import { samplesOf, standingOf } from "./report.ts";
+import { expiryWarning, standingOf } from "./report.ts";
+import { accepting, requestsOf } from "./requests.ts";
+import { samplesOf } from "./samples.ts";
 import { launching, pruning, readJobObjects, withoutJob } from "./runner.ts";
 import { errorFor, readCluster } from "./references.ts";
-import { accepting, newRecord } from "./workflow.ts";
-import { isKept, observe, type Subject } from "./observed.ts";
+import { newRecord } from "./workflow.ts";
+import { isKept, isPaused, observe, type Observation, type Subject } from "./observed.ts";
 
 /** The refusal of a Job can quote any of it, such as the values of the recipe's variables. */
 const troublesIn = (changes: Change[]): Health[] =>
@@ -50,7 +42,15 @@ function withoutFinalizer({ ref, object }: Subject): Desired {
   return { ref, object: { ...object, metadata }, live: found(object), isEdit: true };
 }
 
+const isDone = (one: Desired): boolean => !!one.live && diff(one, one.live, OWNED_SECRETS).action === "none";
+
 const released = (subject: Subject): Plan => ({ desired: [withoutFinalizer(subject)] });
+
+/** Lets go of a cluster whose record is of no use. It stops being a replication target first. */
+async function givenUp(subject: Subject): Promise<Plan> {
+  const { desired = [] } = await register(subject, undefined);
+  return desired.every(isDone) ? released(subject) : { desired };
+}
 
 /** The record's Secret, as that of the KubeCluster's namespace. The same object if it says so already. */
 const inNamespace = ({ namespaceUid }: Subject, secret: KubeObject): KubeObject =>
@@ -68,14 +68,26 @@ function storing(subject: Subject, record: ClusterRecord, before: KubeObject | u
   };
 }
 
-function reportOf({ ref, object }: Subject, record: ClusterRecord, conditions: Health[]): Report {
-  const { condition, status } = standingOf(ref, record, isTerminating(object));
+function reportOf(
+  { ref, object, now }: Subject,
+  record: ClusterRecord,
+  conditions: Health[],
+  observed?: Observation,
+): Report {
+  const { probe, expiry } = observed ?? {};
+  const present = { now: now.getTime(), isEnding: isTerminating(object), isPaused: isPaused(object), probe, expiry };
+  const { conditions: own, status } = standingOf(ref, record, present);
+  const warnings = (reason: string, messages: string[]): Event[] =>
+    messages.map((message) => ({ about: ref, object, type: "Warning", reason, message }));
+  const expiring = expiryWarning(record, present);
   const phase = status.phase === "Building" && record.serial === 0 ? "Pending" : status.phase;
   return {
-    conditions: [...conditions, condition],
+    conditions: [...conditions, ...own],
+    // Whether it is ready is about to be known.
+    provisional: probe?.is === "pending" && !record.workflow,
     status: { ...NO_STATUS, ...status, phase },
-    samples: samplesOf(record),
-    events: record.notes.map((message) => ({ about: ref, object, type: "Warning", reason: "StageFailed", message })),
+    samples: samplesOf(record, present),
+    events: [...warnings("StageFailed", record.notes), ...warnings("CertificateExpiring", expiring ? [expiring] : [])],
   };
 }
 
@@ -96,10 +108,10 @@ async function planUnrecorded(subject: Subject, former: KubeObject | undefined):
     const advice = `restore it, or if no machine exists, set the annotation ${RECORD.key}=${NO_RECORD}`;
     return halted([anError(`its record, ${where}, is missing; ${advice}`)]);
   }
-  if (isTerminating(object)) return released(subject);
+  if (isTerminating(object)) return givenUp(subject);
   const { spec, problems } = readCluster(subject, object);
   if (!spec || problems.length > 0) return halted(problems.map(errorFor));
-  const record = await accepting(newRecord(spec, object.metadata.uid ?? "", valueOf(RETRY, object)), spec);
+  const record = await accepting(newRecord(spec, object.metadata.uid ?? ""), spec, requestsOf(object));
   return recordingPlan(subject, storing(subject, record, former), record);
 }
 
@@ -109,6 +121,9 @@ function countsOf({ finished, failed }: Action & { do: "record" }): Sample[] {
     ...(failed ? [{ metric: COUNTERS.failure.name, labels: { stage: failed }, value: 1 }] : []),
   ];
 }
+
+/** Nothing else changes as a certificate nears its end, and status and the gauge must say so. */
+const expiryCheckAt = ({ expiry, now }: Observation): number => (expiry === undefined ? Infinity : now + 3_600_000);
 
 async function planRecorded(subject: Subject, { record, secret }: Stored): Promise<Plan> {
   const { settings, view, ref, object } = subject;
@@ -140,14 +155,14 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
     parts.push(await launching(view, { settings, owner: ref, record, run: action.run }, objects));
   const desired = parts.flatMap((part) => part.desired ?? []);
   const conditions = parts.flatMap((part) => part.conditions ?? []);
+  if (action.do === "wait" && action.why) conditions.push(action.why);
   if (action.do === "cancel" && objects.job) desired.push(withoutJob(objects.job));
-  const isDone = (one: Desired): boolean => !!one.live && diff(one, one.live, OWNED_SECRETS).action === "none";
   if (action.do === "release" && conditions.length === 0 && desired.every(isDone))
     desired.push(withoutFinalizer(subject));
   return {
     desired,
-    wakeAt: action.do === "wait" ? action.until : undefined,
-    report: (changes) => reportOf(subject, record, [...conditions, ...troublesIn(changes)]),
+    wakeAt: Math.min((action.do === "wait" && action.until) || Infinity, expiryCheckAt(observed)),
+    report: (changes) => reportOf(subject, record, [...conditions, ...troublesIn(changes)], observed),
   };
 }
 
@@ -184,7 +199,12 @@ export async function planCluster(input: PlanInput & Scope): Promise<Plan | unde
   const finalizers = object.metadata.finalizers ?? [];
   if (isEnding && !finalizers.includes(FINALIZER))
     return halted([{ state: "updating", message: `waiting for the finalizers ${finalizers.join(", ")}` }]);
-  if (claim.is === "unknown") return halted([anError(`could not read its record: ${claim.why}`)], claim.soon);
+  if (claim.is === "unknown") {
+    const canGiveUp = isEnding && claim.isUnreadable;
+    if (canGiveUp && (isKept(object) || !isMarked(object))) return givenUp(subject);
+    const advice = canGiveUp ? ", or to leave the machines as they are, set onDelete to Keep" : "";
+    return halted([anError(`could not read its record: ${claim.why}${advice}`)], claim.soon);
+  }
   if (claim.is === "missing") return planUnrecorded(subject, undefined);
   const { record, secret } = claim.value;
   if (record.destroyed && (!isEnding || claim.is === "foreign")) return planUnrecorded(subject, secret);

@@ -1,23 +1,20 @@
-import { z } from "zod";
 import { sameJson } from "../../api/json.ts";
-import { firstFew } from "../../api/text.ts";
+import { beforeJoining, leavingBalancers, stillServingApi } from "./balancers.ts";
+import type { Endpoint, Node, Topology } from "./contract.ts";
+import { labelling, renewal, snapshot } from "./maintenance.ts";
+import { succeeded } from "./progress.ts";
+import { inDrainOrder, leavingFirst, type Suspects } from "./quorum.ts";
+import type { Spec } from "./schema.ts";
+import { endpointText, listed, step, type Facts, type Step } from "./step.ts";
 import {
-  STAGES,
-  topology,
-  type Endpoint,
-  type LoadBalancer,
-  type Node,
-  type Stage,
-  type Topology,
-} from "./contract.ts";
-import {
-  API,
-  bareBalancer,
+  asLeaving,
   bareNode,
+  desiredOf,
   isBuilt,
+  isControl,
+  isJoined,
   isMember,
   named,
-  namesOf,
   newestVersionOf,
   topologyOf,
   without,
@@ -25,33 +22,29 @@ import {
   type KnownNode,
 } from "./topology.ts";
 
-/** One Job's worth of work. */
-export const stepSchema = z.object({
-  stage: z.enum(STAGES),
-  description: z.string(),
-  target: topology,
-  /** The nodes that it drains or resets, or that are new. */
-  nodes: z.array(z.string()),
-  /** Its failure is only reported. */
-  optional: z.boolean().optional(),
-});
-export type Step = z.infer<typeof stepSchema>;
-
-const listed = (items: { name: string }[]): string => firstFew(namesOf(items), 5);
-
-export const endpointText = ({ node, loadBalancer = "" }: Endpoint): string => node ?? `load balancer ${loadBalancer}`;
-
-function step(stage: Stage, description: string, target: Topology, nodes: Node[] = []): Step {
-  return { stage, description, target, nodes: namesOf(nodes) };
+/** A change to a running cluster. */
+interface Change {
+  current: Current;
+  /** What is wanted, along with the load balancers that go last. */
+  desired: Topology;
+  leaving: KnownNode[];
+  coming: Node[];
+  suspects: Suspects;
 }
 
-function build(target: Topology, adding: Node[], deleting: Node[]): Step[] {
+function prepare(target: Topology, adding: Node[], deleting: Node[]): Step[] {
   const made = adding.filter(({ host }) => host === undefined);
   const changes = [made.length > 0 && `make ${listed(made)}`, deleting.length > 0 && `delete ${listed(deleting)}`];
-  const joining = adding.length > 0 ? `join ${listed(adding)} at` : "run";
   return [
     step("infrastructure", changes.filter(Boolean).join("; ") || "check the machines", target, adding),
     step("configure", `configure ${listed(adding) || "the machines"}`, target, adding),
+  ];
+}
+
+function build(target: Topology, adding: Node[], deleting: Node[]): Step[] {
+  const joining = adding.length > 0 ? `join ${listed(adding)} at` : "run";
+  return [
+    ...prepare(target, adding, deleting),
     step("kubernetes", `${joining} ${target.version}`, target, adding),
     step("addons", "install the add-ons", target, adding),
   ];
@@ -67,74 +60,85 @@ function release(target: Topology, nodes: Node[]): Step[] {
   ];
 }
 
-/** A load balancer that is on its way out, sending to nodes that stay: its own targets, or else their like. */
-function lingering(balancer: LoadBalancer, current: Current, desired: Topology): LoadBalancer {
-  const roles = balancer.roles.map((role) => {
-    const own = role.targets.filter((name) => named(desired.nodes, name));
-    const nodeRole = role.name === API ? "control" : named(current.nodes, role.targets[0] ?? "")?.role;
-    const alike = desired.nodes.filter((node) => node.role === nodeRole);
-    return { ...role, targets: own.length > 0 ? own : namesOf(alike.length > 0 ? alike : desired.nodes) };
-  });
-  return { ...balancer, roles };
+function retarget(target: Topology): Step[] {
+  const description = `retarget load balancer ${listed(target.loadBalancers)}`;
+  return [step("infrastructure", description, target), step("configure", description, target)];
 }
 
-/** Until the endpoint has moved, a load balancer that served the API goes on serving it. */
-function stillServingApi(balancer: LoadBalancer, current: Current, desired: Topology): LoadBalancer {
-  const before = named(current.loadBalancers, balancer.name);
-  const api = before && named(lingering(before, current, desired).roles, API);
-  if (!api || named(balancer.roles, API)) return balancer;
-  return { ...balancer, roles: [api, ...balancer.roles.filter(({ port }) => port !== api.port)] };
-}
+const move = (target: Topology): Step[] => [
+  step("move-endpoint", `move the API endpoint to ${endpointText(target.endpoint)}`, target),
+  step("kubernetes", "issue certificates for the new endpoint", target),
+  step("cluster-info", "publish the new endpoint", target),
+];
 
-/** The same load balancer, with the targets that it has now wherever those can serve. */
-function notYetRetargeted(balancer: LoadBalancer, current: Current): LoadBalancer {
-  const before = named(current.loadBalancers, balancer.name)?.roles;
-  const roles = balancer.roles.map((role) => {
-    const serving = named(before, role.name)?.targets.filter((name) => named(current.nodes, name)?.state === "joined");
-    return serving?.length ? { ...role, targets: serving } : role;
-  });
-  return { ...balancer, roles };
-}
+const drain = (target: Topology, nodes: Node[]): Step => step("drain", `drain ${listed(nodes)}`, target, nodes);
 
 const movesEndpoint = (current: Current, desired: Topology): boolean =>
   current.moving === true || !sameJson(current.endpoint, desired.endpoint);
 
-/** Everything up to the last drain. Old and new nodes are side by side, and no new upgrade begins. */
-function handOver(current: Current, desired: Topology, leaving: KnownNode[], coming: Node[]): Step[] {
-  const [version, endpoint] = [newestVersionOf(current), current.endpoint];
-  const nodes = [...desired.nodes, ...leaving.map((node): Node => ({ ...bareNode(node), leaving: true }))];
-  const loadBalancers = desired.loadBalancers.map((balancer) => stillServingApi(balancer, current, desired));
-  const retargeted = { ...desired, version, endpoint, nodes, loadBalancers };
-  const moved = { ...retargeted, endpoint: desired.endpoint };
-  const moves = movesEndpoint(current, desired);
-  const steps: Step[] = [];
+/** Old and new nodes side by side, with the endpoint where it is, and no new upgrade. */
+const sideBySide = ({ current, desired, leaving }: Change): Topology => ({
+  ...desired,
+  version: newestVersionOf(current),
+  endpoint: current.endpoint,
+  nodes: [...desired.nodes, ...leaving.map(asLeaving)],
+  loadBalancers: stillServingApi(current, desired),
+});
 
-  if (coming.length > 0) {
-    const asNow = loadBalancers.map((balancer) => notYetRetargeted(balancer, current));
-    steps.push(...build({ ...retargeted, loadBalancers: asNow }, coming, []));
-  }
-  const targeted = new Set(current.loadBalancers.flatMap(({ roles }) => roles.flatMap(({ targets }) => targets)));
-  if (loadBalancers.length > 0 && (moves || !current.settled || leaving.some(({ name }) => targeted.has(name)))) {
-    const description = `retarget load balancer ${listed(loadBalancers)}`;
-    steps.push(step("infrastructure", description, retargeted), step("configure", description, retargeted));
-  }
-  if (moves) {
-    steps.push(
-      step("move-endpoint", `move the API endpoint to ${endpointText(desired.endpoint)}`, moved),
-      step("kubernetes", "issue certificates for the new endpoint", moved),
-      step("cluster-info", "publish the new endpoint", moved),
-    );
-  }
-  const workers = leaving.filter(({ role }) => role === "worker");
-  // Two etcd members leaving at once could cost the quorum.
-  const groups = [workers, ...without(leaving, workers).map((node) => [node])].filter((group) => group.length > 0);
-  return [...steps, ...groups.map((group) => step("drain", `drain ${listed(group)}`, moved, group))];
+/** Drains control nodes before any node joins. The new machines are made first, so a failure there costs no member. */
+function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] {
+  const { current, desired, coming, suspects } = change;
+  const left = inDrainOrder(without(current.nodes, first).filter(isJoined), suspects);
+  // The stages work through control nodes that are not leaving, so if none stays, the rest are not leaving yet.
+  const standIns = left.some(({ name }) => named(desired.nodes, name)) ? [] : left.map(bareNode);
+  const both = sideBySide(change);
+  const nodes = both.nodes.map((node) => named(standIns, node.name) ?? node);
+  const made = { ...both, nodes, loadBalancers: beforeJoining(both.loadBalancers, current, first) };
+
+  const moves = current.moving === true || named(first, current.endpoint.node ?? "") !== undefined;
+  const canServe = desired.endpoint.node === undefined || named(left, desired.endpoint.node) !== undefined;
+  const next: Endpoint = canServe ? desired.endpoint : { node: left.at(-1)?.name };
+  const running = { ...made, nodes: without(nodes, coming), endpoint: moves ? next : current.endpoint };
+  // The stage "kubernetes" would go on with an upgrade, and restart members while one may be down.
+  const moving = moves ? move(running).filter(({ stage }) => stage !== "kubernetes" || !current.upgrade) : [];
+  return [...prepare(made, coming, deleting), ...moving, ...first.map((node) => drain(running, [node]))];
 }
 
-/** The steps from what there is to what is wanted, in an order that is safe to stop after any of them. */
-export function stepsTo(desired: Topology, current: Current | undefined): Step[] {
-  if (!current) return build(desired, desired.nodes, []);
-  if (current.settled && sameJson(topologyOf(current), desired)) return [];
+/** Everything up to the last drain. */
+function handOver(change: Change): Step[] {
+  const { current, desired, leaving, coming, suspects } = change;
+  const retargeted = sideBySide(change);
+  const { loadBalancers } = retargeted;
+  const moved = { ...retargeted, endpoint: desired.endpoint };
+  const moves = movesEndpoint(current, desired);
+  const asNow = { ...retargeted, loadBalancers: beforeJoining(loadBalancers, current) };
+  const targeted = new Set(asNow.loadBalancers.flatMap(({ roles }) => roles.flatMap(({ targets }) => targets)));
+  for (const { roles } of current.loadBalancers)
+    for (const { targets } of roles) for (const name of targets) targeted.add(name);
+  const retargets = moves || !current.settled || leaving.some(({ name }) => targeted.has(name));
+  const workers = leaving.filter((node) => !isControl(node));
+  // Two etcd members leaving at once could cost the quorum.
+  const groups = [workers, ...inDrainOrder(leaving, suspects).map((node) => [node])];
+  return [
+    ...(coming.length > 0 ? build(asNow, coming, []) : []),
+    ...(retargets && loadBalancers.length > 0 ? retarget(retargeted) : []),
+    ...(moves ? move(moved) : []),
+    ...groups.filter((group) => group.length > 0).map((group) => drain(moved, group)),
+  ];
+}
+
+/** A change in which no member leaves and the endpoint stays. */
+function grow({ current, desired, coming }: Change, deleting: Node[]): Step[] {
+  if (coming.length === 0) return build(desired, [], deleting);
+  const asNow = { ...desired, loadBalancers: beforeJoining(desired.loadBalancers, current) };
+  const version = newestVersionOf(current);
+  // An upgrade restarts each member, which takes all of them to be there.
+  if (version !== desired.version && coming.some(isControl))
+    return [...build({ ...asNow, version }, coming, deleting), ...build(desired, [], [])];
+  return [...build(asNow, coming, deleting), ...(sameJson(asNow, desired) ? [] : retarget(desired))];
+}
+
+function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[] {
   const going = without(current.nodes, desired.nodes);
   const leaving = isBuilt(current) ? going.filter(isMember) : [];
   const stranded = without(going, leaving);
@@ -144,17 +148,47 @@ export function stepsTo(desired: Topology, current: Current | undefined): Step[]
   const tidying = release(topologyOf(current), [...stranded, ...returning]);
   if (!isBuilt(current)) return [...tidying, ...build(desired, coming, deleting)];
 
-  const removed = without(current.loadBalancers, desired.loadBalancers).map(bareBalancer);
-  const kept = [...desired.loadBalancers, ...removed.map((balancer) => lingering(balancer, current, desired))];
-  const nearly = { ...desired, loadBalancers: kept };
+  const removed = leavingBalancers(current, desired);
+  const nearly = { ...desired, loadBalancers: [...desired.loadBalancers, ...removed] };
+  const change = { current, desired: nearly, leaving, coming, suspects };
+  const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, suspects) : [];
+  if (first.length > 0) {
+    const steps = [...tidying, ...makeRoom(change, first, without(deleting, leaving))];
+    const after = steps.reduce((state, one) => succeeded(state, one), current);
+    return [...steps, ...rebuild(desired, after, suspects)];
+  }
   const handsOver = leaving.length > 0 || movesEndpoint(current, desired);
   return [
     ...tidying,
-    ...(handsOver ? handOver(current, nearly, leaving, coming) : []),
-    ...release(nearly, leaving),
-    ...build(nearly, handsOver ? [] : coming, deleting),
+    ...(handsOver
+      ? [...handOver(change), ...release(nearly, leaving), ...build(nearly, [], deleting)]
+      : grow(change, deleting)),
     ...(removed.length > 0 ? [step("infrastructure", `destroy load balancer ${listed(removed)}`, desired)] : []),
   ];
+}
+
+/** The steps from what there is to what is wanted, in an order that is safe to stop after any of them. */
+export function stepsTo(desired: Topology, current: Current | undefined, facts: Facts & Suspects = {}): Step[] {
+  if (!current) return build(desired, desired.nodes, []);
+  const stages = isBuilt(current) ? (facts.stages ?? []) : [];
+  const renewing = stages.includes("renew") ? renewal(current, desired) : [];
+  const present = current.settled && !current.reconciling ? topologyOf(current) : undefined;
+  if (sameJson(present, desired)) return renewing;
+  return [
+    ...renewing,
+    ...(stages.includes("snapshot") ? snapshot(current, desired) : []),
+    ...((present && stages.includes("label-nodes") ? labelling(present, desired) : undefined) ??
+      rebuild(desired, current, facts)),
+  ];
+}
+
+/** The steps that a spec calls for. */
+export function stepsFor(spec: Spec, current: Current | undefined, { stages, down }: Facts = {}): Step[] {
+  return stepsTo(desiredOf(spec, current), current, {
+    stages: stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
+    down,
+    removed: spec.pools.flatMap(({ remove = [] }) => remove),
+  });
 }
 
 /** The steps that leave nothing, of what exists or may. */

@@ -1,8 +1,19 @@
-import type { StageOutput } from "./contract.ts";
-import type { Step } from "./planner.ts";
-import { isBuilt, isMember, named, without, type Current, type KnownNode, type NodeState } from "./topology.ts";
+import { sameJson } from "../../api/json.ts";
+import type { LoadBalancer, Stage, StageOutput } from "./contract.ts";
+import type { Step } from "./step.ts";
+import {
+  isBuilt,
+  isMember,
+  named,
+  namesOf,
+  without,
+  type Current,
+  type KnownNode,
+  type NodeState,
+} from "./topology.ts";
+import { VERSION } from "./version.ts";
 
-export type Observed = Pick<StageOutput, "nodes" | "loadBalancers" | "version">;
+export type Observed = Pick<StageOutput, "nodes" | "loadBalancers" | "version" | "certificatesExpireAt">;
 
 const marking = (current: Current, state: NodeState, applies: (node: KnownNode) => boolean): Current => ({
   ...current,
@@ -19,13 +30,31 @@ function isJoinedBy({ target }: Step, { name }: KnownNode): boolean {
   return wanted !== undefined && !wanted.leaving;
 }
 
+/** All of a load balancer but its targets, which come and go with the nodes. */
+const settingsOf = ({ count, params, roles }: LoadBalancer): object => ({
+  count,
+  params,
+  roles: roles.map(({ targets, ...role }) => role),
+});
+
+function untriedIn({ loadBalancers, untried = [] }: Current, { target }: Step): string[] | undefined {
+  const names = namesOf(
+    target.loadBalancers.filter((balancer) => {
+      const before = named(loadBalancers, balancer.name);
+      return !before || !sameJson(settingsOf(before), settingsOf(balancer));
+    }),
+  );
+  const all = [...new Set([...untried.filter((name) => named(loadBalancers, name)), ...names])];
+  return all.length > 0 ? all : undefined;
+}
+
 /** All that the target has may exist from now on, and what it lacks may still. */
 function withTarget(current: Current, { target }: Step): Current {
   const nodes = target.nodes.map(({ leaving, ...node }): KnownNode => {
-    const { state = "may exist", address } = named(current.nodes, node.name) ?? {};
-    return { ...node, state, address };
+    const { state = "may exist", address, version } = named(current.nodes, node.name) ?? {};
+    return { ...node, state, address, version };
   });
-  const loadBalancers = target.loadBalancers.map((balancer) => {
+  const loadBalancers = target.loadBalancers.map(({ leaving, ...balancer }) => {
     const { state = "may exist", address } = named(current.loadBalancers, balancer.name) ?? {};
     return { ...balancer, state, address };
   });
@@ -37,12 +66,16 @@ function withTarget(current: Current, { target }: Step): Current {
   };
 }
 
+/** However far these get, they leave nothing for a build to put right. */
+const HARMLESS: Stage[] = ["snapshot", "renew"];
+
 /** What must be assumed once a stage has begun, whatever becomes of it. */
 export function begun(before: Current | undefined, step: Step): Current {
+  if (before && HARMLESS.includes(step.stage)) return before;
   const current = { ...(before ?? { ...step.target, nodes: [], loadBalancers: [] }), settled: false };
   switch (step.stage) {
     case "infrastructure":
-      return withTarget(current, step);
+      return { ...withTarget(current, step), untried: untriedIn(current, step) };
     case "kubernetes": {
       const joining = marking(current, "may have joined", (node) => node.state !== "joined" && isJoinedBy(step, node));
       return step.target.version === current.version ? joining : { ...joining, upgrade: step.target.version };
@@ -72,6 +105,15 @@ function withAddresses(current: Current, { nodes, loadBalancers }: Observed): Cu
   };
 }
 
+/** A node that is not listed runs the cluster's version, for all that is known. */
+const withVersions = (current: Current, seen: Observed["nodes"]): Current => ({
+  ...current,
+  nodes: current.nodes.map((node) => ({ ...node, version: VERSION.exec(named(seen, node.name)?.version ?? "")?.[0] })),
+});
+
+/** What there is once a plan has run to its end. */
+export const settled = ({ untried, reconciling, ...current }: Current): Current => ({ ...current, settled: true });
+
 /** What there is once a step has succeeded. */
 export function succeeded(before: Current | undefined, step: Step, observed: Observed = {}): Current {
   const current = withAddresses(begun(before, step), observed);
@@ -88,7 +130,18 @@ export function succeeded(before: Current | undefined, step: Step, observed: Obs
     }
     case "kubernetes": {
       const joined = marking(current, "joined", (node) => isJoinedBy(step, node));
-      return { ...joined, version: target.version, upgrade: undefined };
+      return { ...withVersions(joined, []), version: target.version, upgrade: undefined };
+    }
+    case "renew": {
+      const renewing = current.renewing?.filter((name) => !step.nodes.includes(name));
+      return { ...current, renewing: renewing?.length ? renewing : undefined };
+    }
+    case "label-nodes": {
+      const nodes = current.nodes.map((node) => {
+        const { labels, taints } = named(target.nodes, node.name) ?? node;
+        return { ...node, labels, taints };
+      });
+      return { ...current, nodes };
     }
     case "cluster-info":
       return { ...current, endpoint: target.endpoint, moving: undefined };
@@ -109,7 +162,7 @@ export function failed(before: Current | undefined, step: Step, observed: Observ
   if (step.stage === "kubernetes") {
     const says = (joined: boolean) => (node: KnownNode) =>
       node.state === "may have joined" && named(observed.nodes, node.name)?.joined === joined;
-    const known = marking(marking(current, "joined", says(true)), "exists", says(false));
+    const known = withVersions(marking(marking(current, "joined", says(true)), "exists", says(false)), observed.nodes);
     if (observed.version === current.version) return { ...known, upgrade: undefined };
     return before?.upgrade && observed.version === before.upgrade ? { ...known, upgrade: before.upgrade } : known;
   }

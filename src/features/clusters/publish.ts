@@ -44,7 +44,10 @@ export async function register(scope: Scope, record: ClusterRecord | undefined):
   return { desired: [await keep(scope, ref)], conditions: [errorFor(alreadyRegistered(owner))] };
 }
 
-export const publishedKubeconfig = ({ current, secrets }: ClusterRecord): string | undefined =>
+export const publishedKubeconfig = ({
+  current,
+  secrets,
+}: Pick<ClusterRecord, "current" | "secrets">): string | undefined =>
   isBuilt(current) ? secrets.kubeconfig : undefined;
 
 /** The kubeconfig Secret and the registration. One that is being deleted stops being a target at once. */

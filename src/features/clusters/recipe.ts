@@ -1,11 +1,13 @@
 import { z } from "zod";
+import { valueAt } from "../../api/json.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { firstFew } from "../../api/text.ts";
 import { duration } from "../../api/values.ts";
-import { error } from "../../framework/finding.ts";
-import { OPTIONAL_STAGES, REQUIRED_STAGES, STAGES, type Stage } from "./contract.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { OPTIONAL_STAGES, REQUIRED_STAGES, STAGES, type OptionalStage, type Stage } from "./contract.ts";
 import { isCidr } from "./network.ts";
 import { objectName, parseSpec, span, type Checked } from "./schema.ts";
+import { compareVersions } from "./version.ts";
 
 const asInPod = (what: string): string => `${what}, as in a pod.`;
 const namedItems = z.array(z.looseObject({ name: z.string() }));
@@ -79,6 +81,8 @@ export type Recipe = Partial<Record<Stage, StageSettings>> & { supports?: Suppor
 
 export const stagesOf = (recipe: Recipe = {}): StageSettings[] => STAGES.flatMap((name) => recipe[name] ?? []);
 
+export const optionalStagesOf = (recipe: Recipe): OptionalStage[] => OPTIONAL_STAGES.filter((name) => recipe[name]);
+
 export const millisecondsOf = (text: string): number => duration(text).value ?? 0;
 
 function over(defaults: Given, own: Given = {}): StageSettings {
@@ -97,4 +101,20 @@ export function recipeIn({ spec }: KubeObject): Checked<Recipe> {
   if (lacking.length === 0) return { value: { ...Object.fromEntries(stages), supports: value.supports } };
   const message = `there is no image for ${firstFew(lacking, 10)}; give one here or in spec.stages, or "skip: true" there`;
   return { errors: [error("required", ["spec", "defaults", "image"], message)] };
+}
+
+export function checkRecipe(object: KubeObject): Finding[] {
+  const { value: recipe, errors } = recipeIn(object);
+  if (!recipe) return errors;
+  const { minVersion, maxVersion } = recipe.supports ?? {};
+  const isEmpty = minVersion && maxVersion && compareVersions(minVersion, maxVersion) > 0;
+  const unlisted = OPTIONAL_STAGES.filter((name) => !recipe[name] && valueAt(object.spec, "stages", name));
+  return [
+    ...(isEmpty
+      ? [error("invalid-value", ["spec", "supports", "minVersion"], "it is later than maxVersion; swap them")]
+      : []),
+    ...unlisted.map((name) =>
+      warning("no-effect", ["spec", "stages", name], "it never runs; list it in spec.optionalStages"),
+    ),
+  ];
 }

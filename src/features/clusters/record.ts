@@ -7,9 +7,9 @@ import { found, unknown, type Read, type View } from "../../api/view.ts";
 import type { Settings } from "../../api/settings.ts";
 import { OPERATIONS, stageInput } from "./contract.ts";
 import { HOSTS, marksFor, OWNER, ownerText, recordRef } from "./names.ts";
-import { stepSchema } from "./planner.ts";
 import { fullSettings } from "./recipe.ts";
 import { clusterSpec } from "./schema.ts";
+import { factsSchema, stepSchema } from "./step.ts";
 import { currentSchema, hostsIn, hostsOf } from "./topology.ts";
 
 export const FORMAT = 1;
@@ -41,11 +41,13 @@ const failure = run.pick({ job: true, attempt: true }).extend({
   retryAt: z.number().optional(),
 });
 
-/** A plan under way. Its steps follow from `from` and the record's spec, and `id` shows that they still do. */
+/** A plan under way. Its steps follow from `from`, `facts` and the record's spec, and `id` shows that they still do. */
 const workflow = z.object({
   id: z.string(),
   operation: z.enum(OPERATIONS),
   from: currentSchema.optional(),
+  /** Absent in a plan of the first release. */
+  facts: factsSchema.optional(),
   /** The record's `serial` when it was planned, so that no approval fits a later plan with the same steps. */
   serial: z.int(),
   done: z.int(),
@@ -67,6 +69,15 @@ const recordJson = z.object({
   serial: z.int(),
   /** The last value seen of the annotation `retry`. */
   retry: z.string().optional(),
+  /** Likewise of `reconcile` and `abandon-upgrade`. */
+  reconcile: z.string().optional(),
+  abandonUpgrade: z.string().optional(),
+  /** The latest, for the next plan. Admission has no other way to know them. */
+  facts: factsSchema.optional(),
+  /** As the last stage that issued certificates said. Times are in milliseconds since the epoch. */
+  certificatesExpireAt: z.number().optional(),
+  renewalBegan: z.number().optional(),
+  lastSnapshotAt: z.number().optional(),
   built: z.boolean().optional(),
   destroyed: z.boolean().optional(),
   /** Hosts that are `drained` only because a reset began on them, which shows no access. */
@@ -147,8 +158,13 @@ function bodyOf(data: Files): unknown {
 const isIntact = (body: unknown): body is z.infer<typeof recordJson> =>
   recordJson.safeParse(body).error?.issues.every(({ code }) => code !== "invalid_type") ?? true;
 
+/** With `isUnreadable`, the Secret is there and another try will not help. */
+export type RecordRead = Read<Stored> & { isUnreadable?: boolean };
+
+const unreadable = (why: string): RecordRead => ({ ...unknown(why), isUnreadable: true });
+
 /** A record that is there but cannot be read is unknown, and so nothing is built or deleted on the strength of it. */
-export async function readRecord(view: View, settings: Settings, owner: Ref, live = false): Promise<Read<Stored>> {
+export async function readRecord(view: View, settings: Settings, owner: Ref, live = false): Promise<RecordRead> {
   const ref = recordRef(settings, owner);
   const read = await view.get(ref, { live });
   if (read.is !== "found") return read;
@@ -156,11 +172,11 @@ export async function readRecord(view: View, settings: Settings, owner: Ref, liv
   const body = bodyOf(data);
   const where = `Secret ${quote(ref.name)} in ${ref.namespace ?? ""}`;
   if (secret.metadata.annotations?.[OWNER] !== ownerText(owner))
-    return unknown(`${where} is not this cluster's; choose another name`);
+    return unreadable(`${where} is not this cluster's; choose another name`);
   if (isRecord(body) && Number(body.format) > FORMAT)
-    return unknown(`${where} was written by a later Pratique; upgrade this one`);
+    return unreadable(`${where} was written by a later Pratique; upgrade this one`);
   if (!isRecord(body) || body.format !== FORMAT || !isIntact(body))
-    return unknown(`${where} is damaged; restore it from a backup`);
+    return unreadable(`${where} is damaged; restore it from a backup`);
   const files = { secrets: under("secrets", data), credentials: under("credentials", data) };
   return found({ secret, record: { ...body, ...files } });
 }

@@ -30,7 +30,7 @@ type Needed<T> = { value: T; lack?: undefined } | { value?: undefined; lack: Pro
 
 export const errorFor = (finding: Finding): Health => anError(lineOf(finding));
 
-/** The spec, if it can be read, and what is wrong with the object by itself. */
+/** The spec if it can be read, less `paused`, which is no edit of the cluster; and what is wrong with the object by itself. */
 export function readCluster({ settings, ref }: Scope, object: KubeObject): { spec?: Spec; problems: Finding[] } {
   const { value: spec, errors } = checkedSpec(object.spec);
   const problems = errors ?? problemsIn(spec);
@@ -46,7 +46,7 @@ export function readCluster({ settings, ref }: Scope, object: KubeObject): { spe
     const message = `${quote(ref.name)} cannot be a registered cluster's name; use one with no dot, other than "local"`;
     refuse("invalid-name", ["spec", "register"], message);
   }
-  return { spec, problems };
+  return { spec: spec && { ...spec, paused: undefined }, problems };
 }
 
 function notFound(read: Exclude<Read<unknown>, { is: "found" }>, path: Path, what: string): Needed<never> {

@@ -1,48 +1,72 @@
+import type { ClusterProbe } from "../../api/cluster-probe.ts";
 import type { Ref, KubeObject } from "../../api/object.ts";
 import type { Health, State } from "../../api/health.ts";
 import { count } from "../../api/text.ts";
 import type { Branch } from "../../framework/feature.ts";
-import type { Sample } from "../../framework/plan.ts";
+import { renewBeforeOf } from "./certificates.ts";
+import { STAGES } from "./contract.ts";
 import { statusSchema, type ClusterStatus } from "./crds.ts";
+import { healthOf, readinessOf } from "./health.ts";
 import { awaitsApproval } from "./machine.ts";
-import { GAUGES } from "./metrics.ts";
 import { APPROVE, kubeconfigRef, RETRY } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
-import { endpointText } from "./planner.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord, Workflow } from "./record.ts";
-import { desiredOf, isBuilt, named, without } from "./topology.ts";
+import { endpointText } from "./step.ts";
+import { isBuilt } from "./topology.ts";
 import { lossesIn } from "./workflow.ts";
 
+/** What status shows besides the record. */
+export interface Present {
+  now: number;
+  isEnding: boolean;
+  isPaused: boolean;
+  probe?: ClusterProbe;
+  /** When the first certificate expires. */
+  expiry?: number;
+}
+
 interface Standing {
-  condition: Health;
+  conditions: Health[];
   status: ClusterStatus;
 }
 
 const PHASES = { build: "Building", change: "Changing", destroy: "Destroying" };
 
 /** The phase, and what there is to say besides what the step does. */
-function situationOf(owner: Ref, record: ClusterRecord, workflow: Workflow): [string, State, string] {
+function situationOf(
+  owner: Ref,
+  record: ClusterRecord,
+  workflow: Workflow,
+  isPaused: boolean,
+): [string, State, string] {
   const { run } = record;
   const { setback, operation, id } = workflow;
   const annotate = `kubectl annotate --overwrite -n ${owner.namespace ?? ""} kubecluster ${owner.name}`;
   if (run?.trouble !== undefined) return [PHASES[operation], "error", `cannot start: ${run.trouble}`];
+  if (!run && isPaused) return ["Paused", "paused", "paused; to go on, unset spec.paused"];
   if (!run && awaitsApproval(record, workflow)) {
     const losses = lossesIn(record, workflow).map(({ message }) => message);
     return ["AwaitingApproval", "paused", `to approve, run: ${annotate} ${APPROVE.key}=${id}; ${losses.join("; ")}`];
   }
-  if (!setback) return [PHASES[operation], "updating", ""];
+  if (!setback) return [PHASES[operation], "updating", isPaused ? "pausing once this stage has ended" : ""];
   if (run || setback.retryAt !== undefined)
     return [PHASES[operation], "updating", `trying again after attempt ${setback.attempt}: ${setback.message}`];
   const advice = `${setback.log ? "see status.log; " : ""}to try again, run: ${annotate} ${RETRY.key}=${record.serial}-${id}`;
   return ["Failed", "error", `failed after ${count(setback.attempt, "attempt")}: ${setback.message}; ${advice}`];
 }
 
-function underWay(owner: Ref, record: ClusterRecord, workflow: Workflow): Standing {
-  const { done, setback, id } = workflow;
-  const all = stepsOf(record, workflow);
+function underWay(owner: Ref, record: ClusterRecord, workflow: Workflow, isPaused: boolean): Standing {
+  const { setback, id } = workflow;
+  const planned = stepsOf(record, workflow);
+  // A plan that stopped under an earlier release may have other steps now. Its Job's name tells which one failed.
+  const failed = STAGES.find((name) => setback?.job.replace(/-\w+$/, "").endsWith(`-${name}`));
+  const isOutdated = failed !== undefined && planned[workflow.done]?.stage !== failed;
+  const [all, done] = isOutdated
+    ? [[{ stage: failed, description: "as planned earlier" }], 0]
+    : [planned, workflow.done];
   const { stage = "", description = "" } = record.run?.step ?? all[done] ?? {};
-  const [phase, state, detail] = situationOf(owner, record, workflow);
+  const [phase, state, detail] = situationOf(owner, record, workflow, isPaused);
   const { attempt, job } = record.run ?? setback ?? {};
   const progress = `[${done + 1}/${all.length}]`;
   const present = record.run ? "running" : phase === "Failed" ? "failed" : "waiting";
@@ -50,44 +74,53 @@ function underWay(owner: Ref, record: ClusterRecord, workflow: Workflow): Standi
   const steps = all.map((step, i) => ({ stage: step.stage, description: step.description, state: stateAt(i) }));
   const message = [`${progress} ${stage}: ${description}`, detail, ...record.notes].filter(Boolean).join("; ");
   const status = { phase, plan: id, stage, progress, description, attempt, job, log: setback?.log, steps };
-  return { condition: { state, message }, status };
+  return { conditions: [{ state, message }], status };
 }
 
-function atRest({ current, notes }: ClusterRecord, isEnding: boolean): Standing {
+function atRest({ current, notes }: ClusterRecord, { isEnding, isPaused, probe }: Present): Standing {
   const said = (state: State, message: string): Health => ({ state, message: [message, ...notes].join("; ") });
-  if (isEnding || !current) return { condition: said("updating", "tidying up"), status: { phase: PHASES.destroy } };
-  const condition = said("ready", `${count(current.nodes.length, "node")} at ${current.version}`);
-  return { condition, status: { phase: "Ready" } };
+  if (isEnding || !current) return { conditions: [said("updating", "tidying up")], status: { phase: PHASES.destroy } };
+  const built = said(
+    "ready",
+    `${count(current.nodes.length, "node")} at ${current.version}${isPaused ? ", paused" : ""}`,
+  );
+  return { conditions: [built, ...healthOf(current, probe)], status: { phase: "Ready" } };
 }
 
-/** How a cluster stands, from its record alone. */
-export function standingOf(owner: Ref, record: ClusterRecord, isEnding: boolean): Standing {
+const timeIn = (time: number | undefined): string | undefined =>
+  time === undefined ? undefined : new Date(time).toISOString().replace(/\.\d+/, "");
+
+/** What to say of certificates that should have been renewed by now. */
+export function expiryWarning(record: ClusterRecord, { expiry, now }: Present): string | undefined {
+  if (expiry === undefined || expiry - renewBeforeOf(record) > now) return undefined;
+  const canRenew = record.facts?.stages?.includes("renew");
+  if (canRenew && !record.workflow && expiry > now) return undefined;
+  const advice = canRenew ? "" : ', and its recipe has no stage "renew"; renew it by hand, or have that stage added';
+  return `a certificate ${expiry > now ? "expires" : "expired"} at ${timeIn(expiry) ?? ""}${advice}`;
+}
+
+/** How a cluster stands. */
+export function standingOf(owner: Ref, record: ClusterRecord, present: Present): Standing {
   const { current, workflow } = record;
-  const { condition, status } = workflow ? underWay(owner, record, workflow) : atRest(record, isEnding);
+  const { probe, expiry, isPaused } = present;
+  const { conditions, status } = workflow ? underWay(owner, record, workflow, isPaused) : atRest(record, present);
+  const readiness = current && probe?.is === "answered" ? readinessOf(current, probe.nodes) : undefined;
   const inventory: ClusterStatus = {
     version: isBuilt(current) ? current.version : undefined,
     endpoint: isBuilt(current) ? endpointText(current.endpoint) : undefined,
-    nodes: current?.nodes.map(({ name, pool, role, state, address, host }) => ({
-      ...{ name, pool, role, state },
+    nodes: current?.nodes.map(({ name, pool, role, state, address, host, version }) => ({
+      ...{ name, pool, role, state, version },
       address: address ?? host,
+      ready: readiness?.get(name),
     })),
     loadBalancers: current?.loadBalancers.map(({ name, state, address }) => ({ name, state, address })),
+    certificatesExpireAt: timeIn(expiry),
+    lastSnapshotAt: timeIn(record.lastSnapshotAt),
     kubeconfigSecret: publishedKubeconfig(record) === undefined ? undefined : kubeconfigRef(owner).name,
   };
-  return { condition, status: { ...status, ...inventory } };
-}
-
-export function samplesOf({ spec, current, workflow }: ClusterRecord): Sample[] {
-  if (!workflow) return [];
-  const { nodes = [], loadBalancers = [] } = workflow.operation === "destroy" ? {} : desiredOf(spec, workflow.from);
-  const joined = current?.nodes.filter(({ state }) => state === "joined") ?? [];
-  const unmade = loadBalancers.filter(({ name }) => named(current?.loadBalancers, name)?.state !== "exists");
-  return [
-    { metric: GAUGES.nodesAdding.name, value: without(nodes, joined).length },
-    { metric: GAUGES.nodesDeleting.name, value: without(current?.nodes ?? [], nodes).length },
-    { metric: GAUGES.balancersAdding.name, value: unmade.length },
-    { metric: GAUGES.balancersDeleting.name, value: without(current?.loadBalancers ?? [], loadBalancers).length },
-  ].map((sample) => ({ ...sample, labels: {} }));
+  const message = expiryWarning(record, present);
+  if (message) conditions.push({ state: "ready", message });
+  return { conditions, status: { ...status, ...inventory } };
 }
 
 const STEP_STATES: Record<string, State> = { done: "ready", running: "updating", failed: "error" };
@@ -102,9 +135,9 @@ export function branchesOf(object: KubeObject): Branch[] {
       message: description,
       step: i + 1,
     })) ??
-    nodes.map(({ name, role, state, address }) => ({
+    nodes.map(({ name, role, state, address, ready }) => ({
       name: `node/${name}`,
-      state: state === "joined" ? "ready" : "pending",
+      state: state !== "joined" ? "pending" : ready === false ? "not ready" : "ready",
       message: [role, state, address].filter(Boolean).join(", "),
     }))
   );

@@ -1,24 +1,11 @@
 import { isIP } from "node:net";
-import { sameJson } from "../../api/json.ts";
-import { either, firstFew, quote } from "../../api/text.ts";
-import { error, MAX_SHOWN, warning, type Finding, type Path } from "../../framework/finding.ts";
-import { isAddress, type Topology } from "./contract.ts";
+import { isLabelKey, isLabelValue } from "../../api/selector.ts";
+import { either, quote } from "../../api/text.ts";
+import { error, MAX_SHOWN, type Finding, type Path } from "../../framework/finding.ts";
+import { isAddress } from "./contract.ts";
 import { isCidr } from "./network.ts";
-import { endpointText } from "./planner.ts";
 import { bytesOf, MAX_NODES, MAX_TOPOLOGY_BYTES, TOO_LARGE, type Pool, type Spec } from "./schema.ts";
-import {
-  API,
-  desiredOf,
-  isBuilt,
-  listedIn,
-  named,
-  nameOfHost,
-  namesOf,
-  newestVersionOf,
-  without,
-  type Current,
-  type KnownNode,
-} from "./topology.ts";
+import { API, desiredOf, listedIn, named, nameOfHost, namesOf } from "./topology.ts";
 
 const NO_CONTROL = 'there is no control node; add a pool with the role "control" and a node in it';
 const COUNT_OR_HOSTS = 'give either "count", for machines that the recipe makes, or "hosts", for those you have';
@@ -61,6 +48,25 @@ function* poolProblems({ pools }: Spec): Generator<Finding> {
   }
 }
 
+const NOT_A_KEY = 'is not a key; write one like "example.com/rack"';
+const NOT_A_VALUE =
+  'is not a value; write up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end';
+
+function* pairProblems(key: string, value: string | undefined, path: Path): Generator<Finding> {
+  if (!isLabelKey(key)) yield error("invalid-value", path, `${quote(key)} ${NOT_A_KEY}`);
+  if (value && !isLabelValue(value)) yield error("invalid-value", path, `${quote(value)} ${NOT_A_VALUE}`);
+}
+
+function* labelProblems({ pools }: Spec): Generator<Finding> {
+  for (const [i, { labels = {}, taints = [] }] of pools.entries()) {
+    const at = (...rest: Path): Path => ["spec", "pools", i, ...rest];
+    for (const [key, value] of Object.entries(labels)) yield* pairProblems(key, value, at("labels", key));
+    for (const [j, { key, value }] of taints.entries()) yield* pairProblems(key, value, at("taints", j));
+    const pairs = taints.map(({ key, effect }) => `${key}:${effect}`);
+    yield* repeats(pairs, (j) => at("taints", j), "give a key each effect once");
+  }
+}
+
 function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Finding> {
   yield* repeats(namesOf(loadBalancers), (i) => ["spec", "loadBalancers", i, "name"], "give each its own name");
   const first = loadBalancers.find(({ roles }) => named(roles, API));
@@ -88,7 +94,7 @@ function* balancerProblems({ pools, loadBalancers = [] }: Spec): Generator<Findi
   }
 }
 
-function* firstOf(problems: Generator<Finding>): Generator<Finding> {
+export function* firstOf(problems: Generator<Finding>): Generator<Finding> {
   let left = MAX_SHOWN;
   for (const problem of problems) {
     yield problem;
@@ -98,7 +104,10 @@ function* firstOf(problems: Generator<Finding>): Generator<Finding> {
 
 function isTooLarge(spec: Spec): boolean {
   // Written out for each node, the params alone could come to tens of megabytes.
-  const params = spec.pools.reduce((sum, pool) => sum + sizeOf(pool) * bytesOf(pool.params), 0);
+  const params = spec.pools.reduce(
+    (sum, pool) => sum + sizeOf(pool) * (bytesOf(pool.params) + bytesOf(pool.labels) + bytesOf(pool.taints)),
+    0,
+  );
   if (Math.max(params, bytesOf(spec)) > MAX_TOPOLOGY_BYTES) return true;
   return bytesOf(desiredOf(spec, undefined)) > MAX_TOPOLOGY_BYTES;
 }
@@ -108,96 +117,9 @@ export function problemsIn(spec: Spec): Finding[] {
   const nodes = spec.pools.reduce((sum, pool) => sum + sizeOf(pool), 0);
   if (nodes > MAX_NODES)
     return [error("too-large", ["spec", "pools"], `they have ${nodes} nodes; the limit is ${MAX_NODES}`)];
-  const problems = [...firstOf(poolProblems(spec)), ...firstOf(balancerProblems(spec))];
+  const problems = [poolProblems, labelProblems, balancerProblems].flatMap((rule) => [...firstOf(rule(spec))]);
   const notCidr = `${quote(spec.network)} is not a CIDR; write one like "10.244.0.0/16"`;
   if (!isCidr(spec.network)) problems.push(error("invalid-value", ["spec", "network"], notCidr));
   if (isTooLarge(spec)) problems.push(TOO_LARGE);
   return problems;
-}
-
-function numbersOf(version: string): [number, number, number] {
-  const [major = 0, minor = 0, patch = 0] = (version.match(/\d+/g) ?? []).map(Number);
-  return [major, minor, patch];
-}
-
-function isOlder(version: string, other: string): boolean {
-  const [a, b] = [numbersOf(version), numbersOf(other)];
-  return (a[0] - b[0] || a[1] - b[1] || a[2] - b[2]) < 0;
-}
-
-/** In a half-finished upgrade, the newest nodes must not go back, and the oldest must not skip. */
-function* versionProblems(current: Current, to: string): Generator<Finding> {
-  const [from, newest] = [current.version, newestVersionOf(current)];
-  const [[major, minor], [newMajor, newMinor]] = [numbersOf(from), numbersOf(to)];
-  const unsafe = (what: string): Finding => error("unsafe-change", ["spec", "version"], `${quote(to)} ${what}`);
-  const doubt = current.upgrade === undefined ? "" : ", which some nodes may run already";
-  if (isOlder(to, newest))
-    yield unsafe(`is a downgrade from ${quote(newest)}${doubt}; write that version or a later one`);
-  else if (newMajor > major || newMinor > minor + 1)
-    yield unsafe(`skips a minor version from ${quote(from)}; go to v${major}.${minor + 1} first`);
-}
-
-function stillInPool(path: Path, text: string, { pool }: KnownNode): Finding {
-  const advice = "remove it, and add it here once it has left";
-  return error("unsafe-change", path, `${quote(text)} is a node of pool ${quote(pool)}; ${advice}`);
-}
-
-/** Nodes are compared by name, so a host with the name of another machine would count as joined, and be held. */
-function* namesakeProblems({ pools }: Spec, current: Current): Generator<Finding> {
-  const isAnyTaken = isBuilt(current);
-  for (const { text, host, path } of pools.flatMap(listedIn)) {
-    const node = named(current.nodes, nameOfHost(host));
-    if (!node || node.host === host) continue;
-    if (isAnyTaken || (node.state !== "may exist" && node.state !== "exists")) yield stillInPool(path, text, node);
-  }
-}
-
-const immutable = (path: Path, message: string): Finding => error("immutable", ["spec", ...path], message);
-
-/** What makes a change unsafe. `recipe` is the one that made what there is. */
-export function* problemsOfChange(spec: Spec, current: Current, recipe: string): Generator<Finding> {
-  const fixed = (field: "recipe" | "network", was: string): Finding =>
-    immutable([field], `it cannot change from ${quote(was)} to ${quote(spec[field])}; make a new cluster instead`);
-  if (spec.recipe !== recipe) yield fixed("recipe", recipe);
-  yield* namesakeProblems(spec, current);
-  if (!isBuilt(current)) return;
-  if (spec.network !== current.network) yield fixed("network", current.network);
-  yield* versionProblems(current, spec.version);
-  for (const [i, pool] of spec.pools.entries()) {
-    const was = current.nodes.find((node) => node.pool === pool.name && node.role !== pool.role);
-    if (was) yield immutable(["pools", i, "role"], `it cannot change from "${was.role}"; use a new pool name`);
-    for (const { text, host, path } of listedIn(pool, i)) {
-      const node = named(current.nodes, nameOfHost(host));
-      if (node?.host === host && node.pool !== pool.name && node.role !== pool.role)
-        yield stillInPool(path, text, node);
-    }
-  }
-  for (const [i, { name, roles }] of (spec.loadBalancers ?? []).entries()) {
-    const [now, before] = [named(roles, API), named(named(current.loadBalancers, name)?.roles, API)];
-    if (!now || !before || now.port === before.port) continue;
-    const message = `the nodes reach the API on ${before.port}; to change that, give the load balancer a new name`;
-    yield immutable(["loadBalancers", i, "roles", roles.indexOf(now), "port"], message);
-  }
-}
-
-/** What a change takes away or disturbs, by name. A plan with any of these is destructive. */
-export function lossesOf(desired: Topology, current: Current | undefined): Finding[] {
-  if (!current) return [];
-  const going = without(current.nodes, desired.nodes);
-  const hosts = going.filter(({ host }) => host !== undefined);
-  const remade = current.loadBalancers.filter(({ name, count, params }) => {
-    const wanted = named(desired.loadBalancers, name);
-    return wanted && (wanted.count < count || !sameJson(wanted.params, params));
-  });
-  const loss = (field: string, verb: string, items: { name: string }[]): Finding[] =>
-    items.length > 0 ? [warning("deletes", ["spec", field], `this ${verb} ${firstFew(namesOf(items), 20)}`)] : [];
-  const [from, to] = [endpointText(current.endpoint), endpointText(desired.endpoint)];
-  const move = `this moves the API endpoint from ${from} to ${to}; kubeconfigs will change`;
-  return [
-    ...loss("pools", "drains and deletes", without(going, hosts)),
-    ...loss("pools", "drains and resets", hosts),
-    ...loss("loadBalancers", "destroys", without(current.loadBalancers, desired.loadBalancers)),
-    ...loss("loadBalancers", "may delete machines of", remade),
-    ...(isBuilt(current) && from !== to ? [warning("endpoint-moves", ["spec"], move)] : []),
-  ];
 }

@@ -4,6 +4,8 @@ import { either, quote } from "../../api/text.ts";
 import { duration } from "../../api/values.ts";
 import { error, MAX_SHOWN, type Finding, type Problem } from "../../framework/finding.ts";
 import { misshapen, pathOfIssue } from "../../framework/shape.ts";
+import { TAINT_EFFECTS } from "./contract.ts";
+import { VERSION } from "./version.ts";
 
 export const MAX_NODES = 500;
 
@@ -12,7 +14,7 @@ export const MAX_TOPOLOGY_BYTES = 80 * 1024;
 
 export const bytesOf = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(stringifyJson(value)));
 
-const OVER_LIMIT = "with params counted for each node, it is over 80 KiB; shorten the params";
+const OVER_LIMIT = "with params, labels and taints counted for each node, it is over 80 KiB; shorten the params";
 export const TOO_LARGE = error("too-large", ["spec"], OVER_LIMIT);
 
 const matching = (pattern: RegExp, example: string): z.ZodString => z.string().regex(pattern, `write ${example}`);
@@ -23,6 +25,12 @@ export const span = z.string().refine((text) => Boolean(duration(text).value), '
 const port = z.int().min(1).max(65535);
 const params = z.record(z.string(), z.unknown()).optional();
 
+const taint = z.strictObject({
+  key: z.string().describe("As a label's key."),
+  value: z.string().optional().describe("As a label's value."),
+  effect: z.enum(TAINT_EFFECTS).describe("What it does to pods that do not tolerate it."),
+});
+
 const pool = z.strictObject({
   name: name.describe("Its machines are called NAME-1, NAME-2 and so on."),
   role: z.enum(["control", "worker"]).describe("What its nodes do. It cannot change."),
@@ -30,6 +38,8 @@ const pool = z.strictObject({
   hosts: z.array(z.string()).max(MAX_NODES).optional().describe("Machines that you have, by address or DNS name."),
   remove: z.array(z.string()).max(MAX_NODES).optional().describe("Nodes to give up before any other, by name."),
   params: params.describe("For the recipe. With count, a change replaces the pool's machines."),
+  labels: z.record(z.string(), z.string()).optional().describe("For its Nodes. A change replaces no machine."),
+  taints: z.array(taint).max(50).optional().describe("For its Nodes. A change replaces no machine."),
 });
 
 const role = z.strictObject({
@@ -46,10 +56,19 @@ const loadBalancer = z.strictObject({
   params: params.describe("For the recipe."),
 });
 
+// No field has a default, which would be an edit of every stored spec, and so would try failed steps again.
+const maintenance = z
+  .strictObject({
+    renewBefore: span.describe("How long before they expire the certificates are renewed. 30d by default."),
+    skipSnapshot: z.boolean().describe("Removes and upgrades control nodes without saving etcd first."),
+    skipHealthCheck: z.boolean().describe("Pratique does not connect to the cluster to see how it is doing."),
+  })
+  .partial();
+
 export const clusterSpec = z
   .strictObject({
     recipe: objectName.describe("The ClusterRecipe whose stages do the work. It cannot change."),
-    version: matching(/^v\d{1,3}\.\d{1,3}\.\d{1,3}([-+][\w.+-]{1,40})?$/, 'a version such as "v1.34.3"').describe(
+    version: matching(VERSION, 'a version such as "v1.34.3"').describe(
       "The Kubernetes version. It can only rise, by one minor version at a time.",
     ),
     network: z.string().default("10.244.0.0/16").describe("The pods' addresses, as a CIDR. It cannot change."),
@@ -57,7 +76,11 @@ export const clusterSpec = z
     approval: z
       .enum(["Automatic", "Manual"])
       .default("Automatic")
-      .describe("With Manual, a destructive plan waits for the annotation pratique.dev/approve."),
+      .describe(
+        "With Manual, a plan that can destroy or restart something waits for the annotation pratique.dev/approve.",
+      ),
+    paused: z.boolean().optional().describe("No new stage starts. One that is running goes on to its end."),
+    maintenance: maintenance.optional().describe("Renewal, snapshots and health checks."),
     register: z.boolean().default(false).describe("Whether it becomes a replication target once built."),
     credentials: z
       .strictObject({ secretName: objectName.describe("A Secret in this namespace.") })

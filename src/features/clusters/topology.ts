@@ -13,6 +13,12 @@ export const currentSchema = inventory.extend({
   upgrade: z.string().optional(),
   /** The last workflow ran to its end. */
   settled: z.boolean().optional(),
+  /** Load balancers that have been made or changed since then. */
+  untried: z.array(z.string()).optional(),
+  /** The annotation `reconcile` has asked for a build. */
+  reconciling: z.boolean().optional(),
+  /** Control nodes whose certificates are due to be renewed. */
+  renewing: z.array(z.string()).optional(),
 });
 
 export type Current = z.infer<typeof currentSchema>;
@@ -43,17 +49,22 @@ export function without<T extends { name: string }>(items: T[], others: { name: 
   return items.filter(({ name }) => !taken.has(name));
 }
 
+export const isControl = ({ role }: Node): boolean => role === "control";
+export const isJoined = ({ state }: KnownNode): boolean => state === "joined";
+
 export const isBuilt = (current: Current | undefined): current is Current =>
-  current?.nodes.some(({ role, state }) => role === "control" && state === "joined") ?? false;
+  current?.nodes.some((node) => isControl(node) && isJoined(node)) ?? false;
 
 /** Whether the cluster may have pods or an etcd member on it. */
 export const isMember = ({ state }: KnownNode): boolean => state === "joined" || state === "may have joined";
 
-export const bareNode = ({ state, address, ...node }: KnownNode): Node => node;
+export const bareNode = ({ state, address, version, ...node }: KnownNode): Node => node;
+export const asLeaving = (node: KnownNode): Node => ({ ...bareNode(node), leaving: true });
 export const bareBalancer = ({ state, address, ...balancer }: KnownBalancer): LoadBalancer => balancer;
 
 /** Without what only the planner needs. */
-export const inventoryOf = ({ moving, upgrade, settled, ...rest }: Current): Current => rest;
+export const inventoryOf = ({ moving, upgrade, settled, untried, reconciling, renewing, ...rest }: Current): Current =>
+  rest;
 
 export const newestVersionOf = ({ upgrade, version }: Current): string => upgrade ?? version;
 
@@ -80,7 +91,8 @@ export const listedIn = ({ hosts = [] }: Pool, index: number): { text: string; h
 /** A node's name cannot have a colon. */
 export const nameOfHost = (host: string): string => (host.includes(":") ? `ip-${host.replaceAll(":", "-")}-6` : host);
 
-const indexOf = ({ name }: Node): number => Number(name.slice(name.lastIndexOf("-") + 1));
+export const numberOf = (name: string): number => Number(name.slice(name.lastIndexOf("-") + 1));
+const indexOf = ({ name }: Node): number => numberOf(name);
 
 const doubtOf = (node: KnownNode): number => (node.state === "joined" ? 0 : isMember(node) ? 1 : 2);
 
@@ -101,17 +113,18 @@ function machinesOf({ name: pool, role, count = 0, remove = [], params }: Pool, 
   return names.map((name) => ({ name, pool, role, params })).sort((a, b) => indexOf(a) - indexOf(b));
 }
 
-const nodesOf = (pool: Pool, known: KnownNode[]): Node[] =>
-  pool.hosts
-    ?.map(canonicalHost)
-    .map((host) => ({ name: nameOfHost(host), pool: pool.name, role: pool.role, host, params: pool.params })) ??
-  machinesOf(pool, known);
+function nodesOf(pool: Pool, known: KnownNode[]): Node[] {
+  const { name, role, params, hosts, labels = {}, taints = [] } = pool;
+  const marks = { ...(Object.keys(labels).length > 0 && { labels }), ...(taints.length > 0 && { taints }) };
+  const own = hosts?.map(canonicalHost).map((host) => ({ name: nameOfHost(host), pool: name, role, host, params }));
+  return (own ?? machinesOf(pool, known)).map((node) => ({ ...node, ...marks }));
+}
 
 /** The API load balancer; else the control node that is the endpoint now, if it stays; else another, joined for choice. */
 function endpointOf(nodes: Node[], balancers: LoadBalancer[], current: Current | undefined): Endpoint {
   const balancer = balancers.find(({ roles }) => named(roles, API));
   if (balancer) return { loadBalancer: balancer.name };
-  const controls = nodes.filter(({ role }) => role === "control");
+  const controls = nodes.filter(isControl);
   const joined = controls.find(({ name }) => named(current?.nodes, name)?.state === "joined");
   return { node: (named(controls, current?.endpoint.node ?? "") ?? joined ?? controls[0])?.name };
 }

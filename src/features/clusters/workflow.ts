@@ -1,14 +1,15 @@
 import { encode } from "../../api/base64.ts";
-import { sameJson, stringifyJson } from "../../api/json.ts";
+import { stringifyJson } from "../../api/json.ts";
+import { timeOf } from "../../api/time.ts";
 import type { Finding } from "../../framework/finding.ts";
+import { lossesOf, removalsOf } from "./losses.ts";
 import type { Legacy } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
-import type { Step } from "./planner.ts";
-import { failed, succeeded, type Observed } from "./progress.ts";
+import { failed, settled, succeeded, type Observed } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
-import { lossesOf } from "./safety.ts";
 import type { Spec } from "./schema.ts";
+import type { Facts, Step } from "./step.ts";
 import { desiredOf } from "./topology.ts";
 
 /** How an attempt ended. Its texts have had their secrets hidden. */
@@ -27,11 +28,10 @@ export interface Result {
 const LONGEST_BACKOFF_MS = 600_000;
 const MAX_KEPT_BYTES = 384 * 1024;
 
-export const newRecord = (spec: Spec, born: string, retry?: string): ClusterRecord => ({
+export const newRecord = (spec: Spec, born: string): ClusterRecord => ({
   format: FORMAT,
   born,
   spec,
-  retry,
   serial: 0,
   notes: [],
   outputs: {},
@@ -39,15 +39,32 @@ export const newRecord = (spec: Spec, born: string, retry?: string): ClusterReco
   credentials: {},
 });
 
-export const lossesIn = ({ spec }: ClusterRecord, { operation, from }: Workflow): Finding[] =>
-  operation === "destroy" ? [] : lossesOf(desiredOf(spec, from), from);
+/** The first release let a plan that only restarts things begin with no approval, and it does not stop halfway for one. */
+export function lossesIn(record: ClusterRecord, { operation, from, facts, serial, done }: Workflow): Finding[] {
+  if (operation === "destroy") return [];
+  const desired = desiredOf(record.spec, from);
+  return !facts && (record.serial > serial || done > 0) ? removalsOf(desired, from) : lossesOf(desired, from, facts);
+}
+
+/** Whether a step has had its last attempt. Only the KubeCluster's writer ends that. */
+export const hasStopped = ({ workflow }: ClusterRecord): boolean =>
+  workflow?.setback !== undefined && workflow.setback.retryAt === undefined;
+
+/** A node that was down stays so for the plan under way, which would otherwise change as it came and went. */
+function factsFor({ facts }: ClusterRecord, workflow: Workflow): Facts {
+  const down = [...new Set([...(workflow.facts?.down ?? []), ...(facts?.down ?? [])])];
+  return { ...facts, down };
+}
 
 /** The record with the workflow that its spec calls for: the one under way if that still fits, else one from here. */
 export async function planned(record: ClusterRecord, isDestroying: boolean): Promise<ClusterRecord> {
-  const { workflow, current, serial } = record;
+  const { workflow, current, serial, facts = {} } = record;
   const operation = isDestroying ? "destroy" : record.built ? "change" : "build";
-  if (workflow?.operation === operation && workflow.id === (await planIdOf(record, workflow))) return record;
-  const fresh = { operation, from: current, serial, done: 0 } as const;
+  if (workflow?.operation === operation) {
+    if (hasStopped(record)) return record;
+    if (workflow.id === (await planIdOf(record, { ...workflow, facts: factsFor(record, workflow) }))) return record;
+  }
+  const fresh = { operation, from: current, facts, serial, done: 0 } as const;
   if (stepsOf(record, fresh).length > 0)
     return { ...record, workflow: { ...fresh, id: await planIdOf(record, fresh) }, notes: [] };
   if (isDestroying) return { ...record, workflow: undefined, destroyed: true, credentials: {} };
@@ -59,9 +76,12 @@ export const withoutSetback = (record: ClusterRecord): ClusterRecord => ({
   workflow: record.workflow && { ...record.workflow, setback: undefined },
 });
 
-/** Takes up an edited spec, which also gives a failed step its attempts back. */
-export const accepting = (record: ClusterRecord, spec: Spec): Promise<ClusterRecord> =>
-  planned(sameJson(record.spec, spec) ? record : withoutSetback({ ...record, spec }), false);
+/** What is to be remembered of a step that has succeeded, besides what there is. */
+function noted(record: ClusterRecord, { stage }: Step, now: number, observed?: Observed): ClusterRecord {
+  if (stage === "snapshot") return { ...record, lastSnapshotAt: now };
+  if (stage !== "kubernetes" && stage !== "renew") return record;
+  return { ...record, certificatesExpireAt: timeOf(observed?.certificatesExpireAt) };
+}
 
 /** The record once a step is over and the next may begin. */
 export async function advanced(
@@ -76,7 +96,7 @@ export async function advanced(
   const isOver = next.done === stepsOf(record, workflow).length && workflow.id === (await planIdOf(record, workflow));
   if (!isOver) return { ...record, current, workflow: next };
   const over = { ...record, workflow: undefined };
-  if (workflow.operation !== "destroy") return { ...over, current: { ...current, settled: true }, built: true };
+  if (workflow.operation !== "destroy") return { ...over, current: settled(current), built: true };
   return { ...over, current: undefined, destroyed: true, outputs: {}, secrets: {}, credentials: {} };
 }
 
@@ -109,7 +129,7 @@ export async function concluded(
   const record = { ...fitting, run: undefined };
   const { failure: message, permanent, log, started, observed } = kept ? ended : { ...ended, ...TOO_MUCH };
   const { step, job, attempt, settings } = run;
-  if (message === undefined) return advanced(record, workflow, step, observed);
+  if (message === undefined) return advanced(noted(record, step, now, observed), workflow, step, observed);
 
   const isLast = permanent === true || attempt >= settings.attempts;
   if (isLast && step.optional) {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { contest, holdsOf } from "../../../dist/features/clusters/hosts.js";
-import { problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
 import { newRecord } from "../../../dist/features/clusters/workflow.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 import { drive, FAILED, OK } from "./drive.js";
@@ -80,6 +80,6 @@ test.each([
   ["a DNS name, in the first build", workers(1), "work-1", "kubernetes"],
 ])("%s cannot take the place of a member with the same node name", async (_, pool, host, failing) => {
   const { current } = await after([specOf({ pools: [control(1), pool] }), failing]);
-  const problems = [...problemsOfChange(specOf({ pools: [control(1), metal(host)] }), current, "test")];
+  const problems = [...problemsOfChange(specOf({ pools: [control(1), metal(host)] }), current, specOf())];
   expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining("is a node of pool")]);
 });

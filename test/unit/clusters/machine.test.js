@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../dist/features/clusters/machine.js";
 import { readRecord, secretOf } from "../../../dist/features/clusters/record.js";
-import { problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
 import { newRecord } from "../../../dist/features/clusters/workflow.js";
 import { found } from "../../../dist/api/view.js";
 import { control, specOf } from "../../support/clusters.js";
@@ -37,7 +37,7 @@ test("a version that fails in configure can be taken back", async () => {
   const failsEarly = ({ step }) => (step.stage === "configure" ? FAILED : OK);
   const { record } = await drive(await builtAs({}), { desired: specOf({ version: "v1.34.33" }) }, failsEarly);
   expect(record.workflow.setback).toBeDefined();
-  expect([...problemsOfChange(specOf(), record.current, record.spec.recipe)]).toEqual([]);
+  expect([...problemsOfChange(specOf(), record.current, record.spec)]).toEqual([]);
   expect((await drive(record, { desired: specOf() })).record.current).toMatchObject({
     version: "v1.34.3",
     settled: true,

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stepsTo, stepsToDestroy } from "../../../dist/features/clusters/planner.js";
 import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
-import { problemsIn, problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
+import { problemsIn } from "../../../dist/features/clusters/safety.js";
 import { asBuilt, desiredOf, isBuilt, named, namesOf, topologyOf } from "../../../dist/features/clusters/topology.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
@@ -143,7 +144,7 @@ function expectSafe(before, step, after, desired) {
 
 /** Runs the plan to `spec`, checking each step. With `failAt`, that step fails and is the last. */
 function follow(from, spec, failAt) {
-  expect([...problemsOfChange(spec, from, "test")]).toEqual([]);
+  expect([...problemsOfChange(spec, from, spec)]).toEqual([]);
   const desired = desiredOf(spec, from);
   const steps = stepsTo(desired, from);
   let state = from;

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
-import { lossesOf, problemsIn, problemsOfChange } from "../../../dist/features/clusters/safety.js";
+import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
+import { lossesOf } from "../../../dist/features/clusters/losses.js";
+import { problemsIn } from "../../../dist/features/clusters/safety.js";
 import { clusterSpec, parseSpec } from "../../../dist/features/clusters/schema.js";
 import { asBuilt, desiredOf } from "../../../dist/features/clusters/topology.js";
 import { lineOf } from "../../../dist/framework/finding.js";
@@ -51,7 +53,7 @@ test.each([
   [{ pools: [{ name: "control", role: "control", hosts: ["a"] }] }, '"a" is a node of pool "metal"'],
   [{ loadBalancers: [{ ...API, roles: [{ ...API.roles[0], port: 443 }] }] }, "the nodes reach the API on 6443"],
 ])("a change is judged against what there is (%#)", (change, line) => {
-  const problems = [...problemsOfChange({ ...BEFORE, ...change }, BUILT, "test")];
+  const problems = [...problemsOfChange({ ...BEFORE, ...change }, BUILT, BEFORE)];
   expect(problems.map(lineOf)).toEqual(line ? [expect.stringContaining(line)] : []);
 });
 
@@ -73,7 +75,7 @@ test.each([
   ],
   ["succeeded at last", succeeded(HALF, upgrading("v1.35.1")), ["v1.35.1", "v1.35.2", "v1.36.0"]],
 ])("the versions that may follow an upgrade that %s", (_, current, allowed) => {
-  const isAllowed = (version) => [...problemsOfChange({ ...BEFORE, version }, current, "test")].length === 0;
+  const isAllowed = (version) => [...problemsOfChange({ ...BEFORE, version }, current, BEFORE)].length === 0;
   expect(["v1.34.3", "v1.35.0", "v1.35.1", "v1.35.2", "v1.36.0"].filter(isAllowed)).toEqual(allowed);
 });
 

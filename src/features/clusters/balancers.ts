@@ -1,0 +1,67 @@
+// What the load balancers look like on the way from what there is to what is wanted.
+import type { LoadBalancer, Topology } from "./contract.ts";
+import {
+  API,
+  bareBalancer,
+  isControl,
+  isJoined,
+  named,
+  namesOf,
+  without,
+  type Current,
+  type KnownNode,
+} from "./topology.ts";
+
+const mayBeEndpoint = ({ name, roles }: LoadBalancer, { endpoint, moving }: Current): boolean =>
+  endpoint.loadBalancer === name || (moving === true && named(roles, API) !== undefined);
+
+/** A load balancer that is on its way out, sending to nodes that stay: its own targets, or else their like. */
+function lingering(balancer: LoadBalancer, current: Current, desired: Topology): LoadBalancer {
+  const roles = balancer.roles.map((role) => {
+    const own = role.targets.filter((name) => named(desired.nodes, name));
+    const nodeRole = role.name === API ? "control" : named(current.nodes, role.targets[0] ?? "")?.role;
+    const alike = desired.nodes.filter((node) => node.role === nodeRole);
+    return { ...role, targets: own.length > 0 ? own : namesOf(alike.length > 0 ? alike : desired.nodes) };
+  });
+  return { ...balancer, roles };
+}
+
+/**
+ * The removed load balancers that go on serving until the last step. One that has never worked as it is now is not
+ * among them, or the stage that failed on it would be asked for it again.
+ */
+export function leavingBalancers(current: Current, desired: Topology): LoadBalancer[] {
+  return without(current.loadBalancers, desired.loadBalancers)
+    .filter((one) => mayBeEndpoint(one, current) || (one.state === "exists" && !current.untried?.includes(one.name)))
+    .map((one) => ({ ...lingering(bareBalancer(one), current, desired), leaving: true }));
+}
+
+/** Until the endpoint has moved, a load balancer that served the API goes on serving it. */
+export function stillServingApi(current: Current, desired: Topology): LoadBalancer[] {
+  return desired.loadBalancers.map((balancer) => {
+    const before = named(current.loadBalancers, balancer.name);
+    const api = before && mayBeEndpoint(before, current) && named(lingering(before, current, desired).roles, API);
+    if (!api || named(balancer.roles, API)) return balancer;
+    return { ...balancer, roles: [api, ...balancer.roles.filter(({ port }) => port !== api.port)] };
+  });
+}
+
+/**
+ * The same load balancers while nodes have yet to join, sending only to those that have, other than `going`: to their
+ * present targets, or else to their new ones. A role with neither is left out, and so is a new load balancer with no role.
+ */
+export function beforeJoining(balancers: LoadBalancer[], current: Current, going: KnownNode[] = []): LoadBalancer[] {
+  const joined = without(current.nodes, going).filter(isJoined);
+  const controls = namesOf(joined.filter(isControl));
+  return balancers.flatMap((balancer) => {
+    const before = named(current.loadBalancers, balancer.name);
+    const roles = balancer.roles.flatMap((role) => {
+      const choices = [named(before?.roles, role.name)?.targets ?? [], role.targets, role.name === API ? controls : []];
+      const targets = choices
+        .map((names) => names.filter((name) => named(joined, name)))
+        .find(({ length }) => length > 0);
+      return targets ? { ...role, targets } : [];
+    });
+    return before || roles.length > 0 ? { ...balancer, roles } : [];
+  });
+}

@@ -1,0 +1,59 @@
+// The order and the conditions that keep etcd's quorum. Each control node has one member.
+import type { Health } from "../../api/health.ts";
+import { firstFew } from "../../api/text.ts";
+import type { Step } from "./step.ts";
+import { isControl, isJoined, named, without, type Current, type KnownNode } from "./topology.ts";
+
+/** What is known against control nodes, by name. */
+export interface Suspects {
+  down?: string[];
+  /** Those in a pool's `remove`, which is how a dead one is replaced. */
+  removed?: string[];
+}
+
+const [DOWN, IN_DOUBT, REMOVED, SOUND] = [0, 1, 2, 3];
+
+function rankOf(node: KnownNode, { down, removed }: Suspects): number {
+  if (down?.includes(node.name)) return DOWN;
+  if (!isJoined(node)) return IN_DOUBT;
+  return removed?.includes(node.name) ? REMOVED : SOUND;
+}
+
+/** Losing a dead member lowers the quorum at no cost, so the likeliest to be dead go first. */
+export const inDrainOrder = (nodes: KnownNode[], suspects: Suspects): KnownNode[] =>
+  nodes.filter(isControl).sort((a, b) => rankOf(a, suspects) - rankOf(b, suspects));
+
+/**
+ * The control nodes that must leave before any node joins, since etcd takes no new member while one is down. Of those
+ * that may be sound, that is no more than could all be dead in a cluster that still has its quorum.
+ */
+export function leavingFirst(current: Current, leaving: KnownNode[], suspects: Suspects): KnownNode[] {
+  const joined = current.nodes.filter((node) => isControl(node) && isJoined(node));
+  const controls = inDrainOrder(leaving, suspects);
+  const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
+  const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;
+  const first = [upTo(SOUND), upTo(REMOVED)].find(areFew) ?? upTo(IN_DOUBT);
+  return without(joined, first).length > 0 ? first : [];
+}
+
+/** Whether a step adds, restarts or removes a member of a running cluster, other than one that is down. */
+export function changesMembers({ stage, nodes, target }: Step, current: Current, down: string[] = []): boolean {
+  const controls = nodes.filter(
+    (name) => (named(target.nodes, name) ?? named(current.nodes, name))?.role === "control",
+  );
+  if (stage === "kubernetes") return controls.length > 0 || target.version !== current.version;
+  return (stage === "drain" || stage === "renew") && controls.some((name) => !down.includes(name));
+}
+
+/** Why a step must wait. A member that is down and leaving has gone by then, or is the only one. */
+export function quorumHold(
+  step: Step,
+  current: Current,
+  staying: { name: string }[],
+  down: string[],
+): Health | undefined {
+  const dead = down.filter((name) => named(staying, name) && named(current.nodes, name)?.state === "joined");
+  if (dead.length === 0 || !changesMembers(step, current, down)) return undefined;
+  const advice = "bring it back, or replace it with the pool's remove or hosts";
+  return { state: "error", message: `this could cost etcd its quorum while ${firstFew(dead, 5)} is down; ${advice}` };
+}
