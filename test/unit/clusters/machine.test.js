@@ -122,7 +122,7 @@ test.each([
   const secret = secretOf(settings, { namespace: "a", name }, NEW);
   const stored = { ...secret, data: { "record.json": btoa(JSON.stringify({ ...NEW, ...change })) } };
   const read = await readRecord({ get: async () => found(stored) }, settings, { namespace: "a", name: "edge" });
-  expect(read).toEqual({ is: "unknown", why: expect.stringContaining(why) });
+  expect(read).toEqual({ is: "unknown", isUnreadable: true, why: expect.stringContaining(why) });
 });
 
 test("a record of another release is read as it was stored, whatever its further fields and its limits", async () => {

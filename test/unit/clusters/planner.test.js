@@ -1,19 +1,22 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stepsTo, stepsToDestroy } from "../../../dist/features/clusters/planner.js";
-import { failed, succeeded } from "../../../dist/features/clusters/progress.js";
+import { stepsFor, stepsTo, stepsToDestroy } from "../../../dist/features/clusters/planner.js";
+import { failed, settled, succeeded } from "../../../dist/features/clusters/progress.js";
 import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
-import { problemsIn } from "../../../dist/features/clusters/safety.js";
 import { asBuilt, desiredOf, isBuilt, named, namesOf, topologyOf } from "../../../dist/features/clusters/topology.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
+import { anyPool, anySpec } from "./any-spec.js";
 
 const built = (spec) => asBuilt(desiredOf(specOf(spec), undefined));
-const plan = (from, to) => stepsTo(desiredOf(specOf(to), built(from)), built(from));
+const plan = (from, to, facts) => stepsFor(specOf(to), built(from), facts);
 const brief = (steps) => steps.map(({ stage, nodes }) => [stage, ...nodes].join(" "));
 const build = (...nodes) =>
   ["infrastructure", "configure", "kubernetes", "addons"].map((it) => [it, ...nodes].join(" "));
 const MOVE = ["move-endpoint", "kubernetes", "cluster-info"];
 const RETARGET = ["infrastructure", "configure"];
+const prepare = (...nodes) => build(...nodes).slice(0, 2);
+const API = { loadBalancers: [balancer("api", ["control"])] };
+const controlHosts = (...hosts) => ({ pools: [{ ...metal(...hosts), role: "control" }] });
 
 test.each([
   ["no change has no steps", {}, {}, []],
@@ -50,7 +53,77 @@ test.each([
     [...build("work-3", "work-4"), "drain work-1 work-2", ...build()],
   ],
   ["an upgrade only builds", {}, { version: "v1.35.0" }, build()],
+  [
+    "a load balancer gets a new node once that has joined",
+    { pools: [control(1)], ...API },
+    { pools: [control(2)], ...API },
+    [...build("control-2"), ...RETARGET],
+  ],
+  [
+    "one of three control nodes leaves once its successor is made, and before that joins",
+    { pools: [control(3)] },
+    { pools: [control(3, { remove: ["control-2"] })] },
+    [...prepare("control-4"), "drain control-2", ...build("control-4")],
+  ],
+  [
+    "if it is the endpoint, that moves first",
+    controlHosts("a", "b", "c"),
+    controlHosts("d", "b", "c"),
+    [...prepare("d"), ...MOVE, "drain a", "reset a", "cleanup a", ...build("d")],
+  ],
+  [
+    "one of two control nodes leaves last, since the cluster would not answer if it were dead",
+    { pools: [control(2)] },
+    { pools: [control(2, { remove: ["control-2"] })] },
+    [...build("control-3"), "drain control-2", ...build()],
+  ],
+  [
+    "of three control nodes that all leave, only the one in remove goes first",
+    { pools: [control(3)], ...API },
+    { pools: [control(1, { remove: ["control-2"], params: { size: "large" } })], ...API },
+    [
+      ...prepare("control-4"),
+      "drain control-2",
+      ...build("control-4"),
+      ...RETARGET,
+      "drain control-1",
+      "drain control-3",
+      ...build(),
+    ],
+  ],
+  [
+    "a successor joins before an upgrade restarts any member",
+    { pools: [control(3)] },
+    { pools: [control(3, { remove: ["control-2"] })], version: "v1.35.0" },
+    [...prepare("control-4"), "drain control-2", ...build("control-4"), ...build()],
+  ],
 ])("%s", (_, from, to, steps) => expect(brief(plan(from, to))).toEqual(steps));
+
+const ALL = { stages: ["snapshot", "renew", "label-nodes"] };
+const labelled = { pools: [control(1), workers(2, { labels: { rack: "a" } })] };
+
+test.each([
+  ["an upgrade begins with a snapshot", {}, { version: "v1.35.0" }, ALL, ["snapshot control-1", ...build()]],
+  ["unless that is skipped", {}, { version: "v1.35.0", maintenance: { skipSnapshot: true } }, ALL, build()],
+  [
+    "a control node leaves after a snapshot, which is best taken from one that stays",
+    { pools: [control(2)], ...API },
+    { pools: [control(1, { remove: ["control-1"] })], ...API },
+    ALL,
+    ["snapshot control-2 control-1", ...RETARGET, "drain control-1", ...build()],
+  ],
+  ["a worker leaves with none", { pools: [control(1), workers(1)] }, {}, ALL, ["drain work-1", ...build()]],
+  ["new labels are one step", { pools: [control(1), workers(2)] }, labelled, ALL, ["label-nodes work-1 work-2"]],
+  ["or a build, for a recipe without that stage", { pools: [control(1), workers(2)] }, labelled, {}, build()],
+  ["empty labels and taints are none", {}, { pools: [control(1, { labels: {}, taints: [] })] }, ALL, []],
+  [
+    "a control node that is down is drained before the others",
+    { pools: [control(3)] },
+    { pools: [control(1)] },
+    { down: ["control-3"] },
+    ["drain control-3", "drain control-2", ...build()],
+  ],
+])("%s", (_, from, to, facts, steps) => expect(brief(plan(from, to, facts))).toEqual(steps));
 
 test("a removed load balancer is destroyed last", () => {
   const steps = plan({ pools: [control(1), workers(1)], loadBalancers: [balancer("web", ["work"])] }, {});
@@ -75,39 +148,6 @@ test("destroy resets hosts first, and covers machines that only may exist", () =
   const [first] = stepsTo(desiredOf(specOf({ pools: [control(1), metal("a")] }), undefined), undefined);
   expect(brief(stepsToDestroy(failed(undefined, first)))).toEqual(["reset a", "cleanup a", "destroy control-1 a"]);
 });
-
-const HOSTS = { c1: ["a", "b", "c"], c2: ["d", "e"], w1: ["f", "g", "h"], w2: ["i", "j"] };
-const anyPool = (name) =>
-  fc
-    .oneof(
-      fc.record({ hosts: fc.subarray(HOSTS[name]) }),
-      fc.record({
-        count: fc.integer({ min: 0, max: 3 }),
-        remove: fc.subarray([`${name}-1`, `${name}-2`]),
-        params: fc.constantFrom(undefined, undefined, { size: "large" }),
-      }),
-    )
-    .map((size) => ({ name, role: name[0] === "c" ? "control" : "worker", ...size }));
-
-const anySpec = fc
-  .record({
-    all: fc.tuple(...Object.keys(HOSTS).map(anyPool)),
-    names: fc.subarray(Object.keys(HOSTS), { minLength: 1 }),
-    api: fc.constantFrom(undefined, "x", "y"),
-    web: fc.subarray(["x", "y", "z"]),
-    webPools: fc.subarray(Object.keys(HOSTS), { minLength: 1 }),
-  })
-  .map(({ all, names, api, web, webPools }) => {
-    const among = (wanted) => wanted.filter((name) => names.includes(name));
-    const rolesOf = (name) => [
-      ...(api === name ? [{ name: "api", port: 6443, pools: among(["c1", "c2"]) }] : []),
-      ...(web.includes(name) ? [{ name: "web", port: 80, pools: among(webPools) }] : []),
-    ];
-    const loadBalancers = ["x", "y", "z"].map((name) => ({ name, count: 1, roles: rolesOf(name) }));
-    const pools = all.filter(({ name }) => names.includes(name));
-    return specOf({ pools, loadBalancers: loadBalancers.filter(({ roles }) => roles.length > 0) });
-  })
-  .filter((spec) => problemsIn(spec).length === 0);
 
 const joinedIn = (state) => namesOf(state.nodes.filter((node) => node.state === "joined"));
 
@@ -134,7 +174,8 @@ function expectSafe(before, step, after, desired) {
       "nothing rests on a drained node",
     ).toEqual([]);
     expect(before.moving, "the endpoint is not half moved").toBeUndefined();
-    expect(joined, "new nodes join before old ones leave").toEqual(expect.arrayContaining(namesOf(desired.nodes)));
+    if (named(before.nodes, step.nodes[0]).role === "worker")
+      expect(joined, "new nodes join before workers leave").toEqual(expect.arrayContaining(namesOf(desired.nodes)));
     expect(step.nodes.filter((name) => name.match(/^(c\d-\d+|[a-e])$/)).length).toBeLessThan(2);
   }
   const members = before.nodes.filter(({ state }) => state.endsWith("joined"));
@@ -158,7 +199,7 @@ function follow(from, spec, failAt) {
   expect(steps.at(-1)?.target ?? desired, "the last step reaches the desired state").toEqual(desired);
   expect(topologyOf(state)).toEqual(desired);
   expect(joinedIn(state)).toEqual(namesOf(desired.nodes));
-  state = { ...state, settled: true };
+  state = settled(state);
   expect(stepsTo(desiredOf(spec, state), state), "nothing is left to do").toEqual([]);
   return state;
 }
