@@ -1,4 +1,5 @@
 import { expect, vi } from "vitest";
+import { OPTIONAL_STAGES } from "../../dist/features/clusters/contract.js";
 import { manifest } from "./objects.js";
 
 export const JOBS_NAMESPACE = "pratique-system-jobs";
@@ -68,9 +69,11 @@ export const saying = (text) => expect.stringContaining(text);
 /** A recipe in which only these stages have Jobs. Each may come with settings of its own, as `[stage, settings]`. */
 export function recipeWith(name, stages, defaults) {
   const own = stages.map((one) => [one].flat()).map(([stage, settings]) => [stage, { skip: false, ...settings }]);
+  const optionalStages = OPTIONAL_STAGES.filter((name) => own.some(([stage]) => stage === name));
   const spec = {
     defaults: { image: "registry.example/stages:1", backoff: "1s", skip: true, ...defaults },
     stages: Object.fromEntries(own),
+    ...(optionalStages.length > 0 && { optionalStages }),
   };
   return manifest("pratique.dev/v1alpha1", "ClusterRecipe", undefined, name, {}, { spec });
 }

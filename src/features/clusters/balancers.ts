@@ -27,13 +27,16 @@ function lingering(balancer: LoadBalancer, current: Current, desired: Topology):
 }
 
 /**
- * The removed load balancers that go on serving until the last step. One that has never worked as it is now is not
- * among them, or the stage that failed on it would be asked for it again.
+ * The removed load balancers that go on serving until the last step. Each is as it last worked, and one that never did
+ * is left out, or the stage that failed on it would be asked for the same again.
  */
 export function leavingBalancers(current: Current, desired: Topology): LoadBalancer[] {
-  return without(current.loadBalancers, desired.loadBalancers)
-    .filter((one) => mayBeEndpoint(one, current) || (one.state === "exists" && !current.untried?.includes(one.name)))
-    .map((one) => ({ ...lingering(bareBalancer(one), current, desired), leaving: true }));
+  return without(current.loadBalancers, desired.loadBalancers).flatMap((known) => {
+    const latest = bareBalancer(known);
+    const { before } = named(current.untried, known.name) ?? { before: known.state === "exists" ? latest : undefined };
+    const balancer = before ?? (mayBeEndpoint(latest, current) ? latest : undefined);
+    return balancer ? { ...lingering(balancer, current, desired), leaving: true as const } : [];
+  });
 }
 
 /** Until the endpoint has moved, a load balancer that served the API goes on serving it. */

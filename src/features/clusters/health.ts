@@ -6,6 +6,7 @@ import { firstFew } from "../../api/text.ts";
 import type { View } from "../../api/view.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord } from "./record.ts";
+import type { Facts } from "./step.ts";
 import { isControl, isJoined, isMember, named, namesOf, without, type Current, type KnownNode } from "./topology.ts";
 
 /** Nothing where no check is wanted or possible. None is made while a stage runs, since it may restart anything. */
@@ -24,10 +25,19 @@ function missingOf(known: KnownNode[], nodes: NodeHealth[]): KnownNode[] {
 }
 
 /** Control nodes whose kubelet is silent. One that says it is not ready may only lack a pod network, and etcd needs none. */
-export function downIn({ nodes: known }: Current, nodes: NodeHealth[]): string[] {
+function downIn({ nodes: known }: Current, nodes: NodeHealth[]): string[] {
   const missing = missingOf(known, nodes);
   const isDown = ({ name }: KnownNode): boolean => !!named(missing, name) || named(nodes, name)?.ready === "Unknown";
   return namesOf(known.filter((node) => isControl(node) && isMember(node) && isDown(node)));
+}
+
+export type Liveness = Pick<Facts, "down" | "unreachable">;
+
+/** What a check says of etcd's members. Nothing while it is pending. */
+export function livenessOf(current: Current | undefined, probe: ClusterProbe | undefined): Liveness | undefined {
+  if (probe?.is === "pending") return undefined;
+  if (current && probe?.is === "answered") return { down: downIn(current, probe.nodes) };
+  return { unreachable: probe?.is === "failed" ? current?.endpoint.node : undefined };
 }
 
 /** Whether each node that has joined is ready, as far as that is known. */

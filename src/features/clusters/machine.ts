@@ -107,7 +107,8 @@ function quorumWait(
 ): Action | undefined {
   if (!isBuilt(current)) return undefined;
   if (observed.isProbing && changesMembers(step, current)) return WAIT;
-  const why = observed.down && quorumHold(step, current, desiredOf(spec, from).nodes, observed.down);
+  const { down } = observed.liveness ?? {};
+  const why = down && quorumHold(step, current, desiredOf(spec, from).nodes, down);
   return why && { do: "wait", why };
 }
 

@@ -6,7 +6,7 @@ import { isTerminating, type KubeObject } from "../../api/object.ts";
 import { lineOf, type Finding } from "../../framework/finding.ts";
 import { expiryOf } from "./certificates.ts";
 import { problemsOfChange } from "./change-safety.ts";
-import { downIn, probeOf } from "./health.ts";
+import { livenessOf, probeOf } from "./health.ts";
 import { hostStandingOf } from "./host-conflicts.ts";
 import { hasRunEnded, jobStateOf } from "./job-state.ts";
 import type { Observed } from "./machine.ts";
@@ -72,14 +72,11 @@ export interface Observation extends Observed {
   probe?: ClusterProbe;
 }
 
-function healthFactsOf(
-  { view }: Subject,
-  record: ClusterRecord,
-): Pick<Observation, "probe" | "isProbing" | "down" | "expiry"> {
+function healthFactsOf({ view }: Subject, record: ClusterRecord): Partial<Observation> {
   const probe = probeOf(view, record);
   const served = probe && "certificateExpiresAt" in probe ? probe.certificateExpiresAt : undefined;
-  const down = probe?.is === "answered" && record.current ? downIn(record.current, probe.nodes) : undefined;
-  return { probe, isProbing: probe?.is === "pending", down: probe ? down : [], expiry: expiryOf(record, served) };
+  const liveness = livenessOf(record.current, probe);
+  return { probe, isProbing: probe?.is === "pending", liveness, expiry: expiryOf(record, served) };
 }
 
 export async function observe(subject: Subject, record: ClusterRecord, objects: JobObjects): Promise<Observation> {

@@ -46,6 +46,8 @@ const isDone = (one: Desired): boolean => !!one.live && diff(one, one.live, OWNE
 
 const released = (subject: Subject): Plan => ({ desired: [withoutFinalizer(subject)] });
 
+const OR_KEEP = ", or to leave the machines as they are, set onDelete to Keep";
+
 /** Lets go of a cluster whose record is of no use. It stops being a replication target first. */
 async function givenUp(subject: Subject): Promise<Plan> {
   const { desired = [] } = await register(subject, undefined);
@@ -106,7 +108,7 @@ async function planUnrecorded(subject: Subject, former: KubeObject | undefined):
   if (has(RECORD, object) && !isKept(object)) {
     const where = `Secret ${quote(idOf(ref))} in ${jobsNamespace(settings)}`;
     const advice = `restore it, or if no machine exists, set the annotation ${RECORD.key}=${NO_RECORD}`;
-    return halted([anError(`its record, ${where}, is missing; ${advice}`)]);
+    return halted([anError(`its record, ${where}, is missing; ${advice}${isTerminating(object) ? OR_KEEP : ""}`)]);
   }
   if (isTerminating(object)) return givenUp(subject);
   const { spec, problems } = readCluster(subject, object);
@@ -202,8 +204,7 @@ export async function planCluster(input: PlanInput & Scope): Promise<Plan | unde
   if (claim.is === "unknown") {
     const canGiveUp = isEnding && claim.isUnreadable;
     if (canGiveUp && (isKept(object) || !isMarked(object))) return givenUp(subject);
-    const advice = canGiveUp ? ", or to leave the machines as they are, set onDelete to Keep" : "";
-    return halted([anError(`could not read its record: ${claim.why}${advice}`)], claim.soon);
+    return halted([anError(`could not read its record: ${claim.why}${canGiveUp ? OR_KEEP : ""}`)], claim.soon);
   }
   if (claim.is === "missing") return planUnrecorded(subject, undefined);
   const { record, secret } = claim.value;

@@ -183,10 +183,10 @@ export function stepsTo(desired: Topology, current: Current | undefined, facts: 
 }
 
 /** The steps that a spec calls for. */
-export function stepsFor(spec: Spec, current: Current | undefined, { stages, down }: Facts = {}): Step[] {
+export function stepsFor(spec: Spec, current: Current | undefined, facts: Facts = {}): Step[] {
   return stepsTo(desiredOf(spec, current), current, {
-    stages: stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
-    down,
+    ...facts,
+    stages: facts.stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
     removed: spec.pools.flatMap(({ remove = [] }) => remove),
   });
 }

@@ -2,10 +2,10 @@ import { sameJson } from "../../api/json.ts";
 import type { LoadBalancer, Stage, StageOutput } from "./contract.ts";
 import type { Step } from "./step.ts";
 import {
+  bareBalancer,
   isBuilt,
   isMember,
   named,
-  namesOf,
   without,
   type Current,
   type KnownNode,
@@ -37,15 +37,14 @@ const settingsOf = ({ count, params, roles }: LoadBalancer): object => ({
   roles: roles.map(({ targets, ...role }) => role),
 });
 
-function untriedIn({ loadBalancers, untried = [] }: Current, { target }: Step): string[] | undefined {
-  const names = namesOf(
-    target.loadBalancers.filter((balancer) => {
-      const before = named(loadBalancers, balancer.name);
-      return !before || !sameJson(settingsOf(before), settingsOf(balancer));
-    }),
-  );
-  const all = [...new Set([...untried.filter((name) => named(loadBalancers, name)), ...names])];
-  return all.length > 0 ? all : undefined;
+function untriedIn({ loadBalancers, untried }: Current, { target }: Step): Current["untried"] {
+  const earlier = untried?.filter(({ name }) => named(loadBalancers, name)) ?? [];
+  const added = without(target.loadBalancers, earlier).flatMap((balancer) => {
+    const known = named(loadBalancers, balancer.name);
+    if (known && sameJson(settingsOf(known), settingsOf(balancer))) return [];
+    return { name: balancer.name, before: known?.state === "exists" ? bareBalancer(known) : undefined };
+  });
+  return [...earlier, ...added];
 }
 
 /** All that the target has may exist from now on, and what it lacks may still. */
@@ -132,6 +131,8 @@ export function succeeded(before: Current | undefined, step: Step, observed: Obs
       const joined = marking(current, "joined", (node) => isJoinedBy(step, node));
       return { ...withVersions(joined, []), version: target.version, upgrade: undefined };
     }
+    case "configure":
+      return { ...current, untried: undefined };
     case "renew": {
       const renewing = current.renewing?.filter((name) => !step.nodes.includes(name));
       return { ...current, renewing: renewing?.length ? renewing : undefined };

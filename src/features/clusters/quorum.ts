@@ -1,21 +1,21 @@
 // The order and the conditions that keep etcd's quorum. Each control node has one member.
 import type { Health } from "../../api/health.ts";
 import { firstFew } from "../../api/text.ts";
-import type { Step } from "./step.ts";
+import type { Facts, Step } from "./step.ts";
 import { isControl, isJoined, named, without, type Current, type KnownNode } from "./topology.ts";
 
 /** What is known against control nodes, by name. */
-export interface Suspects {
-  down?: string[];
+export interface Suspects extends Pick<Facts, "down" | "unreachable"> {
   /** Those in a pool's `remove`, which is how a dead one is replaced. */
   removed?: string[];
 }
 
-const [DOWN, IN_DOUBT, REMOVED, SOUND] = [0, 1, 2, 3];
+const [DOWN, IN_DOUBT, UNREACHABLE, REMOVED, SOUND] = [0, 1, 2, 3, 4];
 
-function rankOf(node: KnownNode, { down, removed }: Suspects): number {
+function rankOf(node: KnownNode, { down, unreachable, removed }: Suspects): number {
   if (down?.includes(node.name)) return DOWN;
   if (!isJoined(node)) return IN_DOUBT;
+  if (node.name === unreachable) return UNREACHABLE;
   return removed?.includes(node.name) ? REMOVED : SOUND;
 }
 
@@ -32,7 +32,7 @@ export function leavingFirst(current: Current, leaving: KnownNode[], suspects: S
   const controls = inDrainOrder(leaving, suspects);
   const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
   const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;
-  const first = [upTo(SOUND), upTo(REMOVED)].find(areFew) ?? upTo(IN_DOUBT);
+  const first = [SOUND, REMOVED, UNREACHABLE].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
   return without(joined, first).length > 0 ? first : [];
 }
 

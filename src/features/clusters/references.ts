@@ -57,7 +57,8 @@ function notFound(read: Exclude<Read<unknown>, { is: "found" }>, path: Path, wha
 }
 
 export async function recipeFor(view: View, { recipe: name }: Spec): Promise<Needed<Recipe>> {
-  const read = await view.get({ resource: RECIPES, name });
+  // A cache could lack a stage, such as snapshot, that the same kubectl apply has just added.
+  const read = await view.get({ resource: RECIPES, name }, { live: true });
   const [path, what] = [["spec", "recipe"], `ClusterRecipe ${quote(name)}`];
   if (read.is !== "found") return notFound(read, path, what);
   const { value } = recipeIn(read.value);

@@ -3,6 +3,7 @@ import { valueOf } from "../../api/annotation.ts";
 import { sameJson } from "../../api/json.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { renewalTimeOf, renewBeforeOf } from "./certificates.ts";
+import type { Liveness } from "./health.ts";
 import { unrenewed } from "./maintenance.ts";
 import { ABANDON_UPGRADE, RECONCILE, RETRY } from "./names.ts";
 import { optionalStagesOf, type Recipe } from "./recipe.ts";
@@ -23,8 +24,8 @@ export const requestsOf = (object: KubeObject): Requests => ({
 /** What a plan rests on, besides the record and the spec. Whatever is absent stays as the record has it. */
 export interface Circumstances extends Requests {
   recipe?: Recipe;
-  /** Control nodes, by name. */
-  down?: string[];
+  /** What a health check has found. */
+  liveness?: Liveness;
   /** When the first certificate expires, and the time. */
   expiry?: number;
   now?: number;
@@ -68,10 +69,11 @@ function editing(record: ClusterRecord, spec: Spec): ClusterRecord {
   return record.current?.renewing ? replanning(anew, { ...record.current, renewing: undefined }) : anew;
 }
 
-function informed(record: ClusterRecord, { recipe, down = record.facts?.down }: Circumstances): ClusterRecord {
+function informed(record: ClusterRecord, { recipe, liveness }: Circumstances): ClusterRecord {
   const stages = recipe ? optionalStagesOf(recipe) : record.facts?.stages;
-  const facts = { ...(stages?.length && { stages }), ...(down?.length && { down }) };
-  return { ...record, facts: Object.keys(facts).length > 0 ? facts : undefined };
+  const { down, unreachable } = liveness ?? record.facts ?? {};
+  const facts = { stages: stages?.length ? stages : undefined, down: down?.length ? down : undefined, unreachable };
+  return { ...record, facts: Object.values(facts).some(Boolean) ? facts : undefined };
 }
 
 /** When renewal is due, if it is not under way and the recipe can do it. */

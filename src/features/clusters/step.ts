@@ -21,6 +21,8 @@ export const factsSchema = z.object({
   stages: z.array(z.enum(OPTIONAL_STAGES)).optional(),
   /** Control nodes that a health check has found to be down. */
   down: z.array(z.string()).optional(),
+  /** The node that is the endpoint, if it does not answer. It may only be out of Pratique's reach. */
+  unreachable: z.string().optional(),
 });
 export type Facts = z.infer<typeof factsSchema>;
 

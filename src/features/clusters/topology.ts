@@ -2,7 +2,7 @@ import { isIPv6 } from "node:net";
 import { z } from "zod";
 import { canonicalJson } from "../../api/json.ts";
 import type { Path } from "../../framework/finding.ts";
-import { inventory, type Endpoint, type LoadBalancer, type Node, type Topology } from "./contract.ts";
+import { inventory, topology, type Endpoint, type LoadBalancer, type Node, type Topology } from "./contract.ts";
 import type { Pool, Spec } from "./schema.ts";
 
 /** What there is, as far as the stages have said. A cluster on which no stage has begun has none. */
@@ -13,8 +13,8 @@ export const currentSchema = inventory.extend({
   upgrade: z.string().optional(),
   /** The last workflow ran to its end. */
   settled: z.boolean().optional(),
-  /** Load balancers that have been made or changed since then. */
-  untried: z.array(z.string()).optional(),
+  /** Load balancers that have been made or changed since `configure` last succeeded, each as it was then. */
+  untried: z.array(z.object({ name: z.string(), before: topology.shape.loadBalancers.element.optional() })).optional(),
   /** The annotation `reconcile` has asked for a build. */
   reconciling: z.boolean().optional(),
   /** Control nodes whose certificates are due to be renewed. */

@@ -53,7 +53,7 @@ export const hasStopped = ({ workflow }: ClusterRecord): boolean =>
 /** A node that was down stays so for the plan under way, which would otherwise change as it came and went. */
 function factsFor({ facts }: ClusterRecord, workflow: Workflow): Facts {
   const down = [...new Set([...(workflow.facts?.down ?? []), ...(facts?.down ?? [])])];
-  return { ...facts, down };
+  return { ...facts, down, unreachable: workflow.facts?.unreachable ?? facts?.unreachable };
 }
 
 /** The record with the workflow that its spec calls for: the one under way if that still fits, else one from here. */

@@ -17,7 +17,7 @@ export async function drive(start, asked, resultOf = () => OK) {
     const action = await decide(record, { ...observed, job, lostHosts });
     if (action.do === "record") record = action.record;
     else if (action.do === "launch") runs.push({ ...action.run, at: observed.now });
-    else if (action.until) observed.now = action.until;
+    else if (action.until <= (asked.waitsUpTo ?? Infinity)) observed.now = action.until;
     else return { record, records, runs, stages: runs.map(({ step }) => step.stage), last: action.do };
   }
 }

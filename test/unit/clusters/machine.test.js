@@ -138,3 +138,32 @@ test("a record can be read back with outputs that are nested as deeply as a stag
   const read = await readRecord({ get: async () => found(secretOf(settings, owner, record)) }, settings, owner);
   expect(read.value.record).toEqual(record);
 });
+
+/** As the first release stored a plan: with no facts. */
+const released = ({ workflow: { facts, ...workflow }, ...record }) => ({ ...record, workflow });
+
+test("a plan that had stopped starts no stage when its steps change, as with a new release or recipe", async () => {
+  const desired = specOf({ pools: [control(3, { remove: ["control-2"] })] });
+  const { record } = await drive(await builtAs({ pools: [control(3)] }), { desired }, () => FAILED);
+  const earlier = released({ ...record, workflow: { ...record.workflow, id: "p0000000000" } });
+  const recipe = { ...WORLD.recipe, snapshot: WORLD.recipe.drain };
+  expect((await drive(earlier, { desired, recipe })).stages).toEqual([]);
+  expect((await drive(earlier, { desired, recipe, retry: "1" })).stages[0]).toBe("snapshot");
+});
+
+test("an upgrade that the first release began with no approval goes on with none", async () => {
+  const desired = specOf({ version: "v1.35.0", approval: "Manual" });
+  const { record: waiting } = await drive(await builtAs({}), { desired });
+  expect((await drive(released(waiting), { desired })).stages).toEqual([]);
+  const { records } = await drive(waiting, { desired, approve: waiting.workflow.id });
+  const { workflow, ...begun } = records.find(({ workflow }) => workflow?.done === 1);
+  const unapproved = { ...begun, workflow: { ...workflow, approved: undefined } };
+  expect((await drive(unapproved, { desired })).stages).toEqual([]);
+  expect((await drive(released(unapproved), { desired })).stages).toEqual(["configure", "kubernetes", "addons"]);
+});
+
+test("pausing a cluster that has failed, and letting it go on, does not try the step again", async () => {
+  const { record } = await drive(NEW, { desired: specOf() }, () => FAILED);
+  const paused = await drive(record, { desired: specOf(), isPaused: true });
+  expect((await drive(paused.record, { desired: specOf() })).stages).toEqual([]);
+});

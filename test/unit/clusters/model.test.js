@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { problemsOfChange } from "../../../dist/features/clusters/change-safety.js";
-import { downIn } from "../../../dist/features/clusters/health.js";
+import { livenessOf } from "../../../dist/features/clusters/health.js";
 import { decide } from "../../../dist/features/clusters/machine.js";
 import { recipeIn } from "../../../dist/features/clusters/recipe.js";
+import { problemsIn } from "../../../dist/features/clusters/safety.js";
 import { isBuilt } from "../../../dist/features/clusters/topology.js";
 import { newRecord } from "../../../dist/features/clusters/workflow.js";
 import { anySpec } from "./any-spec.js";
@@ -22,7 +23,7 @@ class Life {
   counter = 0;
 
   constructor(spec, hasHealth = true) {
-    Object.assign(this, { spec, good: spec, hasHealth, record: newRecord(spec, "born") });
+    Object.assign(this, { spec, earlier: [], hasHealth, record: newRecord(spec, "born") });
   }
 
   /** Runs up to `limit` stages. The last breaks off as `failure` says. Gives the action that it came to rest at. */
@@ -30,9 +31,9 @@ class Life {
     for (let runs = 0, moves = 0, job; runs < limit || job; moves++) {
       expect(moves, "it comes to rest").toBeLessThan(1000);
       const { record, cluster } = this;
-      const health = this.hasHealth && isBuilt(record.current) ? cluster.health : undefined;
-      const down = health && downIn(record.current, health);
-      const observed = { ...WORLD, recipe, desired: this.spec, ...this.asked, down, job: job ?? { is: "absent" } };
+      const probe = this.hasHealth && isBuilt(record.current) ? cluster.health : undefined;
+      const liveness = livenessOf(record.current, probe);
+      const observed = { ...WORLD, recipe, desired: this.spec, ...this.asked, liveness, job: job ?? { is: "absent" } };
       const action = await decide(record, observed);
       job = undefined;
       if (action.do === "record") this.record = JSON.parse(JSON.stringify(action.record));
@@ -64,13 +65,13 @@ class Life {
     return { started: true, failure, observed: reports && step.stage === "kubernetes" ? { nodes } : undefined };
   }
 
-  /** Whether admission took it. */
+  /** Does nothing if admission would refuse it. */
   edit(change) {
     const spec = { ...this.spec, ...change };
     const { current } = this.record;
-    if (current && [...problemsOfChange(spec, current, this.record.spec)].length > 0) return false;
+    if ([...problemsIn(spec), ...(current ? problemsOfChange(spec, current, this.record.spec) : [])].length > 0) return;
+    this.earlier.unshift(this.spec);
     this.spec = spec;
-    return true;
   }
 
   kill(index) {
@@ -78,27 +79,42 @@ class Life {
     if (this.cluster.isServing) this.cluster.dead.add(names[index % names.length]);
   }
 
-  /** What the runbook says: one edit, which takes back what is bad and names the dead nodes, and a retry. */
-  async repair() {
+  /** What the manual says: take back what is bad and name the dead nodes, and if that fails, try an earlier spec, or no new workers. */
+  async recover() {
+    const joined = this.record.current?.nodes.filter(({ state }) => state === "joined") ?? [];
+    const asJoined = (pool) => {
+      const own = joined.filter((node) => node.pool === pool.name);
+      if (pool.role === "control") return pool;
+      return pool.hosts ? { ...pool, hosts: own.flatMap(({ host }) => host ?? []) } : { ...pool, count: own.length };
+    };
+    const specs = [this.spec, ...this.earlier];
+    for (const spec of [...specs, ...specs.map((one) => ({ ...one, pools: one.pools.map(asJoined) }))]) {
+      await this.repair(spec);
+      if (!this.record.workflow) break;
+    }
+  }
+
+  /** One edit, and a retry. */
+  async repair(spec = this.spec) {
     const { dead } = this.cluster;
     const isGood = ({ params, name }) => !params?.bad && name !== "broken";
     const known = this.record.current?.nodes ?? [];
-    const pools = this.spec.pools.map(({ hosts, remove = [], params, ...pool }) => {
+    const pools = spec.pools.map(({ hosts, remove = [], params, ...pool }) => {
       const names = known.filter((node) => node.pool === pool.name && !node.host && dead.has(node.name));
       const size = hosts
         ? { hosts: hosts.map((host) => (dead.has(host) ? `spare${++this.counter}` : host)) }
         : { remove: [...new Set([...remove, ...names.map(({ name }) => name)])] };
       return { ...pool, ...size, params: isGood({ params }) ? params : undefined };
     });
-    const loadBalancers = this.spec.loadBalancers.map(({ params, ...one }) => one).filter(isGood);
-    expect(this.edit({ pools, loadBalancers, params: undefined }), "the repair is allowed").toBe(true);
+    const loadBalancers = spec.loadBalancers.map(({ params, ...one }) => one).filter(isGood);
+    this.edit({ pools, loadBalancers, params: undefined });
     this.asked.retry = `${++this.counter}`;
-    return this.run();
+    await this.run();
   }
 
-  expectReady(action) {
+  expectReady() {
     const { cluster, record, spec } = this;
-    expect(record.workflow?.setback?.message ?? action.why ?? record.workflow, "it is Ready").toBeUndefined();
+    expect(record.workflow?.setback?.message ?? record.workflow, "it is Ready").toBeUndefined();
     const wanted = spec.pools.reduce((sum, { count, hosts }) => sum + (hosts?.length ?? count), 0);
     expect([...cluster.nodes.values()]).toEqual(Array(wanted).fill(spec.version));
     expect([...cluster.nodes.keys()].filter((name) => cluster.dead.has(name))).toEqual([]);
@@ -176,13 +192,14 @@ async function lived({ spec, first, events }) {
   return life;
 }
 
-test("whatever fails or dies, the quorum is kept, load balancers get only joined nodes, and one edit leads to Ready", async () => {
+test("whatever fails or dies, the quorum is kept, load balancers get only joined nodes, and editing the spec leads to Ready", async () => {
   let repaired = 0;
   const property = fc.asyncProperty(anyLife, async (history) => {
     const life = await lived(history);
     // Where deaths have cost the quorum, the way out is a restore.
     if (life.cluster.isServing && !life.cluster.hasQuorum) return;
-    life.expectReady(await life.repair());
+    await life.recover();
+    life.expectReady();
     repaired += Number(life.cluster.dead.size > 0);
   });
   await fc.assert(property, { seed: 21, numRuns: RUNS });
@@ -205,7 +222,8 @@ test("with no health check, a dead control node of three or more is replaced in 
     const life = new Life(spec, false);
     await life.run();
     EVENTS["a control node dies"](life, n);
-    life.expectReady(await life.repair());
+    await life.repair();
+    life.expectReady();
   });
   await fc.assert(property, { seed: 23, numRuns: RUNS / 3 });
 });

@@ -9,6 +9,7 @@ import { lineOf } from "../../../dist/framework/finding.js";
 import { balancer, control, metal, specOf, workers } from "../../support/clusters.js";
 
 const API = balancer("api", ["control"]);
+const GPU = { key: "gpu", effect: "NoSchedule" };
 const withPools = (...pools) => ({ pools: [control(1), ...pools] });
 
 test.each([
@@ -26,6 +27,16 @@ test.each([
   [withPools(workers(1, { remove: ["control-1"] })), 'spec.pools[1].remove[0]: "control-1" is not of this pool'],
   [withPools(metal("a"), { ...metal("A."), name: "more" }), 'spec.pools[2].hosts[0]: "A." is already in pool "metal"'],
   [withPools(metal("2001:db8::1", "2001:DB8:0::1")), "is already in pool"],
+  [withPools(workers(1, { labels: { "a b": "c" } })), 'spec.pools[1].labels[a b]: "a b" is not a key'],
+  [withPools(workers(1, { labels: { a: "{{ 6*7 }}" } })), '"{{ 6*7 }}" is not a value'],
+  [withPools(workers(1, { labels: { a: 1 } })), "must be a string; put it in quotes"],
+  [
+    withPools(workers(1, { taints: [{ key: "a", effect: "noschedule" }] })),
+    'write "NoSchedule", "PreferNoSchedule" or',
+  ],
+  [withPools(workers(1, { taints: [GPU, { ...GPU, value: "b" }] })), '"gpu:NoSchedule" is there twice'],
+  [withPools(workers(400, { labels: { ["a".repeat(60)]: "b".repeat(60), c: "d".repeat(60) } })), "it is over 80 KiB"],
+  [{ maintenance: { renewBefore: "a month" } }, "spec.maintenance.renewBefore: "],
   [withPools(metal("root@a")), "is not an IP address or a DNS name"],
   [withPools(metal("-oProxyCommand")), "is not an IP address or a DNS name"],
   [withPools(metal("192.0.2.05")), "is not an IP address or a DNS name"],
@@ -86,4 +97,51 @@ test("what is destructive is named", () => {
     "spec.loadBalancers: this destroys api",
     "spec: this moves the API endpoint from load balancer api to control-1; kubeconfigs will change",
   ]);
+});
+
+const FOUR = specOf(withPools(workers(4)));
+const GAP = asBuilt(desiredOf(specOf(withPools(workers(3, { remove: ["work-2"] }))), asBuilt(desiredOf(FOUR))));
+
+test.each([
+  [2, ["work-3"], [], true],
+  [2, ["work-33"], [], false],
+  [3, ["work-33"], [], false],
+  [3, ["work-03"], [], false],
+  [3, ["work-0"], [], false],
+  [3, ["work-5"], [], false],
+  [2, ["work-2"], [], false],
+  [3, ["work-2"], [], true],
+  [2, ["work-2", "work-1"], [], true],
+  [2, ["work-2"], ["work-2"], true],
+  [2, ["work-33"], ["work-33"], true],
+])(
+  "with work-1, 3 and 4, a count of %i that removes %j after %j is allowed: %s",
+  (count, remove, earlier, isAllowed) => {
+    const [spec, before] = [workers(count, { remove }), workers(3, { remove: earlier })].map((pool) =>
+      specOf(withPools(pool)),
+    );
+    const codes = [...problemsOfChange(spec, GAP, before)].map(({ code }) => code);
+    expect(codes).toEqual(isAllowed ? [] : ["bad-reference"]);
+  },
+);
+
+const WEB = { name: "web", count: 1, roles: [{ name: "http", port: 80, pools: ["control", "metal"] }] };
+const SERVING = { ...BEFORE, loadBalancers: [API, WEB] };
+const withRole = (role) => ({ loadBalancers: [API, { ...WEB, roles: [{ ...WEB.roles[0], ...role }] }] });
+const withMetal = (more) => ({ pools: [control(2), { ...metal("a"), ...more }] });
+
+test.each([
+  [{ version: "v1.34.4" }, "spec.version: this upgrades every node to v1.34.4"],
+  [{ params: { region: "south" } }, "spec.params: this lets the recipe restart or replace any machine"],
+  [withMetal({ params: { kernel: "new" } }), "spec.pools: this lets the recipe restart a"],
+  [withMetal({ taints: [{ ...GPU, effect: "NoExecute" }] }), "spec.pools: this evicts pods from a"],
+  [withRole({ port: 8080 }), "this cuts connections through web"],
+  [withRole({ pools: ["metal"] }), "this cuts connections through web"],
+  [withRole({ name: "renamed" }), undefined],
+  [withMetal({ taints: [GPU], labels: { a: "b" } }), undefined],
+  [{ pools: [control(3), metal("a", "b"), workers(1, { taints: [{ ...GPU, effect: "NoExecute" }] })] }, undefined],
+])("what restarts or interrupts something is named too (%#)", (change, line) => {
+  const current = asBuilt(desiredOf(SERVING, undefined));
+  const losses = lossesOf(desiredOf({ ...SERVING, ...change }, current), current);
+  expect(losses.map(lineOf)).toEqual(line ? [expect.stringContaining(line)] : []);
 });

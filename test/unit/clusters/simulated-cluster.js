@@ -30,10 +30,10 @@ export class SimulatedCluster {
     return this.hasQuorum && servers.some((name) => this.alive.includes(name));
   }
 
-  /** The Nodes as a health check finds them, if it gets an answer. */
+  /** What a health check finds. */
   get health() {
-    if (!this.answers) return undefined;
-    return [...this.nodes.keys()].map((name) => ({ name, ready: this.dead.has(name) ? "Unknown" : "True" }));
+    const nodes = [...this.nodes.keys()].map((name) => ({ name, ready: this.dead.has(name) ? "Unknown" : "True" }));
+    return this.answers ? { is: "answered", nodes } : { is: "failed" };
   }
 
   /** Does the first `limit` parts of a step, and gives why it failed, if it did. */
