@@ -119,3 +119,13 @@ groups:
           summary: Ten or more replicas are due to be deleted.
           description: "{{ $value }} are due. To see which and when, run: pratique status -A"
           runbook_url: "docs/alerts.md#pratiquelargependingdeletion"
+
+      - alert: PratiqueKubeClusterCertificateExpiring
+        expr: max(pratique_cluster_certificates_expiring{job="pratique",namespace="pratique-system"}) > 0
+        for: 15m
+        keep_firing_for: 3m
+        labels: { severity: warning, namespace: "pratique-system" }
+        annotations:
+          summary: A KubeCluster's certificates are near their end, and have not been renewed.
+          description: "To see which and why, run: kubectl get kubeclusters -A"
+          runbook_url: "docs/alerts.md#pratiquekubeclustercertificateexpiring"

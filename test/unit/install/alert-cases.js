@@ -18,6 +18,8 @@ const leads = (pod) => of(pod, "pratique_controller_leader");
 const watchAge = (pod) => of(pod, "pratique_controller_watch_age_seconds", { cluster: "edge-1", kind: "secrets" });
 const errors = of(LEADER, "pratique_controller_errors_total", { kind: "secrets" });
 
+const expiring = (pod) => of(pod, "pratique_cluster_certificates_expiring");
+
 const SOURCE = { source_cluster: "local", kind: "secrets", source_namespace: "platform", name: "db" };
 const outOfSync = (pod) => of(pod, "pratique_replication_out_of_sync", SOURCE);
 const pending = (pod, name) => of(pod, "pratique_replication_pending_deletions", { ...SOURCE, name });
@@ -169,5 +171,15 @@ export const CASES = {
       series: { [pending(LEADER, "db")]: "9x20", [pending(STANDBY, "db")]: "9x20" },
       at: 5,
     },
+  ],
+  PratiqueKubeClusterCertificateExpiring: [
+    {
+      when: "one is overdue through a change of leader",
+      series: acrossFailover(expiring, 1),
+      at: AROUND_FAILOVER,
+      fires: {},
+      description: "To see which and why, run: kubectl get kubeclusters -A",
+    },
+    { when: "it is renewed in ten minutes", series: { [expiring(LEADER)]: "1x10 0x10" }, at: [10, 16] },
   ],
 };
