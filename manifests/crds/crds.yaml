@@ -4457,7 +4457,7 @@ spec:
                   description: The Job of that attempt, in Pratique's namespace for Jobs.
                   type: string
                 log:
-                  description: The end of the log of the attempt that failed last, with secrets hidden.
+                  description: The end of the log of the attempt that is running, or that failed last, with secrets hidden.
                   type: string
                 steps:
                   description: The plan under way. Each step is done, running, failed or waiting.

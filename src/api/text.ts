@@ -11,6 +11,9 @@ export function printable(text: string): string {
   );
 }
 
+// eslint-disable-next-line no-control-regex -- this is how a terminal is told of colours
+export const uncoloured = (text: string): string => text.replace(/\u001b\[[\d;]*[A-Za-z]/g, "");
+
 /** What JSON leaves as it is, and Kubernetes' YAML parser refuses or takes for a line break. */
 export const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029]/g;
 

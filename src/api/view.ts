@@ -40,6 +40,24 @@ export interface GetOptions {
   fieldsOf?: FieldsOf;
 }
 
+export interface ContainerRef {
+  namespace: string;
+  pod: string;
+  container: string;
+}
+
+export interface LogLimits {
+  lines: number;
+  bytes: number;
+}
+
+/** The end of a container's log. Its last line may be unfinished. */
+export interface LogTail {
+  text: string;
+  /** There may be more before it, even of its first line. */
+  isCut: boolean;
+}
+
 /** The cluster as a feature sees it: a cache, the live API, a set of files, or one laid over another. */
 export interface View {
   get<Resource extends string>(ref: Ref<Resource>, options?: GetOptions): Promise<Read<ObjectOf<Resource>>>;
@@ -50,6 +68,8 @@ export interface View {
    * Pratique's, unless their kind is watched with `all`.
    */
   list(query: Query): Promise<Found<PartialObjectMetadata[]> | Unknown>;
+  /** Only the controller has it. It gives what was last read, if anything, and never waits: new lines bring another pass. */
+  logTail?(container: ContainerRef, limits: LogLimits): LogTail | undefined;
   /** Use `getMetadata`. Nothing unless a cache has all objects of the kind. */
   metadata?(ref: Ref, fieldsOf: MetadataOf): Read<PartialObjectMetadata> | undefined;
   /** Use `getOwnedNames`. Nothing unless a cache has the kind. */

@@ -153,7 +153,7 @@ command("plan", "show what applying files would change in the cluster", INSTALLE
   ...cluster(),
 ]);
 
-command("status", "show how all that uses Pratique stands, worst first", INSTALLED, [
+command("status [KIND/NAME]", "show how all that uses Pratique stands, worst first", INSTALLED, [
   inNamespace(),
   new Option("-A, --all-namespaces", "every namespace"),
   option("--by <cluster>", "sum up the replicas, in one line for each cluster", oneOf("cluster")),
@@ -167,6 +167,17 @@ command("explain <KIND/NAME>", "say why a replica is or is not there, and what t
   inNamespace(),
   ...cluster(),
 ]);
+
+command(
+  "logs <kubecluster/NAME>",
+  "print the log of a cluster's running or last stage",
+  ["namespace"],
+  [
+    new Option("-f, --follow", "go on through the plan's stages, until it ends, fails or waits"),
+    inNamespace(),
+    ...cluster(),
+  ],
+);
 
 command(
   "rotate-key",

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { whyNotReplicable } from "../features/replication/resources.ts";
 import { BUILT_IN_KINDS } from "../api/kinds.ts";
-import { BUILT_IN, CONFIG_MAPS, partsOf, resourceOf } from "../api/resources.ts";
+import { BUILT_IN, CONFIG_MAPS, partsOf, resourceNamed, resourceOf } from "../api/resources.ts";
 import { quote } from "../api/text.ts";
 import { boolean, isDnsLabel, isDnsName, listOf, oneOf, refuse, type Parser } from "../api/values.ts";
 import { DEFAULTS, ENFORCEMENTS, type Settings } from "../api/settings.ts";
@@ -56,12 +56,25 @@ export const CORE_KINDS = [
 export const kindName: Parser<string> = (text) => {
   const word = text.toLowerCase();
   const known = [...KNOWN_RESOURCES, ...BUILT_IN_KINDS.map((one) => [resourceOf(one), one] as const)].find(
-    ([resource, served]) => word === served.kind.toLowerCase() || word === partsOf(resource).resource,
+    ([resource, served]) => {
+      const [kind, { resource: plural, group }] = [served.kind.toLowerCase(), partsOf(resource)];
+      return [kind, plural, resourceNamed(kind, group)].includes(word);
+    },
   );
   const value = known?.[0] ?? (Object.hasOwn(SHORT_NAMES, word) ? SHORT_NAMES[word] : undefined) ?? word;
   if (isDnsName(value) && (value.includes(".") || CORE_KINDS.includes(value))) return { value };
   return refuse(`${quote(text)} is not a kind; write PLURAL.GROUP, such as "networkpolicies.networking.k8s.io"`);
 };
+
+/** An operand of the form `KIND/NAME`. */
+export function objectNamed(text: string, example: string): { resource: string; name: string } {
+  const [type = "", name = "", ...rest] = text.split("/");
+  if (name === "" || rest.length > 0)
+    throw new Error(`${quote(text)} does not name an object; write KIND/NAME, such as ${example}`);
+  const { value: resource, problems } = kindName(type);
+  if (problems) throw new Error(problems.join("; "));
+  return { resource, name };
+}
 
 const replicableKind: Parser<string> = (text) => {
   const parsed = kindName(text);

@@ -6,13 +6,14 @@ import type { Branch } from "../framework/feature.ts";
 
 /** A line of `pratique status`, and those under it. */
 export interface TreeNode extends Omit<Branch, "state" | "children"> {
-  /** A replica whose source is out of sight has no state of its own. */
-  state: State | "replica";
+  /** A replica whose source is out of sight has no state of its own, and nor has what a deleted object left behind. */
+  state: State | "replica" | "kept";
   namespace?: string;
   children: TreeNode[];
 }
 
-const rankOf = ({ state }: TreeNode): number => (state === "replica" ? STATES.length : STATES.indexOf(state));
+const ORDER = [...STATES, "kept", "replica"];
+const rankOf = ({ state }: TreeNode): number => ORDER.indexOf(state);
 
 export function sorted(nodes: TreeNode[]): TreeNode[] {
   return nodes
@@ -32,7 +33,7 @@ export const flattened = (nodes: TreeNode[]): TreeNode[] =>
 /** A replica that is detached or no longer a target is no fault of its source, which says so itself if it is paused. */
 export const isAllReady = (nodes: TreeNode[]): boolean =>
   flattened(nodes).every(
-    ({ state, outcome }) => state === "ready" || state === "replica" || (state === "paused" && outcome),
+    ({ state, outcome }) => ["ready", "replica", "kept"].includes(state) || (state === "paused" && outcome),
   );
 
 const [RED, GREEN, YELLOW, GREY] = [31, 32, 33, 90];
@@ -75,7 +76,8 @@ const paint = ({ colour }: Look, code: number, text: string): string =>
 
 /** One line, with its label in a column of this width. */
 export function painted({ label, state, message }: Row, width: number, look: Look): string {
-  const rest = clip(printable(message), Math.max(look.columns - width - 13, 30));
+  // What is kept has no object in which to read the rest.
+  const rest = clip(printable(message), state === "kept" ? Infinity : Math.max(look.columns - width - 13, 30));
   return `${label.padEnd(width)}  ${paint(look, COLOURS[state] ?? YELLOW, state)}${rest && `${" ".repeat(11 - state.length)}${rest}`}`;
 }
 

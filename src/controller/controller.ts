@@ -5,6 +5,7 @@ import { Client } from "../kube/client.ts";
 import { ClusterProbes } from "../kube/cluster-probes.ts";
 import type { Connection } from "../kube/connection.ts";
 import { PER_CLUSTER, type Flow } from "../kube/fair-limiter.ts";
+import { LogTails } from "../kube/log-tails.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
 import { outcomeOf } from "../kube/outcome.ts";
 import type { KeySource } from "../api/installation-key.ts";
@@ -77,6 +78,7 @@ export class Controller implements Observed {
   readonly #cache: Cache;
   readonly #queues = new Map<string, Queue<Work>>();
   readonly #events: Events;
+  readonly #tails: LogTails;
   readonly #fleet: Fleet;
   readonly #probes: ClusterProbes;
   readonly #monitor: Monitor | undefined;
@@ -105,6 +107,10 @@ export class Controller implements Observed {
     const clientFor = (cluster: string): Client | undefined => cache.clientFor(cluster);
     this.#events = new Events({ ...options, clientFor, isPermitted: () => term.isHeld(), signal: term.signal });
 
+    this.#tails = new LogTails(new Client(connection, timeoutMs), (container, error) =>
+      log.info({ ...container, error }, "cannot read a container's log; trying again"),
+    );
+
     const watchesIn = (place: string | undefined): Suite["watches"] =>
       suite.watches.filter((watch) => watch.in === place);
     const remote = watchesIn("registered");
@@ -129,6 +135,7 @@ export class Controller implements Observed {
     this.#isStopped = true;
     await Promise.all([...[...this.#queues.values()].map((queue) => queue.stop()), this.#monitor?.stop()]);
     this.#probes.stop();
+    this.#tails.stop();
     this.#cache.stop();
   }
 
@@ -169,7 +176,7 @@ export class Controller implements Observed {
   }
 
   #meansFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): Means & { view: CachedView } {
-    const view = new CachedView(this.#cache, this.#probes, flowOf(work), onChange, this.#term.signal);
+    const view = new CachedView(this.#cache, this.#probes, this.#tails, flowOf(work), onChange, this.#term.signal);
     return {
       key: this.#options.keys.current,
       view,

@@ -3,7 +3,7 @@ import type { Health } from "../api/health.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import type { KubeObject, Labels, PartialObjectMetadata, Ref } from "../api/object.ts";
 import type { ApiResource } from "../api/resources.ts";
-import type { View } from "../api/view.ts";
+import type { Found, Unknown, View } from "../api/view.ts";
 import type { Write } from "../api/write.ts";
 import type { Access, Finding } from "./finding.ts";
 import type { Plan, Policy } from "./plan.ts";
@@ -62,6 +62,19 @@ export interface BranchInput extends PlanInput {
   refusalOf(write: Write): Promise<string | undefined>;
 }
 
+/** What a deleted object has left behind for good. */
+export interface Kept {
+  ref: Ref;
+  message: string;
+  parts: { name: string; message: string }[];
+}
+
+/** The namespace and the name of the deleted objects to look for. Any, if absent. */
+export interface KeptInput extends Pick<Context, "view"> {
+  namespace?: string;
+  name?: string;
+}
+
 /** A kind whose writes reach admission. Its objects are reconciled too, unless it has `onChangeOf`. */
 export interface Admitted {
   resource: string;
@@ -117,6 +130,8 @@ export interface Permission {
   names?: string[];
   /** A ValidatingAdmissionPolicy holds Pratique to dry runs of it, which RBAC cannot say. */
   isDryRun?: boolean;
+  /** The webhook does not get it, although it is a read. */
+  isControllerOnly?: boolean;
   /** It is not Pratique's, but that of a ClusterRole of this name, for administrators to hand out. */
   role?: string;
 }
@@ -183,6 +198,8 @@ export interface Feature {
   initialHealth?(input: Input): Health[] | Promise<Health[]>;
   /** What `pratique status` shows under the object. */
   branches?(input: BranchInput): Promise<Branch[]>;
+  /** What `pratique status` lists besides the objects. What its user may not read is left out, and is not unknown. */
+  kept?(input: KeptInput): Promise<Found<Kept[]> | Unknown>;
   /**
    * The object whose plan looks after this one, for a feature that marks its objects itself, tells whose a stored one
    * is, and names those that should go. Called for every watched kind.

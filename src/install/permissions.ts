@@ -47,6 +47,7 @@ const ofController = (suite: Suite, { namespace }: Settings): Permission[] => [
 
 /** Admission reads live, and watches only the few kinds that have no namespace. */
 function lookingUp(permission: Permission): Permission[] {
+  if (permission.isControllerOnly) return [];
   const isShared = BUILT_IN.get(permission.resource)?.namespaced === false;
   const verbs = permission.verbs.filter((verb) => READ.includes(verb) && (verb !== "watch" || isShared));
   return verbs.length > 0 && permission.resource !== EVENTS ? [{ ...permission, verbs }] : [];

@@ -8,9 +8,12 @@ import type { Write } from "../api/write.ts";
 import { found, MISSING, unknown } from "../api/view.ts";
 import type {
   AccessReview,
+  ContainerRef,
   FieldsOf,
   Found,
   GetOptions,
+  LogLimits,
+  LogTail,
   MetadataOf,
   Query,
   Read,
@@ -22,6 +25,7 @@ import { isAllowed } from "./access.ts";
 import { informerFor, type Cache, type Connected, type Informer } from "./cache.ts";
 import type { ClusterProbes } from "./cluster-probes.ts";
 import type { Flow } from "./fair-limiter.ts";
+import type { LogTails } from "./log-tails.ts";
 import type { Change, Entry, Reader, Store } from "./store.ts";
 import { ApiError, hasCode, Timeout } from "./transport.ts";
 
@@ -57,6 +61,7 @@ export class CachedView implements View, Reads, Reader {
   unwatched = false;
   readonly #cache: Cache;
   readonly #probes: ClusterProbes;
+  readonly #tails: LogTails;
   readonly #flow: Flow;
   readonly #onChange: (object?: Ref) => void;
   readonly #signal: AbortSignal;
@@ -70,9 +75,17 @@ export class CachedView implements View, Reads, Reader {
   #turn: Promise<void> | undefined;
 
   /** Its requests take their turns as part of `flow`. */
-  constructor(cache: Cache, probes: ClusterProbes, flow: Flow, onChange: (object?: Ref) => void, signal: AbortSignal) {
+  constructor(
+    cache: Cache,
+    probes: ClusterProbes,
+    tails: LogTails,
+    flow: Flow,
+    onChange: (object?: Ref) => void,
+    signal: AbortSignal,
+  ) {
     this.#cache = cache;
     this.#probes = probes;
+    this.#tails = tails;
     this.#flow = flow;
     this.#onChange = onChange;
     this.#signal = signal;
@@ -132,6 +145,12 @@ export class CachedView implements View, Reads, Reader {
     this.#subscribe(route.informer, ref, fieldsOf);
     const partial = route.informer.store.peek(ref.namespace, ref.name);
     return partial ? found(partial) : MISSING;
+  }
+
+  logTail(container: ContainerRef, limits: LogLimits): LogTail | undefined {
+    const { tail, unsubscribe } = this.#tails.subscribe(container, limits, this.#onChange);
+    this.#subscriptions.push(unsubscribe);
+    return tail;
   }
 
   ownedNames(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined {

@@ -224,6 +224,11 @@ test("controllers killed during each stage resume with no stage repeated and no 
   await untilReady(kube);
   await eventually(async () => expect(await metricsOf(kube)).toMatchObject({ ...gauges, builds_total: 0 }));
 
+  const [{ cluster: first, stage: firstStage }] = runs;
+  const logs = kube.pratique(["logs", `kubecluster/${first.metadata.name}`, "-n", ns]);
+  await until(kube, first, { log: "holding" });
+  expect(await logs).toMatchObject({ code: 0, stdout: "holding\n", stderr: saying(`stage ${firstStage} (Job `) });
+
   await Promise.all(runs.map(({ finish }) => finish()));
   for (const { stage, cluster } of runs) {
     await (stage === "destroy" ? untilGone(kube, cluster) : until(kube, cluster, { phase: "Ready" }));

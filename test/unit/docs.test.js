@@ -43,6 +43,7 @@ test.for([
   ["serve", "docs/configuration.md"],
   ["manifests", "docs/install.md"],
   ["sandbox", "docs/commands.md"],
+  ["logs", "docs/commands.md"],
 ])("every flag of %s is in %s", async ([command, page]) => {
   const documented = ["--help", ...flagsIn(textOf(page))];
   expect(flagsIn(await helpOf(command)).filter((flag) => !documented.includes(flag))).toEqual([]);
@@ -58,6 +59,7 @@ test.for([
   "plan",
   "status",
   "explain",
+  "logs",
   "rotate-key",
   "sandbox",
 ])("the flags that the docs give to %s exist", async (command) => {

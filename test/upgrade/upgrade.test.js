@@ -228,6 +228,8 @@ describe.for(await startingPoints())("after an upgrade from the %s", (from) => {
     const { kept } = CLUSTERS;
     const jobs = async () => (await madeFor(hub, "jobs.batch", kept)).map(({ metadata }) => metadata.name);
     const earlier = await jobs();
+    const { stdout } = await ok(hub.pratique(["status", "kubecluster/kept", "-n", "sites"]));
+    expect(stdout).toMatch(/kubecluster\/kept +kept +deleted, leaving 2 machines; to take it back/);
     await ok(
       hub.kubectl(["create", "clusterrolebinding", "tenant", "--clusterrole=pratique-use-recipes", "--user=tenant"]),
     );

@@ -140,6 +140,12 @@ always:
       - apiGroups:
           - ""
         resources:
+          - pods/log
+        verbs:
+          - get
+      - apiGroups:
+          - ""
+        resources:
           - secrets
         verbs:
           - patch

@@ -13,7 +13,7 @@ import { printable, quote } from "../../api/text.ts";
 import { isDnsLabel } from "../../api/values.ts";
 import type { Write } from "../../api/write.ts";
 import { failureOf, openLive, type LiveOptions } from "../live.ts";
-import { kindName, settingsOf } from "../options.ts";
+import { objectNamed, settingsOf } from "../options.ts";
 
 /** A lone name is a namespace of this cluster or, for a cluster-scoped source, a cluster. */
 function targetOf(text: string, source: Ref): Target {
@@ -28,11 +28,7 @@ function targetOf(text: string, source: Ref): Target {
 const linesOf = ({ about, why, fix }: Explanation): string[] => [`${about}: ${why}`, ...(fix ? [`  ${fix}`] : [])];
 
 export async function run(options: LiveOptions & { to?: string }, source = ""): Promise<number> {
-  const [type = "", name = "", ...rest] = source.split("/");
-  if (name === "" || rest.length > 0)
-    throw new Error(`${quote(source)} does not name an object; write KIND/NAME, such as secret/registry`);
-  const { value: resource, problems } = kindName(type);
-  if (problems) throw new Error(problems.join("; "));
+  const { resource, name } = objectNamed(source, "secret/registry");
 
   const live = await openLive(options);
   const local = await live.clientFor(LOCAL);

@@ -9,13 +9,13 @@ import type { Write } from "../../api/write.ts";
 import { ownerOf } from "../../apply/ownership.ts";
 import { SEAL } from "../../features/replication/annotations.ts";
 import { accountOf } from "../../features/replication/branches.ts";
-import type { Branch } from "../../framework/feature.ts";
+import type { Branch, Kept } from "../../framework/feature.ts";
 import type { Suite } from "../../framework/suite.ts";
 import { isRefusal } from "../../kube/dry-run.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
 import { byCluster, renderClusters } from "../fleet.ts";
 import { failureOf, openLive, type Live, type LiveOptions } from "../live.ts";
-import { settingsOf } from "../options.ts";
+import { objectNamed, settingsOf } from "../options.ts";
 import { isAllReady, render, sorted, type TreeNode } from "../tree.ts";
 
 interface StatusOptions extends LiveOptions {
@@ -28,6 +28,16 @@ interface StatusOptions extends LiveOptions {
 interface Item {
   ref: Ref;
   partial: PartialObjectMetadata;
+}
+
+type Named = ReturnType<typeof objectNamed>;
+
+const isNamed = (ref: Ref, named: Named): boolean => ref.resource === named.resource && ref.name === named.name;
+
+/** The kinds to list for one object: its own, and those of the objects that are shown under it. */
+function resourcesFor(suite: Suite, { resource }: Named): string[] {
+  const owned = suite.admitting(resource).flatMap((feature) => (feature.ownerOf ? [] : (feature.owns ?? [])));
+  return suite.subjects.filter((one) => one === resource || owned.some((child) => child.resource === one));
 }
 
 async function itemsOf(live: Live, resource: string, namespace: string | undefined): Promise<Item[]> {
@@ -92,7 +102,7 @@ async function nodeOf(suite: Suite, live: Live, item: Item): Promise<TreeNode> {
 }
 
 /** Puts each object under the one that it belongs to, if that is in sight. Replicas are their source's branches already. */
-async function treeOf(suite: Suite, live: Live, items: Item[]): Promise<TreeNode[]> {
+async function treeOf(suite: Suite, live: Live, items: Item[], named?: Named): Promise<TreeNode[]> {
   const nodes = new Map(
     await Promise.all(items.map(async (item) => [refKey(item.ref), await nodeOf(suite, live, item)] as const)),
   );
@@ -102,10 +112,28 @@ async function treeOf(suite: Suite, live: Live, items: Item[]): Promise<TreeNode
     const parent = ownersOf(suite, item)
       .map((owner) => nodes.get(refKey(owner)))
       .find((one) => one && one !== node);
-    if (!parent) roots.push(node);
-    else if (node.state !== "replica" || !parent.children.some(({ outcome }) => outcome)) parent.children.push(node);
+    if (named ? isNamed(item.ref, named) : !parent) roots.push(node);
+    else if (node.state !== "replica" || !parent?.children.some(({ outcome }) => outcome)) parent?.children.push(node);
   }
-  return sorted(roots);
+  return roots;
+}
+
+const nodeForKept = ({ ref, message, parts }: Kept): TreeNode => ({
+  name: shortName(ref),
+  namespace: ref.namespace,
+  state: "kept",
+  message,
+  children: parts.map((part) => ({ ...part, state: "kept", children: [] })),
+});
+
+/** What deleted objects have left behind. It has no bearing on the exit code, even if it cannot be listed. */
+async function keptIn(suite: Suite, { view }: Live, namespace: string | undefined, named?: Named): Promise<TreeNode[]> {
+  const features = named ? suite.admitting(named.resource) : suite.features;
+  const reads = await Promise.all(features.flatMap((one) => one.kept?.({ view, namespace, name: named?.name }) ?? []));
+  for (const read of reads)
+    if (read.is === "unknown") console.error(`warning: cannot list what was kept: ${printable(read.why)}`);
+  const all = reads.flatMap((read) => (read.is === "found" ? read.value : []));
+  return all.filter(({ ref }) => !named || isNamed(ref, named)).map(nodeForKept);
 }
 
 /** What each list gave, and why the others failed. */
@@ -119,7 +147,8 @@ async function settled(lists: [what: string, Promise<Item[]>][]): Promise<{ item
   };
 }
 
-export async function run(options: StatusOptions): Promise<number> {
+export async function run(options: StatusOptions, operand?: string): Promise<number> {
+  const named = operand === undefined ? undefined : objectNamed(operand, "kubecluster/site-1");
   const suite = suiteFor(settingsOf(options));
   const live = await openLive(options);
   const { allNamespaces, pratiqueNamespace, by } = options;
@@ -129,16 +158,20 @@ export async function run(options: StatusOptions): Promise<number> {
   const secrets =
     live.hasKey && (allNamespaces ?? by) ? await live.view.list(registrationsIn(pratiqueNamespace)) : undefined;
   const registered = secrets?.is === "found" ? registrationsFrom(secrets.value) : [];
-  const edges = allNamespaces ? registered.filter(({ pulls }) => !pulls) : [];
-  const [here, there] = await Promise.all([
-    settled(suite.subjects.map((resource) => [resource, itemsOf(live, resource, namespace)])),
+  const resources = named ? resourcesFor(suite, named) : suite.subjects;
+  const edges = allNamespaces && !named ? registered.filter(({ pulls }) => !pulls) : [];
+  const [here, there, kept] = await Promise.all([
+    settled(resources.map((resource) => [resource, itemsOf(live, resource, namespace)])),
     settled(edges.map(({ name }) => [`the replicas in ${name}`, orphansIn(suite, live, name)])),
+    by ? [] : keptIn(suite, live, namespace, named),
   ]);
-  if (here.failures.length > 0 && here.failures.length === suite.subjects.length) throw new Error(here.failures[0]);
+  if (here.failures.length > 0 && here.failures.length === resources.length) throw new Error(here.failures[0]);
   const failures = [...here.failures, ...there.failures];
   for (const failure of failures) console.error(`warning: ${printable(failure)}`);
 
-  const nodes = await treeOf(suite, live, [...here.items, ...there.items]);
+  const nodes = sorted([...(await treeOf(suite, live, [...here.items, ...there.items], named)), ...kept]);
+  if (named && nodes.length === 0)
+    throw new Error(`no ${shortName(named)}${namespace ? ` in namespace ${namespace}` : ""} uses Pratique`);
   const clusters =
     by &&
     byCluster(

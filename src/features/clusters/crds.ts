@@ -24,7 +24,7 @@ const clusterStatus = {
   description: text("What the present step does."),
   attempt: z.int().optional().describe("The attempt that is running, or that failed last."),
   job: text("The Job of that attempt, in Pratique's namespace for Jobs."),
-  log: text("The end of the log of the attempt that failed last, with secrets hidden."),
+  log: text("The end of the log of the attempt that is running, or that failed last, with secrets hidden."),
   steps: z.array(step).optional().describe("The plan under way. Each step is done, running, failed or waiting."),
   version: text("The Kubernetes version that the cluster runs."),
   endpoint: text("The node or load balancer through which its API is reached."),

@@ -55,6 +55,8 @@ export function clusters(settings: Settings): Feature {
       { resource: KUBE_CLUSTERS, verbs: ["patch"] },
       // Only to hand on to wrappers: RBAC lets nobody give a right that they lack.
       { resource: SECRETS, namespace, verbs: ["patch"] },
+      // For status.log.
+      { resource: PODS, subresource: "log", namespace, verbs: ["get"], isControllerOnly: true },
       ...[USE, REGISTER, RECLAIM].map(({ role, resource, verb }) => ({ role, resource, verbs: [verb] })),
     ],
     metrics: Object.values({ ...GAUGES, ...COUNTERS }),
@@ -75,6 +77,7 @@ export function clusters(settings: Settings): Feature {
     },
     branches: async ({ ref, object }) =>
       ref.resource === RECIPES ? [] : (await import("./report.ts")).branchesOf(object),
+    kept: async (input) => (await import("./kept.ts")).keptClusters({ ...input, settings }),
     ownerOf: (ref, partial) => (isLocal(ref) && ref.namespace === namespace ? ownerOf(partial) : undefined),
   };
 }

@@ -3,7 +3,7 @@ import { atOnce } from "../../api/event-loop.ts";
 import type { StageResult } from "../../api/stage-result.ts";
 import type { Job, Json, Pod } from "../../api/types.ts";
 import { hasEnded, type KubeObject } from "../../api/object.ts";
-import { clip, printable, quote } from "../../api/text.ts";
+import { clip, printable, quote, uncoloured } from "../../api/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
 import type { ClusterRecord, Files, Run } from "./record.ts";
@@ -17,19 +17,22 @@ export interface Evidence {
   result?: StageResult;
   /** It must be given if the recipe has Secrets, which the record does not know. */
   said?: Said | "withheld";
+  /** Whole lines from the end of the log, while the stage runs. */
+  log?: string;
 }
 
 export const STAGE_CONTAINER = "stage";
+export const JOB_NAME = "batch.kubernetes.io/job-name";
 
 const endOf = (job: Job | undefined): Json<V1JobCondition> | undefined =>
   job?.status?.conditions?.find(({ type, status }) => (type === "Complete" || type === "Failed") && status === "True");
 
 export const isJobOver = (job: Job): boolean => endOf(job) !== undefined;
 
-const stageIn = (pod: Pod | undefined): Json<V1ContainerState> =>
+export const stageIn = (pod: Pod | undefined): Json<V1ContainerState> =>
   pod?.status?.containerStatuses?.find(({ name }) => name === STAGE_CONTAINER)?.state ?? {};
 
-function hasStarted(pod: Pod | undefined): boolean {
+export function hasStarted(pod: Pod | undefined): boolean {
   const { running, terminated } = stageIn(pod);
   return terminated?.reason !== "StartError" && Boolean(running ?? terminated?.startedAt);
 }
@@ -55,9 +58,6 @@ function troubleOf(pod: Pod | undefined): string | undefined {
 const KUBELET_LOG_BYTES = 2048;
 const LOG_LINES = 20;
 
-// eslint-disable-next-line no-control-regex -- colours could split a secret, and status is no terminal
-const uncoloured = (text: string): string => text.replace(/\u001b\[[\d;]*[A-Za-z]/g, "");
-
 /** What a stage said, with secrets hidden. */
 export interface Said {
   message: string;
@@ -65,18 +65,20 @@ export interface Said {
 }
 
 /** Works out what the stage said, hiding the recipe's Secrets too. It can be paused at each `yield`. */
-export function* saidIn(record: ClusterRecord, { pods, result }: Evidence, ofRecipe: Files[]): Generator<void, Said> {
+export function* saidIn(record: ClusterRecord, evidence: Evidence, ofRecipe: Files[]): Generator<void, Said> {
+  const { pods, result } = evidence;
   const { read, declared } = readingOf(result);
   const whole = stageIn(pods[0]).terminated?.message ?? "";
   const texts = [
     clip(typeof read === "string" || read.outcome !== "failed" ? "" : (read.message ?? ""), 10_000),
-    Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole,
+    evidence.log ?? (Buffer.byteLength(whole) >= KUBELET_LOG_BYTES ? whole.replace(/^.*/, "") : whole),
   ];
   if (texts.join("") === "") return { message: "", log: "" };
   // A stage may echo its params. If only a right guess at a Secret came back hidden, their writer could spell it out.
   const guesses = ofRecipe.length > 0 ? paramsIn(record.spec) : [];
   const given = [record.credentials, ...ofRecipe];
   const known = { given, secrets: record.secrets, declared: [...declared, ...guesses] };
+  // Colours could split a secret.
   const [message = "", log = ""] = yield* redactingAll(texts.map(uncoloured), known);
   return { message: clip(message, 400), log: log.trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") };
 }
@@ -153,5 +155,4 @@ export function jobStateOf(record: ClusterRecord, run: Run, evidence: Evidence, 
   return { is: "waiting", trouble, canCancel: job !== undefined && (!began || trouble !== undefined) };
 }
 
-export const belongsToJob = (pod: KubeObject, job: string): boolean =>
-  pod.metadata.labels?.["batch.kubernetes.io/job-name"] === job;
+export const belongsToJob = (pod: KubeObject, job: string): boolean => pod.metadata.labels?.[JOB_NAME] === job;

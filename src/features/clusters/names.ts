@@ -55,6 +55,7 @@ export const CLUSTER_ID = `${PREFIX}kube-cluster`;
 // An annotation under Pratique's own prefix would have the other features look after these objects.
 export const OWNER = `clusters.${PREFIX}owner`;
 export const NAMESPACE_UID = `clusters.${PREFIX}namespace-uid`;
+export const KEPT = `clusters.${PREFIX}kept`;
 export const HOSTS = `clusters.${PREFIX}hosts`;
 
 export const digest = (text: string, length: number): string => hash("sha256", text).slice(0, length);

@@ -11,6 +11,7 @@ import type { PlanInput } from "../../framework/feature.ts";
 import type { Change, Desired, Event, Plan, Report, Sample } from "../../framework/plan.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { NO_STATUS } from "./crds.ts";
+import { notingKept } from "./kept.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
 import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, OWNED_SECRETS, RECORD, recordRef, type Scope } from "./names.ts";
@@ -21,6 +22,7 @@ import { expiryWarning, standingOf } from "./report.ts";
 import { accepting, requestsOf } from "./requests.ts";
 import { samplesOf } from "./samples.ts";
 import { launching, pruning, readJobObjects, withoutJob } from "./runner.ts";
+import { runningLog, withLog } from "./stage-log.ts";
 import { errorFor, readCluster } from "./references.ts";
 import { newRecord } from "./workflow.ts";
 import { isKept, isPaused, observe, type Observation, type Subject } from "./observed.ts";
@@ -161,10 +163,11 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
   if (action.do === "cancel" && objects.job) desired.push(withoutJob(objects.job));
   if (action.do === "release" && conditions.length === 0 && desired.every(isDone))
     desired.push(withoutFinalizer(subject));
+  const log = await runningLog(subject, record, observed.recipe, objects);
   return {
     desired,
     wakeAt: Math.min((action.do === "wait" && action.until) || Infinity, expiryCheckAt(observed)),
-    report: (changes) => reportOf(subject, record, [...conditions, ...troublesIn(changes)], observed),
+    report: (changes) => withLog(reportOf(subject, record, [...conditions, ...troublesIn(changes)], observed), log),
   };
 }
 
@@ -180,6 +183,7 @@ function planForeign(subject: Subject): Plan {
 
 /** A record outlives its object unless the machines are known to be gone. */
 async function planDeleted(scope: Scope, claim: Claim): Promise<Plan | undefined> {
+  if (claim.is === "missing") return notingKept(scope, undefined);
   if (!("value" in claim)) return undefined;
   const { record, secret } = claim.value;
   // A finalizer that was removed by force may have left the registration. But in a restore, which changes the
@@ -188,7 +192,8 @@ async function planDeleted(scope: Scope, claim: Claim): Promise<Plan | undefined
   const { desired = [] } = wasHere ? await register(scope, undefined) : {};
   const ref = recordRef(scope.settings, scope.ref);
   if (record.destroyed) desired.push({ ref, object: undefined, live: found(secret) });
-  return { desired };
+  const note = wasHere ? await notingKept(scope, record) : undefined;
+  return { desired: [...desired, ...(note?.desired ?? [])] };
 }
 
 /** One move for a KubeCluster. */

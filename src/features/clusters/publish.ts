@@ -1,11 +1,11 @@
 import { isReplica } from "../../api/annotation.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { CLUSTER_LABEL } from "../../api/registration.ts";
-import type { Labels, Ref } from "../../api/object.ts";
+import { withAnnotations, type Labels, type Ref } from "../../api/object.ts";
 import type { Secret } from "../../api/types.ts";
 import { anError } from "../../api/health.ts";
 import type { Desired, Plan } from "../../framework/plan.ts";
-import { idOf, kubeconfigRef, marksFor, type Scope } from "./names.ts";
+import { idOf, KEPT, kubeconfigRef, marksFor, type Scope } from "./names.ts";
 import type { ClusterRecord } from "./record.ts";
 import { alreadyRegistered, errorFor, isMadeFor, registrationsOf } from "./references.ts";
 import { isBuilt } from "./topology.ts";
@@ -19,7 +19,10 @@ async function keep(
 ): Promise<Desired> {
   const live = await view.get(ref);
   const metadata = { namespace: ref.namespace, name: ref.name, labels: { ...marksFor(owner).labels, ...more } };
-  const secret: Secret = live.is === "found" ? live.value : { apiVersion: "v1", kind: "Secret", metadata };
+  const secret: Secret =
+    live.is === "found"
+      ? withAnnotations(live.value, { [KEPT]: undefined })
+      : { apiVersion: "v1", kind: "Secret", metadata };
   const object = kubeconfig === undefined ? undefined : { ...secret, data: { ...secret.data, kubeconfig } };
   if (isMadeFor(owner, secret) && !isReplica(secret)) return { ref, object, live };
   const advice = `delete it from ${ref.namespace ?? ""} to get the kubeconfig`;

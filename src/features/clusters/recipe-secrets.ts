@@ -47,7 +47,7 @@ export function isUnchanged({ secretVersions }: Pick<Run, "secretVersions">, now
   return Object.entries(secretVersions).every(([name, version]) => now[name] === version);
 }
 
-/** What a run that has ended said, as far as the KubeCluster's readers may see it. */
+/** What a run has said, as far as the KubeCluster's readers may see it. */
 export async function saidBy(
   view: View,
   settings: Settings,

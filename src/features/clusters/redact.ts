@@ -10,6 +10,9 @@ const SHORTEST_PART = 12;
 /** What looks secret, for those that a stage prints and never declares. */
 const SUSPECTS = [
   /-----BEGIN [A-Z ]+-----[^]*?(-----END [A-Z ]+-----|$)/g,
+  // The end of a log may begin inside such a block.
+  /^(?:(?!-----BEGIN )[^])*?-----END [A-Z ]+-----/g,
+  /^\s*(?:[A-Za-z\d+/]{64,76}\r?\n)+(?:[A-Za-z\d+/=]+(?=\r?\n|$))?/g,
   /(?<![\w+/-])(?=[A-Za-z+/_-]*\d)[\w+/-]{40,}={0,2}/g,
   /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g,
   /(?<=(password|passwd|token|secret|key)["']? ?[=:] ?["']?)[^\s"',]+/gi,

@@ -6,7 +6,7 @@ import { valueAt, withValueAt } from "../../api/json.ts";
 import { nameOf, type KubeObject } from "../../api/object.ts";
 import { RESTARTED_AT } from "../../api/rollout.ts";
 import { CLAIMS, DAEMON_SETS, DEPLOYMENTS, INGRESSES, JOBS, PERSISTENT_VOLUMES } from "../../api/resources.ts";
-import { SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS } from "../../api/resources.ts";
+import { SECRETS, SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS } from "../../api/resources.ts";
 import { hasNodePorts, portKey } from "../../api/service-ports.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Service } from "../../api/types.ts";
@@ -169,6 +169,7 @@ export const KINDS: Readonly<Record<string, KindRules | undefined>> = {
   [STATEFUL_SETS]: WORKLOAD,
   [DAEMON_SETS]: { ...WORKLOAD, ownKeys: ["deprecated.daemonset.template.generation"] },
   [JOBS]: JOB,
+  [SECRETS]: { ownKeys: ["clusters.pratique.dev/kept"] },
   [SERVICES]: SERVICE,
   [SERVICE_ACCOUNTS]: SERVICE_ACCOUNT,
   [CLAIMS]: CLAIM,
