@@ -145,10 +145,10 @@ describe.concurrent("whose a record is", () => {
     kube,
     ns,
   }) => {
-    const { cluster, record } = await built(kube, ns, { register: true });
+    const { cluster, record } = await built(kube, ns, { register: true, onDelete: "Destroy" });
     const registration = secret("pratique-system", record.metadata.name);
     expect(await kube.get(registration)).toBeDefined();
-    // While the record cannot be read, the controller does nothing about a deletion.
+    // While the record cannot be read, the controller destroys nothing.
     await kube.merge(record, { data: { "record.json": base64("{") } });
     await until(kube, cluster, { message: saying("is damaged") });
     await kube.delete(cluster);

@@ -86,7 +86,7 @@ function endingFindings(input: Input, claim: Claim): Finding[] {
   const { ref, object, old } = input;
   const rest = (spec: unknown): unknown =>
     isRecord(spec) ? { ...spec, onDelete: undefined, paused: undefined } : spec;
-  const message = "the cluster is being deleted, so only onDelete and paused can change; wait until it has gone";
+  const message = "the cluster is being deleted, so only onDelete can change, besides paused; wait until it has gone";
   if (!sameJson(rest(object.spec), rest(old?.spec))) return [error("terminating", ["spec"], message)];
   const spec = claim.is === "found" ? claim.value.record.spec : parsedSpec(old?.spec);
   return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];

@@ -10,12 +10,12 @@ export interface Suspects extends Pick<Facts, "down" | "unreachable"> {
   removed?: string[];
 }
 
-const [DOWN, IN_DOUBT, UNREACHABLE, REMOVED, SOUND] = [0, 1, 2, 3, 4];
+const [DOWN, UNREACHABLE, IN_DOUBT, REMOVED, SOUND] = [0, 1, 2, 3, 4];
 
 function rankOf(node: KnownNode, { down, unreachable, removed }: Suspects): number {
   if (down?.includes(node.name)) return DOWN;
-  if (!isJoined(node)) return IN_DOUBT;
   if (node.name === unreachable) return UNREACHABLE;
+  if (!isJoined(node)) return IN_DOUBT;
   return removed?.includes(node.name) ? REMOVED : SOUND;
 }
 
@@ -32,8 +32,8 @@ export function leavingFirst(current: Current, leaving: KnownNode[], suspects: S
   const controls = inDrainOrder(leaving, suspects);
   const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
   const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;
-  const first = [SOUND, REMOVED, UNREACHABLE].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
-  return without(joined, first).length > 0 ? first : [];
+  const first = [SOUND, REMOVED].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
+  return without(joined, first).length > 0 ? first : without(first, joined);
 }
 
 /** Whether a step adds, restarts or removes a member of a running cluster, other than one that is down. */

@@ -106,7 +106,7 @@ class Life {
         : { remove: [...new Set([...remove, ...names.map(({ name }) => name)])] };
       return { ...pool, ...size, params: isGood({ params }) ? params : undefined };
     });
-    const loadBalancers = spec.loadBalancers.map(({ params, ...one }) => one).filter(isGood);
+    const loadBalancers = spec.loadBalancers.map((one) => ({ ...one, params: undefined })).filter(isGood);
     this.edit({ pools, loadBalancers, params: undefined });
     this.asked.retry = `${++this.counter}`;
     await this.run();
