@@ -19,6 +19,8 @@ const INTERVAL_PER_NODE_MS = 100;
 const TIMEOUT_MS = 10_000;
 /** A first failure is believed only if it comes again after this long. */
 const RECHECK_MS = 2000;
+/** Behind a load balancer, each API server has a certificate of its own. */
+const EXPIRIES_KEPT = 8;
 /** The most that Kubernetes supports. */
 const MAX_NODES = 5000;
 
@@ -43,29 +45,29 @@ const reasonOf = (error: unknown): string =>
     ? `HTTP ${error.code} ${STATUS_CODES[error.code] ?? ""}`
     : clip(messageOf(error), 200);
 
-async function check(client: Client, stopped: AbortSignal, earlier: ClusterProbe): Promise<ClusterProbe> {
+/** `expiries` are those of the last few certificates that the server has shown. */
+async function check(client: Client, stopped: AbortSignal, expiries: number[]): Promise<ClusterProbe> {
   const deadline = AbortSignal.timeout(TIMEOUT_MS);
   const signal = AbortSignal.any([stopped, deadline]);
-  let certificateExpiresAt = "certificateExpiresAt" in earlier ? earlier.certificateExpiresAt : undefined;
+  const first = (): number | undefined => (expiries.length > 0 ? Math.min(...expiries) : undefined);
   const nodes: NodeHealth[] = [];
   try {
     // The list comes from the API server's cache, which answers even while etcd does not.
     await client.transport.exchange({ path: "/readyz", accept: "*/*", signal }, async (response) => {
       const { socket } = response;
       const expiry = Date.parse((socket instanceof TLSSocket && socket.getPeerX509Certificate()?.validTo) || "");
-      // Behind a load balancer, each API server has its own.
-      if (expiry) certificateExpiresAt = Math.min(expiry, certificateExpiresAt ?? Infinity);
+      if (expiry && expiries.push(expiry) > EXPIRIES_KEPT) expiries.shift();
       await once(response.resume(), "end");
     });
     const add = (node: KubeObject): void => {
       if (nodes.push(nodeHealthOf(node)) > MAX_NODES) throw new Error(`it lists over ${MAX_NODES} Nodes`);
     };
     await client.eachObject({ resource: NODES }, add, { signal, mayBeStale: true });
-    return { is: "answered", nodes: nodes.sort((a, b) => compareText(a.name, b.name)), certificateExpiresAt };
+    return { is: "answered", nodes: nodes.sort((a, b) => compareText(a.name, b.name)), certificateExpiresAt: first() };
   } catch (error) {
     if (hasCode(error, 403)) return { is: "unusable", why: "the kubeconfig may not get /readyz and list Nodes" };
     const why = deadline.aborted ? `no answer within ${TIMEOUT_MS / 1000} s` : reasonOf(error);
-    return { is: "failed", why, certificateExpiresAt };
+    return { is: "failed", why, certificateExpiresAt: first() };
   }
 }
 
@@ -109,16 +111,17 @@ export class ClusterProbes {
     const { signal } = loop.stop;
     const options = { ...this.#options, trustKubeconfigs: this.#options.trustKubeconfigs && mayBeTrusted };
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal, ref: false }).catch(() => undefined);
+    const expiries: number[] = [];
     let client: Client | undefined;
     while (!signal.aborted) {
       await this.#nextSlice();
       let answer: ClusterProbe;
       try {
         client ??= await clientFrom(kubeconfig, this.#local, options);
-        answer = await check(client, signal, loop.latest);
-        if (answer.is === "failed" && loop.latest.is === "answered") {
+        answer = await check(client, signal, expiries);
+        if (answer.is === "failed" && loop.latest.is !== "failed") {
           await pause(RECHECK_MS);
-          answer = await check(client, signal, loop.latest);
+          answer = await check(client, signal, expiries);
         }
       } catch (error) {
         answer = { is: "unusable", why: messageOf(error) };

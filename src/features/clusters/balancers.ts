@@ -56,15 +56,21 @@ export function stillServingApi(current: Current, desired: Topology): LoadBalanc
 export function beforeJoining(balancers: LoadBalancer[], current: Current, going: KnownNode[] = []): LoadBalancer[] {
   const joined = without(current.nodes, going).filter(isJoined);
   const controls = namesOf(joined.filter(isControl));
+  const firstOf = (...choices: string[][]): string[] | undefined =>
+    choices.map((names) => names.filter((name) => named(joined, name))).find(({ length }) => length > 0);
   return balancers.flatMap((balancer) => {
     const before = named(current.loadBalancers, balancer.name);
     const roles = balancer.roles.flatMap((role) => {
-      const choices = [named(before?.roles, role.name)?.targets ?? [], role.targets, role.name === API ? controls : []];
-      const targets = choices
-        .map((names) => names.filter((name) => named(joined, name)))
-        .find(({ length }) => length > 0);
+      const targets = firstOf(
+        named(before?.roles, role.name)?.targets ?? [],
+        role.targets,
+        role.name === API ? controls : [],
+      );
       return targets ? { ...role, targets } : [];
     });
-    return before || roles.length > 0 ? { ...balancer, roles } : [];
+    if (roles.length > 0 || !before) return roles.length > 0 ? { ...balancer, roles } : [];
+    // It has to be kept, and HAProxy for one does not start with no port to listen on.
+    const targets = firstOf([...new Set(before.roles.flatMap((role) => role.targets))], controls) ?? [];
+    return { ...balancer, roles: balancer.roles.map((role) => ({ ...role, targets })) };
   });
 }

@@ -23,7 +23,7 @@ function* versionProblems({ version: from, upgrade }: Current, to: string): Gene
   const unsafe = (what: string): Finding => error("unsafe-change", ["spec", "version"], `${quote(to)} ${what}`);
   const later = "write that version or a later one";
   if (upgrade !== undefined && compareVersions(to, upgrade) < 0) {
-    const abandon = `or if none does, set the annotation ${ABANDON_UPGRADE.key}=${upgrade}`;
+    const abandon = `or if none does, set the annotation ${ABANDON_UPGRADE.key}=${upgrade}, removing it first if it is there`;
     yield unsafe(`is a downgrade from ${quote(upgrade)}, which some nodes may run already; ${later}, ${abandon}`);
   } else if (compareVersions(to, from) < 0) yield unsafe(`is a downgrade from ${quote(from)}; ${later}`);
   else if (compareVersions(to, nextMinor(from)) > 0)

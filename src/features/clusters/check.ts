@@ -121,7 +121,7 @@ async function changeFindings(input: Input & Scope, claim: Claim): Promise<Findi
   const running = isBuilt(known?.current) ? base : undefined;
   if (isEdited && problems.length + unsafe.length === 0) unsafe.push(...unsupportedIn(spec, supports, running));
   const isSafe = problems.length + unsafe.length === 0;
-  const outlook = { spec, recipe: recipe.value, record, base, current: claim.is === "unknown" ? base : known?.current };
+  const outlook = { spec, recipe: recipe.value, record, base, isUnknown: claim.is === "unknown" };
   return [
     ...problems,
     // These quote the record, and a writer who lacks the right to reclaim is shown errors, but no warnings.

@@ -2,36 +2,45 @@
 import { pathOf, valueOf } from "../../api/annotation.ts";
 import { sameJson } from "../../api/json.ts";
 import { count, quote } from "../../api/text.ts";
+import { timeOf } from "../../api/time.ts";
 import type { Input } from "../../framework/feature.ts";
 import { warning, type Finding } from "../../framework/finding.ts";
+import { statusSchema } from "./crds.ts";
 import { lossesOf } from "./losses.ts";
 import { APPROVE } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
-import { stepsFor } from "./planner.ts";
-import { optionalStagesOf, type Recipe } from "./recipe.ts";
+import { stepsFor, suspectsOf } from "./planner.ts";
+import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
-import { accepting, isNew, requestsOf } from "./requests.ts";
+import { isNew, requestsOf, takingUp } from "./requests.ts";
 import { parsedSpec, type Pool, type Spec } from "./schema.ts";
 import type { Facts } from "./step.ts";
-import { desiredOf, named, type Current } from "./topology.ts";
+import { desiredOf, isBuilt, named, type Current } from "./topology.ts";
+import { planned } from "./workflow.ts";
 
 interface Outlook {
   spec: Spec;
   recipe?: Recipe;
   record?: ClusterRecord;
-  /** What an edit is judged against, and what there is. */
+  /** Whether there is a record could not be found out. */
+  isUnknown: boolean;
+  /** What an edit is judged against. */
   base?: Current;
-  current?: Current;
 }
 
-async function approvalFindings({ object, old }: Input, outlook: Outlook, isDestructive: boolean): Promise<Finding[]> {
-  const { spec, record, recipe } = outlook;
+/** `taken` is the record once it has taken the write up. */
+async function approvalFindings(
+  { object, old }: Input,
+  spec: Spec,
+  taken: ClusterRecord | undefined,
+  isDestructive: boolean,
+): Promise<Finding[]> {
   const approved = valueOf(APPROVE, object);
   const approves = approved !== undefined && approved !== valueOf(APPROVE, old);
   const needsApproval = spec.approval === "Manual" && isDestructive;
   if (!approves && !needsApproval) return [];
   // While a stage runs, the plan that will follow it is not known.
-  const next = record && !record.run ? await accepting(record, spec, { ...requestsOf(object), recipe }) : undefined;
+  const next = taken && !taken.run ? await planned(taken, false) : undefined;
   if (approves && next && approved !== next.workflow?.id) {
     const waiting = next.workflow ? `the plan is ${quote(next.workflow.id)}` : "there is no plan";
     return [warning("no-effect", pathOf(APPROVE), `${quote(approved)} approves nothing; ${waiting}`)];
@@ -46,7 +55,7 @@ async function approvalFindings({ object, old }: Input, outlook: Outlook, isDest
 /** Warnings share 4 KB. */
 const MAX_NOTES = 30;
 
-function stepNotes(spec: Spec, current: Current | undefined, facts: Facts): Finding[] {
+function stepNotes(spec: Spec, current: Current | undefined, facts?: Facts): Finding[] {
   const steps = stepsFor(spec, current, facts);
   const lines = steps.map(({ stage, description }, i) => `[${i + 1}/${steps.length}] ${stage}: ${description}`);
   return lines.slice(0, MAX_NOTES).map((message) => ({ is: "note", path: ["spec"], message }));
@@ -68,17 +77,19 @@ function lackingStages(spec: Spec, before: Spec | undefined, recipe: Recipe): Fi
 }
 
 export async function consequencesOf(input: Input, outlook: Outlook, isEdited: boolean): Promise<Finding[]> {
-  const { spec, recipe, record, base, current } = outlook;
-  const facts = { ...record?.facts, ...(recipe && { stages: optionalStagesOf(recipe) }) };
-  const reconciles = isNew(requestsOf(input.object).reconcile, record?.reconcile);
-  const asked = (state?: Current): Current | undefined =>
-    state && reconciles ? { ...state, reconciling: true } : state;
-  const from = asked(isEdited ? base : reconciles ? current : undefined);
-  const losses = lossesOf(desiredOf(spec, from), from, facts);
+  const { object, old, now } = input;
+  const { spec, recipe, record, base } = outlook;
+  // Only the controller has seen the API server's own certificate.
+  const expiry = timeOf(statusSchema.safeParse(old?.status).data?.certificatesExpireAt);
+  const taken = record && takingUp(record, spec, { ...requestsOf(object), recipe, expiry, now: now.getTime() });
+  const { current, facts } = taken ?? {};
+  const isChanged = isEdited || (current?.reconciling === true && !record?.current?.reconciling);
+  const from = isBuilt(current) && !record?.run ? current : base;
+  const losses = isChanged ? lossesOf(desiredOf(spec, from), from, suspectsOf(spec, facts)) : [];
   return [
     ...losses,
-    ...(await approvalFindings(input, outlook, losses.length > 0)),
-    ...(isEdited && recipe ? lackingStages(spec, parsedSpec(input.old?.spec), recipe) : []),
-    ...(isEdited || reconciles ? stepNotes(spec, asked(current), facts) : []),
+    ...(await approvalFindings(input, spec, taken, losses.length > 0)),
+    ...(isEdited && recipe ? lackingStages(spec, parsedSpec(old?.spec), recipe) : []),
+    ...(isChanged ? stepNotes(spec, outlook.isUnknown ? base : current, facts) : []),
   ];
 }

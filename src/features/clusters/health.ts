@@ -31,13 +31,22 @@ function downIn({ nodes: known }: Current, nodes: NodeHealth[]): string[] {
   return namesOf(known.filter((node) => isControl(node) && isMember(node) && isDown(node)));
 }
 
-export type Liveness = Pick<Facts, "down" | "unreachable">;
+export type Liveness = Omit<Facts, "stages">;
 
-/** What a check says of etcd's members. Nothing while it is pending. */
-export function livenessOf(current: Current | undefined, probe: ClusterProbe | undefined): Liveness | undefined {
+/** What a check says of etcd's members. Nothing while it is pending. One that fails does not bring a node back. */
+export function livenessOf(
+  { current, facts }: Pick<ClusterRecord, "current" | "facts">,
+  probe?: ClusterProbe,
+): Liveness | undefined {
   if (probe?.is === "pending") return undefined;
-  if (current && probe?.is === "answered") return { down: downIn(current, probe.nodes) };
-  return { unreachable: probe?.is === "failed" ? current?.endpoint.node : undefined };
+  if (!current || !probe || probe.is === "unusable") return {};
+  const controls = namesOf(current.nodes.filter((node) => isControl(node) && isMember(node)));
+  if (probe.is === "failed")
+    return { down: controls.filter((name) => facts?.down?.includes(name)), unreachable: current.endpoint.node };
+  return {
+    up: controls.filter((name) => named(probe.nodes, name)?.ready === "True"),
+    down: downIn(current, probe.nodes),
+  };
 }
 
 /** Whether each node that has joined is ready, as far as that is known. */

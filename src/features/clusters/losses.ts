@@ -6,7 +6,8 @@ import { warning, type Code, type Finding, type Path } from "../../framework/fin
 import type { LoadBalancer, Node, Topology } from "./contract.ts";
 import { renewal } from "./maintenance.ts";
 import { RECONCILE } from "./names.ts";
-import { endpointText, type Facts } from "./step.ts";
+import type { Suspects } from "./quorum.ts";
+import { endpointText } from "./step.ts";
 import { isBuilt, isMember, named, namesOf, without, type Current } from "./topology.ts";
 
 const about = (code: Code, path: Path, verb: string, names: string[]): Finding[] =>
@@ -54,12 +55,12 @@ const cutsOff =
     });
 
 /** What a change interrupts in a running cluster, or lets the recipe replace. */
-function disruptionsOf(desired: Topology, current: Current, { stages }: Facts): Finding[] {
+function disruptionsOf(desired: Topology, current: Current, suspects: Suspects): Finding[] {
   const disrupts = (holds: boolean | undefined, path: Path, message: string): Finding[] =>
     holds ? [warning("disrupts", path, message)] : [];
   const ofPools = (verb: string, how: (was: Node, is: Node) => boolean): Finding[] =>
     about("disrupts", ["spec", "pools"], verb, changed(current.nodes.filter(isMember), desired.nodes, how));
-  const renewed = stages?.includes("renew") ? renewal(current, desired).flatMap(({ nodes }) => nodes) : [];
+  const renewed = renewal(current, desired, suspects).flatMap(({ nodes }) => nodes);
   const cutOff = changed(current.loadBalancers, desired.loadBalancers, cutsOff(desired));
   const unseen = "lets the recipe restart or replace any machine, with no drain";
   return [
@@ -67,6 +68,11 @@ function disruptionsOf(desired: Topology, current: Current, { stages }: Facts): 
       desired.version !== current.version,
       ["spec", "version"],
       `this upgrades every node to ${desired.version}`,
+    ),
+    ...disrupts(
+      current.abandoned !== undefined && desired.version === current.version,
+      ["spec", "version"],
+      `this puts any node that does run ${current.abandoned ?? ""} back to ${desired.version}, which may break it`,
     ),
     ...disrupts(!sameJson(desired.params, current.params), ["spec", "params"], `this ${unseen}`),
     ...ofPools("lets the recipe restart", (was, is) => !sameJson(was.params, is.params)),
@@ -77,7 +83,7 @@ function disruptionsOf(desired: Topology, current: Current, { stages }: Facts): 
   ];
 }
 
-export const lossesOf = (desired: Topology, current: Current | undefined, facts: Facts = {}): Finding[] => [
+export const lossesOf = (desired: Topology, current: Current | undefined, suspects: Suspects = {}): Finding[] => [
   ...removalsOf(desired, current),
-  ...(isBuilt(current) ? disruptionsOf(desired, current, facts) : []),
+  ...(isBuilt(current) ? disruptionsOf(desired, current, suspects) : []),
 ];

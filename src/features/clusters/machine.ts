@@ -98,16 +98,16 @@ async function duringRun(record: ClusterRecord, workflow: Workflow, run: Run, ob
   }
 }
 
-/** Has a step wait if it could cost etcd its quorum. Where the cluster cannot be asked, that is left to the stage. */
+/** Has a step wait if it could cost etcd its quorum. Where no node is known to be down, that is left to the stage. */
 function quorumWait(
-  { spec, current }: ClusterRecord,
+  { spec, current, facts }: ClusterRecord,
   { from }: Workflow,
   step: Step,
   observed: Observed,
 ): Action | undefined {
   if (!isBuilt(current)) return undefined;
   if (observed.isProbing && changesMembers(step, current)) return WAIT;
-  const { down } = observed.liveness ?? {};
+  const { down } = facts ?? {};
   const why = down && quorumHold(step, current, desiredOf(spec, from).nodes, down);
   return why && { do: "wait", why };
 }

@@ -1,7 +1,8 @@
 // The steps of the optional stages.
 import { sameJson } from "../../api/json.ts";
 import { beforeJoining } from "./balancers.ts";
-import type { Node, Topology } from "./contract.ts";
+import type { Topology } from "./contract.ts";
+import { leavingFirst, type Suspects } from "./quorum.ts";
 import { listed, step, type Step } from "./step.ts";
 import {
   asLeaving,
@@ -25,6 +26,10 @@ function asItIs(current: Current, desired: Topology): Topology {
   return { ...topologyOf(current), nodes, loadBalancers: beforeJoining(balancers, current) };
 }
 
+/** Whether the cluster is as it is wanted, with no build left to run. */
+export const isAtRest = (current: Current, desired: Topology): boolean =>
+  current.settled === true && !current.reconciling && sameJson(topologyOf(current), desired);
+
 const losesControlNode = (current: Current, desired: Topology): boolean =>
   without(current.nodes, desired.nodes).some((node) => isControl(node) && isMember(node));
 
@@ -32,12 +37,14 @@ export const unrenewed = ({ nodes, renewing = [] }: Current): KnownNode[] =>
   nodes.filter((node) => isControl(node) && isJoined(node) && renewing.includes(node.name));
 
 /**
- * Renewal comes first, since no other stage works once the certificates have expired. But a control node that leaves
- * may be dead, and then no other can be restarted, so that plan is left to end first.
+ * Renewal restarts each member, so it waits until no change is under way. But once a certificate has expired, no other
+ * stage may work, so it comes first, for all nodes but those that may be dead.
  */
-export function renewal(current: Current, desired: Topology): Step[] {
-  const nodes = unrenewed(current);
-  if (nodes.length === 0 || losesControlNode(current, desired)) return [];
+export function renewal(current: Current, desired: Topology, suspects: Suspects): Step[] {
+  if (!suspects.stages?.includes("renew") || unrenewed(current).length === 0) return [];
+  if (!current.expired && !isAtRest(current, desired)) return [];
+  const leaving = without(current.nodes, desired.nodes).filter(isMember);
+  const nodes = without(unrenewed(current), leavingFirst(current, leaving, suspects));
   const target = asItIs(current, desired);
   return nodes.map((node) => step("renew", `renew the certificates of ${node.name}`, target, [node]));
 }
@@ -49,14 +56,15 @@ export function snapshot(current: Current, desired: Topology): Step[] {
   return [step("snapshot", "save etcd", asItIs(current, desired), [...without(controls, leaving), ...leaving])];
 }
 
-const unlabelled = (topology: Topology): Topology => ({
+const unlabelled = <T extends Topology>(topology: T): T => ({
   ...topology,
-  nodes: topology.nodes.map(({ labels, taints, ...node }): Node => node),
+  nodes: topology.nodes.map(({ labels, taints, ...node }) => node),
 });
 
 /** The one step for a change of nothing but labels and taints. */
-export function labelling(present: Topology, desired: Topology): Step[] | undefined {
-  if (!sameJson(unlabelled(present), unlabelled(desired))) return undefined;
-  const nodes = desired.nodes.filter((node) => !sameJson(node, named(present.nodes, node.name)));
+export function labelling(current: Current, desired: Topology): Step[] | undefined {
+  if (!isAtRest(unlabelled(current), unlabelled(desired))) return undefined;
+  const present = current.nodes.map(bareNode);
+  const nodes = desired.nodes.filter((node) => !sameJson(node, named(present, node.name)));
   return [step("label-nodes", `label and taint ${listed(nodes)}`, desired, nodes)];
 }

@@ -75,7 +75,7 @@ export interface Observation extends Observed {
 function healthFactsOf({ view }: Subject, record: ClusterRecord): Partial<Observation> {
   const probe = probeOf(view, record);
   const served = probe && "certificateExpiresAt" in probe ? probe.certificateExpiresAt : undefined;
-  const liveness = livenessOf(record.current, probe);
+  const liveness = livenessOf(record, probe);
   return { probe, isProbing: probe?.is === "pending", liveness, expiry: expiryOf(record, served) };
 }
 

@@ -1,7 +1,7 @@
 import { sameJson } from "../../api/json.ts";
 import { beforeJoining, leavingBalancers, stillServingApi } from "./balancers.ts";
 import type { Endpoint, Node, Topology } from "./contract.ts";
-import { labelling, renewal, snapshot } from "./maintenance.ts";
+import { isAtRest, labelling, renewal, snapshot } from "./maintenance.ts";
 import { succeeded } from "./progress.ts";
 import { inDrainOrder, leavingFirst, type Suspects } from "./quorum.ts";
 import type { Spec } from "./schema.ts";
@@ -41,14 +41,15 @@ function prepare(target: Topology, adding: Node[], deleting: Node[]): Step[] {
   ];
 }
 
-function build(target: Topology, adding: Node[], deleting: Node[]): Step[] {
-  const joining = adding.length > 0 ? `join ${listed(adding)} at` : "run";
-  return [
-    ...prepare(target, adding, deleting),
-    step("kubernetes", `${joining} ${target.version}`, target, adding),
-    step("addons", "install the add-ons", target, adding),
-  ];
-}
+const join = (target: Topology, adding: Node[]): Step[] => [
+  step("kubernetes", `${adding.length > 0 ? `join ${listed(adding)} at` : "run"} ${target.version}`, target, adding),
+  step("addons", "install the add-ons", target, adding),
+];
+
+const build = (target: Topology, adding: Node[], deleting: Node[]): Step[] => [
+  ...prepare(target, adding, deleting),
+  ...join(target, adding),
+];
 
 /** Gives machines back to their owners, who may have switched them off already. */
 function release(target: Topology, nodes: Node[]): Step[] {
@@ -104,23 +105,23 @@ function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] 
   return [...prepare(made, coming, deleting), ...moving, ...first.map((node) => drain(running, [node]))];
 }
 
-/** Everything up to the last drain. */
-function handOver(change: Change): Step[] {
+/** Everything up to the last drain. With `isPrepared`, the new machines have been made and configured. */
+function handOver(change: Change, isPrepared = false): Step[] {
   const { current, desired, leaving, coming, suspects } = change;
   const retargeted = sideBySide(change);
   const { loadBalancers } = retargeted;
   const moved = { ...retargeted, endpoint: desired.endpoint };
   const moves = movesEndpoint(current, desired);
   const asNow = { ...retargeted, loadBalancers: beforeJoining(loadBalancers, current) };
-  const targeted = new Set(asNow.loadBalancers.flatMap(({ roles }) => roles.flatMap(({ targets }) => targets)));
-  for (const { roles } of current.loadBalancers)
-    for (const { targets } of roles) for (const name of targets) targeted.add(name);
-  const retargets = moves || !current.settled || leaving.some(({ name }) => targeted.has(name));
-  const workers = leaving.filter((node) => !isControl(node));
+  const roles = [...asNow.loadBalancers, ...current.loadBalancers].flatMap((balancer) => balancer.roles);
+  const targeted = new Set(roles.flatMap(({ targets }) => targets));
+  const members = leaving.filter(({ name }) => named(current.nodes, name)?.state !== "drained");
+  const retargets = moves || members.some(({ name }) => !current.settled || targeted.has(name));
+  const workers = members.filter((node) => !isControl(node));
   // Two etcd members leaving at once could cost the quorum.
-  const groups = [workers, ...inDrainOrder(leaving, suspects).map((node) => [node])];
+  const groups = [workers, ...inDrainOrder(members, suspects).map((node) => [node])];
   return [
-    ...(coming.length > 0 ? build(asNow, coming, []) : []),
+    ...(coming.length > 0 ? [...(isPrepared ? [] : prepare(asNow, coming, [])), ...join(asNow, coming)] : []),
     ...(retargets && loadBalancers.length > 0 ? retarget(retargeted) : []),
     ...(moves ? move(moved) : []),
     ...groups.filter((group) => group.length > 0).map((group) => drain(moved, group)),
@@ -152,44 +153,44 @@ function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[
   const nearly = { ...desired, loadBalancers: [...desired.loadBalancers, ...removed] };
   const change = { current, desired: nearly, leaving, coming, suspects };
   const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, suspects) : [];
-  if (first.length > 0) {
-    const steps = [...tidying, ...makeRoom(change, first, without(deleting, leaving))];
-    const after = steps.reduce((state, one) => succeeded(state, one), current);
-    return [...steps, ...rebuild(desired, after, suspects)];
-  }
+  const room = first.length > 0 ? makeRoom(change, first, without(deleting, leaving)) : [];
+  const after = room.reduce((state, one) => succeeded(state, one), current);
   const handsOver = leaving.length > 0 || movesEndpoint(current, desired);
   return [
     ...tidying,
+    ...room,
     ...(handsOver
-      ? [...handOver(change), ...release(nearly, leaving), ...build(nearly, [], deleting)]
+      ? [
+          ...handOver({ ...change, current: after }, room.length > 0),
+          ...release(nearly, leaving),
+          ...build(nearly, [], deleting),
+        ]
       : grow(change, deleting)),
     ...(removed.length > 0 ? [step("infrastructure", `destroy load balancer ${listed(removed)}`, desired)] : []),
   ];
 }
 
 /** The steps from what there is to what is wanted, in an order that is safe to stop after any of them. */
-export function stepsTo(desired: Topology, current: Current | undefined, facts: Facts & Suspects = {}): Step[] {
+export function stepsTo(desired: Topology, current: Current | undefined, facts: Suspects = {}): Step[] {
   if (!current) return build(desired, desired.nodes, []);
+  const renewing = renewal(current, desired, facts);
+  if (isAtRest(current, desired)) return renewing;
   const stages = isBuilt(current) ? (facts.stages ?? []) : [];
-  const renewing = stages.includes("renew") ? renewal(current, desired) : [];
-  const present = current.settled && !current.reconciling ? topologyOf(current) : undefined;
-  if (sameJson(present, desired)) return renewing;
-  return [
-    ...renewing,
-    ...(stages.includes("snapshot") ? snapshot(current, desired) : []),
-    ...((present && stages.includes("label-nodes") ? labelling(present, desired) : undefined) ??
-      rebuild(desired, current, facts)),
-  ];
+  const labelled = stages.includes("label-nodes") ? labelling(current, desired) : undefined;
+  const saving = stages.includes("snapshot") ? snapshot(current, desired) : [];
+  return [...renewing, ...saving, ...(labelled ?? rebuild(desired, current, facts))];
 }
 
+/** What a spec and the facts say of the control nodes and the stages. */
+export const suspectsOf = ({ pools, maintenance }: Spec, facts: Facts = {}): Suspects => ({
+  ...facts,
+  stages: facts.stages?.filter((stage) => stage !== "snapshot" || !maintenance?.skipSnapshot),
+  removed: pools.flatMap(({ remove = [] }) => remove),
+});
+
 /** The steps that a spec calls for. */
-export function stepsFor(spec: Spec, current: Current | undefined, facts: Facts = {}): Step[] {
-  return stepsTo(desiredOf(spec, current), current, {
-    ...facts,
-    stages: facts.stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
-    removed: spec.pools.flatMap(({ remove = [] }) => remove),
-  });
-}
+export const stepsFor = (spec: Spec, current: Current | undefined, facts?: Facts): Step[] =>
+  stepsTo(desiredOf(spec, current), current, suspectsOf(spec, facts));
 
 /** The steps that leave nothing, of what exists or may. */
 export function stepsToDestroy(current: Current | undefined): Step[] {

@@ -129,13 +129,13 @@ export function succeeded(before: Current | undefined, step: Step, observed: Obs
     }
     case "kubernetes": {
       const joined = marking(current, "joined", (node) => isJoinedBy(step, node));
-      return { ...withVersions(joined, []), version: target.version, upgrade: undefined };
+      return { ...withVersions(joined, []), version: target.version, upgrade: undefined, abandoned: undefined };
     }
     case "configure":
       return { ...current, untried: undefined };
     case "renew": {
       const renewing = current.renewing?.filter((name) => !step.nodes.includes(name));
-      return { ...current, renewing: renewing?.length ? renewing : undefined };
+      return renewing?.length ? { ...current, renewing } : { ...current, renewing: undefined, expired: undefined };
     }
     case "label-nodes": {
       const nodes = current.nodes.map((node) => {

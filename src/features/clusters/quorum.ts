@@ -4,19 +4,20 @@ import { firstFew } from "../../api/text.ts";
 import type { Facts, Step } from "./step.ts";
 import { isControl, isJoined, named, without, type Current, type KnownNode } from "./topology.ts";
 
-/** What is known against control nodes, by name. */
-export interface Suspects extends Pick<Facts, "down" | "unreachable"> {
+/** What is known for and against control nodes, by name. */
+export interface Suspects extends Facts {
   /** Those in a pool's `remove`, which is how a dead one is replaced. */
   removed?: string[];
 }
 
-const [DOWN, UNREACHABLE, IN_DOUBT, REMOVED, SOUND] = [0, 1, 2, 3, 4];
+const [DOWN, UNREACHABLE, IN_DOUBT, REMOVED, UNCHECKED, UP] = [0, 1, 2, 3, 4, 5];
 
-function rankOf(node: KnownNode, { down, unreachable, removed }: Suspects): number {
+function rankOf(node: KnownNode, { up, down, unreachable, removed }: Suspects): number {
   if (down?.includes(node.name)) return DOWN;
   if (node.name === unreachable) return UNREACHABLE;
   if (!isJoined(node)) return IN_DOUBT;
-  return removed?.includes(node.name) ? REMOVED : SOUND;
+  if (up?.includes(node.name)) return UP;
+  return removed?.includes(node.name) ? REMOVED : UNCHECKED;
 }
 
 /** Losing a dead member lowers the quorum at no cost, so the likeliest to be dead go first. */
@@ -25,24 +26,27 @@ export const inDrainOrder = (nodes: KnownNode[], suspects: Suspects): KnownNode[
 
 /**
  * The control nodes that must leave before any node joins, since etcd takes no new member while one is down. Of those
- * that may be sound, that is no more than could all be dead in a cluster that still has its quorum.
+ * that may be alive, that is no more than could all be dead in a cluster that still has its quorum.
  */
 export function leavingFirst(current: Current, leaving: KnownNode[], suspects: Suspects): KnownNode[] {
   const joined = current.nodes.filter((node) => isControl(node) && isJoined(node));
   const controls = inDrainOrder(leaving, suspects);
   const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
   const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;
-  const first = [SOUND, REMOVED].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
+  const first = [UNCHECKED, REMOVED].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
   return without(joined, first).length > 0 ? first : without(first, joined);
 }
 
-/** Whether a step adds, restarts or removes a member of a running cluster, other than one that is down. */
+/** Whether a step adds, restarts or removes a member of a running cluster. To remove one that is down costs nothing. */
 export function changesMembers({ stage, nodes, target }: Step, current: Current, down: string[] = []): boolean {
   const controls = nodes.filter(
     (name) => (named(target.nodes, name) ?? named(current.nodes, name))?.role === "control",
   );
-  if (stage === "kubernetes") return controls.length > 0 || target.version !== current.version;
-  return (stage === "drain" || stage === "renew") && controls.some((name) => !down.includes(name));
+  if (stage === "kubernetes")
+    return controls.length > 0 || target.version !== current.version || current.abandoned !== undefined;
+  // With a certificate expired, there may be no quorum to keep, and no other way to get it back.
+  if (stage === "renew") return !current.expired;
+  return stage === "drain" && controls.some((name) => !down.includes(name));
 }
 
 /** Why a step must wait. A member that is down and leaving has gone by then, or is the only one. */

@@ -53,6 +53,8 @@ const workflow = z.object({
   done: z.int(),
   approved: z.boolean().optional(),
   setback: failure.optional(),
+  /** An attempt at the present step has failed. Unlike `setback`, this outlasts a retry. */
+  hasFailed: z.boolean().optional(),
 });
 
 /** What is in `record.json`. */

@@ -8,7 +8,7 @@ import { STAGES } from "./contract.ts";
 import { statusSchema, type ClusterStatus } from "./crds.ts";
 import { healthOf, readinessOf } from "./health.ts";
 import { awaitsApproval } from "./machine.ts";
-import { APPROVE, kubeconfigRef, RETRY } from "./names.ts";
+import { APPROVE, kubeconfigRef, RECONCILE, RETRY } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord, Workflow } from "./record.ts";
@@ -95,7 +95,9 @@ export function expiryWarning(record: ClusterRecord, { expiry, now }: Present): 
   if (expiry === undefined || expiry - renewBeforeOf(record) > now) return undefined;
   const canRenew = record.facts?.stages?.includes("renew");
   if (canRenew && !record.workflow && expiry > now) return undefined;
-  const advice = canRenew ? "" : ', and its recipe has no stage "renew"; renew it by hand, or have that stage added';
+  const advice = canRenew
+    ? ""
+    : `, and its recipe has no stage "renew"; have that added, or renew by hand and then set ${RECONCILE.key}`;
   return `a certificate ${expiry > now ? "expires" : "expired"} at ${timeIn(expiry) ?? ""}${advice}`;
 }
 

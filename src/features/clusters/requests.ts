@@ -57,7 +57,11 @@ export function abandoning(record: ClusterRecord, { abandonUpgrade }: Requests):
   const { current } = record;
   if (abandonUpgrade === record.abandonUpgrade) return record;
   const applies = current?.upgrade !== undefined && current.upgrade === abandonUpgrade;
-  return { ...record, abandonUpgrade, current: applies ? { ...current, upgrade: undefined } : current };
+  return {
+    ...record,
+    abandonUpgrade,
+    current: applies ? { ...current, upgrade: undefined, abandoned: abandonUpgrade } : current,
+  };
 }
 
 /** An edit gives a failed step its attempts back, and with another `renewBefore`, whether renewal is due is judged anew. */
@@ -66,14 +70,15 @@ function editing(record: ClusterRecord, spec: Spec): ClusterRecord {
   const next = withoutSetback({ ...record, spec });
   if (renewBeforeOf(next) === renewBeforeOf(record)) return next;
   const anew = { ...next, renewalBegan: undefined };
-  return record.current?.renewing ? replanning(anew, { ...record.current, renewing: undefined }) : anew;
+  return record.current?.renewing
+    ? replanning(anew, { ...record.current, renewing: undefined, expired: undefined })
+    : anew;
 }
 
 function informed(record: ClusterRecord, { recipe, liveness }: Circumstances): ClusterRecord {
   const stages = recipe ? optionalStagesOf(recipe) : record.facts?.stages;
-  const { down, unreachable } = liveness ?? record.facts ?? {};
-  const facts = { stages: stages?.length ? stages : undefined, down: down?.length ? down : undefined, unreachable };
-  return { ...record, facts: Object.values(facts).some(Boolean) ? facts : undefined };
+  const known = Object.entries({ ...(liveness ?? record.facts), stages }).filter(([, value]) => value?.length);
+  return { ...record, facts: known.length > 0 ? Object.fromEntries(known) : undefined };
 }
 
 /** When renewal is due, if it is not under way and the recipe can do it. */
@@ -83,22 +88,28 @@ export function renewalDueAt(record: ClusterRecord, expiry: number | undefined):
   return canRenew && expiry !== undefined && !hasStopped(record) ? renewalTimeOf(record, expiry) : undefined;
 }
 
-function renewing(record: ClusterRecord, { expiry, now = -Infinity }: Circumstances): ClusterRecord {
-  const { current } = record;
-  if (!current || (renewalDueAt(record, expiry) ?? Infinity) > now) return record;
+function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }: Circumstances): ClusterRecord {
+  const { current, workflow } = record;
+  if (!current || hasStopped(record)) return record;
+  const expired = expiry <= now || undefined;
+  if (unrenewed(current).length > 0)
+    return expired && !current.expired ? replanning(record, { ...current, expired }) : record;
+  // A plan under way may renew them itself, as an upgrade does.
+  if ((workflow && !expired) || (renewalDueAt(record, expiry) ?? Infinity) > now) return record;
   const names = namesOf(current.nodes.filter((node) => isControl(node) && isJoined(node)));
-  return replanning({ ...record, renewalBegan: now }, { ...current, renewing: names });
+  return replanning({ ...record, renewalBegan: now }, { ...current, renewing: names, expired });
 }
 
-/** The record once it has taken all that up, with the plan that follows. */
-export function accepting(
+/** The record once it has taken all that up. Its plan may no longer fit. */
+export const takingUp = (record: ClusterRecord, spec: Spec, circumstances: Circumstances): ClusterRecord =>
+  [abandoning, retrying, reconciling, informed, renewing].reduce(
+    (next, take) => take(next, circumstances),
+    editing(record, spec),
+  );
+
+/** The same, with the plan that follows. */
+export const accepting = (
   record: ClusterRecord,
   spec: Spec,
   circumstances: Circumstances = {},
-): Promise<ClusterRecord> {
-  const stages = [abandoning, retrying, reconciling, informed, renewing];
-  return planned(
-    stages.reduce((next, take) => take(next, circumstances), editing(record, spec)),
-    false,
-  );
-}
+): Promise<ClusterRecord> => planned(takingUp(record, spec, circumstances), false);

@@ -19,7 +19,8 @@ export type Step = z.infer<typeof stepSchema>;
 export const factsSchema = z.object({
   /** Those that the recipe has. */
   stages: z.array(z.enum(OPTIONAL_STAGES)).optional(),
-  /** Control nodes that a health check has found to be down. */
+  /** Control nodes that a health check has found to be ready, and to be down. */
+  up: z.array(z.string()).optional(),
   down: z.array(z.string()).optional(),
   /** The node that is the endpoint, if it does not answer. It may only be out of Pratique's reach. */
   unreachable: z.string().optional(),

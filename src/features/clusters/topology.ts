@@ -19,6 +19,10 @@ export const currentSchema = inventory.extend({
   reconciling: z.boolean().optional(),
   /** Control nodes whose certificates are due to be renewed. */
   renewing: z.array(z.string()).optional(),
+  /** A certificate has expired before they were. */
+  expired: z.boolean().optional(),
+  /** The version of an upgrade that its writer has abandoned, until `kubernetes` has succeeded. */
+  abandoned: z.string().optional(),
 });
 
 export type Current = z.infer<typeof currentSchema>;
@@ -63,8 +67,9 @@ export const asLeaving = (node: KnownNode): Node => ({ ...bareNode(node), leavin
 export const bareBalancer = ({ state, address, ...balancer }: KnownBalancer): LoadBalancer => balancer;
 
 /** Without what only the planner needs. */
-export const inventoryOf = ({ moving, upgrade, settled, untried, reconciling, renewing, ...rest }: Current): Current =>
-  rest;
+export function inventoryOf({ version, network, params, nodes, loadBalancers, endpoint }: Current): Current {
+  return { version, network, params, nodes, loadBalancers, endpoint };
+}
 
 export const newestVersionOf = ({ upgrade, version }: Current): string => upgrade ?? version;
 

@@ -5,6 +5,7 @@ import type { Finding } from "../../framework/finding.ts";
 import { lossesOf, removalsOf } from "./losses.ts";
 import type { Legacy } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
+import { suspectsOf } from "./planner.ts";
 import { failed, settled, succeeded, type Observed } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
@@ -43,17 +44,23 @@ export const newRecord = (spec: Spec, born: string): ClusterRecord => ({
 export function lossesIn(record: ClusterRecord, { operation, from, facts, serial, done }: Workflow): Finding[] {
   if (operation === "destroy") return [];
   const desired = desiredOf(record.spec, from);
-  return !facts && (record.serial > serial || done > 0) ? removalsOf(desired, from) : lossesOf(desired, from, facts);
+  return !facts && (record.serial > serial || done > 0)
+    ? removalsOf(desired, from)
+    : lossesOf(desired, from, suspectsOf(record.spec, facts));
 }
 
 /** Whether a step has had its last attempt. Only the KubeCluster's writer ends that. */
 export const hasStopped = ({ workflow }: ClusterRecord): boolean =>
   workflow?.setback !== undefined && workflow.setback.retryAt === undefined;
 
-/** A node that was down stays so for the plan under way, which would otherwise change as it came and went. */
-function factsFor({ facts }: ClusterRecord, workflow: Workflow): Facts {
-  const down = [...new Set([...(workflow.facts?.down ?? []), ...(facts?.down ?? [])])];
-  return { ...facts, down, unreachable: workflow.facts?.unreachable ?? facts?.unreachable };
+/**
+ * The facts that the plan under way must fit. Were it to follow every health check, it would change and lose its approval
+ * as nodes came and went. So while it goes well, it learns only of nodes that are down, and those stay so.
+ */
+function factsFor({ facts = {} }: ClusterRecord, { facts: own, done, approved, hasFailed }: Workflow): Facts {
+  const down = [...new Set([...(own?.down ?? []), ...(facts.down ?? [])])];
+  const isOpen = hasFailed === true || (done === 0 && !approved);
+  return { ...(isOpen ? facts : own), stages: facts.stages, down };
 }
 
 /** The record with the workflow that its spec calls for: the one under way if that still fits, else one from here. */
@@ -91,7 +98,7 @@ export async function advanced(
   observed?: Observed,
 ): Promise<ClusterRecord> {
   const current = succeeded(record.current, step, observed);
-  const next = { ...workflow, done: workflow.done + 1, setback: undefined };
+  const next = { ...workflow, done: workflow.done + 1, setback: undefined, hasFailed: undefined };
   // If an upgrade of Pratique has changed the steps, their number says nothing, and the rest is planned anew.
   const isOver = next.done === stepsOf(record, workflow).length && workflow.id === (await planIdOf(record, workflow));
   if (!isOver) return { ...record, current, workflow: next };
@@ -141,6 +148,10 @@ export async function concluded(
   return {
     ...record,
     current: started ? failed(record.current, step, observed) : record.current,
-    workflow: { ...workflow, setback: { job, attempt, message, log, retryAt: isLast ? undefined : now + wait } },
+    workflow: {
+      ...workflow,
+      hasFailed: true,
+      setback: { job, attempt, message, log, retryAt: isLast ? undefined : now + wait },
+    },
   };
 }

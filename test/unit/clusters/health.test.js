@@ -21,5 +21,11 @@ test.each([
   ["there is no Node", {}, "its API server lists no Node", []],
 ])("where %s", (_, nodes, message, down) => {
   expect(healthOf(BUILT, answered(nodes))).toEqual(message ? [{ state: "not ready", message }] : []);
-  expect(livenessOf(BUILT, answered(nodes))).toEqual({ down });
+  expect(livenessOf({ current: BUILT }, answered(nodes))).toMatchObject({ down });
+});
+
+test("a node that was down stays so while the API server does not answer, and none is known to be up", () => {
+  const record = { current: BUILT, facts: { up: ["control-1"], down: ["control-2"] } };
+  expect(livenessOf(record, { is: "failed" })).toEqual({ down: ["control-2"], unreachable: "control-1" });
+  expect(livenessOf(record, undefined)).toEqual({});
 });

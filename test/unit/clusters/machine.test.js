@@ -167,3 +167,25 @@ test("pausing a cluster that has failed, and letting it go on, does not try the 
   const paused = await drive(record, { desired: specOf(), isPaused: true });
   expect((await drive(paused.record, { desired: specOf() })).stages).toEqual([]);
 });
+
+test("an approved plan outlasts an endpoint that does not answer, unless a step then fails", async () => {
+  const desired = specOf({ approval: "Manual", pools: [control(3, { params: { size: "large" } })] });
+  const { record: waiting } = await drive(await builtAs({ pools: [control(3)] }), { desired });
+  const asked = { desired, approve: waiting.workflow.id };
+  const begun = (await drive(waiting, asked)).records.find(({ workflow }) => workflow?.done === 1);
+  const liveness = { unreachable: "control-1" };
+  expect((await drive(begun, { ...asked, liveness })).record.workflow).toBeUndefined();
+  const { record } = await drive(begun, { ...asked, liveness }, () => FAILED);
+  expect(record.workflow.id).not.toBe(asked.approve);
+});
+
+test("going back after an abandoned upgrade waits for approval", async () => {
+  const [desired, upgraded] = [{}, { version: "v1.35.0" }].map((more) => specOf({ approval: "Manual", ...more }));
+  const { record: waiting } = await drive(await builtAs({}), { desired: upgraded });
+  const failsLate = ({ step }) => (step.stage === "kubernetes" ? FAILED : OK);
+  const { record } = await drive(waiting, { desired: upgraded, approve: waiting.workflow.id }, failsLate);
+  const back = await drive(record, { desired, abandonUpgrade: "v1.35.0" });
+  expect(back.stages).toEqual([]);
+  const done = await drive(back.record, { desired, approve: back.record.workflow.id });
+  expect(done.record.current).toMatchObject({ version: "v1.34.3", settled: true });
+});

@@ -32,7 +32,7 @@ class Life {
       expect(moves, "it comes to rest").toBeLessThan(1000);
       const { record, cluster } = this;
       const probe = this.hasHealth && isBuilt(record.current) ? cluster.health : undefined;
-      const liveness = livenessOf(record.current, probe);
+      const liveness = livenessOf(record, probe);
       const observed = { ...WORLD, recipe, desired: this.spec, ...this.asked, liveness, job: job ?? { is: "absent" } };
       const action = await decide(record, observed);
       job = undefined;

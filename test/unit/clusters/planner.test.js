@@ -15,6 +15,7 @@ const build = (...nodes) =>
 const MOVE = ["move-endpoint", "kubernetes", "cluster-info"];
 const RETARGET = ["infrastructure", "configure"];
 const prepare = (...nodes) => build(...nodes).slice(0, 2);
+const join = (...nodes) => build(...nodes).slice(2);
 const API = { loadBalancers: [balancer("api", ["control"])] };
 const controlHosts = (...hosts) => ({ pools: [{ ...metal(...hosts), role: "control" }] });
 
@@ -63,13 +64,13 @@ test.each([
     "one of three control nodes leaves once its successor is made, and before that joins",
     { pools: [control(3)] },
     { pools: [control(3, { remove: ["control-2"] })] },
-    [...prepare("control-4"), "drain control-2", ...build("control-4")],
+    [...prepare("control-4"), "drain control-2", ...join("control-4"), ...build()],
   ],
   [
     "if it is the endpoint, that moves first",
     controlHosts("a", "b", "c"),
     controlHosts("d", "b", "c"),
-    [...prepare("d"), ...MOVE, "drain a", "reset a", "cleanup a", ...build("d")],
+    [...prepare("d"), ...MOVE, "drain a", ...join("d"), "reset a", "cleanup a", ...build()],
   ],
   [
     "one of two control nodes leaves last, since the cluster would not answer if it were dead",
@@ -84,7 +85,7 @@ test.each([
     [
       ...prepare("control-4"),
       "drain control-2",
-      ...build("control-4"),
+      ...join("control-4"),
       ...RETARGET,
       "drain control-1",
       "drain control-3",
@@ -95,7 +96,7 @@ test.each([
     "a successor joins before an upgrade restarts any member",
     { pools: [control(3)] },
     { pools: [control(3, { remove: ["control-2"] })], version: "v1.35.0" },
-    [...prepare("control-4"), "drain control-2", ...build("control-4"), ...build()],
+    [...prepare("control-4"), "drain control-2", ...join("control-4"), ...build()],
   ],
 ])("%s", (_, from, to, steps) => expect(brief(plan(from, to))).toEqual(steps));
 
@@ -116,6 +117,20 @@ test.each([
   ["new labels are one step", { pools: [control(1), workers(2)] }, labelled, ALL, ["label-nodes work-1 work-2"]],
   ["or a build, for a recipe without that stage", { pools: [control(1), workers(2)] }, labelled, {}, build()],
   ["empty labels and taints are none", {}, { pools: [control(1, { labels: {}, taints: [] })] }, ALL, []],
+  [
+    "a control node that is seen to be ready leaves after its successor has joined",
+    { pools: [control(3)] },
+    { pools: [control(3, { remove: ["control-2"] })] },
+    { up: ["control-1", "control-2", "control-3"] },
+    [...build("control-4"), "drain control-2", ...build()],
+  ],
+  [
+    "no more leave first than could be dead",
+    { pools: [control(5)] },
+    { pools: [control(2, { remove: ["control-2", "control-3"] }), workers(1)] },
+    {},
+    [...prepare("work-1"), "drain control-2", "drain control-3", ...join("work-1"), "drain control-5", ...build()],
+  ],
   [
     "a control node that is down is drained before the others",
     { pools: [control(3)] },

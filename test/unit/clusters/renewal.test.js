@@ -2,13 +2,14 @@ import { expect, test } from "vitest";
 import { decide } from "../../../dist/features/clusters/machine.js";
 import { recipeIn } from "../../../dist/features/clusters/recipe.js";
 import { newRecord } from "../../../dist/features/clusters/workflow.js";
-import { control, specOf, workers } from "../../support/clusters.js";
+import { control, saying, specOf, workers } from "../../support/clusters.js";
 import { drive, FAILED, WORLD } from "./drive.js";
 
 const DAY = 86_400_000;
 const recipe = recipeIn({ spec: { defaults: { image: "stages:1" }, optionalStages: ["renew", "snapshot"] } }).value;
 const THREE = specOf({ pools: [control(3)] });
 const BUILT = (await drive(newRecord(THREE, "born"), { desired: THREE, recipe })).record;
+const briefly = (runs) => runs.map(({ step }) => `${step.stage} ${step.nodes}`);
 const RENEW = ["renew", "renew", "renew"];
 
 /** What happens at once, with certificates that expire in so many days. */
@@ -45,15 +46,21 @@ test("a new renewBefore renews at once, and putting it back calls off a renewal 
   expect(await at(record, 365)).toMatchObject({ stages: [], record: { current: { settled: true } } });
 });
 
-test("every node is renewed, though the first one's new kubeconfig puts the expiry off", async () => {
+test("every node is renewed, though the first one's new kubeconfig puts the expiry off, and after any change", async () => {
   const failsSecond = ({ step }) => (step.nodes[0] === "control-2" ? FAILED : { started: true });
   const { record } = await at(BUILT, 20, {}, failsSecond);
-  const { runs } = await at(record, 365, { desired: { ...THREE, register: true, pools: [control(3), workers(1)] } });
-  expect(runs.slice(0, 3).map(({ step }) => `${step.stage} ${step.nodes}`)).toEqual([
-    "renew control-2",
-    "renew control-3",
-    "infrastructure work-1",
-  ]);
+  const { runs } = await at(record, 365, { desired: { ...THREE, pools: [control(3), workers(1)] } });
+  expect(briefly(runs).slice(3)).toEqual(["addons work-1", "renew control-2", "renew control-3"]);
+});
+
+test("expired certificates are renewed before any change, on all nodes but the one that is replaced", async () => {
+  const liveness = { down: ["control-1"] };
+  const { record } = await at(BUILT, -1, { liveness }, () => FAILED);
+  const { runs } = await at(record, -1, {
+    liveness,
+    desired: specOf({ pools: [control(3, { remove: ["control-1"] })] }),
+  });
+  expect(briefly(runs).slice(0, 3)).toEqual(["renew control-2", "renew control-3", saying("snapshot")]);
 });
 
 test("renewal waits for approval, and for a dead control node, which is replaced first", async () => {

@@ -52,6 +52,7 @@ export class SimulatedCluster {
   }
 
   #point({ loadBalancers }) {
+    for (const { roles } of loadBalancers) expect(roles, "a load balancer has a role").not.toEqual([]);
     const targets = loadBalancers.flatMap(({ roles }) => roles.flatMap((role) => role.targets));
     const strangers = targets.filter((name) => !this.nodes.has(name));
     if (this.isServing) expect(strangers, "a load balancer gets only nodes that have joined").toEqual([]);
