@@ -4,7 +4,7 @@ import { untilIdleFor } from "./busy/cpu.js";
 import { withPratique } from "./busy/instance.js";
 import { content, untilExists } from "./busy/objects.js";
 import { counted, sizesFor } from "./busy/sizes.js";
-import { BUSY, fanOut, freezeEdge, rollOut } from "./busy/waves.js";
+import { BUSY, fanOut, freezeClusters, freezeEdge, rollOut } from "./busy/waves.js";
 import { goal, median, secondsFor, table, withRig } from "./rig.js";
 
 const [QUIET, TARGET] = ["quiet", "target"];
@@ -30,6 +30,13 @@ const WAVES = {
     cause: freezeEdge,
     stated: 200,
     title: (size) => `the edge of ${counted(size, "sources")} is frozen`,
+    atMost: 1,
+    isOwnJudged: true,
+  },
+  clusters: {
+    cause: freezeClusters,
+    stated: 500,
+    title: (size) => `${counted(size, "KubeClusters")} stop answering`,
     atMost: 1,
     isOwnJudged: true,
   },

@@ -1,13 +1,20 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { installOptions } from "../../dist/cli/commands/sandbox.js";
+import { secretOf } from "../../dist/features/clusters/record.js";
+import { clusterSpec } from "../../dist/features/clusters/schema.js";
+import { asBuilt, desiredOf } from "../../dist/features/clusters/topology.js";
+import { newRecord } from "../../dist/features/clusters/workflow.js";
 import { pushPermissionsOf } from "../../dist/install/permissions.js";
 import { accountWith } from "../../dist/install/rbac.js";
-import { kubeconfigFor, startCluster } from "../../dist/sandbox/cluster.js";
+import { kubeconfigFor, kubeconfigOf, startCluster } from "../../dist/sandbox/cluster.js";
 import { findPrograms } from "../../dist/sandbox/programs.js";
+import { kubeCluster, recipeWith } from "../../test/support/clusters.js";
 import { startFaultProxy } from "../../test/support/fault-proxy.js";
-import { configMap, manifest, secret, workload } from "../../test/support/objects.js";
+import { refOf } from "../../test/support/kube.js";
+import { base64, configMap, manifest, secret, workload } from "../../test/support/objects.js";
 import { inParallel, range } from "../rig.js";
+import { cpuMs } from "./cpu.js";
 import { apply, content, createNamespaces, get, untilInSync } from "./objects.js";
 
 // Each of these sets up much work for the controller in the namespace BUSY, and hands `measure` a wave: `begin` makes the
@@ -88,5 +95,38 @@ export const freezeEdge = (rig, pratique, size, measure) =>
         await sleep(FROZEN_MS);
         if (stalled === 0) throw new Error("no request went to the frozen edge");
       },
+    });
+  });
+
+/** The record of a cluster that is built, and has this kubeconfig. */
+function recordFor({ metadata, spec }, kubeconfig) {
+  const record = newRecord(clusterSpec.parse(spec), "bench");
+  const built = { built: true, current: asBuilt(desiredOf(record.spec)), secrets: { kubeconfig: base64(kubeconfig) } };
+  return secretOf(installOptions({}).settings, metadata, { ...record, ...built });
+}
+
+/** KubeClusters that are healthy all stop answering, with their connections open. One API server stands for them all. */
+export const freezeClusters = (rig, pratique, size, measure) =>
+  withEdge(rig, async (edge, proxy) => {
+    const node = await rig.create(manifest("v1", "Node", undefined, "control-1"), edge.client);
+    const patch = { status: { conditions: [{ type: "Ready", status: "True" }] } };
+    await edge.client.write({ do: "merge", ref: refOf(node), subresource: "status", patch });
+    await rig.create(recipeWith(BUSY, []));
+    const clusters = range(size).map((i) => kubeCluster(BUSY, `site-${i}`));
+    await inParallel(clusters, async (cluster) => {
+      const kubeconfig = kubeconfigOf([{ ...edge.plane, server: proxy.url, name: cluster.metadata.name }]);
+      await rig.create(recordFor(cluster, kubeconfig));
+      await rig.create(cluster);
+    });
+    for (const cluster of clusters)
+      await pratique.until("a health check", async () => (await get(rig, cluster)).status?.nodes?.[0].ready);
+    const [cpuBefore, began] = [cpuMs(pratique.pid), performance.now()];
+    await sleep(2 * FROZEN_MS);
+    const share = (cpuMs(pratique.pid) - cpuBefore) / (performance.now() - began);
+    console.log(`checking ${size} healthy clusters takes ${(100 * share).toFixed(1)}% of a core`);
+    const areAllDown = async () => (await pratique.metric(/^pratique_cluster_not_ready /)) === size;
+    return measure({
+      begin: async () => void (proxy.fault = () => "stall"),
+      end: () => pratique.until("every cluster to be not ready", areAllDown, 1000),
     });
   });

@@ -66,6 +66,13 @@ export default {
     await merge(rig, cluster, { metadata: { annotations: { "pratique.dev/approve": plan } } });
     await until(rig, cluster, ({ job }) => job !== undefined);
   },
+  "249 of 500 control nodes leaving first": async (rig) => {
+    const cluster = await built(rig, { approval: "Manual", pools: [control(500)] });
+    await merge(rig, cluster, {
+      spec: { pools: [control(500, { remove: range(249).map((i) => `control-${i + 1}`) })] },
+    });
+    await until(rig, cluster, ({ phase }) => phase === "AwaitingApproval");
+  },
   "1,500 nodes left by unfinished edits": async (rig) => {
     const cluster = await built(rig, { pools: [control(500)] });
     await merge(rig, recipeWith(rig.ns, []), { spec: { stages: { drain: { skip: false } } } });

@@ -154,7 +154,9 @@ function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[
   const change = { current, desired: nearly, leaving, coming, suspects };
   const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, suspects) : [];
   const room = first.length > 0 ? makeRoom(change, first, without(deleting, leaving)) : [];
-  const after = room.reduce((state, one) => succeeded(state, one), current);
+  // Each step costs a pass over all nodes, so the drains are taken as one.
+  const done = first.length > 0 ? [...room.slice(0, -first.length), drain(nearly, first)] : [];
+  const after = done.reduce((state, one) => succeeded(state, one), current);
   const handsOver = leaving.length > 0 || movesEndpoint(current, desired);
   return [
     ...tidying,
