@@ -1,11 +1,11 @@
 import type { Logger } from "pino";
 import { Cache } from "../kube/cache.ts";
-import { CachedView } from "../kube/cached-view.ts";
+import { CachedView, type AllPolls } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
-import { ClusterProbes } from "../kube/cluster-probes.ts";
+import { clusterProbes } from "../kube/cluster-probes.ts";
 import type { Connection } from "../kube/connection.ts";
 import { PER_CLUSTER, type Flow } from "../kube/fair-limiter.ts";
-import { LogTails } from "../kube/log-tails.ts";
+import { logTails } from "../kube/log-tails.ts";
 import type { RemoteOptions } from "../kube/registered.ts";
 import { outcomeOf } from "../kube/outcome.ts";
 import type { KeySource } from "../api/installation-key.ts";
@@ -78,9 +78,8 @@ export class Controller implements Observed {
   readonly #cache: Cache;
   readonly #queues = new Map<string, Queue<Work>>();
   readonly #events: Events;
-  readonly #tails: LogTails;
   readonly #fleet: Fleet;
-  readonly #probes: ClusterProbes;
+  readonly #polls: AllPolls;
   readonly #monitor: Monitor | undefined;
   readonly #tracked = new Map<string, Tracked>();
   readonly #debouncer = new Debouncer();
@@ -107,15 +106,16 @@ export class Controller implements Observed {
     const clientFor = (cluster: string): Client | undefined => cache.clientFor(cluster);
     this.#events = new Events({ ...options, clientFor, isPermitted: () => term.isHeld(), signal: term.signal });
 
-    this.#tails = new LogTails(new Client(connection, timeoutMs), (container, error) =>
-      log.info({ ...container, error }, "cannot read a container's log; trying again"),
-    );
-
     const watchesIn = (place: string | undefined): Suite["watches"] =>
       suite.watches.filter((watch) => watch.in === place);
     const remote = watchesIn("registered");
     const local = new Client(connection, timeoutMs);
-    this.#probes = new ClusterProbes(local, options);
+    this.#polls = {
+      probes: clusterProbes(local, options),
+      tails: logTails(local, (container, error) =>
+        log.info({ ...container, error }, "cannot read a container's log; trying again"),
+      ),
+    };
     cache.connect(LOCAL, local, watchesIn(undefined));
     const { preflight } = suite;
     const isChecked = (namespace: string): boolean => suite.admits({ namespace });
@@ -134,8 +134,7 @@ export class Controller implements Observed {
   async stop(): Promise<void> {
     this.#isStopped = true;
     await Promise.all([...[...this.#queues.values()].map((queue) => queue.stop()), this.#monitor?.stop()]);
-    this.#probes.stop();
-    this.#tails.stop();
+    for (const polls of Object.values(this.#polls)) polls.stop();
     this.#cache.stop();
   }
 
@@ -176,7 +175,7 @@ export class Controller implements Observed {
   }
 
   #meansFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): Means & { view: CachedView } {
-    const view = new CachedView(this.#cache, this.#probes, this.#tails, flowOf(work), onChange, this.#term.signal);
+    const view = new CachedView(this.#cache, this.#polls, flowOf(work), onChange, this.#term.signal);
     return {
       key: this.#options.keys.current,
       view,

@@ -26,12 +26,14 @@ import { informerFor, type Cache, type Connected, type Informer } from "./cache.
 import type { ClusterProbes } from "./cluster-probes.ts";
 import type { Flow } from "./fair-limiter.ts";
 import type { LogTails } from "./log-tails.ts";
+import type { Polls } from "./polls.ts";
 import type { Change, Entry, Reader, Store } from "./store.ts";
 import { ApiError, hasCode, Timeout } from "./transport.ts";
 
 /** A plan that reads thousands of cached objects would otherwise keep reviews waiting until it was done. */
 const GETS_PER_TURN = 100;
 
+export type AllPolls = { probes: ClusterProbes; tails: LogTails };
 type Listed = Found<PartialObjectMetadata[]> | Unknown;
 type Route = { link: Connected; informer: Informer | undefined };
 
@@ -60,8 +62,7 @@ export class CachedView implements View, Reads, Reader {
   failed = false;
   unwatched = false;
   readonly #cache: Cache;
-  readonly #probes: ClusterProbes;
-  readonly #tails: LogTails;
+  readonly #polls: AllPolls;
   readonly #flow: Flow;
   readonly #onChange: (object?: Ref) => void;
   readonly #signal: AbortSignal;
@@ -75,17 +76,9 @@ export class CachedView implements View, Reads, Reader {
   #turn: Promise<void> | undefined;
 
   /** Its requests take their turns as part of `flow`. */
-  constructor(
-    cache: Cache,
-    probes: ClusterProbes,
-    tails: LogTails,
-    flow: Flow,
-    onChange: (object?: Ref) => void,
-    signal: AbortSignal,
-  ) {
+  constructor(cache: Cache, polls: AllPolls, flow: Flow, onChange: (object?: Ref) => void, signal: AbortSignal) {
     this.#cache = cache;
-    this.#probes = probes;
-    this.#tails = tails;
+    this.#polls = polls;
     this.#flow = flow;
     this.#onChange = onChange;
     this.#signal = signal;
@@ -148,9 +141,7 @@ export class CachedView implements View, Reads, Reader {
   }
 
   logTail(container: ContainerRef, limits: LogLimits): LogTail | undefined {
-    const { tail, unsubscribe } = this.#tails.subscribe(container, limits, this.#onChange);
-    this.#subscriptions.push(unsubscribe);
-    return tail;
+    return this.#poll(this.#polls.tails, [container, limits]);
   }
 
   ownedNames(query: Query, ownerHash: string): Found<string[]> | Unknown | undefined {
@@ -179,9 +170,7 @@ export class CachedView implements View, Reads, Reader {
   }
 
   probe(request: ProbeRequest): ClusterProbe {
-    const { latest, unsubscribe } = this.#probes.subscribe(request, () => this.#onChange());
-    this.#subscriptions.push(unsubscribe);
-    return latest;
+    return this.#poll(this.#polls.probes, request) ?? { is: "pending" };
   }
 
   readonly allows = async ({ user, access }: AccessReview): Promise<Found<boolean> | Unknown> => {
@@ -219,6 +208,12 @@ export class CachedView implements View, Reads, Reader {
     for (const unsubscribe of this.#subscriptions.splice(0)) unsubscribe();
     for (const informer of this.#informers) informer.release(this);
     this.#cache.release(this);
+  }
+
+  #poll<Request, Answer>(polls: Polls<Request, Answer>, request: Request): Answer | undefined {
+    const { latest, unsubscribe } = polls.subscribe(request, () => this.#onChange());
+    this.#subscriptions.push(unsubscribe);
+    return latest;
   }
 
   #subscribe({ store }: Informer, query: Query, fieldsOf: MetadataOf): void {

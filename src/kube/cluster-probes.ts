@@ -1,15 +1,14 @@
-import { hash } from "node:crypto";
 import { once } from "node:events";
 import { STATUS_CODES } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { TLSSocket } from "node:tls";
 import type { ClusterProbe, NodeHealth, ProbeRequest } from "../api/cluster-probe.ts";
 import { timeSliced } from "../api/event-loop.ts";
-import { isRecord, sameJson, valueAt } from "../api/json.ts";
+import { isRecord, valueAt } from "../api/json.ts";
 import { nameOf, type KubeObject } from "../api/object.ts";
 import { NODES } from "../api/resources.ts";
 import { clip, compareText, messageOf } from "../api/text.ts";
 import type { Client } from "./client.ts";
+import { pause, Polls } from "./polls.ts";
 import { clientFrom, type RemoteOptions } from "./registered.ts";
 import { ApiError, hasCode } from "./transport.ts";
 
@@ -23,12 +22,6 @@ const RECHECK_MS = 2000;
 const EXPIRIES_KEPT = 8;
 /** The most that Kubernetes supports. */
 const MAX_NODES = 5000;
-
-interface Loop {
-  latest: ClusterProbe;
-  listeners: Set<() => void>;
-  stop: AbortController;
-}
 
 function nodeHealthOf(node: KubeObject): NodeHealth {
   const conditions = valueAt(node.status, "conditions");
@@ -46,9 +39,8 @@ const reasonOf = (error: unknown): string =>
     : clip(messageOf(error), 200);
 
 /** `expiries` are those of the last few certificates that the server has shown. */
-async function check(client: Client, stopped: AbortSignal, expiries: number[]): Promise<ClusterProbe> {
-  const deadline = AbortSignal.timeout(TIMEOUT_MS);
-  const signal = AbortSignal.any([stopped, deadline]);
+async function check(client: Client, expiries: number[]): Promise<ClusterProbe> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const first = (): number | undefined => (expiries.length > 0 ? Math.min(...expiries) : undefined);
   const nodes: NodeHealth[] = [];
   try {
@@ -66,76 +58,40 @@ async function check(client: Client, stopped: AbortSignal, expiries: number[]): 
     return { is: "answered", nodes: nodes.sort((a, b) => compareText(a.name, b.name)), certificateExpiresAt: first() };
   } catch (error) {
     if (hasCode(error, 403)) return { is: "unusable", why: "the kubeconfig may not get /readyz and list Nodes" };
-    const why = deadline.aborted ? `no answer within ${TIMEOUT_MS / 1000} s` : reasonOf(error);
+    const why = signal.aborted ? `no answer within ${TIMEOUT_MS / 1000} s` : reasonOf(error);
     return { is: "failed", why, certificateExpiresAt: first() };
   }
 }
 
-/** Checks clusters in the background for as long as a plan asks about them, so that no pass waits for one. */
-export class ClusterProbes {
-  readonly #loops = new Map<string, Loop>();
-  readonly #local: Client;
-  readonly #options: RemoteOptions;
-  readonly #nextSlice = timeSliced();
+function intervalAfter(answer: ClusterProbe): number {
+  const nodes = answer.is === "answered" ? answer.nodes.length : 0;
+  // A new leader starts them all at once.
+  return Math.max(INTERVAL_MS, nodes * INTERVAL_PER_NODE_MS) * (1 - Math.random() / 4);
+}
 
-  constructor(local: Client, options: RemoteOptions) {
-    this.#local = local;
-    this.#options = options;
-  }
+export type ClusterProbes = Polls<ProbeRequest, ClusterProbe>;
 
-  /** The latest answer. `onChange` is called for each one that differs, until `unsubscribe`. */
-  subscribe(request: ProbeRequest, onChange: () => void): { latest: ClusterProbe; unsubscribe: () => void } {
-    const key = hash("sha256", JSON.stringify(request));
-    const loop = this.#loops.get(key) ?? this.#start(request);
-    this.#loops.set(key, loop);
-    loop.listeners.add(onChange);
-    const unsubscribe = (): void => {
-      if (!loop.listeners.delete(onChange) || loop.listeners.size > 0) return;
-      loop.stop.abort();
-      this.#loops.delete(key);
-    };
-    return { latest: loop.latest, unsubscribe };
-  }
-
-  stop(): void {
-    for (const { stop } of this.#loops.values()) stop.abort();
-  }
-
-  #start(request: ProbeRequest): Loop {
-    const loop: Loop = { latest: { is: "pending" }, listeners: new Set(), stop: new AbortController() };
-    void this.#run(request, loop);
-    return loop;
-  }
-
-  async #run({ kubeconfig, mayBeTrusted }: ProbeRequest, loop: Loop): Promise<void> {
-    const { signal } = loop.stop;
-    const options = { ...this.#options, trustKubeconfigs: this.#options.trustKubeconfigs && mayBeTrusted };
-    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal, ref: false }).catch(() => undefined);
+/** Checks the health of clusters, with the guards that a registration's kubeconfig has. */
+export function clusterProbes(local: Client, options: RemoteOptions): ClusterProbes {
+  const nextSlice = timeSliced();
+  return new Polls(async function* ({ kubeconfig, mayBeTrusted }, signal) {
+    const guards = { ...options, trustKubeconfigs: options.trustKubeconfigs && mayBeTrusted };
     const expiries: number[] = [];
     let client: Client | undefined;
-    while (!signal.aborted) {
-      await this.#nextSlice();
-      let answer: ClusterProbe;
+    let answer: ClusterProbe | undefined;
+    do {
+      await nextSlice();
+      const hadFailed = answer?.is === "failed";
       try {
-        client ??= await clientFrom(kubeconfig, this.#local, options);
-        answer = await check(client, signal, expiries);
-        if (answer.is === "failed" && loop.latest.is !== "failed") {
-          await pause(RECHECK_MS);
-          answer = await check(client, signal, expiries);
-        }
+        client ??= await clientFrom(kubeconfig, local, guards);
+        answer = await check(client, expiries);
+        if (answer.is === "failed" && !hadFailed && (await pause(RECHECK_MS, signal)))
+          answer = await check(client, expiries);
       } catch (error) {
         answer = { is: "unusable", why: messageOf(error) };
       }
-      const isNews = !sameJson(answer, loop.latest);
-      loop.latest = answer;
-      if (isNews) for (const listener of loop.listeners) listener();
-      const intervalMs = Math.max(
-        INTERVAL_MS,
-        answer.is === "answered" ? answer.nodes.length * INTERVAL_PER_NODE_MS : 0,
-      );
-      // A new leader starts them all at once.
-      await pause(intervalMs * (1 - Math.random() / 4));
-    }
+      yield answer;
+    } while (await pause(intervalAfter(answer), signal));
     client?.close();
-  }
+  });
 }

@@ -82,7 +82,9 @@ describe.concurrent("the health of a cluster", () => {
     });
     expect((await kube.pratique(["status", "-n", ns])).stdout).toMatch(/node\/control-2 +not ready/);
 
-    await kube.merge(cluster, { spec: specWith({}, "v1.35.0") });
+    await kube.merge(cluster, { spec: { ...specWith({}, "v1.35.0"), paused: true } });
+    await until(kube, cluster, { state: "paused", message: saying("control-2 is not ready") });
+    await kube.merge(cluster, { spec: { paused: null } });
     const held = await until(kube, cluster, { stage: "kubernetes", state: "error" });
     expect([held.job, held.message]).toEqual([undefined, saying("could cost etcd its quorum while control-2 is down")]);
 
@@ -94,6 +96,7 @@ describe.concurrent("the health of a cluster", () => {
     const joining = await nextRun(kube, cluster);
     await showNode("control-4", "True");
     await joining.end(SUCCESS);
+    await pass(kube, cluster, ["kubernetes"]);
     await ok(kube.kubectl(["wait", "--for=condition=Ready", "--timeout=45s", "-n", ns, "kubecluster/edge"]));
 
     await site.plane.stop();

@@ -31,6 +31,7 @@ interface Standing {
   status: ClusterStatus;
 }
 
+const WAITING = ["AwaitingApproval", "Paused", "Failed"];
 const PHASES = { build: "Building", change: "Changing", destroy: "Destroying" };
 
 /** The phase, and what there is to say besides what the step does. */
@@ -120,6 +121,10 @@ export function standingOf(owner: Ref, record: ClusterRecord, present: Present):
     lastSnapshotAt: timeIn(record.lastSnapshotAt),
     kubeconfigSecret: publishedKubeconfig(record) === undefined ? undefined : kubeconfigRef(owner).name,
   };
+  // A plan can wait for weeks. Its own state stands, and the message has the cluster's too.
+  if (workflow && isBuilt(current) && WAITING.includes(status.phase ?? ""))
+    for (const { state, message } of healthOf(current, probe))
+      if (state !== "ready") conditions.push({ state: "ready", message });
   const message = expiryWarning(record, present);
   if (message) conditions.push({ state: "ready", message });
   return { conditions, status: { ...status, ...inventory } };
