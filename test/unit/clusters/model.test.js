@@ -176,11 +176,22 @@ const anyEvent = fc.record({
   stages: fc.nat(12),
   failure: anyFailure,
 });
-const anyLife = fc.record({
+const sizeOf = ({ role, count, hosts }) => (role === "control" ? (hosts?.length ?? count) : 0);
+const anyWithThree = anySpec.filter(({ pools }) => pools.reduce((sum, pool) => sum + sizeOf(pool), 0) >= 3);
+const anyHistory = fc.record({
   spec: anySpec,
   first: fc.oneof({ weight: 4, arbitrary: fc.constant({ stages: 4 }) }, { weight: 1, arbitrary: anyEvent }),
   events: fc.array(anyEvent, { minLength: 1, maxLength: 7 }),
 });
+/** Those seldom have a dead control node and a quorum too, so these begin with both. */
+const anyWithOneDead = fc
+  .tuple(anyWithThree, fc.nat(9), fc.array(anyEvent, { minLength: 1, maxLength: 3 }))
+  .map(([spec, n, events]) => ({
+    spec,
+    first: { stages: 4 },
+    events: [{ name: "a control node dies", n, stages: 0 }, ...events],
+  }));
+const anyLife = fc.oneof(anyHistory, anyWithOneDead);
 
 async function lived({ spec, first, events }) {
   const life = new Life(spec);
@@ -216,8 +227,6 @@ test("from any such state, the cluster can be destroyed or kept", async () => {
 });
 
 test("with no health check, a dead control node of three or more is replaced in one edit all the same", async () => {
-  const sizeOf = ({ role, count, hosts }) => (role === "control" ? (hosts?.length ?? count) : 0);
-  const anyWithThree = anySpec.filter(({ pools }) => pools.reduce((sum, pool) => sum + sizeOf(pool), 0) >= 3);
   const property = fc.asyncProperty(anyWithThree, fc.nat(9), async (spec, n) => {
     const life = new Life(spec, false);
     await life.run();
