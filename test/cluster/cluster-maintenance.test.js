@@ -186,7 +186,7 @@ describe.concurrent("a cluster after the first day", () => {
     await until(kube, early, { phase: "Ready" });
   });
 
-  test("a remove that names no node is refused, and the right name may stay in the spec", async ({
+  test("a remove that names no node is refused, and the right name may stay in the spec or come back", async ({
     kube,
     ns,
     expect,
@@ -201,6 +201,9 @@ describe.concurrent("a cluster after the first day", () => {
     await until(kube, cluster, names("work-1", "work-3"));
     await kube.apply(withWorkers(1, "work-2"));
     await until(kube, cluster, names("work-1"));
+    await kube.apply(withWorkers(1));
+    await until(kube, cluster, { observedGeneration: (await kube.get(cluster)).metadata.generation });
+    await kube.apply(withWorkers(1, "work-2"));
   });
 
   test.for([

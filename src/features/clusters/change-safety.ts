@@ -7,11 +7,11 @@ import {
   API,
   desiredOf,
   isBuilt,
+  isJoined,
   listedIn,
   named,
   nameOfHost,
   namesOf,
-  numberOf,
   without,
   type Current,
   type KnownNode,
@@ -31,8 +31,8 @@ function* versionProblems({ version: from, upgrade }: Current, to: string): Gene
 }
 
 /**
- * A new entry of `remove` must name a node, or a smaller pool would lose another in its place. One that may have been a
- * node, as in a manifest that is put back, passes where the pool loses no node that is not named.
+ * A new entry of `remove` must name a node, or a smaller pool would lose another in its place. One that was there before,
+ * as in a manifest that is put back, passes unless the pool loses a joined node that is not named.
  */
 function* removalProblems(spec: Spec, current: Current, before: Spec): Generator<Finding> {
   for (const [i, { name: pool, remove = [], hosts }] of spec.pools.entries()) {
@@ -40,13 +40,11 @@ function* removalProblems(spec: Spec, current: Current, before: Spec): Generator
     const isStray = (name: string): boolean => !accepted.has(name) && !named(current.nodes, name);
     if (hosts || !remove.some(isStray)) continue;
     const own = current.nodes.filter((node) => node.pool === pool);
-    const losesOthers = without(own, desiredOf(spec, current).nodes).some(({ name }) => !remove.includes(name));
-    const highest = Math.max(0, ...namesOf(own).map(numberOf).filter(Boolean));
-    const mayHaveGone = (name: string): boolean =>
-      name === `${pool}-${numberOf(name)}` && numberOf(name) > 0 && numberOf(name) < highest;
+    const going = without(own.filter(isJoined), desiredOf(spec, current).nodes);
+    const losesOthers = going.some(({ name }) => !remove.includes(name));
     const advice = own.length > 0 ? `the pool has ${firstFew(namesOf(own), 10)}` : "take it out";
     for (const [j, name] of remove.entries()) {
-      if (isStray(name) && (losesOthers || !mayHaveGone(name)))
+      if (isStray(name) && (losesOthers || !current.onceRemoved?.includes(name)))
         yield error("bad-reference", ["spec", "pools", i, "remove", j], `${quote(name)} is not a node; ${advice}`);
     }
   }

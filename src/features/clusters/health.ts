@@ -42,7 +42,10 @@ export function livenessOf(
   if (!current || !probe || probe.is === "unusable") return {};
   const controls = namesOf(current.nodes.filter((node) => isControl(node) && isMember(node)));
   if (probe.is === "failed")
-    return { down: controls.filter((name) => facts?.down?.includes(name)), unreachable: current.endpoint.node };
+    return {
+      down: controls.filter((name) => facts?.down?.includes(name)),
+      unreachable: current.moving ? undefined : current.endpoint.node,
+    };
   return {
     up: controls.filter((name) => named(probe.nodes, name)?.ready === "True"),
     down: downIn(current, probe.nodes),

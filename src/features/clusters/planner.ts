@@ -16,6 +16,7 @@ import {
   isMember,
   named,
   newestVersionOf,
+  removedIn,
   topologyOf,
   without,
   type Current,
@@ -184,10 +185,10 @@ export function stepsTo(desired: Topology, current: Current | undefined, facts: 
 }
 
 /** What a spec and the facts say of the control nodes and the stages. */
-export const suspectsOf = ({ pools, maintenance }: Spec, facts: Facts = {}): Suspects => ({
+export const suspectsOf = (spec: Spec, facts: Facts = {}): Suspects => ({
   ...facts,
-  stages: facts.stages?.filter((stage) => stage !== "snapshot" || !maintenance?.skipSnapshot),
-  removed: pools.flatMap(({ remove = [] }) => remove),
+  stages: facts.stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
+  removed: removedIn(spec),
 });
 
 /** The steps that a spec calls for. */

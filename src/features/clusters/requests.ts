@@ -9,7 +9,7 @@ import { ABANDON_UPGRADE, RECONCILE, RETRY } from "./names.ts";
 import { optionalStagesOf, type Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Spec } from "./schema.ts";
-import { isBuilt, isControl, isJoined, namesOf, type Current } from "./topology.ts";
+import { isBuilt, isControl, isJoined, namesOf, removedIn, type Current } from "./topology.ts";
 import { hasStopped, planned, withoutSetback } from "./workflow.ts";
 
 /** The annotations that act once for each new value. */
@@ -64,15 +64,25 @@ export function abandoning(record: ClusterRecord, { abandonUpgrade }: Requests):
   };
 }
 
+const MAX_ONCE_REMOVED = 100;
+
+function withOnceRemoved(current: Current, before: Spec, spec: Spec): Current {
+  const kept = new Set(removedIn(spec));
+  const names = [...new Set([...(current.onceRemoved ?? []), ...removedIn(before)])].filter((name) => !kept.has(name));
+  return { ...current, onceRemoved: names.length > 0 ? names.slice(-MAX_ONCE_REMOVED) : undefined };
+}
+
 /** An edit gives a failed step its attempts back, and with another `renewBefore`, whether renewal is due is judged anew. */
 function editing(record: ClusterRecord, spec: Spec): ClusterRecord {
   if (sameJson(record.spec, spec)) return record;
-  const next = withoutSetback({ ...record, spec });
+  const next = withoutSetback({
+    ...record,
+    spec,
+    current: record.current && withOnceRemoved(record.current, record.spec, spec),
+  });
   if (renewBeforeOf(next) === renewBeforeOf(record)) return next;
   const anew = { ...next, renewalBegan: undefined };
-  return record.current?.renewing
-    ? replanning(anew, { ...record.current, renewing: undefined, expired: undefined })
-    : anew;
+  return next.current?.renewing ? replanning(anew, { ...next.current, renewing: undefined, expired: undefined }) : anew;
 }
 
 function informed(record: ClusterRecord, { recipe, liveness }: Circumstances): ClusterRecord {

@@ -23,6 +23,8 @@ export const currentSchema = inventory.extend({
   expired: z.boolean().optional(),
   /** The version of an upgrade that its writer has abandoned, until `kubernetes` has succeeded. */
   abandoned: z.string().optional(),
+  /** The latest entries to have been taken out of a pool's `remove`, so that the manifest which had them can be put back. */
+  onceRemoved: z.array(z.string()).optional(),
 });
 
 export type Current = z.infer<typeof currentSchema>;
@@ -87,6 +89,8 @@ export function canonicalHost(host: string): string {
 
 export const hostsOf = ({ pools }: Spec): string[] => pools.flatMap(({ hosts = [] }) => hosts.map(canonicalHost));
 
+export const removedIn = ({ pools }: Spec): string[] => pools.flatMap(({ remove = [] }) => remove);
+
 export const hostsIn = (nodes: { host?: string }[] = []): string[] => nodes.flatMap(({ host }) => host ?? []);
 
 /** A pool's hosts, each as it is written, in its one spelling, and with its place in the KubeCluster. */
@@ -96,8 +100,7 @@ export const listedIn = ({ hosts = [] }: Pool, index: number): { text: string; h
 /** A node's name cannot have a colon. */
 export const nameOfHost = (host: string): string => (host.includes(":") ? `ip-${host.replaceAll(":", "-")}-6` : host);
 
-export const numberOf = (name: string): number => Number(name.slice(name.lastIndexOf("-") + 1));
-const indexOf = ({ name }: Node): number => numberOf(name);
+const indexOf = ({ name }: Node): number => Number(name.slice(name.lastIndexOf("-") + 1));
 
 const doubtOf = (node: KnownNode): number => (node.state === "joined" ? 0 : isMember(node) ? 1 : 2);
 

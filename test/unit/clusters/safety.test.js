@@ -120,7 +120,7 @@ test.each([
     const [spec, before] = [workers(count, { remove }), workers(3, { remove: earlier })].map((pool) =>
       specOf(withPools(pool)),
     );
-    const codes = [...problemsOfChange(spec, GAP, before)].map(({ code }) => code);
+    const codes = [...problemsOfChange(spec, { ...GAP, onceRemoved: ["work-2"] }, before)].map(({ code }) => code);
     expect(codes).toEqual(isAllowed ? [] : ["bad-reference"]);
   },
 );
