@@ -6,9 +6,10 @@ import { duration } from "../../api/values.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import { OPTIONAL_STAGES, REQUIRED_STAGES, STAGES, type OptionalStage, type Stage } from "./contract.ts";
 import { isCidr } from "./network.ts";
-import { objectName, parseSpec, span, type Checked } from "./schema.ts";
+import { objectName, parseSpec, type Checked } from "./schema.ts";
 import { compareVersions } from "./version.ts";
 
+const span = z.string().refine((text) => Boolean(duration(text).value), 'write a duration such as "10m"');
 const asInPod = (what: string): string => `${what}, as in a pod.`;
 const namedItems = z.array(z.looseObject({ name: z.string() }));
 

@@ -21,7 +21,6 @@ const matching = (pattern: RegExp, example: string): z.ZodString => z.string().r
 
 const name = matching(/^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$/, 'up to 40 small letters, digits and "-", from a letter');
 export const objectName = matching(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "the name of a Kubernetes object");
-export const span = z.string().refine((text) => Boolean(duration(text).value), 'write a duration such as "10m"');
 const port = z.int().min(1).max(65535);
 const params = z.record(z.string(), z.unknown()).optional();
 
@@ -59,7 +58,11 @@ const loadBalancer = z.strictObject({
 // No field has a default, which would be an edit of every stored spec, and so would try failed steps again.
 const maintenance = z
   .strictObject({
-    renewBefore: span.describe("How long before they expire the certificates are renewed. 30d by default."),
+    // A month written as "1m" would leave a minute.
+    renewBefore: z
+      .string()
+      .refine((text) => (duration(text).value ?? 0) >= 3_600_000, 'write an hour or more, such as "30d"')
+      .describe("How long before they expire the certificates are renewed. 30d by default."),
     skipSnapshot: z.boolean().describe("Removes and upgrades control nodes without saving etcd first."),
     skipHealthCheck: z.boolean().describe("Pratique does not connect to the cluster to see how it is doing."),
   })
