@@ -4,12 +4,22 @@ kind: ClusterRecipe
 metadata:
   name: kubeadm
 spec:
+  optionalStages: [snapshot, renew, label-nodes]
+  supports:
+    minVersion: v1.31
+    # The newest that this recipe has been run with.
+    maxVersion: v1.34
+    # kubeadm's defaults. Change these if the site's kubeadm.yaml does.
+    serviceNetwork: 10.96.0.0/12
+    nodeCIDRMaskSize: 24
   defaults:
     image: registry.example/pratique-kubeadm:0.1.0
     env:
       - { name: STATE_NAMESPACE, value: pratique-kubeadm-state }
       # Empty for kubeadm's own.
       - { name: IMAGE_REPOSITORY, value: "" }
+      # "mirror" if it has CoreDNS as coredns/coredns, as kubeadm's own does, and "flat" if as coredns.
+      - { name: IMAGE_LAYOUT, value: mirror }
       # Empty if the machines have their programs already.
       - { name: PACKAGE_REPOSITORY, value: "" }
     resources:

@@ -1,5 +1,3 @@
-- ansible.builtin.import_playbook: find-primary.yml
-
 - name: Read the nodes' ranges
   hosts: primary_node
   any_errors_fatal: true
@@ -20,7 +18,7 @@
 
 # Their pods run until the drain, and should reach those on the new nodes.
 - name: Tell the leaving nodes of the new ones
-  hosts: leaving
+  hosts: leaving:!silent
   ignore_unreachable: true
   ignore_errors: true
   tasks:

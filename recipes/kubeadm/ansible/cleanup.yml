@@ -1,5 +1,5 @@
 - name: Clean the hosts up
-  hosts: chosen
+  hosts: chosen:!silent
   tasks:
     - ansible.builtin.import_tasks: tasks/leave-if-foreign.yml
 
@@ -12,6 +12,6 @@
         removes: "{{ apt_files.source }}"
       environment: { DEBIAN_FRONTEND: noninteractive }
 
-    - name: Remove the settings, and last the claim
+    - name: Remove the settings and the snapshots, and last the claim
       ansible.builtin.command:
-        argv: "{{ ['rm', '-rf'] + kernel_files | list + apt_files.values() | list + [folder] }}"
+        argv: "{{ ['rm', '-rf'] + kernel_files | list + apt_files.values() | list + [networkd_file, '/var/lib/pratique', folder] }}"

@@ -1,5 +1,3 @@
-- ansible.builtin.import_playbook: find-primary.yml
-
 - name: Publish the endpoint
   hosts: primary_node
   tasks:

@@ -28,8 +28,11 @@
           ansible.builtin.command: kubeadm version -o short
           register: installed
 
-        - ansible.builtin.import_tasks: tasks/check-version.yml
-          vars: { kubeadm_version: "{{ installed.stdout }}" }
+        - name: Check kubeadm's version
+          ansible.builtin.assert:
+            that: installed.stdout == version
+            fail_msg: it has kubeadm {{ installed.stdout }}, and the cluster needs {{ version }}; install that, or correct spec.version
+            quiet: true
 
     - name: Write the settings
       ansible.builtin.copy: { dest: "{{ item.key }}", content: "{{ item.value }}", mode: "0644" }
@@ -44,6 +47,23 @@
         sysctl --load /etc/sysctl.d/90-pratique.conf
         systemctl enable --now containerd
         systemctl enable kubelet
+
+    # It removes routes that it did not make whenever it starts, and reads this file only then.
+    - name: Have systemd-networkd leave the pod network's routes alone
+      ansible.builtin.command:
+        argv:
+          - sh
+          - -ec
+          - |
+            mkdir -p "${1%/*}"
+            printf '[Network]\nManageForeignRoutes=no\n' >"$1"
+            chmod a+rX "${1%/*}" "$1"
+            ! systemctl is-active --quiet systemd-networkd || systemctl restart systemd-networkd
+          - sh
+          - "{{ networkd_file }}"
+        creates: "{{ networkd_file }}"
+        expand_argument_vars: false
+      when: site_network == ''
 
     - name: Write the site's patches
       ansible.builtin.copy:

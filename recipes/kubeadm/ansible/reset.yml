@@ -1,5 +1,5 @@
 - name: Reset the hosts
-  hosts: chosen
+  hosts: chosen:!silent
   tasks:
     - ansible.builtin.import_tasks: tasks/leave-if-foreign.yml
     - ansible.builtin.import_tasks: tasks/reset.yml

@@ -25,3 +25,8 @@ export function failedOutput(error: unknown): StageOutput {
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const field = (value: unknown, key: string): unknown => (isRecord(value) ? value[key] : undefined);
+
+export const named = <T extends { name: string }>(items: T[] | undefined, name: string | undefined): T | undefined =>
+  items?.find((item) => item.name === name);

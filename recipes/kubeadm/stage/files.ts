@@ -1,4 +1,4 @@
-// What the pod has mounted: the KubeCluster's credentials, and the administrator's module and site files.
+// What the pod has mounted: the KubeCluster's credentials, and the administrator's module, site files and volume for snapshots.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { refusal } from "./contract.ts";
@@ -6,6 +6,7 @@ import { run } from "./programs.ts";
 
 export const CREDENTIALS = "/pratique/credentials";
 export const MODULE = "/module";
+export const SNAPSHOTS = "/snapshots";
 const SITE = "/site";
 
 /** A folder's entries, without those that the kubelet keeps in a volume for itself. */
@@ -24,7 +25,19 @@ export const siteFiles = (prefix: string): { name: string; text: string }[] =>
     .sort()
     .map((name) => ({ name: name.slice(prefix.length), text: siteFile(name) ?? "" }));
 
-interface Login {
+// Node reads no YAML, and Ansible has brought a Python that does.
+const TO_JSON = "import json, sys, yaml; print(json.dumps(list(yaml.safe_load_all(sys.stdin)), default=str))";
+
+/** Those of the site's kubeadm.yaml. */
+export async function siteDocuments(): Promise<unknown[]> {
+  const stdin = siteFile("kubeadm.yaml");
+  if (stdin === undefined) return [];
+  const { ok, stdout } = await run("/usr/bin/python3", ["-c", TO_JSON], { stdin, quiet: true });
+  if (!ok) throw refusal("the recipe's site file kubeadm.yaml is not valid YAML");
+  return JSON.parse(stdout) as unknown[];
+}
+
+export interface Login {
   user: string;
   keyFile: string;
   publicKey: string;

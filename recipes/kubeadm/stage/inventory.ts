@@ -1,9 +1,10 @@
 // From a stage's input to Ansible's inventory. Every decision that needs no look at a machine is made here.
 import { isIPv4 } from "node:net";
-import { isRecord, refusal, type Node, type StageInput } from "./contract.ts";
+import { named, type Node, type StageInput } from "./contract.ts";
 import { machinesOf } from "./machines.ts";
+import { registrationOf } from "./node-marks.ts";
 
-const API_PORT = 6443;
+export const API_PORT = 6443;
 
 type Hosts = Record<string, object>;
 type Topology = StageInput["target"];
@@ -11,8 +12,15 @@ type Topology = StageInput["target"];
 /** The IPv4 address of each DNS name that has one. */
 export type Resolved = Record<string, string | undefined>;
 
-const named = <T extends { name: string }>(items: T[] | undefined, name: string | undefined): T | undefined =>
-  items?.find((item) => item.name === name);
+/** A node whose machine has an address. */
+export interface Located extends Node {
+  address: string;
+  ip?: string;
+  /** Before this stage. */
+  state?: string;
+  /** It is in `target`. */
+  isWanted: boolean;
+}
 
 /** Marks every string, so that Ansible never takes one for a template. */
 export const asData = (value: unknown): string =>
@@ -37,30 +45,47 @@ function endpointOf(input: StageInput, topology: Topology | undefined): { host: 
   return host === undefined ? undefined : { host, port: named(balancer?.roles, "api")?.port ?? API_PORT };
 }
 
-function stringsIn({ pool, params }: Node, param: string): object {
-  const given = params?.[param] ?? {};
-  if (isRecord(given) && Object.values(given).every((value) => typeof value === "string")) return given;
-  throw refusal(`params.${param} of pool ${pool} must be a map of strings`);
+export function apiEndpoint(input: StageInput): string {
+  const endpoint = endpointOf(input, input.target);
+  return endpoint ? `${endpoint.host}:${endpoint.port}` : "";
 }
 
-/** What the nodes should carry, for a server-side apply. It is text, since a map's keys cannot be marked as data. */
-function nodeManifests(nodes: Node[]): string {
-  const items = nodes.map((node) => {
-    const [labels, annotations] = ["labels", "annotations"].map((param) => stringsIn(node, param));
-    return { apiVersion: "v1", kind: "Node", metadata: { name: node.name, labels, annotations } };
+export const movesEndpoint = ({ current, target }: StageInput): boolean =>
+  current !== undefined &&
+  (current.endpoint.node !== target.endpoint.node || current.endpoint.loadBalancer !== target.endpoint.loadBalancer);
+
+export const wasBuilt = ({ current }: StageInput): boolean =>
+  current?.nodes.some(({ role, state }) => role === "control" && state === "joined") ?? false;
+
+export const locatedNodes = (input: StageInput, resolved: Resolved): Located[] =>
+  allNodes(input).flatMap((node) => {
+    const address = addressOf(input, node);
+    if (address === undefined) return [];
+    const state = named(input.current?.nodes, node.name)?.state;
+    const isWanted = input.target.nodes.includes(node);
+    return { ...node, address, ip: isIPv4(address) ? address : resolved[address], state, isWanted };
   });
-  return JSON.stringify({ apiVersion: "v1", kind: "List", items });
+
+const isRelease = ({ stage }: StageInput): boolean => stage === "reset" || stage === "cleanup";
+
+/** Of the machines that this stage may find dead, and must then do without. */
+export function leavingAddresses(input: StageInput): string[] {
+  const { stage, target, nodes } = input;
+  if (stage === "configure") {
+    const balancers = target.loadBalancers.filter(({ leaving }) => leaving);
+    const machines = balancers.flatMap(({ name }) => machinesOf(input).load_balancers[name]?.machines ?? []);
+    return machines.map(({ address }) => address);
+  }
+  const isLeaving = ({ name, leaving }: Located): boolean =>
+    isRelease(input) ? nodes.includes(name) : leaving === true;
+  return locatedNodes(input, {}).flatMap((node) => (isLeaving(node) ? node.address : []));
 }
 
-/** Refuses what this recipe cannot build, before anything is made. */
-export function checkSupported({ target }: StageInput): void {
-  if (target.network.includes(":")) throw refusal(`the network ${target.network} is IPv6; this recipe needs IPv4`);
-  const ipv6 = target.nodes.find(({ host, leaving }) => !leaving && host?.includes(":"));
-  if (ipv6) throw refusal(`the host ${ipv6.host ?? ""} is IPv6; this recipe needs IPv4`);
-  const api = target.loadBalancers.map(({ roles }) => named(roles, "api")).find(Boolean);
-  if (api && api.targetPort !== API_PORT)
-    throw refusal(`the role api has the targetPort ${api.targetPort}; set it to ${API_PORT}`);
-  nodeManifests(target.nodes);
+/** The load balancer that the nodes are about to depend on, if any. */
+export function newEndpointBalancer(input: StageInput): { name: string; ip?: string }[] {
+  const name = input.target.endpoint.loadBalancer;
+  if (name === undefined || (wasBuilt(input) && !movesEndpoint(input))) return [];
+  return [{ name: `load balancer ${name}`, ip: machinesOf(input).load_balancers[name]?.address }];
 }
 
 /** The module's host keys, and those that the credentials give. */
@@ -70,69 +95,67 @@ export function knownHosts(input: StageInput, given: string): string {
   return [...machines.map(({ address, host_key }) => `${address} ${host_key}`), given].join("\n");
 }
 
-export function inventoryOf(input: StageInput, resolved: Resolved, settings: object): object {
+/** The stages that work on every node that stays. */
+const ON_ALL_NODES = ["configure", "kubernetes", "addons", "move-endpoint"];
+
+export function inventoryOf(
+  input: StageInput,
+  resolved: Resolved,
+  settings: object,
+  { groups = {}, silent = [] }: { groups?: Record<string, Located[]>; silent?: string[] } = {},
+): object {
   const { target, current, cluster, stage } = input;
-  const ipOf = (node: Node | undefined): string | undefined => {
-    const address = node && addressOf(input, node);
-    return address === undefined || isIPv4(address) ? address : resolved[address];
-  };
-  const stateOf = ({ name }: Node): string | undefined => named(current?.nodes, name)?.state;
+  const nodes = locatedNodes(input, resolved);
+  const ipOf = (name: string): string | undefined => named(nodes, name)?.ip;
   // The prefix keeps a node called "localhost" or "all" from meaning something to Ansible.
-  const group = (nodes: Node[]): { hosts: Hosts } => ({
+  const group = (members: Located[]): { hosts: Hosts } => ({
     hosts: Object.fromEntries(
-      nodes.flatMap((node) => {
-        const address = addressOf(input, node);
-        const variables = { node_name: node.name, node_role: node.role, node_ip: ipOf(node) ?? "" };
-        return address === undefined ? [] : [[`node/${node.name}`, { ansible_host: address, ...variables }]];
+      members.map((node) => {
+        const { name, role, address, ip = "" } = node;
+        const node_registration = isRelease(input) ? {} : registrationOf(node, ip);
+        const variables = { node_name: name, node_role: role, node_ip: ip, node_registration };
+        return [`node/${name}`, { ansible_host: address, ...variables }];
       }),
     ),
   });
 
-  const staying = target.nodes.filter(({ leaving }) => !leaving);
-  const isEnding = stage === "reset" || stage === "cleanup";
-  const unlocated = isEnding ? undefined : staying.find((node) => ipOf(node) === undefined);
-  if (unlocated) throw new Error(`${addressOf(input, unlocated) ?? unlocated.name} has no IPv4 address`);
-  const chosen = allNodes(input).filter(({ name }) => input.nodes.includes(name));
-  const leaving = target.nodes.filter((node) => node.leaving && stateOf(node) !== "drained");
-  // The endpoint is first, since a new cluster starts on the first.
-  const controls = staying
-    .filter(({ role }) => role === "control")
-    .sort((a, b) => Number(b.name === target.endpoint.node) - Number(a.name === target.endpoint.node));
+  const unlocated = target.nodes.find(({ name, leaving }) => !leaving && ipOf(name) === undefined);
+  if (unlocated && ON_ALL_NODES.includes(stage))
+    throw new Error(`${addressOf(input, unlocated) ?? unlocated.name} has no IPv4 address`);
+  const staying = nodes.filter(({ isWanted, leaving }) => isWanted && !leaving);
 
   const balancers = target.loadBalancers.flatMap(({ name, roles }) => {
     const listeners = roles.map(({ targets, ...role }) => ({
       ...role,
-      servers: targets.flatMap((one) => ipOf(named(target.nodes, one)) ?? []),
+      servers: targets.flatMap((one) => ipOf(one) ?? []),
     }));
     const machines = machinesOf(input).load_balancers[name]?.machines ?? [];
-    return machines.map(
-      (machine, i) => [`balancer/${name}/${i + 1}`, { ansible_host: machine.address, listeners }] as const,
+    return machines.flatMap(({ address }, i) =>
+      silent.includes(address) ? [] : [[`balancer/${name}/${i + 1}`, { ansible_host: address, listeners }] as const],
     );
   });
 
-  const endpoint = endpointOf(input, target);
-  const wasBuilt = current?.nodes.some((node) => node.role === "control" && node.state === "joined") ?? false;
   const vars = {
     ...settings,
     cluster_id: cluster.id,
     version: target.version,
     pod_network: target.network,
     api_port: API_PORT,
-    endpoint: endpoint ? `${endpoint.host}:${endpoint.port}` : "",
-    endpoint_host: endpoint?.host ?? "",
+    endpoint: apiEndpoint(input),
+    endpoint_host: endpointOf(input, target)?.host ?? "",
     earlier_endpoint_hosts: [endpointOf(input, current)?.host ?? []].flat(),
     cluster_name: cluster.name,
-    was_built: wasBuilt,
-    is_upgrade: wasBuilt && current?.version !== target.version,
-    chosen_nodes: chosen.map((node) => ({ name: node.name, ip: ipOf(node) ?? "" })),
-    node_manifests: isEnding ? "" : nodeManifests(staying),
+    is_upgrade: wasBuilt(input) && current?.version !== target.version,
+    chosen_nodes: input.nodes.map((name) => ({ name, ip: ipOf(name) ?? "" })),
   };
-  const children = {
-    control: group(controls),
-    worker: group(staying.filter(({ role }) => role === "worker")),
-    leaving: group(leaving),
-    chosen: group(chosen),
-    balancer: { hosts: Object.fromEntries(balancers) },
+  const members = {
+    control: staying.filter(({ role }) => role === "control"),
+    worker: staying.filter(({ role }) => role === "worker"),
+    leaving: nodes.filter(({ leaving, state }) => leaving && state !== "drained"),
+    chosen: nodes.filter(({ name }) => input.nodes.includes(name)),
+    silent: nodes.filter(({ address }) => silent.includes(address)),
+    ...groups,
   };
-  return { all: { vars, children } };
+  const children = Object.fromEntries(Object.entries(members).map(([name, some]) => [name, group(some)]));
+  return { all: { vars, children: { ...children, balancer: { hosts: Object.fromEntries(balancers) } } } };
 }

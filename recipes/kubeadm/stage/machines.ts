@@ -1,6 +1,6 @@
 // The interface of the OpenTofu module: what it is asked for, and what it must give.
 import { isIPv4 } from "node:net";
-import { isRecord, refusal, type Report, type StageInput } from "./contract.ts";
+import { field, refusal, type Report, type StageInput } from "./contract.ts";
 
 interface Machine {
   address: string;
@@ -55,8 +55,6 @@ export function moduleVariables(input: StageInput, credentials: string, publicKe
 
 const DNS_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 const HOST_KEY = /^[a-z][\w@.-]+ [A-Za-z0-9+/]+=*(?=\s|$)/;
-
-const field = (value: unknown, key: string): unknown => (isRecord(value) ? value[key] : undefined);
 
 function addressIn(value: unknown, path: string): string {
   const address = field(value, "address");

@@ -7,6 +7,12 @@ const LONGEST = 280;
 const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 const ending = (text: string): string => (text.length > LONGEST ? `…${text.slice(-LONGEST)}` : text);
 
+export function shortReason(stderr: string): string {
+  // kubeadm follows the checks that failed with general advice.
+  const checks = /\[ERROR .*?(?= \[preflight\] If you know|$)/.exec(oneLine(stderr))?.[0];
+  return checks?.slice(0, LONGEST) ?? ending(oneLine(stderr));
+}
+
 export function tofuMessage(stderr: string): string {
   return oneLine(stderr.slice(Math.max(0, stderr.indexOf("Error: ")))).slice(0, LONGEST);
 }
@@ -28,8 +34,7 @@ export function ansibleMessage(output: string): string {
   for (const [i, line] of lines.entries()) {
     task = /^TASK \[(.*)\]/.exec(line)?.[1] ?? task;
     const [, machine, json] = /^(?:fatal|failed): \[([^\] ]+).*? => (\{".*)$/.exec(line) ?? [];
-    if (machine && json && lines[i + 1] !== "...ignoring")
-      return `${machine}: ${task}: ${ending(oneLine(reasonIn(json)))}`;
+    if (machine && json && lines[i + 1] !== "...ignoring") return `${machine}: ${task}: ${shortReason(reasonIn(json))}`;
   }
-  return ending(oneLine(output));
+  return shortReason(output);
 }

@@ -2,11 +2,12 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { failedOutput, Failure, refusal, type Report, type StageInput } from "./contract.ts";
-import { CREDENTIALS, entriesOf, loginIn, MODULE } from "./files.ts";
-import { checkSupported } from "./inventory.ts";
+import { CREDENTIALS, entriesOf, loginIn, MODULE, siteDocuments } from "./files.ts";
 import { machinesIn, mayHaveState, moduleVariables, needsModule, reportOf } from "./machines.ts";
 import { tofuMessage } from "./messages.ts";
 import { run } from "./programs.ts";
+import { rangesOf } from "./site.ts";
+import { checkSupported } from "./supported.ts";
 
 type Tofu = (command: string, ...args: string[]) => Promise<string>;
 
@@ -57,7 +58,7 @@ async function hasEmptyState(tofu: Tofu): Promise<boolean> {
 export async function infrastructure(input: StageInput, work: string): Promise<Report> {
   let tofu: Tofu | undefined;
   try {
-    checkSupported(input);
+    checkSupported(input, rangesOf(await siteDocuments()));
     if (!needsModule(input)) return reportOf(input.target);
     tofu = await initialized(input, work);
     await tofu("apply", ...CHANGING);

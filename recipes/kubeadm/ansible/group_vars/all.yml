@@ -5,7 +5,7 @@ claim_file: "{{ folder }}/cluster"
 joined_file: "{{ folder }}/joined"
 config_file: "{{ folder }}/kubeadm.yaml"
 
-# The control node that commands for the whole cluster run on. tasks/find-primary.yml chooses it.
+# The control node that commands for the whole cluster run on. The stage chooses it.
 primary: "{{ groups.primary_node[0] }}"
 
 # A control node asks its own API server, so that this works whatever has become of the endpoint.
@@ -18,9 +18,6 @@ etcdctl: >-
                 '--cacert=/etc/kubernetes/pki/etcd/ca.crt', '--cert=/etc/kubernetes/pki/etcd/healthcheck-client.crt',
                 '--key=/etc/kubernetes/pki/etcd/healthcheck-client.key', '--endpoints=https://127.0.0.1:2379'] }}
 
-node_registration:
-  name: "{{ node_name }}"
-  kubeletExtraArgs: [{ name: node-ip, value: "{{ node_ip }}" }]
 api_endpoint: { advertiseAddress: "{{ node_ip }}", bindPort: "{{ api_port }}" }
 patches: { directory: "{{ folder }}/patches" }
 
@@ -37,6 +34,7 @@ init_documents:
     kubernetesVersion: "{{ version }}"
     controlPlaneEndpoint: "{{ endpoint }}"
     imageRepository: "{{ image_repository }}"
+    dns: "{{ dns }}"
     networking: { podSubnet: "{{ pod_network }}" }
     # While the endpoint moves, some nodes use the one before.
     apiServer: { certSANs: "{{ earlier_endpoint_hosts }}" }
@@ -50,9 +48,18 @@ kernel_files:
     net.ipv4.ip_forward = 1
     net.bridge.bridge-nf-call-iptables = 1
 
+networkd_file: /etc/systemd/networkd.conf.d/90-pratique.conf
+
 apt_files:
   key: /etc/apt/keyrings/pratique-kubernetes.asc
   source: /etc/apt/sources.list.d/pratique-kubernetes.list
-apt_install: [apt-get, install, --yes, --allow-change-held-packages, --option=DPkg::Lock::Timeout=300]
+apt_install:
+  - apt-get
+  - install
+  - --yes
+  - --allow-change-held-packages
+  - --option=DPkg::Lock::Timeout=300
+  # Or a new containerd would ask about the settings that the recipe has written.
+  - --option=DPkg::Options::=--force-confold
 
 staying_nodes: "{{ (groups.control + groups.worker) | map('extract', hostvars, 'node_name') | map('regex_replace', '^', 'node/') | list }}"

@@ -24,3 +24,11 @@
   until: deletion is succeeded
   retries: 10
   delay: 3
+
+# The garbage collector would, a minute later. Until then no StatefulSet replaces its pod, and kubeadm tries the old etcd.
+- name: Delete their pods
+  ansible.builtin.command:
+    argv: "{{ kubectl + ['delete', 'pods', '--all-namespaces', '--field-selector=spec.nodeName=' ~ item.name, '--force', '--wait=false'] }}"
+  loop: "{{ forgotten }}"
+  when: ('"' ~ item.name ~ '" deleted') in deletion.stdout
+  failed_when: false

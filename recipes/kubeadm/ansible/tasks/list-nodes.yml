@@ -4,7 +4,6 @@
 
 - name: Note the Nodes
   ansible.builtin.set_fact:
-    node_versions: "{{ dict(names | zip(nodes | map(attribute='status.nodeInfo.kubeletVersion'))) }}"
     node_cidrs: "{{ dict(names | zip(nodes | map(attribute='spec.podCIDR', default=''))) }}"
   vars:
     nodes: "{{ (listed.stdout | from_json)['items'] }}"

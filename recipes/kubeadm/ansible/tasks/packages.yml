@@ -3,6 +3,10 @@
     release: "{{ version[1:] }}-*"
   environment: { DEBIAN_FRONTEND: noninteractive }
   block:
+    # Releases before Debian 12 and Ubuntu 22.04 have none.
+    - name: Make the folder for keys
+      ansible.builtin.file: { path: "{{ apt_files.key | dirname }}", state: directory, mode: "0755" }
+
     - name: Fetch the repository's key
       ansible.builtin.get_url:
         { url: "{{ repository }}/Release.key", dest: "{{ apt_files.key }}", mode: "0644", force: true }
@@ -32,36 +36,5 @@
     - name: Hold their versions
       ansible.builtin.command: apt-mark hold kubeadm kubelet kubectl
 
-    - name: Configure containerd
+    - ansible.builtin.import_tasks: containerd.yml
       when: not marker.stat.exists
-      block:
-        - name: Ask kubeadm for its images
-          ansible.builtin.command:
-            argv:
-              [
-                kubeadm,
-                config,
-                images,
-                list,
-                "--kubernetes-version={{ version }}",
-                "--image-repository={{ image_repository }}",
-              ]
-          register: images
-
-        - name: Make containerd's folder
-          ansible.builtin.file: { path: /etc/containerd, state: directory, mode: "0755" }
-
-        - name: Write containerd's settings
-          ansible.builtin.copy:
-            dest: /etc/containerd/config.toml
-            mode: "0644"
-            content: |
-              version = 2
-              [plugins."io.containerd.grpc.v1.cri"]
-              sandbox_image = {{ images.stdout_lines | select('search', '/pause:') | first | to_json }}
-              [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-              runtime_type = "io.containerd.runc.v2"
-              options = { SystemdCgroup = true }
-
-        - name: Restart containerd
-          ansible.builtin.systemd_service: { name: containerd, state: restarted }

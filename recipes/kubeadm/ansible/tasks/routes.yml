@@ -5,17 +5,21 @@
       - sh
       - -ec
       - |
+        systemctl stop pratique-routes 2>/dev/null || true
         echo "$1" >/etc/pratique/routes
         printf '%s\n' "$2" >/etc/pratique/pod-routes
         echo "$3" >/etc/systemd/system/pratique-routes.service
         sh /etc/pratique/pod-routes
-        systemctl enable pratique-routes
+        systemctl enable --now --no-block pratique-routes
+        # A Node that registered anew, as after a restore, can have another range, which the old bridge would refuse.
+        grep -qsF "\"$5\"" /etc/cni/net.d/10-pratique.conflist || [ ! -e /sys/class/net/cni0 ] || ip link delete cni0
         echo "$4" >/etc/cni/net.d/10-pratique.conflist
       - sh
       - "{{ lookup('template', 'routes.j2') | trim }}"
       - "{{ lookup('file', 'pod-routes') }}"
       - "{{ lookup('file', 'pratique-routes.service') }}"
       - "{{ cni | to_json }}"
+      - "{{ cni.plugins[0].ipam.subnet }}"
     expand_argument_vars: false
   vars:
     cni:
