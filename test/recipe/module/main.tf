@@ -15,7 +15,10 @@ resource "terraform_data" "machine" {
 
   provisioner "remote-exec" {
     when = destroy
+    # A cloud deletes a dead machine too.
+    on_failure = continue
     connection {
+      timeout     = "10s"
       host        = self.input.address
       host_key    = self.input.host_key
       user        = file("${self.input.credentials}/user")
@@ -24,9 +27,10 @@ resource "terraform_data" "machine" {
     inline = [
       "set -e",
       "sudo systemctl disable --now haproxy",
+      "sudo systemctl disable --now pratique-routes || true",
       "sudo rm -rf /etc/kubernetes/admin.conf /etc/pratique /etc/cni/net.d/10-pratique.conflist",
-      "sudo kubeadm reset --force --skip-phases=remove-etcd-member",
-      "sudo rm -rf /var/lib/etcd",
+      "[ ! -e /usr/bin/kubeadm ] || sudo kubeadm reset --force --skip-phases=remove-etcd-member",
+      "sudo rm -rf /var/lib/etcd /var/lib/pratique",
     ]
   }
 }

@@ -1,7 +1,3 @@
-# This etcd is older than the paths that kubeadm probes.
-spec:
-  containers:
-    - name: etcd
-      livenessProbe: { httpGet: { path: /metrics } }
-      readinessProbe: { httpGet: { path: /health } }
-      startupProbe: { httpGet: { path: /health } }
+# Shows that the site's patches reach a control node when it joins and when it is upgraded.
+metadata:
+  labels: { example.com/patched: "true" }

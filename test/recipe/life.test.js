@@ -1,14 +1,26 @@
 import { gunzipSync } from "node:zlib";
 import { describe, expect } from "vitest";
-import { BUSYBOX, test as base } from "../e2e/support/fixtures.js";
+import { test as base } from "../e2e/support/fixtures.js";
 import { balancer, control, kubeCluster, metal, saying, workers } from "../support/clusters.js";
 import { grantedNamespace } from "../support/fixtures.js";
 import { ok } from "../support/kube.js";
-import { at, configMap, manifest, secret, service } from "../support/objects.js";
-import { applied, credentials, HOSTS, inside, installRecipe, printed, STATE_NAMESPACE, VERSION } from "./support.js";
+import { at, configMap, manifest, secret } from "../support/objects.js";
+import { etcdMembers, expectReady, expectTraffic } from "./expectations.js";
+import {
+  applied,
+  credentials,
+  deleted,
+  HOSTS,
+  inside,
+  installRecipe,
+  OLD_VERSION,
+  printed,
+  REPOSITORY,
+  STATE_NAMESPACE,
+  VERSION,
+} from "./support.js";
 
 const [first, brought, added, second, proxy] = HOSTS;
-const STOCK = { "control-1": first, "work-1": added, "control-2": second, "control-3": first, api: proxy };
 
 /** Something to Jinja, to a shell and to OpenTofu. */
 const TEXT = "{{ 6*7 }}$(id) ${6*7} '\"\\n";
@@ -18,7 +30,9 @@ const ownHost = { ...metal(brought.address), params };
 const test = base.extend({
   home: [
     async ({ kube }, use) => {
-      await installRecipe(kube, STOCK);
+      await Promise.all([first, brought, added, second, proxy].map((host) => host.kill()));
+      await Promise.all([proxy.start(), ...[first, brought, added, second].map((host) => host.start(VERSION))]);
+      await installRecipe(kube);
       const ns = await grantedNamespace(kube);
       await kube.apply(await credentials(ns, "keys", [brought]));
       await use(ns);
@@ -34,67 +48,9 @@ const sourceOf = (ns, password) =>
   secret(ns, "from-hub", { "replicate-to": ns, "replicate-to-clusters": "edge" }, { password });
 const stored = configMap("default", "stored", {}, { since: "the first control node" });
 
-const deleted = (kube, { metadata: { namespace, name } }) =>
-  ok(kube.kubectl(["delete", "kubecluster", name, "--namespace", namespace, "--timeout=10m"]));
-
-async function expectReady(edge, ...names) {
-  const readiness = async () => {
-    const { items } = JSON.parse(await printed(edge, "get", "nodes", "--output=json"));
-    const isReady = ({ type, status }) => type === "Ready" && status === "True";
-    return Object.fromEntries(items.map(({ metadata, status }) => [metadata.name, status.conditions.some(isReady)]));
-  };
-  await expect.poll(readiness).toEqual(Object.fromEntries(names.map((name) => [name, true])));
-}
-
 async function expectReplicated(kube, edge, source) {
   await kube.apply(source);
   await expect.poll(() => edge.get(at(source, source.metadata.namespace))).toMatchObject({ data: source.data });
-}
-
-async function etcdMembers(edge, node) {
-  const pki = "/etc/kubernetes/pki/etcd";
-  const tls = [`--cacert=${pki}/ca.crt`, `--cert=${pki}/peer.crt`, `--key=${pki}/peer.key`];
-  const list = await printed(
-    edge,
-    "exec",
-    "-n",
-    "kube-system",
-    `etcd-${node}`,
-    "--",
-    "etcdctl",
-    ...tls,
-    "member",
-    "list",
-  );
-  return list.split("\n").map((line) => line.split(", ")[2]);
-}
-
-/** Starts a server on one node, and has a pod on another call it through a new Service. It must see the caller's own address. */
-async function expectTraffic(edge, name, from, to) {
-  const pod = (suffix, nodeName, script) =>
-    manifest(
-      "v1",
-      "Pod",
-      "default",
-      `${name}-${suffix}`,
-      {},
-      {
-        metadata: { labels: { app: `${name}-${suffix}` } },
-        spec: {
-          nodeName,
-          terminationGracePeriodSeconds: 0,
-          containers: [{ name: "app", image: BUSYBOX, command: ["sh", "-c", script] }],
-        },
-      },
-    );
-  const caller = pod("caller", from, "sleep 3600");
-  const front = service("default", name, {}, { selector: { app: `${name}-server` }, ports: [{ port: 8080 }] });
-  await edge.apply([pod("server", to, "echo hello >/tmp/index.html; httpd -f -v -p 8080 -h /tmp"), caller, front]);
-  const url = `http://${(await edge.get(front)).spec.clusterIP}:8080`;
-  const call = () => printed(edge, "exec", `${name}-caller`, "--", "timeout", "5", "wget", "-qO-", url);
-  await expect.poll(call, { interval: 2000 }).toBe("hello");
-  const { podIP } = (await edge.get(caller)).status;
-  await expect.poll(() => printed(edge, "logs", `${name}-server`)).toMatch(new RegExp(`\\b${podIP}\\b`));
 }
 
 /** Every address of the API that the cluster tells its nodes, and that a worker's kubelet has. */
@@ -118,7 +74,7 @@ async function machinesInState(kube, id) {
 const idOf = async (kube, cluster) => (await kube.marks(cluster)).record;
 
 async function expectUnused(host) {
-  const folders = ["/etc/kubernetes", "/etc/pratique", "/etc/cni", "/var/lib/etcd"];
+  const folders = ["/etc/kubernetes", "/etc/pratique", "/etc/cni", "/var/lib/etcd", "/var/lib/pratique"];
   expect((await host.run("find", ...folders, "-type", "f")).stdout).toBe("");
   const running = async () => (await host.run("pgrep", "--list-name", "^(kube|etcd|haproxy|httpd)")).stdout;
   await expect.poll(running).toBe("");
@@ -134,6 +90,13 @@ describe("the life of a cluster", { timeout: 1_500_000 }, () => {
       expect((await edge.get(configMap("kube-public", "greeting"))).data).toEqual({ network: "10.244.0.0/16" });
       await edge.apply(stored);
     });
+  });
+
+  test("CoreDNS keeps its folder in a mirror, and networkd is told to leave routes alone", async ({ kube, home }) => {
+    const { data } = await inside(kube, edgeOf(home), (edge) => edge.get(configMap("kube-system", "kubeadm-config")));
+    expect(data.ClusterConfiguration).toContain(`imageRepository: ${REPOSITORY}/coredns\n`);
+    const { stdout } = await ok(brought.run("systemd-analyze", "cat-config", "systemd/networkd.conf"));
+    expect(stdout).toContain("[Network]\nManageForeignRoutes=no");
   });
 
   test("params stay text in OpenTofu and in Ansible", async ({ kube, home }) => {
@@ -167,6 +130,14 @@ describe("the life of a cluster", { timeout: 1_500_000 }, () => {
       await expectReady(edge, "control-1", brought.address, "work-1");
       await expectTraffic(edge, "added", brought.address, "work-1");
     });
+  });
+
+  test("routes to other nodes' pods come back by themselves", async () => {
+    const routes = async () => (await ok(brought.run("ip", "route", "show", "proto", "211"))).stdout;
+    const before = await routes();
+    expect(before).toContain(added.address);
+    await ok(brought.run("ip", "route", "flush", "proto", "211"));
+    await expect.poll(routes).toBe(before);
   });
 
   test("the control node is replaced, and what was stored is still there", async ({ kube, home }) => {
@@ -215,7 +186,7 @@ describe("the life of a cluster", { timeout: 1_500_000 }, () => {
     expect(Object.keys(await machinesInState(kube, id))).toEqual(["api", "control-2", "control-3"]);
     await deleted(kube, cluster);
     expect(await machinesInState(kube, id)).toEqual({});
-    for (const host of HOSTS) await expectUnused(host);
+    for (const host of [first, brought, added, second, proxy]) await expectUnused(host);
     expect((await ok(brought.run("iptables-save"))).stdout).not.toMatch(/KUBE-|pratique/);
     expect((await ok(brought.run("ip", "route"))).stdout).not.toContain("10.244.");
     expect(await kube.get(secret(home, "edge-kubeconfig"))).toBeUndefined();
@@ -239,5 +210,27 @@ describe("what is refused", () => {
     expect(status).toMatchObject({ stage: "infrastructure", message: saying("Error: Invalid index") });
     expect(status.nodes ?? []).toEqual([]);
     await deleted(kube, cluster);
+  });
+
+  test("a machine of the module whose address is among the pods' is not touched", async ({ kube, home }) => {
+    const cluster = clusterOf(home, "overlapping", { network: "10.200.0.0/16" });
+    const status = await applied(kube, cluster, "Failed");
+    const message = saying(`control-1 has the address ${first.address}, which is in the pods' network`);
+    expect(status).toMatchObject({ stage: "configure", message });
+    await expectUnused(first);
+    await deleted(kube, cluster);
+  });
+
+  test("a node that cannot join is reported so, and the one that did as joined", async ({ kube, home }) => {
+    const cluster = clusterOf(home, "partial", { pools: [control(1), ownHost] });
+    await ok(brought.run("ln", "-sf", `/opt/kubernetes/${OLD_VERSION}/kubeadm`, "/usr/bin/kubeadm"));
+    const status = await applied(kube, cluster, "Failed");
+    expect(status).toMatchObject({ stage: "kubernetes", message: saying(`has kubeadm ${OLD_VERSION}`) });
+    expect(status.nodes).toMatchObject([
+      { name: "control-1", state: "joined" },
+      { name: brought.address, state: "exists" },
+    ]);
+    await deleted(kube, cluster);
+    await brought.kill();
   });
 });
