@@ -11,15 +11,16 @@
         echo "$3" >/etc/systemd/system/pratique-routes.service
         sh /etc/pratique/pod-routes
         systemctl enable --now --no-block pratique-routes
-        # A Node that registered anew, as after a restore, can have another range, which the old bridge would refuse.
-        grep -qsF "\"$5\"" /etc/cni/net.d/10-pratique.conflist || [ ! -e /sys/class/net/cni0 ] || ip link delete cni0
+        before=$(cat /etc/cni/net.d/10-pratique.conflist 2>/dev/null || true)
         echo "$4" >/etc/cni/net.d/10-pratique.conflist
+        case $before in '' | *"\"$5\""*) ;; *) sh -ec "$6" ;; esac
       - sh
       - "{{ lookup('template', 'routes.j2') | trim }}"
       - "{{ lookup('file', 'pod-routes') }}"
       - "{{ lookup('file', 'pratique-routes.service') }}"
       - "{{ cni | to_json }}"
       - "{{ cni.plugins[0].ipam.subnet }}"
+      - "{{ lookup('file', 'readdress-pods') }}"
     expand_argument_vars: false
   vars:
     cni:
