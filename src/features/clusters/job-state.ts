@@ -7,7 +7,7 @@ import { clip, printable, quote, uncoloured } from "../../api/text.ts";
 import type { JobState } from "./machine.ts";
 import { readingOf } from "./output.ts";
 import type { ClusterRecord, Files, Run } from "./record.ts";
-import { paramsIn, redactingAll } from "./redact.ts";
+import { paramsIn, redactingAll, withoutAddresses } from "./redact.ts";
 import type { Result } from "./workflow.ts";
 
 /** What the API server has of one run. The result must have been read last, so that it is no older than the rest. */
@@ -76,8 +76,10 @@ export function* saidIn(record: ClusterRecord, evidence: Evidence, ofRecipe: Fil
   if (texts.join("") === "") return { message: "", log: "" };
   // A stage may echo its params. If only a right guess at a Secret came back hidden, their writer could spell it out.
   const guesses = ofRecipe.length > 0 ? paramsIn(record.spec) : [];
-  const given = [record.credentials, ...ofRecipe];
-  const known = { given, secrets: record.secrets, declared: [...declared, ...guesses] };
+  const { nodes } = record.current ?? {};
+  const given = [withoutAddresses(record.credentials, "known_hosts", nodes), ...ofRecipe];
+  const secrets = withoutAddresses(record.secrets, "kubeconfig", nodes);
+  const known = { given, secrets, declared: [...declared, ...guesses] };
   // Colours could split a secret.
   const [message = "", log = ""] = yield* redactingAll(texts.map(uncoloured), known);
   return { message: clip(message, 400), log: log.trim().split(/\r?\n/).slice(-LOG_LINES).map(printable).join("\n") };

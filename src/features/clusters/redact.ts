@@ -50,6 +50,13 @@ function textsIn(value: unknown): string[] {
 export const paramsIn = ({ params, pools, loadBalancers = [] }: Spec): string[] =>
   textsIn([params, ...[...pools, ...loadBalancers].map((one) => one.params)]);
 
+/** Takes the nodes' addresses out of one file. Status shows them anyway, and a message needs them to say which node failed. */
+export function withoutAddresses(files: Files, name: string, nodes: { host?: string; address?: string }[] = []): Files {
+  const addresses = new Set(nodes.flatMap(({ host, address }) => [host, address]));
+  const [data, blank] = [files[name], (word: string): string => (addresses.has(word) ? "\n" : word)];
+  return data === undefined ? files : { ...files, [name]: encode(decode(data).replace(/[\w.-]+/g, blank)) };
+}
+
 /** What a stage was given, and the secrets that it has just declared. */
 interface Known {
   /** The credentials, and the data of each of the recipe's Secrets. */

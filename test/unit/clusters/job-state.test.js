@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { contractSchemas } from "../../../dist/features/clusters/contract.js";
-import { jobStateOf } from "../../../dist/features/clusters/job-state.js";
+import { jobStateOf, saidIn } from "../../../dist/features/clusters/job-state.js";
 import { redactingAll } from "../../../dist/features/clusters/redact.js";
 import { atOnce } from "../../../dist/api/event-loop.js";
 import { base64 } from "../../support/objects.js";
@@ -160,6 +160,16 @@ test.each([
 ])("with the credentials %j, %j is shown as %j", (files, text, shown) => {
   const credentials = Object.fromEntries(Object.entries(files).map(([key, value]) => [key, base64(value)]));
   expect(atOnce(redactingAll([text], { given: [credentials], secrets: {}, declared: [] }))).toEqual([shown]);
+});
+
+test("a node's address is shown, though known_hosts and the kubeconfig have it, and the rest of them is not", () => {
+  const record = {
+    current: { nodes: [{ host: "192.168.100.11" }, { host: "t" }] },
+    credentials: { known_hosts: base64("192.168.100.11 ssh-ed25519 AAAAthekey\n") },
+    secrets: { kubeconfig: base64("server: https://192.168.100.11:6443\ntoken: not-to-be-told\n") },
+  };
+  const result = carrying({ outcome: "failed", message: "node/192.168.100.11 refused (not-to-be-told)" });
+  expect(atOnce(saidIn(record, { pods: [], result }, [])).message).toBe("node/192.168.100.11 refused ([hidden])");
 });
 
 test("a log that the kubelet has cut loses its first line, which may be the end of a secret", () => {

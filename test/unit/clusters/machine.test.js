@@ -140,7 +140,7 @@ test("a record can be read back with outputs that are nested as deeply as a stag
 });
 
 /** As the first release stored a plan: with no facts. */
-const released = ({ workflow: { facts, ...workflow }, ...record }) => ({ ...record, workflow });
+const released = (record) => ({ ...record, workflow: { ...record.workflow, facts: undefined } });
 
 test("a plan that had stopped starts no stage when its steps change, as with a new release or recipe", async () => {
   const desired = specOf({ pools: [control(3, { remove: ["control-2"] })] });
