@@ -171,7 +171,7 @@ test("no Secret's data and no kubeconfig's shows in anything that Pratique says"
   await look();
   await kube.annotate(cluster, { retry: "1" });
   await pass(kube, cluster, ["kubernetes", "addons"], { kubernetes: { secrets } });
-  await until(kube, cluster, { phase: "Ready", state: "ready" });
+  await until(kube, cluster, { phase: "Ready", state: "not ready", message: saying("HTTP 401") });
   for (const name of ["built", "refused", "two-lines", "bad-key"])
     await expect.poll(() => readFile(controller.logFile, "utf8")).toMatch(new RegExp(`"warn".*"cluster":"${name}"`));
 
