@@ -42,6 +42,8 @@ export const GAUGES_AT_REST = {
   nodes_deleting: 0,
   load_balancers_adding: 0,
   load_balancers_deleting: 0,
+  not_ready: 0,
+  certificates_expiring: 0,
 };
 
 /** Waits until the assertions hold. Unlike `expect.poll`, it works in tests that run side by side. */
