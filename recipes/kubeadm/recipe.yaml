@@ -7,8 +7,6 @@ spec:
   optionalStages: [snapshot, renew, label-nodes]
   supports:
     minVersion: v1.31
-    # The newest that this recipe has been run with.
-    maxVersion: v1.34
     # kubeadm's defaults. Change these if the site's kubeadm.yaml does.
     serviceNetwork: 10.96.0.0/12
     nodeCIDRMaskSize: 24
