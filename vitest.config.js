@@ -8,9 +8,9 @@ process.env.GOGC ??= "400";
 const SHARED = { isolate: false, server: { deps: { external: [/\/dist\//] } } };
 const WITH_MODULE_MOCKS = ["test/unit/kube/credential-plugin.test.js"];
 
-// By name, the slow upgrade tests would come last, and leave the other worker idle. The others here run commands that
+// By name, the slow tests of upgrades and guides would come last, and leave the other worker idle. The others here run commands that
 // list the whole shared cluster, which takes longer the more that other tests have left in it.
-const FIRST = /\/test\/(upgrade\/|cluster\/(plan|preflight-commands))/;
+const FIRST = /\/test\/(upgrade\/|guides\/|cluster\/(plan|preflight-commands))/;
 
 class Sequencer extends BaseSequencer {
   async sort(files) {
@@ -45,6 +45,7 @@ export default defineConfig({
           expect: { poll: { timeout: 45_000, interval: 100 } },
         },
       },
+      { test: { name: "guides", ...SHARED, include: ["test/guides/**/*.test.js"], maxConcurrency: 2 } },
       {
         test: {
           name: "upgrade",

@@ -54,7 +54,7 @@ networkPolicy:
 monitoring: false
 # Labels by which Prometheus and Grafana select those.
 monitoringLabels: {}
-# Where your team reads docs/alerts.md. Each alert links to its section.
+# Where your team reads docs/reference/alerts.md. Each alert links to its section.
 runbookURL: ""
 # Labels for every object but the CRDs, and for the pods.
 commonLabels: {}

@@ -1,4 +1,4 @@
-# Publishes REGISTRY/pratique and oci://REGISTRY/charts/pratique. docs/testing.md says how to choose the registry.
+# Publishes REGISTRY/pratique and oci://REGISTRY/charts/pratique. docs/internals/testing.md says how to choose the registry.
 name: Release
 
 on:
@@ -86,7 +86,7 @@ jobs:
         env:
           DIGEST: ${{ steps.image.outputs.digest }}
         run: |
-          runbook=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/alerts.md
+          runbook=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/reference/alerts.md
           sed -i -e "s|^image:.*|image: $IMAGE|" -e "s|^imageDigest:.*|imageDigest: $DIGEST|" \
             -e "s|^runbookURL:.*|runbookURL: $runbook|" chart/values.yaml
           helm package chart

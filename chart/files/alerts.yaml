@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: No webhook pod is serving, so opted-in writes are refused.
           description: "Run: kubectl -n pratique-system get pods"
-          runbook_url: "docs/alerts.md#pratiquedown"
+          runbook_url: "docs/reference/alerts.md#pratiquedown"
 
       # A port scan fails handshakes too, but then reviews still arrive.
       - alert: PratiqueHandshakesFail
@@ -22,7 +22,7 @@ groups:
         annotations:
           summary: TLS handshakes with the webhook fail and no review arrives, so opted-in writes may be refused.
           description: "Check the caBundle of the webhook configurations, and the API server's client certificate."
-          runbook_url: "docs/alerts.md#pratiquehandshakesfail"
+          runbook_url: "docs/reference/alerts.md#pratiquehandshakesfail"
 
       - alert: PratiqueReviewsFail
         expr: |-
@@ -33,7 +33,7 @@ groups:
         annotations:
           summary: Writes are refused because the webhook fails or is overloaded.
           description: "Run: kubectl -n pratique-system logs -l app.kubernetes.io/component=server --tail=200"
-          runbook_url: "docs/alerts.md#pratiquereviewsfail"
+          runbook_url: "docs/reference/alerts.md#pratiquereviewsfail"
 
       - alert: PratiqueReviewsSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(pratique_admission_duration_seconds_bucket{job="pratique",namespace="pratique-system"}[5m]))) > 2.5
@@ -42,7 +42,7 @@ groups:
         annotations:
           summary: One review in a hundred takes over 2.5 s; the API server gives up at 10 s.
           description: "Check the webhook pods' CPU, and the API server's priority level pratique-webhook."
-          runbook_url: "docs/alerts.md#pratiquereviewsslow"
+          runbook_url: "docs/reference/alerts.md#pratiquereviewsslow"
 
       - alert: PratiqueCertificateExpires
         expr: min(pratique_certificate_expiry_timestamp_seconds{job="pratique",namespace="pratique-system"}) - time() < 7 * 86400
@@ -51,7 +51,7 @@ groups:
         annotations:
           summary: The webhook's certificate has under a week left, and has not been renewed.
           description: "Look for 'cannot check the certificate' in the webhook's log, or at cert-manager."
-          runbook_url: "docs/alerts.md#pratiquecertificateexpires"
+          runbook_url: "docs/reference/alerts.md#pratiquecertificateexpires"
 
       - alert: PratiqueNoLeader
         expr: absent(pratique_controller_leader{job="pratique",namespace="pratique-system"} == 1)
@@ -60,7 +60,7 @@ groups:
         annotations:
           summary: No controller holds the Lease, so nothing is reconciled.
           description: "Run: kubectl -n pratique-system get lease,pods"
-          runbook_url: "docs/alerts.md#pratiquenoleader"
+          runbook_url: "docs/reference/alerts.md#pratiquenoleader"
 
       # A new leader counts from zero, and takes five minutes to pass the threshold again.
       - alert: PratiqueWatchStale
@@ -71,7 +71,7 @@ groups:
         annotations:
           summary: A cluster has not answered a watch for ten minutes.
           description: "What depends on {{ $labels.cluster }} is not reconciled. The controller's log has the error."
-          runbook_url: "docs/alerts.md#pratiquewatchstale"
+          runbook_url: "docs/reference/alerts.md#pratiquewatchstale"
 
       - alert: PratiqueReconcileErrors
         expr: sum by (kind) (rate(pratique_controller_errors_total{job="pratique",namespace="pratique-system"}[15m])) > 0
@@ -80,7 +80,7 @@ groups:
         annotations:
           summary: Some objects keep failing to reconcile.
           description: "They are {{ $labels.kind }}. Run: pratique status -A"
-          runbook_url: "docs/alerts.md#pratiquereconcileerrors"
+          runbook_url: "docs/reference/alerts.md#pratiquereconcileerrors"
 
       # Only the leader exports this gauge and the next two, and a new one must first plan again.
       - alert: PratiqueSourceOutOfSync
@@ -91,7 +91,7 @@ groups:
         annotations:
           summary: A source or a Replication has not been ready for 15 minutes.
           description: "Run: pratique explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.source_namespace }}"
-          runbook_url: "docs/alerts.md#pratiquesourceoutofsync"
+          runbook_url: "docs/reference/alerts.md#pratiquesourceoutofsync"
 
       - alert: PratiqueRolloutHalted
         expr: |-
@@ -104,7 +104,7 @@ groups:
         annotations:
           summary: A change has failed a stage of its rollout, and goes no further.
           description: "Run: pratique status -n {{ $labels.source_namespace }}"
-          runbook_url: "docs/alerts.md#pratiquerollouthalted"
+          runbook_url: "docs/reference/alerts.md#pratiquerollouthalted"
 
       # Replicas are deleted after ten minutes by default, so this cannot wait long.
       - alert: PratiqueLargePendingDeletion
@@ -118,7 +118,7 @@ groups:
         annotations:
           summary: Ten or more replicas are due to be deleted.
           description: "{{ $value }} are due. To see which and when, run: pratique status -A"
-          runbook_url: "docs/alerts.md#pratiquelargependingdeletion"
+          runbook_url: "docs/reference/alerts.md#pratiquelargependingdeletion"
 
       - alert: PratiqueKubeClusterCertificateExpiring
         expr: max(pratique_cluster_certificates_expiring{job="pratique",namespace="pratique-system"}) > 0
@@ -128,4 +128,4 @@ groups:
         annotations:
           summary: A KubeCluster's certificates are near their end, and have not been renewed.
           description: "To see which and why, run: kubectl get kubeclusters -A"
-          runbook_url: "docs/alerts.md#pratiquekubeclustercertificateexpiring"
+          runbook_url: "docs/reference/alerts.md#pratiquekubeclustercertificateexpiring"

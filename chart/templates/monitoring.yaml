@@ -5,9 +5,9 @@
 {{- end }}
 {{- /* The address goes into quoted YAML that Prometheus reads as a template, and each alert adds its own fragment. */}}
 {{- if and .Values.runbookURL (not (regexMatch `^https?://[\w.~:/?@!$&()*+,;=%\[\]-]+$` .Values.runbookURL)) }}
-{{- fail `runbookURL: write the address of docs/alerts.md, with no "#"` }}
+{{- fail `runbookURL: write the address of docs/reference/alerts.md, with no "#"` }}
 {{- end }}
-{{- $runbook := .Values.runbookURL | default "docs/alerts.md" }}
+{{- $runbook := .Values.runbookURL | default "docs/reference/alerts.md" }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -31,7 +31,7 @@ metadata:
   labels:
     {{- toYaml $labels | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "pratique-system" .Release.Namespace | replace "docs/alerts.md" $runbook | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "pratique-system" .Release.Namespace | replace "docs/reference/alerts.md" $runbook | nindent 2 }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,4 +1,4 @@
-# docs/kubeadm.md describes this recipe. Set the image to where you have pushed the one of the Dockerfile beside it.
+# docs/reference/kubeadm.md describes this recipe. Set the image to where you have pushed the one of the Dockerfile beside it.
 apiVersion: pratique.dev/v1alpha1
 kind: ClusterRecipe
 metadata:

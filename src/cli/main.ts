@@ -54,7 +54,7 @@ const imageName: Parser<string> = (value) =>
 const pageAddress: Parser<string> = (value) =>
   /^https?:\/\/[\w.~:/?@!$&()*+,;=%[\]-]+$/.test(value)
     ? { value }
-    : refuse('write the address of docs/alerts.md, with no "#"');
+    : refuse('write the address of docs/reference/alerts.md, with no "#"');
 const files = (): Option[] => [
   new Option("-f, --filename <PATH...>", "files, folders, or - for standard input"),
   new Option("-k, --kustomize <DIR...>", "folders to build with kustomize"),
@@ -106,7 +106,7 @@ command("manifests", "print the installation, for kubectl apply", INSTALLED, [
   new Option("--for-hub", "print only the account that a hub needs in a cluster that it pushes to").conflicts("crds"),
   new Option("--cert-manager", "have cert-manager issue the certificate"),
   new Option("--monitoring", "add a ServiceMonitor, alert rules and a Grafana dashboard"),
-  option("--runbook-url <URL>", "the address of docs/alerts.md, for the alerts' links", pageAddress),
+  option("--runbook-url <URL>", "the address of docs/reference/alerts.md, for the alerts' links", pageAddress),
   new Option("--host-network", "put the webhook on its node's network, for an API server that cannot reach pods"),
   option("--webhook-port <PORT>", "the webhook's HTTPS port", unprivilegedPort).default(WEBHOOK_PORT),
   option("--probe-port <PORT>", "its port for probes and metrics", unprivilegedPort).default(PROBE_PORT),

@@ -15,7 +15,7 @@ export interface Access {
   role?: string;
 }
 
-/** What a finding is about. Programs match on it, so it never changes. docs/findings.md lists them all. */
+/** What a finding is about. Programs match on it, so it never changes. docs/reference/findings.md lists them all. */
 export type Code = Lowercase<string>;
 
 /** A message about one field. It names the value and the way out. */

@@ -5,7 +5,7 @@ import { labelled, NAME } from "./names.ts";
 import { SERVER_LABELS } from "./workload.ts";
 
 /** As the rules' file has them. chart/templates/monitoring.yaml replaces the same two texts. */
-const [NAMESPACE, RUNBOOK] = ["pratique-system", "docs/alerts.md"];
+const [NAMESPACE, RUNBOOK] = ["pratique-system", "docs/reference/alerts.md"];
 
 /** They are kept in the chart, since Helm can read no file outside it. */
 const fileOf = (name: string): string => readFileSync(new URL(`../../chart/files/${name}`, import.meta.url), "utf8");

@@ -9,7 +9,7 @@ import { ok } from "../support/kube.js";
 import { scratchFolder } from "../support/scratch.js";
 
 test("the guide goes from an image to a database and a migration", async ({ kube, ns }) => {
-  const [manifests, sessions] = ["yaml", "console"].map((language) => blocksIn("docs/app-guide.md", language));
+  const [manifests, sessions] = ["yaml", "console"].map((language) => blocksIn("docs/guides/deploy-an-app.md", language));
   const file = join(scratchFolder({}), "shop.yaml");
   for (const [i, session] of sessions.entries()) {
     await writeFile(file, manifests[i]);

@@ -9,7 +9,7 @@ import { listOf, ok } from "../support/kube.js";
 
 import { scratchFolder } from "../support/scratch.js";
 
-const GUIDE = "docs/app-import.md";
+const GUIDE = "docs/guides/import-workloads.md";
 const itemsOf = async (running) => JSON.parse((await ok(running)).stdout).items;
 const at = (object, namespace) => withMetadata(object, { namespace });
 const titleOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;

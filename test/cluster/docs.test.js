@@ -24,11 +24,11 @@ const isKustomization = (shown) => shown.resources !== undefined || shown.compon
 
 /** Their manifests depend on each other, and the tests of the guides apply them for good. */
 const GUIDES = [
-  "docs/app-import.md",
-  "docs/replication-kind.md",
-  "docs/moving-over.md",
-  "docs/restarts.md",
-  "docs/rollouts.md",
+  "docs/guides/import-workloads.md",
+  "docs/reference/replication-kind.md",
+  "docs/guides/migrate-from-reflector.md",
+  "docs/reference/restarts.md",
+  "docs/reference/rollouts.md",
 ];
 
 const SHOWN = PAGES.filter((page) => !GUIDES.includes(page)).flatMap((page) =>
@@ -58,7 +58,7 @@ test.for(readdirSync(join(ROOT, "recipes")).filter((name) => name !== "contract"
 
 test("the steps for an edge's kubeconfig give one that holds the hub's account and no other", async ({ edge, ns }) => {
   // The account's cluster-wide names are those of the sandbox's own, which must stay as it is.
-  const steps = blocksIn("docs/install.md", "sh")
+  const steps = blocksIn("docs/guides/install.md", "sh")
     .filter((block) => block.includes("--context edge-1"))
     .join("")
     .replace("--for-hub", `--for-hub --namespace ${ns}`)
@@ -88,7 +88,7 @@ test.for(["broken-pods", "three-mistakes"])(
   },
 );
 
-const CODES = "docs/preflight-codes.md";
+const CODES = "docs/reference/preflight-codes.md";
 const EXAMPLES = blocksIn(CODES, "console").map((session, i) => [
   /\[(.*?)\]\n$/.exec(session.split(" ").at(-1))[1],
   blocksIn(CODES, "yaml")[i],

@@ -7,7 +7,7 @@ import { at, base64, configMap, manifest, namespace, secret } from "../support/o
 import { holds, KEY_PAIR, replication, says, textsOf, TLS } from "../support/replications.js";
 import { openSandbox } from "../support/sandbox.js";
 
-const [KIND, MOVING] = ["docs/replication-kind.md", "docs/moving-over.md"];
+const [KIND, MOVING] = ["docs/reference/replication-kind.md", "docs/guides/migrate-from-reflector.md"];
 const TENANT = "--as=dana";
 
 let sandbox, kube, edges;

@@ -14,13 +14,13 @@ const apply = (kube, yaml, ...flags) => ok(kube.kubectl(["apply", "-f", "-", ...
 
 describe.concurrent("the guides", () => {
   test("the first example of restarts prints what it shows", async ({ kube, ns }) => {
-    const [yaml, session] = blocksIn("docs/restarts.md", "yaml", "console");
+    const [yaml, session] = blocksIn("docs/reference/restarts.md", "yaml", "console");
     expect((await apply(kube, yaml, "-n", ns)).stderr).toBe("");
     await replayOn(kube, session.replace("kubectl", `kubectl -n ${ns}`));
   });
 
   test("a credential is rotated through dev, staging and prod", async ({ kube }) => {
-    const [setUp, workload, ...steps] = blocksUnder("docs/rollouts.md", "Rotating a credential");
+    const [setUp, workload, ...steps] = blocksUnder("docs/reference/rollouts.md", "Rotating a credential");
     const stages = ["shop-dev", "shop-staging", "shop-prod"];
     const db = secret("platform", "db");
     expect((await apply(kube, setUp.code.replace("wait: 1m", "wait: 0s"))).stderr).toBe("");
@@ -40,7 +40,7 @@ describe.concurrent("the guides", () => {
     await kube.apply([secret(ns, "db"), api]);
     const both = ["annotate", "deployment/api", "-n", ns, "pratique.dev/restart-on-change=true", "--dry-run=server"];
     expect((await kube.kubectl(both)).stderr).toContain("has another controller restart it too");
-    const [listing, swap, check] = blocksUnder("docs/reloader.md", "The steps").map(({ code }) =>
+    const [listing, swap, check] = blocksUnder("docs/guides/migrate-from-reloader.md", "The steps").map(({ code }) =>
       code.replaceAll("shop", ns),
     );
     expect((await ok(shellOn(kube, listing))).stdout).toBe(`Deployment ${ns}/api reloader.stakater.com/auto="true"\n`);

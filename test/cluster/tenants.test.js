@@ -67,7 +67,7 @@ const homeOf = ({ namespace, name, stored }) =>
 
 /**
  * Why Pratique could make this write, or nothing. Each namespace has one tenant, who is the cause of all that follows
- * the set-up. `before` is the object as the administrator's own writes left it. docs/security.md lists these reasons.
+ * the set-up. `before` is the object as the administrator's own writes left it. docs/reference/security.md lists these reasons.
  */
 async function reasonFor(write, before, mayDo) {
   const { verb, kind, namespace, name, stored } = write;

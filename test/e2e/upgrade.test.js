@@ -17,7 +17,7 @@ const { releasedImage, helm3 } = inject("target");
 let released;
 const current = { ...CURRENT, image: IMAGE };
 beforeAll(async () => {
-  if (!releasedImage || !helm3) throw new Error("set E2E_RELEASED_IMAGE and E2E_HELM_3; see docs/testing.md");
+  if (!releasedImage || !helm3) throw new Error("set E2E_RELEASED_IMAGE and E2E_HELM_3; see docs/internals/testing.md");
   released = { ...(await builtRelease()), image: releasedImage };
 });
 
@@ -34,7 +34,7 @@ async function applyCrds(kube, version) {
 const removeController = (kube) =>
   ok(
     kube.kubectl(
-      blocksIn("docs/upgrading.md", "sh")
+      blocksIn("docs/guides/upgrade.md", "sh")
         .join("")
         .match(/^kubectl (.* delete .*=controller)/m)[1]
         .split(" "),

@@ -13,7 +13,7 @@ import { connect, viewOf } from "./support/view.js";
 import { rolledOut } from "./symptoms.js";
 
 const { MISTAKES_KUBECONFIG: kubeconfig, MISTAKES_IMAGE: image } = process.env;
-if (!kubeconfig || !image) throw new Error("run these with `npm run test:mistakes`; see docs/testing.md");
+if (!kubeconfig || !image) throw new Error("run these with `npm run test:mistakes`; see docs/internals/testing.md");
 
 const SERVERS = ["Deployment", "StatefulSet", "DaemonSet"];
 

@@ -1,11 +1,11 @@
-// Runs what docs/kubeadm-runbooks.md prints.
+// Runs what docs/guides/kubeadm-runbooks.md prints.
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ok, run } from "../support/kube.js";
 import { SSH_FLAGS } from "./support.js";
 
-const text = await readFile(join(import.meta.dirname, "../../docs/kubeadm-runbooks.md"), "utf8");
+const text = await readFile(join(import.meta.dirname, "../../docs/guides/kubeadm-runbooks.md"), "utf8");
 
 /** The shell blocks from a heading to the next, without those that only set the reader's own values. */
 export function commandsUnder(heading) {

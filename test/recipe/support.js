@@ -7,7 +7,7 @@ import { connect, ok, run } from "../support/kube.js";
 import { configMap, manifest, secret } from "../support/objects.js";
 
 const { RECIPE_HOSTS, RECIPE_IMAGE, RECIPE_REPOSITORY } = process.env;
-if (!RECIPE_HOSTS) throw new Error("run these tests with test/recipe/hosts; see docs/testing.md");
+if (!RECIPE_HOSTS) throw new Error("run these tests with test/recipe/hosts; see docs/internals/testing.md");
 
 const here = (...path) => join(import.meta.dirname, ...path);
 const knownHosts = await readFile(join(RECIPE_HOSTS, "known_hosts"), "utf8");

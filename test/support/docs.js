@@ -3,7 +3,11 @@ import { join } from "node:path";
 
 export const ROOT = join(import.meta.dirname, "../..");
 
-export const MANUAL = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
+export const MANUAL = readdirSync(join(ROOT, "docs"), { recursive: true })
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`)
+  .sort();
+export const GUIDES = MANUAL.filter((page) => page === "docs/tutorial.md" || page.startsWith("docs/guides/"));
 export const PAGES = ["README.md", "certs/README.md", ...MANUAL];
 
 export const textOf = (page) => readFileSync(join(ROOT, page), "utf8");

@@ -3,7 +3,7 @@ import { parse, stringify } from "yaml";
 import { blocksIn, ROOT } from "./docs.js";
 import { scratchFolder } from "./scratch.js";
 
-const shownWith = (text) => blocksIn("docs/install.md", "yaml").find((block) => block.includes(text));
+const shownWith = (text) => blocksIn("docs/guides/install.md", "yaml").find((block) => block.includes(text));
 
 /** A folder with the manual's kustomization for another namespace, and more fields for it. */
 export function overlayFor(namespace, more = {}) {

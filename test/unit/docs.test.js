@@ -36,14 +36,14 @@ test("the README has at most 150 lines, and leads to every page", () => {
 
 test("every annotation is on the page of annotations", () => {
   const names = [...suiteFor(DEFAULTS).annotations.keys()].map((key) => key.replace("pratique.dev/", ""));
-  expect(names.filter((name) => !textOf("docs/annotations.md").includes(`\`${name}\``))).toEqual([]);
+  expect(names.filter((name) => !textOf("docs/reference/annotations.md").includes(`\`${name}\``))).toEqual([]);
 });
 
 test.for([
-  ["serve", "docs/configuration.md"],
-  ["manifests", "docs/install.md"],
-  ["sandbox", "docs/commands.md"],
-  ["logs", "docs/commands.md"],
+  ["serve", "docs/reference/configuration.md"],
+  ["manifests", "docs/guides/install.md"],
+  ["sandbox", "docs/reference/commands.md"],
+  ["logs", "docs/reference/commands.md"],
 ])("every flag of %s is in %s", async ([command, page]) => {
   const documented = ["--help", ...flagsIn(textOf(page))];
   expect(flagsIn(await helpOf(command)).filter((flag) => !documented.includes(flag))).toEqual([]);

@@ -22,8 +22,8 @@ function codesInSource() {
   return [...codes].sort();
 }
 
-test("docs/findings.md lists every code, in order, and no other", () => {
-  const listed = [...textOf("docs/findings.md").matchAll(/^\| `([^`]+)`/gm)].map(([, code]) => code);
+test("docs/reference/findings.md lists every code, in order, and no other", () => {
+  const listed = [...textOf("docs/reference/findings.md").matchAll(/^\| `([^`]+)`/gm)].map(([, code]) => code);
   expect(listed).toEqual(codesInSource());
 });
 

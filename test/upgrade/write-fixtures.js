@@ -1,4 +1,4 @@
-// Runs the released commit, and writes what it stores and promises to fixtures/. See docs/testing.md.
+// Runs the released commit, and writes what it stores and promises to fixtures/. See docs/internals/testing.md.
 import { writeFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";

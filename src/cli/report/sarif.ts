@@ -35,7 +35,7 @@ function fingerprintsOf(item: Item): object | undefined {
 }
 
 function ruleFor(code: string): object {
-  const help = plainText(`Pratique's docs/findings.md says what "${code}" means.`);
+  const help = plainText(`Pratique's docs/reference/findings.md says what "${code}" means.`);
   return { id: code, shortDescription: plainText(code), fullDescription: help, help };
 }
 

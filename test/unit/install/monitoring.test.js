@@ -66,9 +66,9 @@ describe("alerts", () => {
   });
 
   test("each links to its own section of the runbook, which has no other", () => {
-    const headings = [...proseOf("docs/alerts.md").matchAll(/^## (.*)/gm)].map(([, heading]) => heading);
+    const headings = [...proseOf("docs/reference/alerts.md").matchAll(/^## (.*)/gm)].map(([, heading]) => heading);
     expect(ALERTS.map(({ alert, annotations }) => [alert, annotations.runbook_url])).toEqual(
-      headings.map((heading) => [heading, `docs/alerts.md#${heading.toLowerCase()}`]),
+      headings.map((heading) => [heading, `docs/reference/alerts.md#${heading.toLowerCase()}`]),
     );
   });
 });
@@ -139,7 +139,7 @@ describe("metrics", () => {
 });
 
 describe("installing", () => {
-  const RUNBOOK = "https://git.example/pratique-system/-/blob/main/docs/alerts.md?a=$&b=1";
+  const RUNBOOK = "https://git.example/pratique-system/-/blob/main/docs/reference/alerts.md?a=$&b=1";
   const objectsIn = ({ stdout }) => parseAllDocuments(stdout, { version: "1.1" }).flatMap((one) => one.toJS() ?? []);
   const byKind = (objects) => Object.fromEntries(objects.map((object) => [object.kind, object]));
   const manifests = (...args) => run(process.execPath, [PRATIQUE, "manifests", "--monitoring", ...args], { env: {} });
@@ -187,7 +187,7 @@ describe("installing", () => {
         manifests("--runbook-url", runbookURL),
         template("x", { monitoring: true, runbookURL }),
       ]);
-      for (const { stderr } of results) expect(stderr).toContain("write the address of docs/alerts.md");
+      for (const { stderr } of results) expect(stderr).toContain("write the address of docs/reference/alerts.md");
     },
   );
 

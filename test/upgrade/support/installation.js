@@ -11,7 +11,7 @@ import { startProcess, waitUntil } from "./control-planes.js";
 
 export const SYSTEM = "pratique-system";
 
-/** What docs/install.md has an administrator print. */
+/** What docs/guides/install.md has an administrator print. */
 export async function manifestsOf(version) {
   const [crds, hub, edge] = await Promise.all(
     [["--crds"], [], ["--for-hub"]].map((flags) => version.manifests(...flags)),
