@@ -5,7 +5,7 @@ import { parseAllDocuments } from "yaml";
 import { CLASSES } from "../../dist/features/preflight/codes.js";
 import { findPrograms } from "../../dist/sandbox/programs.js";
 import { app } from "../support/apps.js";
-import { blocksIn, PAGES, ROOT } from "../support/docs.js";
+import { blocksIn, GUIDES, PAGES, ROOT } from "../support/docs.js";
 import { test } from "../support/fixtures.js";
 import { ok, PRATIQUE, run } from "../support/kube.js";
 import { workload } from "../support/objects.js";
@@ -21,15 +21,6 @@ function objectFor(ns, shown) {
 }
 
 const isKustomization = (shown) => shown.resources !== undefined || shown.components !== undefined;
-
-/** Their manifests depend on each other, and the tests of the guides apply them for good. */
-const GUIDES = [
-  "docs/guides/import-workloads.md",
-  "docs/reference/replication-kind.md",
-  "docs/guides/migrate-from-reflector.md",
-  "docs/reference/restarts.md",
-  "docs/reference/rollouts.md",
-];
 
 const SHOWN = PAGES.filter((page) => !GUIDES.includes(page)).flatMap((page) =>
   blocksIn(page, "yaml")
@@ -73,20 +64,6 @@ test("the steps for an edge's kubeconfig give one that holds the hub's account a
   expect(await asHub("auth whoami")).toContain(`system:serviceaccount:${ns}:${ns}`);
   expect(await asHub("config get-users")).toBe("NAME\nhub\n");
 });
-
-test.for(["broken-pods", "three-mistakes"])(
-  "the README's refusal of %s is what kubectl prints",
-  async (name, { kube }) => {
-    const file = `examples/refused/${name}.yaml`;
-    await ok(kube.kubectl(["apply", "-f", join(ROOT, "examples/00-preflight.yaml")]));
-    const printed = async () => (await kube.kubectl(["apply", "-f", join(ROOT, file)])).stderr.replace(/ +$/gm, "");
-    const shown = blocksIn("README.md", "console")
-      .join("$ ")
-      .split(`$ kubectl apply -f ${file}\n`)[1]
-      .split(/^\n?\$ /m)[0];
-    await expect.poll(printed).toBe(shown);
-  },
-);
 
 const CODES = "docs/reference/preflight-codes.md";
 const EXAMPLES = blocksIn(CODES, "console").map((session, i) => [

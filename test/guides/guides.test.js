@@ -1,4 +1,4 @@
-// Follows the tutorial and each guide as a reader would, in a sandbox of its own.
+// Follows the README, the tutorial and each guide as a reader would, in a sandbox of its own.
 // With UPDATE_GUIDES=1, output that differs is written to the page.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -59,7 +59,7 @@ async function outputOf(terminal, { command, shown }) {
   }
 }
 
-const runnable = GUIDES.filter((page) => stepsIn(textOf(page)).some(({ file }) => !file));
+const runnable = ["README.md", ...GUIDES].filter((page) => stepsIn(textOf(page)).some(({ file }) => !file));
 
 test.concurrent.for(runnable)("%s does what it shows", { timeout: 400_000 }, async (page, context) => {
   const text = textOf(page);

@@ -8,7 +8,7 @@ export const MANUAL = readdirSync(join(ROOT, "docs"), { recursive: true })
   .map((name) => `docs/${name}`)
   .sort();
 export const GUIDES = MANUAL.filter((page) => page === "docs/tutorial.md" || page.startsWith("docs/guides/"));
-export const PAGES = ["README.md", "certs/README.md", ...MANUAL];
+export const PAGES = ["README.md", "CONTRIBUTING.md", "certs/README.md", ...MANUAL];
 
 export const textOf = (page) => readFileSync(join(ROOT, page), "utf8");
 

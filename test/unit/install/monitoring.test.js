@@ -1,19 +1,12 @@
 import { cpSync } from "node:fs";
-import { createServer } from "node:https";
 import { join } from "node:path";
-import { collectDefaultMetrics, Registry } from "prom-client";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { reviewHandlers } from "../../../dist/admission/handler.js";
-import { DEFAULTS } from "../../../dist/api/settings.js";
-import { suiteFor } from "../../../dist/cli/features.js";
-import { secure } from "../../../dist/cli/serving/tls.js";
-import { controllerMetrics } from "../../../dist/controller/metrics.js";
-import { makeAuthority } from "../../../dist/install/certificates.js";
 import { monitoringIn } from "../../../dist/install/monitoring.js";
 import { findPrograms } from "../../../dist/sandbox/programs.js";
 import { proseOf, ROOT, textOf } from "../../support/docs.js";
 import { ok, PRATIQUE, run } from "../../support/kube.js";
+import { declaredMetrics } from "../../support/metrics.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { CASES, NAMESPACE } from "./alert-cases.js";
 
@@ -88,14 +81,7 @@ describe("metrics", () => {
   const stored = new Map();
 
   beforeAll(async () => {
-    const [registry, suite] = [new Registry(), suiteFor(DEFAULTS)];
-    collectDefaultMetrics({ register: registry });
-    controllerMetrics(registry, suite, () => undefined);
-    reviewHandlers({ registry, suite });
-    const files = await makeAuthority("any", { notBefore: new Date(0), notAfter: new Date() });
-    (await secure(createServer(), { options: {}, files, registry }))();
-
-    for (const { name, type, labelNames } of registry.getMetricsAsArray()) {
+    for (const { name, type, labelNames } of await declaredMetrics()) {
       const own = labelNames.map((label) => (TARGET_LABELS.includes(label) ? `exported_${label}` : label));
       const series = type === "histogram" ? { _bucket: ["le"], _count: [], _sum: [] } : { "": [] };
       for (const [suffix, more] of Object.entries(series))
