@@ -2,12 +2,9 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import { withMetadata } from "../../dist/api/object.js";
 import { application } from "../support/arbitrary-workloads.js";
-import { blocksUnder } from "../support/docs.js";
+import { blocksIn } from "../support/docs.js";
 import { test } from "../support/fixtures.js";
-import { replayOn } from "../support/guides.js";
 import { listOf, ok } from "../support/kube.js";
-
-import { scratchFolder } from "../support/scratch.js";
 
 const GUIDE = "docs/guides/import-workloads.md";
 const itemsOf = async (running) => JSON.parse((await ok(running)).stdout).items;
@@ -15,9 +12,6 @@ const at = (object, namespace) => withMetadata(object, { namespace });
 const titleOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
 
 test("the guide's application is adopted with no new pod and no changed Service", async ({ kube, ns }) => {
-  const under = (heading) => blocksUnder(GUIDE, heading)[0].code.replace(/\bstore\b/g, ns);
-  const folder = scratchFolder();
-  const replay = (heading) => replayOn(kube, `$ cd '${folder}'\n${under(heading)}`);
   const get = (kinds) => itemsOf(kube.kubectl(["get", kinds, "-n", ns, "-o", "json"]));
   const snapshot = async () =>
     (await get("deploy,sts,svc,hpa,pdb,rs,controllerrevisions,pods,pvc")).map((one) => [
@@ -25,12 +19,14 @@ test("the guide's application is adopted with no new pod and no changed Service"
       one.metadata.uid,
       one.spec,
     ]);
-  await ok(kube.kubectl(["apply", "-f", "-", "-n", ns], under("An application that runs")));
+  await ok(kube.kubectl(["apply", "-f", "-", "-n", ns], blocksIn(GUIDE, "yaml")[0]));
   await ok(kube.kubectl(["rollout", "status", "deploy,sts", "-n", ns]));
   const before = await snapshot();
 
-  await replay("Import it");
-  await replay("Apply it");
+  const exported = listOf(await get("deploy,sts,svc,hpa,pdb"));
+  const { stdout: apps } = await ok(kube.pratique(["import", "--adopt", "-f", "-"], exported));
+  await ok(kube.kubectl(["apply", "-f", "-"], apps));
+  await ok(kube.kubectl(["wait", "--for=condition=Ready", "--timeout=2m", "-f", "-"], apps));
   expect(await snapshot()).toEqual(before);
   const owners = (await get("deploy,sts,svc,hpa,pdb")).map(({ metadata }) => metadata.ownerReferences?.[0].kind);
   expect(owners).toEqual(Array(6).fill("App"));
