@@ -5,12 +5,12 @@ import { scratchFolder } from "./scratch.js";
 
 const shownWith = (text) => blocksIn("docs/guides/install.md", "yaml").find((block) => block.includes(text));
 
-/** A folder with the manual's kustomization for another namespace, and more fields for it. */
+/** A folder with the resources and components of the manual's kustomization for another namespace, and more fields. */
 export function overlayFor(namespace, more = {}) {
   const manifests = relative(scratchFolder(), join(ROOT, "manifests"));
-  const shown = parse(shownWith("components:").replaceAll("../pratique/manifests", manifests));
+  const { resources, components } = parse(shownWith("components:").replaceAll("../manifests", manifests));
   return scratchFolder({
-    "kustomization.yaml": stringify({ ...shown, ...more }),
+    "kustomization.yaml": stringify({ resources, components, ...more }),
     "namespace.yaml": shownWith("pratique-namespace").replace("platform-tools", namespace),
   });
 }
