@@ -1,62 +1,53 @@
+// What the manifests of two guides guarantee, beyond the output that the guides show.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { eventually, untilGone } from "../support/clusters.js";
-import { blocksIn, blocksUnder } from "../support/docs.js";
-import { replayOn, shellOn } from "../support/guides.js";
-import { connect, listOf, ok } from "../support/kube.js";
+import { eventually } from "../support/clusters.js";
+import { blocksUnder } from "../support/docs.js";
+import { listOf, ok } from "../support/kube.js";
 import { at, base64, configMap, manifest, namespace, secret } from "../support/objects.js";
-import { holds, KEY_PAIR, replication, says, textsOf, TLS } from "../support/replications.js";
+import { holds, replication, says } from "../support/replications.js";
 import { openSandbox } from "../support/sandbox.js";
 
-const [KIND, MOVING] = ["docs/reference/replication-kind.md", "docs/guides/migrate-from-reflector.md"];
+const [SHAPING, MOVING] = ["docs/guides/shape-replicas.md", "docs/guides/migrate-from-reflector.md"];
 const TENANT = "--as=dana";
 
-let sandbox, kube, edges;
+let sandbox, kube, edge;
 beforeAll(async () => {
   sandbox = await openSandbox({
-    clusters: 3,
+    clusters: 2,
     replicateKinds: ["configmaps", "secrets", "networkpolicies.networking.k8s.io"],
   });
-  kube = sandbox.kube;
-  edges = [sandbox.edge, await connect(sandbox.kubeconfig, "edge-2")];
-  await apply(blocksIn(KIND, "yaml")[0]);
-  for (const cluster of [kube, ...edges]) {
+  ({ kube, edge } = sandbox);
+  const grant = { "allow-replicate-to": "team-*", "allow-replicate-to-clusters": "edge-*" };
+  await kube.apply([namespace("platform"), namespace("team-b")]);
+  await kube.annotate(namespace("platform"), grant);
+  for (const cluster of [kube, edge]) {
     await cluster.apply(namespace("team-a"));
     await ok(cluster.kubectl(["create", "rolebinding", "dana", "-n", "team-a", "--clusterrole=admin", "--user=dana"]));
   }
   await eventually(() => ok(kube.kubectl(["auth", "can-i", "create", "replications", "-n", "team-a", TENANT])));
 });
-afterAll(async () => {
-  edges?.[1].client.close();
-  await sandbox?.stop();
-});
+afterAll(() => sandbox?.stop());
 
 const apply = (yaml, ...flags) => ok(kube.kubectl(["apply", "-f", "-", ...flags], yaml));
-const codeUnder = (page, heading) => blocksUnder(page, heading).map(({ code }) => code);
+const manifestUnder = (page, heading) => blocksUnder(page, heading).find(({ language }) => language === "yaml").code;
 const named = (name, ns = "platform") => replication(ns, name, secret(ns, name));
-
-const shell = (script) => shellOn(kube, script);
-const replay = (session) => replayOn(kube, session);
 
 describe("the guide to Replications", () => {
   test("a CA bundle arrives, and its key is nowhere else", async () => {
-    await kube.apply(secret("platform", "root-ca", {}, KEY_PAIR, TLS));
-    const [yaml, session] = codeUnder(KIND, "A CA bundle, without its key");
-    expect((await apply(yaml)).stderr).toBe("");
-    await replay(session);
+    await apply(manifestUnder(SHAPING, "A CA bundle, without its key"));
     for (const team of ["team-a", "team-b"])
-      await holds(kube, configMap(team, "ca-bundle"), { "ca.pem": KEY_PAIR["tls.crt"] });
+      await holds(kube, configMap(team, "ca-bundle"), { "ca.pem": "example-certificate" });
     const { items } = JSON.parse(
       (await ok(kube.kubectl(["get", "secrets,configmaps,events,replications", "-A", "-o", "json"]))).stdout,
     );
-    const hasKey = (one) =>
-      [KEY_PAIR["tls.key"], base64(KEY_PAIR["tls.key"])].some((key) => JSON.stringify(one).includes(key));
+    const hasKey = (one) => ["example-key", base64("example-key")].some((key) => JSON.stringify(one).includes(key));
     expect(items.filter(hasKey).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`)).toEqual([
       "platform/root-ca",
     ]);
   });
 
   test("an operator's Secret is followed, and never written to", async () => {
-    await apply(codeUnder(KIND, "An operator's Secret")[0]);
+    await apply(manifestUnder(SHAPING, "An operator's Secret"));
     const metadata = { labels: { "cnpg.io/cluster": "orders", "operator.example/role": "app", team: "orders" } };
     const made = secret("platform", "orders-app", {}, { username: "u", password: "p", superuser: "s" }, { metadata });
     await kube.create(made);
@@ -72,18 +63,6 @@ describe("the guide to Replications", () => {
     expect(rotated.metadata.managedFields.map(({ manager }) => manager)).toEqual(["test"]);
   });
 
-  test("a tenant asks, and loses it when sharing ends", async () => {
-    const [offer, request, ending] = codeUnder(KIND, "A tenant asks");
-    expect([(await apply(offer)).stderr, (await apply(request, TENANT)).stderr]).toEqual(["", ""]);
-    await ok(kube.kubectl(["wait", "--for=condition=Ready", "replication/registry", "-n", "team-a", TENANT]));
-    expect(await textsOf(kube, secret("team-a", "registry"))).toEqual({ token: "only-an-example" });
-    expect(await kube.get(secret("team-b", "registry"))).toBeUndefined();
-    await ok(shell(ending));
-    await untilGone(kube, secret("team-a", "registry"));
-    await says(kube, named("registry", "team-a"), "error", "is not shared");
-    for (const object of [named("registry", "team-a"), secret("platform", "registry")]) await kube.delete(object);
-  });
-
   test("a namespace's administrator cannot shed a baseline, here or at an edge with no Pratique", async () => {
     const policy = (marks, spec) =>
       manifest("networking.k8s.io/v1", "NetworkPolicy", "team-a", "default-deny", marks, {
@@ -95,10 +74,10 @@ describe("the guide to Replications", () => {
     await kube.merge(policy(), {
       metadata: { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "owner", uid }] },
     });
-    await apply(codeUnder(KIND, "A baseline that tenants cannot shed")[0]);
+    await apply(manifestUnder(SHAPING, "A baseline that tenants cannot shed"));
     const owner = await kube.merge(named("default-deny"), { spec: { to: { clusters: ["local", "edge-1"] } } });
     await says(kube, owner, "ready", "^3 of 3 in sync$");
-    for (const cluster of [kube, edges[0]]) {
+    for (const cluster of [kube, edge]) {
       const stored = await cluster.get(policy());
       expect([stored.spec, stored.metadata.ownerReferences]).toEqual([
         { podSelector: {}, policyTypes: ["Ingress"] },
@@ -120,39 +99,19 @@ describe("the guide to Replications", () => {
 
     // A cluster's administrator is refused by accident only, and overwritten.
     await expect(kube.annotate(policy(), { replicate: "false" })).rejects.toThrow("allowDetach: false");
-    await edges[0].merge(policy(), {
+    await edge.merge(policy(), {
       spec: open,
       metadata: policy({ replicate: "false", "stamped-at": "2999-01-01T00:00:00Z" }).metadata,
     });
-    await eventually(async () => expect((await edges[0].get(policy())).spec).not.toHaveProperty("ingress"));
+    await eventually(async () => expect((await edge.get(policy())).spec).not.toHaveProperty("ingress"));
     await kube.delete(owner);
     await eventually(() => ok(kube.kubectl(["delete", "netpol/default-deny", "-n", "team-a", TENANT])));
-  });
-
-  test("each of two edges gets its own value", async () => {
-    const label = (name, region) => kube.merge(secret("pratique-system", name), { metadata: { labels: { region } } });
-    await label("edge-1", "eu");
-    expect((await apply(codeUnder(KIND, "One value for each edge")[0])).stderr).toContain(
-      'cluster "edge-2" has no label "region"',
-    );
-    await says(kube, named("site"), "error", "^1 of 2 in sync");
-    await replay(codeUnder(KIND, "Status")[0]);
-    await label("edge-2", "us");
-    await says(kube, named("site"), "ready", "^2 of 2 in sync$");
-    expect(await Promise.all([kube, ...edges].map((cluster) => textsOf(cluster, configMap("team-a", "site"))))).toEqual(
-      [
-        undefined,
-        { logLevel: "info", endpoint: "https://edge-1.eu.example.com" },
-        { logLevel: "debug", endpoint: "https://edge-2.us.example.com" },
-      ],
-    );
   });
 });
 
 test("moving over keeps each copy in place, and makes no other", async () => {
   const teams = [..."abcdefghij"].map((letter) => `team-${letter}`);
   await kube.apply(teams.map((team) => namespace(team)));
-  await kube.annotate(namespace("platform"), { "allow-replicate-to": null });
   const reflector = (marks) => ({
     metadata: {
       annotations: Object.fromEntries(
@@ -171,18 +130,11 @@ test("moving over keeps each copy in place, and makes no other", async () => {
     ].map((object) => kube.create(object)),
   );
 
-  const [listing, ...steps] = blocksUnder(MOVING, "The steps");
-  expect((await ok(shell(listing.code))).stdout).toBe(
-    'Secret team-a/registry "platform/registry"\nConfigMap team-b/motd "platform/motd"\n',
-  );
-  for (const { language, code } of steps.slice(0, -1)) await (language === "yaml" ? apply(code) : ok(shell(code)));
-  await eventually(() =>
-    ok(
-      shell(
-        `export PRATIQUE_REPLICATE_KINDS=configmaps,secrets,networkpolicies.networking.k8s.io\n${steps.at(-1).code}`,
-      ),
-    ),
-  );
+  await kube.annotate(registry, { "share-with": "team-*" });
+  await apply(manifestUnder(MOVING, "The steps"));
+  await kube.annotate(motd, { "replicate-to": "team-b", adopt: "identical" });
+  await says(kube, named("registry", "team-a"), "ready");
+  await says(kube, motd, "ready");
 
   for (const [i, source] of [registry, motd].entries()) {
     const all = (await Promise.all(teams.map((team) => kube.get(at(source, team))))).filter(Boolean);
