@@ -1,4 +1,4 @@
-# Three machines that you have. docs/reference/kubeadm.md says what they need, and how to make the Secret site-1-ssh.
+# Three machines that you have. docs/guides/build-a-cluster.md says what they need, and how to make the Secret site-1-ssh.
 apiVersion: pratique.dev/v1alpha1
 kind: KubeCluster
 metadata:

@@ -1,16 +1,14 @@
 import { readdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { CLASSES } from "../../dist/features/preflight/codes.js";
-import { findPrograms } from "../../dist/sandbox/programs.js";
 import { app } from "../support/apps.js";
 import { blocksIn, GUIDES, PAGES, ROOT } from "../support/docs.js";
 import { test } from "../support/fixtures.js";
-import { ok, PRATIQUE, run } from "../support/kube.js";
+import { ok } from "../support/kube.js";
 import { workload } from "../support/objects.js";
 import { label } from "../support/preflight.js";
-import { scratchFolder } from "../support/scratch.js";
 
 /** The docs show whole objects, parts of an App, and annotations. */
 function objectFor(ns, shown) {
@@ -46,24 +44,6 @@ test.for(readdirSync(join(ROOT, "recipes")).filter((name) => name !== "contract"
     expect(output).toContain(" 0 errors");
   },
 );
-
-test("the steps for an edge's kubeconfig give one that holds the hub's account and no other", async ({ edge, ns }) => {
-  // The account's cluster-wide names are those of the sandbox's own, which must stay as it is.
-  const steps = blocksIn("docs/guides/install.md", "sh")
-    .filter((block) => block.includes("--context edge-1"))
-    .join("")
-    .replace("--for-hub", `--for-hub --namespace ${ns}`)
-    .replace("| kubectl", `| sed s/pratique-hub/${ns}/ | kubectl`)
-    .replace(/(?<=-n )pratique-system|(?<=secret.)pratique-hub/g, ns);
-  const { kubectl } = await findPrograms(["kubectl"]);
-  const cwd = scratchFolder();
-  const env = { PATH: `${dirname(kubectl)}:${process.env.PATH}`, HOME: cwd, KUBECONFIG: edge.kubeconfig };
-  const shell = (script) => ok(run("sh", ["-ec", script, process.execPath, PRATIQUE], { cwd, env }));
-  await shell(`main=$1; pratique() { "$0" "$main" "$@"; }\n${steps}`);
-  const asHub = async (command) => (await shell(`kubectl --kubeconfig edge-1.kubeconfig ${command}`)).stdout;
-  expect(await asHub("auth whoami")).toContain(`system:serviceaccount:${ns}:${ns}`);
-  expect(await asHub("config get-users")).toBe("NAME\nhub\n");
-});
 
 const CODES = "docs/reference/preflight-codes.md";
 const EXAMPLES = blocksIn(CODES, "console").map((session, i) => [

@@ -32,7 +32,11 @@ test.for(COMMANDS)("the docs have every flag of %s, and give it no other", async
   const settings = section(reference("configuration"), "What it does");
   expect(known.filter(notIn(flagsIn([own, ...shared, settings].join("\n"))))).toEqual([]);
 
-  const code = PAGES.flatMap((page) => [...blocksIn(page, "sh", "console"), ...(proseOf(page).match(/`.*?`/g) ?? [])]);
+  const code = PAGES.flatMap((page) => [
+    ...blocksIn(page, "sh"),
+    ...blocksIn(page, "console").flatMap((session) => captured(session, /^\$ (.*)/gm)),
+    ...(proseOf(page).match(/`.*?`/g) ?? []),
+  ]);
   const uses = code.flatMap((text) => text.match(new RegExp(`pratique ${command}\\b[^|>#\`\n]*`, "g")) ?? []);
   expect([firstCells(own), ...uses].flatMap(flagsIn).filter(notIn(["--help", ...known]))).toEqual([]);
 });
