@@ -34,10 +34,10 @@ type Named = ReturnType<typeof objectNamed>;
 
 const isNamed = (ref: Ref, named: Named): boolean => ref.resource === named.resource && ref.name === named.name;
 
-/** The kinds to list for one object: its own, and those of the objects that are shown under it. */
-function resourcesFor(suite: Suite, { resource }: Named): string[] {
-  const owned = suite.admitting(resource).flatMap((feature) => (feature.ownerOf ? [] : (feature.owns ?? [])));
-  return suite.subjects.filter((one) => one === resource || owned.some((child) => child.resource === one));
+/** The other kinds whose objects may be shown under one object. */
+function childResourcesOf(suite: Suite, { resource }: Named): string[] {
+  const owned = suite.admitting(resource).flatMap((feature) => feature.owns ?? []);
+  return suite.subjects.filter((one) => one !== resource && owned.some((child) => child.resource === one));
 }
 
 async function itemsOf(live: Live, resource: string, namespace: string | undefined): Promise<Item[]> {
@@ -158,10 +158,13 @@ export async function run(options: StatusOptions, operand?: string): Promise<num
   const secrets =
     live.hasKey && (allNamespaces ?? by) ? await live.view.list(registrationsIn(pratiqueNamespace)) : undefined;
   const registered = secrets?.is === "found" ? registrationsFrom(secrets.value) : [];
-  const resources = named ? resourcesFor(suite, named) : suite.subjects;
+  const resources = suite.subjects.filter((one) => !named || one === named.resource);
+  // An object's own state covers its children, so a user who may not list those misses only the detail.
+  const childResources = named ? childResourcesOf(suite, named) : [];
   const edges = allNamespaces && !named ? registered.filter(({ pulls }) => !pulls) : [];
-  const [here, there, kept] = await Promise.all([
+  const [here, below, there, kept] = await Promise.all([
     settled(resources.map((resource) => [resource, itemsOf(live, resource, namespace)])),
+    settled(childResources.map((resource) => [resource, itemsOf(live, resource, namespace)])),
     settled(edges.map(({ name }) => [`the replicas in ${name}`, orphansIn(suite, live, name)])),
     by ? [] : keptIn(suite, live, namespace, named),
   ]);
@@ -169,7 +172,8 @@ export async function run(options: StatusOptions, operand?: string): Promise<num
   const failures = [...here.failures, ...there.failures];
   for (const failure of failures) console.error(`warning: ${printable(failure)}`);
 
-  const nodes = sorted([...(await treeOf(suite, live, [...here.items, ...there.items], named)), ...kept]);
+  const items = [...here.items, ...below.items, ...there.items];
+  const nodes = sorted([...(await treeOf(suite, live, items, named)), ...kept]);
   if (named && nodes.length === 0)
     throw new Error(`no ${shortName(named)}${namespace ? ` in namespace ${namespace}` : ""} uses Pratique`);
   const clusters =

@@ -129,7 +129,7 @@ function planOptOut({ ref, object: workload }: Exposing, service: KubeObject | u
     return { desired: [{ ref: serviceOf(ref), path, object: released(service), isEdit: true }] };
   return {
     desired: [{ ref: serviceOf(ref), path, object: undefined }],
-    findings: [warning("deletes", path, `it is gone, so service/${ref.name} will be deleted`)],
+    findings: [warning("deletes", path, `the annotation is removed, so service/${ref.name} will be deleted`)],
   };
 }
 

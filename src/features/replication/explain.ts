@@ -183,8 +183,8 @@ async function noSource(settings: Settings, { ref, object, view }: PlanInput): P
     ? ""
     : ` That takes ${ref.resource} in --replicate-kinds.`;
   return [
-    "is not a source",
-    `To replicate it, annotate it with ${REPLICATE_TO.key}.${needs} For all else, see pratique status.`,
+    "is not replicated, and this command explains only replication",
+    `For its state, run pratique status ${shortName(ref)}. To replicate it, annotate it with ${REPLICATE_TO.key}.${needs}`,
   ];
 }
 
