@@ -3,7 +3,8 @@ import { resourceOf, shortName, WORKLOADS } from "../../../api/resources.ts";
 import { count } from "../../../api/text.ts";
 import type { Branch, BranchInput } from "../../../framework/feature.ts";
 import type { Verdict } from "../verdict.ts";
-import { placeOf, type Holdup, type Progress } from "./schema.ts";
+import { placeOf } from "./report.ts";
+import type { Holdup, Progress } from "./schema.ts";
 import { OTHERS, type Rollout } from "./stages.ts";
 
 /** Before the targets, which have no step. */

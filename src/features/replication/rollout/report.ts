@@ -6,9 +6,12 @@ import { count, firstFew, quote, shellWord } from "../../../api/text.ts";
 import type { Event, Report } from "../../../framework/plan.ts";
 import { GAUGES } from "../metrics.ts";
 import { advanced, approvalFor, type Facts } from "./machine.ts";
-import { placeOf, type Progress } from "./schema.ts";
+import type { Holdup, Progress } from "./schema.ts";
 import { APPROVE, titleOf } from "./stages.ts";
 import { progressOf, type Staging } from "./staging.ts";
+
+export const placeOf = ({ cluster = "its workloads", namespace }: Holdup): string =>
+  namespace === undefined ? cluster : `${cluster}/${namespace}`;
 
 const approveCommand = (ref: Ref, progress: Progress): string =>
   `kubectl annotate --overwrite ${shellWord(shortName(ref))} -n ${ref.namespace ?? ""} ${shellWord(`${APPROVE.key}=${approvalFor(progress)}`)}`;

@@ -26,9 +26,6 @@ const Holdup = z.object({
 
 export type Holdup = z.infer<typeof Holdup>;
 
-export const placeOf = ({ cluster = "its workloads", namespace }: Holdup): string =>
-  namespace === undefined ? cluster : `${cluster}/${namespace}`;
-
 const Baseline = z.object({
   stage: z.string(),
   broken: z.array(z.string()).optional().describe("Hashes of the names of what was broken before."),
