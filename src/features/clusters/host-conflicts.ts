@@ -1,4 +1,5 @@
 import { timeSliced } from "../../api/event-loop.ts";
+import { isJobFinished } from "../../api/job.ts";
 import { JOBS, SECRETS } from "../../api/resources.ts";
 import { nameOf, refTo, type Ref } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
@@ -7,7 +8,6 @@ import { found, getAll, unknown, type Found, type Unknown } from "../../api/view
 import { aboutRights, error, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { contest, holdsOf, type Hold } from "./hosts.ts";
-import { isJobOver } from "./job-state.ts";
 import { CLUSTER_ID, HOSTS, KUBE_CLUSTERS, ownerOf, ownerText, type Scope } from "./names.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
 import { errorFor } from "./references.ts";
@@ -99,7 +99,7 @@ async function isResetting({ view, settings }: Scope, rival: Rival, hosts: Set<s
   if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
   if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
   const job = await view.get({ resource: JOBS, namespace: jobsNamespace(settings), name: run.job }, { live: true });
-  return job.is === "unknown" || (job.is === "found" && !isJobOver(job.value));
+  return job.is === "unknown" || (job.is === "found" && !isJobFinished(job.value));
 }
 
 const WAITING: Health = { state: "updating", message: "waiting for another cluster to let go of one of the hosts" };

@@ -1,5 +1,6 @@
-import type { V1ContainerState, V1JobCondition } from "@kubernetes/client-node";
+import type { V1ContainerState } from "@kubernetes/client-node";
 import { atOnce } from "../../api/event-loop.ts";
+import { isJobFinished, jobConditionOf } from "../../api/job.ts";
 import type { StageResult } from "../../api/stage-result.ts";
 import type { Job, Json, Pod } from "../../api/types.ts";
 import { hasEnded, type KubeObject } from "../../api/object.ts";
@@ -23,11 +24,6 @@ export interface Evidence {
 
 export const STAGE_CONTAINER = "stage";
 export const JOB_NAME = "batch.kubernetes.io/job-name";
-
-const endOf = (job: Job | undefined): Json<V1JobCondition> | undefined =>
-  job?.status?.conditions?.find(({ type, status }) => (type === "Complete" || type === "Failed") && status === "True");
-
-export const isJobOver = (job: Job): boolean => endOf(job) !== undefined;
 
 export const stageIn = (pod: Pod | undefined): Json<V1ContainerState> =>
   pod?.status?.containerStatuses?.find(({ name }) => name === STAGE_CONTAINER)?.state ?? {};
@@ -90,7 +86,7 @@ function resultOf(record: ClusterRecord, run: Run, evidence: Evidence): Result {
   const [pod] = pods;
   const { read, salvaged } = readingOf(result);
   const output = typeof read === "string" ? undefined : read;
-  const end = endOf(job);
+  const end = jobConditionOf(job, "Complete", "Failed");
   const { exitCode: code, reason } = stageIn(pod).terminated ?? {};
   const isLate = [end?.reason, pod?.status?.reason].includes("DeadlineExceeded");
   const exitedWell = code === 0 || end?.type === "Complete";
@@ -138,7 +134,7 @@ const POD_DUE_MS = 30_000;
 
 /** A run has ended only when no pod of it can still be at work. */
 export const hasRunEnded = ({ job, pods, result }: Evidence): boolean =>
-  pods.every(hasEnded) && (job ? isJobOver(job) : result?.began !== undefined);
+  pods.every(hasEnded) && (job ? isJobFinished(job) : result?.began !== undefined);
 
 /** How a run stands. */
 export function jobStateOf(record: ClusterRecord, run: Run, evidence: Evidence, now: number): JobState {

@@ -1,4 +1,5 @@
 import { NAME } from "../../api/installed.ts";
+import { isJobFinished } from "../../api/job.ts";
 import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../api/resources.ts";
 import { hasEnded, nameOf, refTo, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
 import type { StageResult } from "../../api/stage-result.ts";
@@ -7,7 +8,7 @@ import { anError, type Health } from "../../api/health.ts";
 import { found, getAll, MISSING, type Found, type Read, type Unknown, type View } from "../../api/view.ts";
 import type { Desired, Plan } from "../../framework/plan.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
-import { belongsToJob, isJobOver, type Evidence } from "./job-state.ts";
+import { belongsToJob, type Evidence } from "./job-state.ts";
 import { jobOf, resultName, prepare, type Launch } from "./job.ts";
 import { idOf, madeFor, type Scope } from "./names.ts";
 import type { Run } from "./record.ts";
@@ -51,7 +52,7 @@ export async function readJobObjects({ view, settings, ref }: Scope, run?: Run):
   const own = pods.value.filter((pod) => run && belongsToJob(pod, run.job));
   const otherJobs = jobs.value.filter((one) => nameOf(one) !== run?.job);
   const strays = [
-    ...otherJobs.filter((one) => !isJobOver(one)),
+    ...otherJobs.filter((one) => !isJobFinished(one)),
     ...pods.value.filter((pod) => !own.includes(pod) && !hasEnded(pod)),
   ];
   const inUse = [idOf(ref), run?.job, run && resultName(run)];

@@ -1,4 +1,5 @@
 import type { V1DeploymentSpec, V1JobSpec, V1StatefulSetSpec } from "@kubernetes/client-node";
+import { isJobFinished } from "../../api/job.ts";
 import { valueAt } from "../../api/json.ts";
 import { controllerOf, isTerminating, nameOrStandIn, type KubeObject, type Labels } from "../../api/object.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../api/pod-template.ts";
@@ -45,10 +46,8 @@ export function workloadOf(resource: string, object: KubeObject): Workload {
 
 /** Whether it may make another pod. */
 export function isActive({ resource, object }: Workload): boolean {
-  if (!isOf(JOBS, { resource }, object)) return !isTerminating(object);
-  const conditions = object.status?.conditions ?? [];
-  const hasEnded = conditions.some(({ type, status }) => ["Complete", "Failed"].includes(type) && status === "True");
-  return !isTerminating(object) && !hasEnded;
+  const isFinished = isOf(JOBS, { resource }, object) && isJobFinished(object);
+  return !isFinished && !isTerminating(object);
 }
 
 /** Rules ask for the same lists once for each object that they check, so what follows from one is kept with it. */

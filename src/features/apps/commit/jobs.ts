@@ -1,3 +1,4 @@
+import { isJobFinished, jobConditionOf } from "../../../api/job.ts";
 import { hasEnded, nameOf } from "../../../api/object.ts";
 import { troubleInPods } from "../../../api/pod-trouble.ts";
 import { JOBS, PODS, shortName } from "../../../api/resources.ts";
@@ -18,9 +19,6 @@ export interface Progress {
   wait?: string;
   error?: string;
 }
-
-const conditionOf = (job: Job | undefined, wanted: string): { message?: string } | undefined =>
-  job?.status?.conditions?.find(({ type, status }) => type === wanted && status === "True");
 
 const jobIn = ({ desired: { ref }, live }: Change): Job | undefined => (isOf(JOBS, ref, live) ? live : undefined);
 
@@ -51,14 +49,14 @@ async function earlierRun(request: Request): Promise<string | undefined> {
   const [jobs, pods] = await Promise.all([getAll(setting.view, query), livePods(request)]);
   if (jobs.is === "unknown") return `could not look for earlier Jobs: ${jobs.why}`;
   if (pods.is === "unknown") return `could not look for the pods of earlier Jobs: ${pods.why}`;
-  const job = jobs.value.find((one) => !conditionOf(one, "Complete") && !conditionOf(one, "Failed"));
+  const job = jobs.value.find((one) => !isJobFinished(one));
   const left = job ? `job/${nameOf(job)}` : pods.value[0] && `pod/${nameOf(pods.value[0])}`;
   return left && `waiting for ${left}, of an earlier spec, to end; if it is stuck, delete it`;
 }
 
 /** All that it goes by is stored, so a crash repeats nothing. */
 export async function progressOf(request: Request, jobs: Change[]): Promise<Progress> {
-  const next = jobs.find((change) => !conditionOf(jobIn(change), "Complete"));
+  const next = jobs.find((change) => !jobConditionOf(jobIn(change), "Complete"));
   if (!next) return { isPending: false };
 
   const { ref, path = [] } = next.desired;
@@ -67,7 +65,7 @@ export async function progressOf(request: Request, jobs: Change[]): Promise<Prog
     const earlier = await earlierRun(request);
     return earlier === undefined ? { isPending: true, next } : { isPending: true, wait: line(earlier) };
   }
-  const [failure, trouble] = [conditionOf(job, "Failed"), await troubleInPods(request.setting.view, job)];
+  const [failure, trouble] = [jobConditionOf(job, "Failed"), await troubleInPods(request.setting.view, job)];
   if (!failure)
     return { isPending: true, wait: line([`waiting for ${shortName(ref)}`, ...(trouble ? [trouble] : [])].join("; ")) };
   const outcome = `${shortName(ref)} failed, so the pods stay as they are: ${trouble ?? failure.message ?? ""}`;
