@@ -3,7 +3,8 @@ import { isReplica } from "../../api/annotation.ts";
 import { parseJsonOrNothing } from "../../api/json.ts";
 import { isTerminating, nameOf, refKey, refTo, withAnnotations } from "../../api/object.ts";
 import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
-import { NAMESPACES, NOT_SERVED, SECRETS } from "../../api/resources.ts";
+import { isNotServed } from "../../api/read.ts";
+import { NAMESPACES, SECRETS } from "../../api/resources.ts";
 import type { Selector } from "../../api/selector.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { count } from "../../api/text.ts";
@@ -106,8 +107,7 @@ export async function keptClusters(input: KeptInput & { settings: Settings }): P
 
   const clusters = await view.list({ resource: KUBE_CLUSTERS, namespace, name });
   // The records outlive an uninstalled CRD too.
-  if (clusters.is === "unknown" && !clusters.why.includes(NOT_SERVED))
-    return isForbidden(clusters.why) ? found([]) : clusters;
+  if (clusters.is === "unknown" && !isNotServed(clusters)) return isForbidden(clusters.why) ? found([]) : clusters;
   const stored = clusters.is === "found" ? clusters.value : [];
   const objects = new Map(stored.map((one) => [refKey(refTo(KUBE_CLUSTERS, one)), one]));
   if (isTenant)

@@ -1,5 +1,6 @@
 import { inSlices } from "../../api/event-loop.ts";
 import { isRecord, valueAt } from "../../api/json.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
@@ -31,7 +32,7 @@ interface RecipeSecrets {
 async function read(view: View, settings: Settings, names: string[]): Promise<Found<RecipeSecrets> | Unknown> {
   const where = { resource: SECRETS, namespace: jobsNamespace(settings) } as const;
   const reads = await Promise.all(names.map((name) => view.get({ ...where, name }, { live: true })));
-  const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
+  const secrets = reads.map(valueIfFound);
   const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
   const data = secrets.flatMap((secret) => (secret ? [secret.data ?? {}] : []));
   return reads.find((one) => one.is === "unknown") ?? found({ versions, data });

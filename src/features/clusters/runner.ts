@@ -1,5 +1,6 @@
 import { NAME } from "../../api/installed.ts";
 import { isJobFinished } from "../../api/job.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { DEPLOYMENTS, JOBS, PODS, SECRETS } from "../../api/resources.ts";
 import { hasEnded, nameOf, refTo, type PartialObjectMetadata, type Ref, type KubeObject } from "../../api/object.ts";
 import type { StageResult } from "../../api/stage-result.ts";
@@ -25,8 +26,6 @@ export interface JobObjects extends Evidence {
 
 /** Finished Jobs that stay, for their logs. */
 const JOBS_KEPT = 3;
-
-const valueIn = <T>(read: Read<T>): T | undefined => (read.is === "found" ? read.value : undefined);
 
 export async function readJobObjects({ view, settings, ref }: Scope, run?: Run): Promise<Found<JobObjects> | Unknown> {
   const namespace = jobsNamespace(settings);
@@ -57,8 +56,8 @@ export async function readJobObjects({ view, settings, ref }: Scope, run?: Run):
   ];
   const inUse = [idOf(ref), run?.job, run && resultName(run)];
   return found({
-    job: valueIn(job),
-    input: valueIn(input),
+    job: valueIfFound(job),
+    input: valueIfFound(input),
     pods: own,
     result: result.is === "found" ? (result.value.data ?? {}) : undefined,
     strays: strays.map((one) => ({ state: "updating", message: `waiting for ${one.kind} ${nameOf(one)} to end` })),
@@ -72,7 +71,7 @@ async function wrapperImageOf(view: View, { wrapperImage, namespace }: Settings)
   if (wrapperImage !== "") return found(wrapperImage);
   const read = await view.get({ resource: DEPLOYMENTS, namespace, name: NAME });
   if (read.is === "unknown") return read;
-  const image = workloadSpec(valueIn(read)).template?.spec?.containers.find(({ name }) => name === NAME)?.image;
+  const image = workloadSpec(valueIfFound(read)).template?.spec?.containers.find(({ name }) => name === NAME)?.image;
   // There is no default: a public registry would answer a bare name, and the wrapper reads every stage's output.
   return image === undefined ? MISSING : found(image);
 }

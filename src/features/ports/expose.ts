@@ -12,6 +12,7 @@ import {
 import { MESSAGE, STATE, type Health } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
 import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
 import { isHeadless, type ServicePort } from "../../api/service-ports.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
@@ -164,7 +165,7 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   // `check` reports each of these.
   if (isMalformed(EXPOSE, workload) || !isServiceName(ref.name) || !isAdmittedIn(settings, ref)) return undefined;
   const live = await view.get(serviceOf(ref));
-  const service = live.is === "found" ? live.value : undefined;
+  const service = valueIfFound(live);
   const type = valueOf(EXPOSE, workload);
   if (!type) return hasTypoOf([EXPOSE], workload) ? undefined : planOptOut(input, service);
 

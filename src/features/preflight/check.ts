@@ -1,6 +1,7 @@
 import { isTerminating, type KubeObject } from "../../api/object.ts";
 import { TEMPLATED } from "../../api/pod-template.ts";
 import { ALL_CODES, LEVEL_LABEL, levelOf, LEVELS } from "../../api/preflight.ts";
+import { valueIfFound } from "../../api/read.ts";
 import {
   AUTOSCALERS,
   CLAIMS,
@@ -75,7 +76,7 @@ async function newAmong(faults: Fault[], subject: Subject, lookup: Lookup): Prom
 async function cronJobOf({ ref, object, reader }: Subject): Promise<KubeObject | undefined> {
   const name = object?.metadata.ownerReferences?.find(({ kind }) => kind === "CronJob")?.name;
   const read = name === undefined ? undefined : await reader.get({ ...ref, resource: CRON_JOBS, name });
-  return read?.is === "found" ? read.value : undefined;
+  return valueIfFound(read);
 }
 
 export async function check(subject: Subject): Promise<Reported[]> {
@@ -88,7 +89,7 @@ export async function check(subject: Subject): Promise<Reported[]> {
 
   // Most writes are sound, and never need this read.
   const read = await reader.get({ resource: NAMESPACES, name: lookup.namespace });
-  const namespace = read.is === "found" ? read.value : undefined;
+  const namespace = valueIfFound(read);
   const ignored = new Set([object ?? old, await cronJobOf(subject), namespace].flatMap(ignoredBy));
   if (ignored.has(ALL_CODES)) return [];
   const faults = all.filter(({ code }) => !ignored.has(code));

@@ -1,6 +1,7 @@
 import { matchesGlob } from "../../api/name-list.ts";
 import { didYouMean } from "../../api/nearest.ts";
 import { LOCAL, type PartialObjectMetadata } from "../../api/object.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import { isExcluded, keepsOutOf, ownNamespaces, type Settings } from "../../api/settings.ts";
 import { firstFew, quote } from "../../api/text.ts";
@@ -42,7 +43,7 @@ export async function knownTargets(settings: Settings, { ref, view }: Input, { a
       await getMetadata(view, { resource: NAMESPACES, name }, namespaceFields),
     ]),
   ]);
-  return { namespaces, sites: sites?.is === "found" ? sites.value : undefined };
+  return { namespaces, sites: valueIfFound(sites) };
 }
 
 function notYetThere(spec: Spec, { namespaces, sites }: KnownTargets, granted: Scope | undefined): Finding[] {

@@ -6,6 +6,7 @@ import {
   type KubeObject,
   type PartialObjectMetadata,
 } from "../../api/object.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { shortName } from "../../api/resources.ts";
 import { isExcluded, keepsOutOf, ownNamespaces } from "../../api/settings.ts";
 import type { View } from "../../api/view.ts";
@@ -150,7 +151,7 @@ export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], inten
         staging && stage !== undefined ? { stage, isTried: isWatched(staging.progress, stage) } : undefined;
       return { place, outcome: "failed", why: `cannot be read: ${read.why}`, evidence };
     }
-    const stored = read.is === "found" ? read.value : undefined;
+    const stored = valueIfFound(read);
     const originalFor = (given: Intent): Promise<Syncing["original"]> =>
       (originals.get(given) ?? originalsIn(walk, site, given))(home);
     if (!staging) return sync(place, intent, { original: await originalFor(intent), stored }, view, now);

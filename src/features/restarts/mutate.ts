@@ -2,6 +2,7 @@ import { has, withAsOn } from "../../api/annotation.ts";
 import { sameJson, valueAt, withValueAt } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn } from "../../api/pod-references.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { DEPLOYMENT_REVISION, isRollback } from "../../api/rollback.ts";
 import { hasOldPods, isObserved, isPaused } from "../../api/rollout.ts";
@@ -75,7 +76,7 @@ async function entryOf(
   const read = await view.get({ resource: one.resource, namespace: ref.namespace, name: one.name });
   if (read.is === "unknown") return recorded;
   await input.nextSlice?.();
-  const found = read.is === "found" ? read.value : undefined;
+  const found = valueIfFound(read);
   const now = lackIn(found, one.needs) === undefined ? entryFor(place, one, found) : undefined;
   if (isAfresh) return now;
   if (recorded && (!now || hasChanged(place, one, found, recorded) || recorded.revision === UNDONE)) return recorded;

@@ -4,6 +4,7 @@ import { anError, type Health } from "../../api/health.ts";
 import { valueAt, withValueAt } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { lackIn, type Reference } from "../../api/pod-references.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { shortName } from "../../api/resources.ts";
 import { isPaused, outdatedPods, strategyOf } from "../../api/rollout.ts";
 import { count, either, firstFew, shellWord } from "../../api/text.ts";
@@ -55,7 +56,7 @@ async function usable(
   const read = await view.get({ resource, namespace: ref.namespace, name });
   if (read.is === "unknown")
     return { health: { state: "pending", message: `not restarted until it can be read: ${read.why}` } };
-  const object = read.is === "found" ? read.value : undefined;
+  const object = valueIfFound(read);
   const lack = lackIn(object, needs);
   if (lack === undefined) return { object };
   if (!wasThere) return { health: { state: "pending", message: `new pods cannot start while ${lack}` } };

@@ -1,7 +1,8 @@
 import { OWNED_BY } from "../../../api/annotation.ts";
 import { isRecord } from "../../../api/json.ts";
 import { hasEnded, isTerminating } from "../../../api/object.ts";
-import { CRON_JOBS, JOBS, NOT_SERVED, PODS, SERVICE_ACCOUNTS, shortName, WORKLOADS } from "../../../api/resources.ts";
+import { isNotServed } from "../../../api/read.ts";
+import { CRON_JOBS, JOBS, PODS, SERVICE_ACCOUNTS, shortName, WORKLOADS } from "../../../api/resources.ts";
 import { hasOldPods } from "../../../api/rollout.ts";
 import { withLabels } from "../../../api/selector.ts";
 import { isOf, type Pod } from "../../../api/types.ts";
@@ -75,8 +76,7 @@ async function fateOf(request: Request, changes: Change[], entry: Owned): Promis
   if (entry.state === "deleted") return { entry, is: "gone" };
   const ref = { resource: kind, namespace: request.namespace, name };
   const read = await request.read(kind, name);
-  const isUnserved = read.is === "unknown" && read.why.includes(NOT_SERVED);
-  if (read.is === "unknown" && !isUnserved)
+  if (read.is === "unknown" && !isNotServed(read))
     return { entry, is: "unknown", why: `could not read ${shortName(ref)}: ${read.why}` };
   if (read.is !== "found" || isTerminating(read.value)) return { entry, is: "gone" };
   const { uid } = read.value.metadata;

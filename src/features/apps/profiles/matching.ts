@@ -1,6 +1,7 @@
 import { valueAt } from "../../../api/json.ts";
 import type { KubeObject } from "../../../api/object.ts";
-import { NAMESPACES, NOT_SERVED } from "../../../api/resources.ts";
+import { isNotServed } from "../../../api/read.ts";
+import { NAMESPACES } from "../../../api/resources.ts";
 import { selects } from "../../../api/selector.ts";
 import { compareText } from "../../../api/text.ts";
 import { found, getAll, getMetadata, isForbidden } from "../../../api/view.ts";
@@ -23,7 +24,7 @@ export async function profilesFor({ view, budget }: Setting, app: KubeObject): P
   const read = await getAll(view, { resource: APP_PROFILES }, { fieldsOf: specOnly });
   if (read.is === "unknown") {
     // The CRD may be yet to be installed, and a tenant who runs `plan` may not list profiles.
-    const isOutOfReach = read.why.includes(NOT_SERVED) || isForbidden(read.why);
+    const isOutOfReach = isNotServed(read) || isForbidden(read.why);
     return isOutOfReach && valueAt(app.status, "profiles") === undefined ? found([]) : read;
   }
   budget.spend(REQUEST_COST * read.value.length);

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { SigningKey } from "../../../api/installation-key.ts";
 import { isRecord, valueAt, withValueAt } from "../../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../../api/object.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import { SECRETS, shortName } from "../../../api/resources.ts";
 import { either } from "../../../api/text.ts";
 import { workloadSpec } from "../../../api/types.ts";
@@ -83,14 +84,12 @@ export async function tieToContent(request: Request, { reads, unpatched, lacking
   if (!workload || reads.length + (unpatched?.length ?? 0) === 0) return;
   const hasher = (request.content = hasherOf(request, reads));
   const read = await request.read(workload.ref.resource);
-  const live = read.is === "found" ? read.value : undefined;
+  const live = valueIfFound(read);
   const [stored, recorded] = [hashOn(live), usedContentOf(live)];
   const content =
     stored !== undefined && (await isHashOf(request, stored, hasher)) ? stored : await hasher(setting.key);
 
-  const objects = new Map(
-    reads.map(({ use, source: { read } }) => [shortName(use), read.is === "found" ? read.value : undefined]),
-  );
+  const objects = new Map(reads.map(({ use, source: { read } }) => [shortName(use), valueIfFound(read)]));
   const present: UsedContent = new Map();
   const [place, changed] = [{ key: setting.key, namespace }, new Array<string>()];
   for (const [title, used] of objects.size > MAX_RECORDED ? [] : usedIn(reads.map(({ use }) => use))) {

@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
 import { valueAt } from "../../../api/json.ts";
+import { isNotServed } from "../../../api/read.ts";
 import { serviceName } from "../../../api/readiness.ts";
-import { HTTP_ROUTES, INGRESSES, NOT_SERVED, SECRETS, shortName } from "../../../api/resources.ts";
+import { HTTP_ROUTES, INGRESSES, SECRETS, shortName } from "../../../api/resources.ts";
 import { eitherOrFirstFew, quote } from "../../../api/text.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { Path } from "../../../framework/finding.ts";
@@ -80,7 +81,7 @@ async function addHttpRoute(request: Request, name: string, [first, ...others]: 
     request.refuse("invalid-value", path, `${quote(gateway)} does not name a Gateway; write NAME or NAME.NAMESPACE`);
   request.setting.budget.spend(REQUEST_COST);
   const read = await request.read(HTTP_ROUTES, name);
-  const isHeld = read.is === "unknown" && read.why.includes(NOT_SERVED);
+  const isHeld = isNotServed(read);
   const lack = "the cluster has no Gateway API; install its CRDs, or leave gateway out for an Ingress";
   if (isHeld) request.waits.push({ code: "missing-object", path, message: lack });
   for (const objection of read.is === "found" ? objectionsTo(read.value) : []) {

@@ -1,5 +1,6 @@
 import { withValueAt } from "../../../api/json.ts";
 import { podTemplateOf, templatePathOf } from "../../../api/pod-template.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import { CRON_JOBS, SERVICE_ACCOUNTS, WORKLOADS } from "../../../api/resources.ts";
 import { wasMadeFor } from "../ownership.ts";
 import type { Request, Step } from "../request.ts";
@@ -34,9 +35,7 @@ export const defaultAccount: Step = async (request) => {
       object,
     } = rendered;
     const read = await request.read(resource, name);
-    const [stored, wanted] = [read.is === "found" ? read.value : undefined, object].map(
-      (one) => podTemplateOf(resource, one).spec,
-    );
+    const [stored, wanted] = [valueIfFound(read), object].map((one) => podTemplateOf(resource, one).spec);
     const cleared = { ...wanted, serviceAccountName: "", serviceAccount: "" };
     if (stored?.serviceAccountName && !wanted?.serviceAccountName)
       rendered.object = withValueAt(object, [...templatePathOf(resource), "spec"], cleared);

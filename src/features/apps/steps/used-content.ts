@@ -4,6 +4,7 @@ import type { KubeObject } from "../../../api/object.ts";
 import { isNeededBy, referencesOf } from "../../../api/pod-references.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../../api/pod-template.ts";
 import { covers } from "../../../api/projection.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import { CLAIMS, CONFIG_MAPS, CRON_JOBS, JOBS, SECRETS, SERVICE_ACCOUNTS, shortName } from "../../../api/resources.ts";
 import { podsOf } from "../../../api/rollout.ts";
 import { compareText, quote } from "../../../api/text.ts";
@@ -29,7 +30,7 @@ async function sourceOf(request: Request, { resource, name }: Use): Promise<Sour
   budget.spend(REQUEST_COST);
   const read = await request.read(resource, name);
   await budget.yield();
-  const data = dataOf(resource, read.is === "found" ? read.value : undefined);
+  const data = dataOf(resource, valueIfFound(read));
   budget.spend(Object.keys(data).length);
   return { read, data };
 }

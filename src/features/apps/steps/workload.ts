@@ -3,6 +3,7 @@ import { ADOPT, valueOf } from "../../../api/annotation.ts";
 import { sameJson, valueAt } from "../../../api/json.ts";
 import type { KubeObject, Labels } from "../../../api/object.ts";
 import { covers } from "../../../api/projection.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import {
   AUTOSCALERS,
   DAEMON_SETS,
@@ -140,7 +141,7 @@ export const workload: Step = async (request) => {
   const resource = workloadResourceOf(spec);
   const read = await request.read(resource);
   await request.setting.budget.yield();
-  const live = read.is === "found" ? read.value : undefined;
+  const live = valueIfFound(read);
   // The selectors of the other objects follow from it.
   if (read.is === "unknown") request.holdAll();
   if (read.is === "missing") await checkKind(request, resource);

@@ -1,7 +1,8 @@
 import { valueAt } from "../../../api/json.ts";
 import { BUILT_IN_KINDS, groupVersionOf } from "../../../api/kinds.ts";
 import { refTo, type KubeObject, type Ref } from "../../../api/object.ts";
-import { NOT_SERVED, resourceNamed, resourceOf } from "../../../api/resources.ts";
+import { isNotServed } from "../../../api/read.ts";
+import { resourceNamed, resourceOf } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import { found, getAll, type Found, type Unknown, type View } from "../../../api/view.ts";
 import { REPLICATIONS } from "../resources.ts";
@@ -39,7 +40,7 @@ export async function replicationsOf(
   const { resource, namespace, name } = ref;
   const query = { resource: REPLICATIONS, namespace: isEverywhere ? undefined : namespace };
   const all = namespace === undefined ? found([]) : await getAll(view, query);
-  if (all.is === "unknown") return all.why.includes(NOT_SERVED) ? found([]) : all;
+  if (all.is === "unknown") return isNotServed(all) ? found([]) : all;
   const namesIt = (one: KubeObject): boolean => {
     const source = sourceNamedBy(settings, refTo(REPLICATIONS, one), one);
     return source.resource === resource && source.namespace === namespace && source.name === name;

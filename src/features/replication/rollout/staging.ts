@@ -1,6 +1,7 @@
 import { valueOf } from "../../../api/annotation.ts";
 import { sameJson, valueAt } from "../../../api/json.ts";
 import { isLocal, type KubeObject } from "../../../api/object.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import type { Settings } from "../../../api/settings.ts";
 import { found, type Read } from "../../../api/view.ts";
 import type { PlanInput } from "../../../framework/feature.ts";
@@ -132,6 +133,6 @@ export async function keeping(
   if (!isGood || doubt !== undefined || present.shapeFor(true).problems.length > 0) return [];
   const wanted = contentOfIntent(present);
   if (sameJson(wanted, content)) return [];
-  const object = await secretWith(ref, input.ref, wanted, live.is === "found" ? live.value : undefined);
+  const object = await secretWith(ref, input.ref, wanted, valueIfFound(live));
   return [{ ref, object, live, isCurrent: false }];
 }
