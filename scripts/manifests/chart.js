@@ -1,10 +1,11 @@
 // The chart is written by hand. This gives it what follows from the features: webhook rules, RBAC, policies and CRDs.
 import { isDeepStrictEqual } from "node:util";
 import { KNOWN_RESOURCES, suiteFor } from "../../dist/cli/features.js";
+import { DATA_RESOURCES } from "../../dist/api/data.js";
 import { isOwnResource, takesAnnotationsThroughStatus } from "../../dist/api/resources.js";
 import { withAnnotations } from "../../dist/api/object.js";
 import { DEFAULTS, jobsNamespace } from "../../dist/api/settings.js";
-import { DATA_RESOURCES, whyNotReplicable } from "../../dist/features/replication/resources.js";
+import { whyNotReplicable } from "../../dist/features/replication/resources.js";
 import { crdsOf } from "../../dist/framework/suite.js";
 import { rbacOf, userRolesFor } from "../../dist/install/rbac.js";
 import { webhookConfigurations } from "../../dist/install/webhooks.js";

@@ -1,4 +1,5 @@
 import { isReplica } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { SECRETS, SERVICES, shortName } from "../../api/resources.ts";
 import { isExcluded, keepsOutOf, ownNamespaces, type Settings } from "../../api/settings.ts";
@@ -6,7 +7,6 @@ import { quote } from "../../api/text.ts";
 import { isServiceName } from "../../api/values.ts";
 import type { Path, Problem } from "../../framework/finding.ts";
 import { KINDS } from "./kinds.ts";
-import { DATA_RESOURCES } from "./resources.ts";
 import { TOKEN_TYPE } from "./shape/data.ts";
 import { anchorIn, type Spec } from "./spec.ts";
 import { AXES, isEmpty } from "./targeting.ts";

@@ -1,5 +1,6 @@
 import { has, isMalformed, pathOf, textOf, valueOf, type Annotation } from "../../api/annotation.ts";
 import { sameContent } from "../../api/content.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { isTerminating } from "../../api/object.ts";
 import { namesACluster, PULL_NAMESPACES } from "../../api/registration.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
@@ -13,7 +14,6 @@ import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight, notGranted } from "./grant.ts";
 import { initialOf } from "./kinds.ts";
 import { narrowedSharing } from "./narrowing.ts";
-import { DATA_RESOURCES } from "./resources.ts";
 import { entriesOf, picked } from "./shape/data.ts";
 import { FOR_REQUESTS } from "./sharing.ts";
 import { anchorIn, annotationForm, specOfSource } from "./spec.ts";

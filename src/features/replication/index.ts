@@ -1,4 +1,5 @@
 import { ADOPT, isReplica, PREFIX, REPLICA_OF } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { PULL_NAMESPACES } from "../../api/registration.ts";
 import { NAMESPACES, SECRETS, WORKLOADS } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -14,7 +15,7 @@ import { PAUSED } from "./intent.ts";
 import { GAUGES } from "./metrics.ts";
 import { planReplication } from "./plan.ts";
 import { previewReplication } from "./preview.ts";
-import { DATA_RESOURCES, REPLICATION, REPLICATIONS } from "./resources.ts";
+import { REPLICATION, REPLICATIONS } from "./resources.ts";
 import { lastGoodSecrets, ownerOfLastGood } from "./rollout/last-good.ts";
 import { APPROVE } from "./rollout/stages.ts";
 import { ownerOf } from "./seal.ts";

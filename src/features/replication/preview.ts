@@ -1,4 +1,5 @@
 import { isReplica } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { isLocal, refTo, type Ref } from "../../api/object.ts";
 import { shortName } from "../../api/resources.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -12,7 +13,7 @@ import { effectsOf, followersOf, notesOn, type ContentChange, type Effects } fro
 import type { PlacePlan } from "./fan-out.ts";
 import type { Intent } from "./intent.ts";
 import { replicationsOf } from "./replications/source.ts";
-import { DATA_RESOURCES, REPLICATIONS } from "./resources.ts";
+import { REPLICATIONS } from "./resources.ts";
 import { isBeingKept } from "./rollout/machine.ts";
 import { OTHERS, stageOf, stageOfCluster } from "./rollout/stages.ts";
 import { progressOf, stagingOf, type Staging } from "./rollout/staging.ts";

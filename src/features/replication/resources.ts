@@ -1,10 +1,7 @@
-import { CONFIG_MAPS, ownResource, partsOf, resourceOf, SECRETS } from "../../api/resources.ts";
+import { ownResource, partsOf, resourceOf } from "../../api/resources.ts";
 
 export const REPLICATION = ownResource("Replication");
 export const REPLICATIONS = resourceOf(REPLICATION);
-
-/** The kinds that have keys, and can become each other. */
-export const DATA_RESOURCES = [CONFIG_MAPS, SECRETS];
 
 export const GENERATED_RESOURCES = [
   "pods",

@@ -1,4 +1,5 @@
 import { textOf, withAsOn } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { timeSliced } from "../../api/event-loop.ts";
 import { anError, MESSAGE, STATE } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
@@ -12,7 +13,7 @@ import type { Settings } from "../../api/settings.ts";
 import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
 import { standingOf, type Grant, type Standing } from "./intent.ts";
 import type { Labelled } from "./orphan.ts";
-import { DATA_RESOURCES, REPLICATIONS } from "./resources.ts";
+import { REPLICATIONS } from "./resources.ts";
 import { inputsOf, stagingOf, type Staging } from "./rollout/staging.ts";
 import { labelOf, ownerHashOf, type Place } from "./seal.ts";
 import { sitesFor, withRemedy, type Site } from "./sites.ts";

@@ -1,5 +1,6 @@
 import { has, isReplica, REPLICA_OF, SOURCE_UID, textOf, withAsOn } from "../../api/annotation.ts";
 import { contentOf } from "../../api/content.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { HASH, STAMPED_AT } from "../../api/hash.ts";
 import { sameJson } from "../../api/json.ts";
 import { SECRETS } from "../../api/resources.ts";
@@ -26,7 +27,6 @@ import { holdOn, isAsWritten, isFrom, isIdenticalTo, shortHash, type ReplicaCont
 import { describeReplica, isSwitchedOff } from "./guard.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, KINDS } from "./kinds.ts";
-import { DATA_RESOURCES } from "./resources.ts";
 import { claimedKey, claimsOf, isCopyOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
 import type { Form } from "./spec.ts";
 import { changeTo, REPLICAS, type Verdict } from "./verdict.ts";

@@ -1,10 +1,10 @@
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { HASH } from "../../api/hash.ts";
 import { sameJson } from "../../api/json.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { SOURCE_HASH } from "./annotations.ts";
 import { copiedTo } from "./copied.ts";
 import { isAsWritten, type ReplicaContext } from "./drift.ts";
-import { DATA_RESOURCES } from "./resources.ts";
 import { lackedKeys } from "./shape/data.ts";
 
 /**

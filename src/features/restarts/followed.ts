@@ -1,9 +1,10 @@
 import { isReplica, OWNED_BY, valueOf } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { groupBy } from "../../api/group-by.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { needsOf, type Reference } from "../../api/pod-references.ts";
 import type { PodSpec } from "../../api/pod-template.ts";
-import { CONFIG_MAPS, SECRETS, shortName } from "../../api/resources.ts";
+import { shortName } from "../../api/resources.ts";
 import { workloadSpec } from "../../api/types.ts";
 import { contentUsedBy, type Used } from "../../api/used-content.ts";
 import { isExcepted, RESTART_ON_CHANGE, type RestartList } from "./list.ts";
@@ -36,7 +37,7 @@ const listOn = (workload: KubeObject): RestartList | undefined =>
 /** What new pods need of each ConfigMap and Secret. They start without a Secret for pulling images. */
 export function needsByObject(workload: KubeObject): Map<string, Reference[]> {
   const needs = needsOf(podOf(workload)).filter(
-    ({ resource, by }) => [CONFIG_MAPS, SECRETS].includes(resource) && by !== "imagePullSecrets",
+    ({ resource, by }) => DATA_RESOURCES.includes(resource) && by !== "imagePullSecrets",
   );
   return groupBy(needs, shortName);
 }

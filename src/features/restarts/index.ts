@@ -1,5 +1,6 @@
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { isLocal, isTerminating } from "../../api/object.ts";
-import { CONFIG_MAPS, SECRETS, WORKLOADS } from "../../api/resources.ts";
+import { WORKLOADS } from "../../api/resources.ts";
 import { USED_CONTENT } from "../../api/used-content.ts";
 import type { Feature } from "../../framework/feature.ts";
 import { RESTART_DELAY } from "../../framework/restart.ts";
@@ -10,13 +11,11 @@ import { RESTART_ON_CHANGE } from "./list.ts";
 import { mutateWorkload } from "./mutate.ts";
 import { atRest, METRICS, planRestart } from "./plan.ts";
 
-const CONTENT = [CONFIG_MAPS, SECRETS];
-
 /** Replaces a workload's pods when content that they use changes. */
 export const restarts = (): Feature => ({
   name: "restarts",
   for: WORKLOADS.map((resource) => ({ resource, annotations: [RESTART_ON_CHANGE, RESTART_DELAY, USED_CONTENT] })),
-  watches: CONTENT.map((resource) => ({ resource })),
+  watches: DATA_RESOURCES.map((resource) => ({ resource })),
   permissions: WORKLOADS.map((resource) => ({ resource, verbs: ["patch"] })),
   metrics: Object.values(METRICS),
   mutate: mutateWorkload,
@@ -29,7 +28,7 @@ export const restarts = (): Feature => ({
       : undefined;
   },
   preview: {
-    resources: CONTENT,
+    resources: DATA_RESOURCES,
     async notes(input) {
       const { ref, object, old, view } = input;
       const followers = await followersOf(view, ref, [ref.namespace ?? ""]);

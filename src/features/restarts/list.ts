@@ -1,5 +1,5 @@
 import { instruction } from "../../api/annotation.ts";
-import { matchesGlob } from "../../api/name-list.ts";
+import { matchesAny, patternsOf, tooManyStars, type Patterns } from "../../api/patterns.ts";
 import { CONFIG_MAPS, SECRETS, shortName } from "../../api/resources.ts";
 import { quote } from "../../api/text.ts";
 import type { Used } from "../../api/used-content.ts";
@@ -11,11 +11,8 @@ export interface RestartList {
   isAuto: boolean;
   named: Used[];
   /** Short names, and globs of them. */
-  exceptions: { names: Set<string>; globs: string[] };
+  exceptions: Patterns;
 }
-
-/** Each is a search in the name of each object that the pods use. */
-const MAX_STARS = 50;
 
 const KINDS = new Map([
   ...["configmap", "configmaps", "cm"].map((word) => [word, CONFIG_MAPS] as const),
@@ -50,22 +47,18 @@ const item: Parser<Item> = (word) => {
 /** `false` is no list at all. */
 function parse(text: string): Parsed<RestartList | false> {
   const flag = boolean(text).value;
-  if (flag !== undefined)
-    return { value: flag && { isAuto: true, named: [], exceptions: { names: new Set(), globs: [] } } };
+  if (flag !== undefined) return { value: flag && { isAuto: true, named: [], exceptions: patternsOf([]) } };
   const { value: items, problems } = listOf(item)(text);
   if (problems) return { problems };
   if (items.length === 0) return refuse(`is empty; write "true", or a list such as "auto, !configmap/flags"`);
   const objects = items.filter((one) => one !== AUTO);
   const named = objects.flatMap(({ isException, ...object }) => (isException ? [] : object));
-  if (text.split("*", MAX_STARS + 2).length > MAX_STARS + 1)
-    return refuse(`has more than ${MAX_STARS} of "*"; use fewer`);
-  const excepted = objects.filter(({ isException }) => isException).map(shortName);
-  const isGlob = (title: string): boolean => title.includes("*");
-  const exceptions = { names: new Set(excepted.filter((title) => !isGlob(title))), globs: excepted.filter(isGlob) };
+  const refusal = tooManyStars(text);
+  if (refusal) return refusal;
+  const exceptions = patternsOf(objects.filter(({ isException }) => isException).map(shortName));
   return { value: { isAuto: items.includes(AUTO) || named.length === 0, named, exceptions } };
 }
 
 export const RESTART_ON_CHANGE = instruction("restart-on-change", parse);
 
-export const isExcepted = ({ exceptions }: RestartList, title: string): boolean =>
-  exceptions.names.has(title) || exceptions.globs.some((glob) => matchesGlob(glob, title));
+export const isExcepted = ({ exceptions }: RestartList, title: string): boolean => matchesAny(exceptions, title);

@@ -1,3 +1,4 @@
+import { isDataKey } from "../../../api/data.ts";
 import { SECRETS, shortName } from "../../../api/resources.ts";
 import { quote } from "../../../api/text.ts";
 import { dataOf } from "../../../api/used-content.ts";
@@ -26,7 +27,7 @@ export const secrets: Step = async (request) => {
     const entries = keys.map((key, i): Entry => [key, [...path, "keys", i]]);
     refuseRepeats(request, entries);
     for (const [key, at] of entries) {
-      if (!/^(?!\.$|\.\.)[\w.-]{1,253}$/.test(key))
+      if (!isDataKey(key))
         request.refuse("invalid-name", at, `${quote(key)} is not a key; use letters, digits, "-", "_" and "."`);
       else if (stored && !Object.hasOwn(stored, key))
         request.refuse(

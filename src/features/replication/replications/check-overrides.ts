@@ -1,10 +1,10 @@
+import { DATA_RESOURCES } from "../../../api/data.ts";
 import { LOCAL, withMetadata, type KubeObject } from "../../../api/object.ts";
 import { shortName } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import type { Input } from "../../../framework/feature.ts";
 import { asWarning, fieldOf, warning, type Finding, type Problem } from "../../../framework/finding.ts";
 import { knownTargets } from "../check-targets.ts";
-import { DATA_RESOURCES } from "../resources.ts";
 import { evaluate, expressionsIn, type Expression } from "../shape/expressions.ts";
 import { coversCluster, overridden, patched } from "../shape/overrides.ts";
 import type { Spec } from "../spec.ts";

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { PREFIX, withAsOn } from "../../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../../api/data.ts";
 import { STAMPED_AT } from "../../../api/hash.ts";
 import type { InstallationKey } from "../../../api/installation-key.ts";
 import { canonicalJson, parseJson, stringifyJson, valueAt } from "../../../api/json.ts";
@@ -10,7 +11,7 @@ import { SECRETS } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import type { Owned } from "../../../framework/feature.ts";
 import type { Intent } from "../intent.ts";
-import { DATA_RESOURCES, REPLICATIONS } from "../resources.ts";
+import { REPLICATIONS } from "../resources.ts";
 import { ownerHashOf } from "../seal.ts";
 
 // A Replication's last good content is in a Secret in Pratique's namespace, whatever the source's kind.

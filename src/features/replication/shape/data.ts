@@ -4,10 +4,11 @@ import { isRecord } from "../../../api/json.ts";
 import { matchesGlob } from "../../../api/name-list.ts";
 import { didYouMean } from "../../../api/nearest.ts";
 import type { KubeObject } from "../../../api/object.ts";
+import { matchesAny } from "../../../api/patterns.ts";
 import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
 import { either, firstFew, quote } from "../../../api/text.ts";
 import type { Code } from "../../../framework/finding.ts";
-import { matches, type KeyList } from "./lists.ts";
+import type { KeyList } from "./lists.ts";
 
 // The keys of a ConfigMap or a Secret, on their way to a replica. No message here quotes a value.
 
@@ -46,7 +47,7 @@ export function picked(
     else missing.add(from);
   }
   for (const [key, entry] of all) {
-    if (spelledOut.has(key) || !list.globs.some((glob) => matchesGlob(glob, key)) || matches(list.exceptions, key))
+    if (spelledOut.has(key) || !list.globs.some((glob) => matchesGlob(glob, key)) || matchesAny(list.exceptions, key))
       continue;
     const rival = list.named.get(key);
     const message = `${quote(key)} and ${quote(rival ?? "")} would both be ${quote(key)}; add ${quote(`!${key}`)}, or rename one`;

@@ -1,5 +1,6 @@
 import { PREFIX } from "../../../api/annotation.ts";
-import { matchesGlob } from "../../../api/name-list.ts";
+import { isDataKey } from "../../../api/data.ts";
+import { matchesAny, patternsOf, tooManyStars, type Patterns } from "../../../api/patterns.ts";
 import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
 import { isLabelKey } from "../../../api/selector.ts";
 import { quote } from "../../../api/text.ts";
@@ -8,31 +9,14 @@ import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
 
 // The values of `replicate-as`, `replicate-keys` and `replicate-metadata`, and of the same fields of a Replication.
 
-/** Each is a search in each key of a source, which may have tens of thousands. */
-const MAX_STARS = 50;
-
 export const QUOTE_EXCEPTIONS = 'in YAML, what starts with "!" needs quotes';
-
-/** Some keys: a set of those that are spelled out, and globs. */
-export interface Patterns {
-  names: Set<string>;
-  globs: string[];
-}
-
-const patternsOf = (words: string[]): Patterns => ({
-  names: new Set(words.filter((word) => !word.includes("*"))),
-  globs: words.filter((word) => word.includes("*")),
-});
-
-export const matches = ({ names, globs }: Patterns, key: string): boolean =>
-  names.has(key) || globs.some((glob) => matchesGlob(glob, key));
 
 function wordsIn(text: string, item: Parser<string>): Parsed<{ wanted: string[]; exceptions: Patterns }> {
   const { value: words, problems } = listOf(item)(text);
   if (problems) return { problems };
   if (words.length === 0) return refuse(`is empty; name a key, or remove it; ${QUOTE_EXCEPTIONS}`);
-  if (text.split("*", MAX_STARS + 2).length > MAX_STARS + 1)
-    return refuse(`has more than ${MAX_STARS} of "*"; use fewer`);
+  const refusal = tooManyStars(text);
+  if (refusal) return refusal;
   const exceptions = patternsOf(words.filter((word) => word.startsWith("!")).map((word) => word.slice(1)));
   return { value: { wanted: words.filter((word) => !word.startsWith("!")), exceptions } };
 }
@@ -43,8 +27,6 @@ export interface KeyList {
   globs: string[];
   exceptions: Patterns;
 }
-
-export const isDataKey = (text: string): boolean => /^[\w.-]{1,253}$/.test(text) && !/^\.(\.|$)/.test(text);
 
 const keyItem: Parser<string> = (value) => {
   const sides = value.split("=");
@@ -68,7 +50,7 @@ export const keyList: Parser<KeyList> = (text) => {
     const [to = "", from = to] = word.split("=");
     const earlier = named.get(to) ?? from;
     if (earlier !== from) clashes.push(`${quote(earlier)} and ${quote(from)} would both be ${quote(to)}; rename one`);
-    if (matches(exceptions, from)) clashes.push(`${quote(from)} is both named and excepted; remove one`);
+    if (matchesAny(exceptions, from)) clashes.push(`${quote(from)} is both named and excepted; remove one`);
     named.set(to, from);
   }
   const globs = wanted.length === 0 ? ["*"] : wanted.filter((word) => word.includes("*"));

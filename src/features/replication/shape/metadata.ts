@@ -1,7 +1,8 @@
 import { PREFIX } from "../../../api/annotation.ts";
 import { matchesGlob } from "../../../api/name-list.ts";
+import { matchesAny } from "../../../api/patterns.ts";
 import { KINDS } from "../kinds.ts";
-import { matches, type MetadataList } from "./lists.ts";
+import type { MetadataList } from "./lists.ts";
 
 /** Keys by which other tools claim an object or are told to act on it. On a replica they would prune it or copy it on. */
 const TOOL_DOMAINS = [
@@ -77,7 +78,7 @@ export interface MetadataRules {
 export function treatmentOf(key: string, { resource, excludeKeys, lists }: MetadataRules): Treatment {
   const globs = [...excludeKeys, ...(KINDS[resource]?.ownKeys ?? [])];
   if (key.startsWith(PREFIX) || globs.some((glob) => matchesGlob(glob, key))) return "excluded";
-  if (lists.some(({ named, exceptions }) => !named.has(key) && matches(exceptions, key))) return "excluded";
+  if (lists.some(({ named, exceptions }) => !named.has(key) && matchesAny(exceptions, key))) return "excluded";
   const usual = isOf(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
   if (!usual) return "copied";
   return lists.some(({ named }) => named.has(key)) ? "named" : usual;

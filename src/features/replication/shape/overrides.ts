@@ -1,5 +1,6 @@
 import { PREFIX } from "../../../api/annotation.ts";
 import { encode } from "../../../api/base64.ts";
+import { DATA_RESOURCES, isDataKey } from "../../../api/data.ts";
 import { applyOperation, stepsOf, valueAtPointer, type Operation } from "../../../api/json-patch.ts";
 import { isRecord, sameJson, stringifyJson } from "../../../api/json.ts";
 import { matchesGlob, type NameList } from "../../../api/name-list.ts";
@@ -9,10 +10,8 @@ import { isLabelKey, isLabelValue, selects, type Selector } from "../../../api/s
 import { either, messageOf, quote } from "../../../api/text.ts";
 import type { Code, Problem } from "../../../framework/finding.ts";
 import { KINDS } from "../kinds.ts";
-import { DATA_RESOURCES } from "../resources.ts";
 import type { Override, Spec } from "../spec.ts";
 import { exceptionFor, includes, isEmpty, only } from "../targeting.ts";
-import { isDataKey } from "./lists.ts";
 import { evaluate, expanded, expressionsIn, type Expression, type Named, type Variables } from "./expressions.ts";
 import { typeProblemsOf } from "./shape.ts";
 

@@ -1,14 +1,14 @@
 import { valueOf } from "../../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../../api/data.ts";
 import type { KubeObject, Labels } from "../../../api/object.ts";
+import { matchesAny } from "../../../api/patterns.ts";
 import { SECRETS } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import type { Problem } from "../../../framework/finding.ts";
 import { REPLICATE_KEYS, REPLICATE_METADATA } from "../annotations.ts";
 import { initialOf } from "../kinds.ts";
-import { DATA_RESOURCES } from "../resources.ts";
 import { anchorIn, type Spec } from "../spec.ts";
 import { binaryProblems, entriesOf, fieldsFor, lackedKeys, picked, typeProblems, type DataProblem } from "./data.ts";
-import { matches } from "./lists.ts";
 import { mayHoldData, treatmentOf, type MetadataRules } from "./metadata.ts";
 
 export type ShapeProblem = Problem & Pick<DataProblem, "hint">;
@@ -69,7 +69,7 @@ function contentFor(spec: Spec, source: KubeObject, isSameCluster: boolean): Omi
     // A list with a fault may lack a key by a typo, so then only its exceptions take any away.
     const given = new Set([...step.entries.values()].map((entry) => entry.from));
     for (const [key, entry] of entries)
-      if (!given.has(entry.from) && (step.problems.length === 0 || matches(list.exceptions, key)))
+      if (!given.has(entry.from) && (step.problems.length === 0 || matchesAny(list.exceptions, key)))
         withheld.add(entry.from);
     entries = step.entries;
     found.push(...step.problems);
