@@ -5,7 +5,7 @@ import { count, quote } from "../../api/text.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Input } from "../../framework/feature.ts";
 import { warning, type Finding } from "../../framework/finding.ts";
-import { statusSchema } from "./crds.ts";
+import { statusOf } from "./crds.ts";
 import { lossesOf } from "./losses.ts";
 import { APPROVE } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
@@ -80,7 +80,7 @@ export async function consequencesOf(input: Input, outlook: Outlook, isEdited: b
   const { object, old, now } = input;
   const { spec, recipe, record, base } = outlook;
   // Only the controller has seen the API server's own certificate.
-  const expiry = timeOf(statusSchema.safeParse(old?.status).data?.certificatesExpireAt);
+  const expiry = timeOf(statusOf(old).certificatesExpireAt);
   const taken = record && takingUp(record, spec, { ...requestsOf(object), recipe, expiry, now: now.getTime() });
   const { current, facts } = taken ?? {};
   const isChanged = isEdited || (current?.reconciling === true && !record?.current?.reconciling);

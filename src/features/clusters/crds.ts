@@ -35,8 +35,12 @@ const clusterStatus = {
   kubeconfigSecret: text("The Secret in this namespace that holds the cluster's kubeconfig."),
 };
 
-export const statusSchema = z.object(clusterStatus);
+const statusSchema = z.object(clusterStatus);
 export type ClusterStatus = z.infer<typeof statusSchema>;
+
+/** Empty if there is none, or it is malformed. */
+export const statusOf = (object: KubeObject | undefined): ClusterStatus =>
+  statusSchema.safeParse(object?.status).data ?? {};
 
 /** Every field, so that one which no longer applies is removed. */
 export const NO_STATUS = Object.fromEntries(Object.keys(clusterStatus).map((field) => [field, undefined]));

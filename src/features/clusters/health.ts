@@ -7,7 +7,17 @@ import type { View } from "../../api/view.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Facts } from "./step.ts";
-import { isControl, isJoined, isMember, named, namesOf, without, type Current, type KnownNode } from "./topology.ts";
+import {
+  isControl,
+  isJoined,
+  isMember,
+  mayRunEtcd,
+  named,
+  namesOf,
+  without,
+  type Current,
+  type KnownNode,
+} from "./topology.ts";
 
 /** Nothing where no check is wanted or possible. None is made while a stage runs, since it may restart anything. */
 export function probeOf(view: View, { spec, run, serial, ...rest }: ClusterRecord): ClusterProbe | undefined {
@@ -28,7 +38,7 @@ function missingOf(known: KnownNode[], nodes: NodeHealth[]): KnownNode[] {
 function downIn({ nodes: known }: Current, nodes: NodeHealth[]): string[] {
   const missing = missingOf(known, nodes);
   const isDown = ({ name }: KnownNode): boolean => !!named(missing, name) || named(nodes, name)?.ready === "Unknown";
-  return namesOf(known.filter((node) => isControl(node) && isMember(node) && isDown(node)));
+  return namesOf(known.filter((node) => mayRunEtcd(node) && isDown(node)));
 }
 
 export type Liveness = Omit<Facts, "stages">;
@@ -40,7 +50,7 @@ export function livenessOf(
 ): Liveness | undefined {
   if (probe?.is === "pending") return undefined;
   if (!current || !probe || probe.is === "unusable") return {};
-  const controls = namesOf(current.nodes.filter((node) => isControl(node) && isMember(node)));
+  const controls = namesOf(current.nodes.filter(mayRunEtcd));
   if (probe.is === "failed")
     return {
       down: controls.filter((name) => facts?.down?.includes(name)),

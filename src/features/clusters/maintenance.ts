@@ -8,9 +8,9 @@ import {
   asLeaving,
   bareBalancer,
   bareNode,
-  isControl,
-  isJoined,
+  isJoinedControl,
   isMember,
+  mayRunEtcd,
   named,
   topologyOf,
   without,
@@ -31,10 +31,10 @@ export const isAtRest = (current: Current, desired: Topology): boolean =>
   current.settled === true && !current.reconciling && sameJson(topologyOf(current), desired);
 
 const losesControlNode = (current: Current, desired: Topology): boolean =>
-  without(current.nodes, desired.nodes).some((node) => isControl(node) && isMember(node));
+  without(current.nodes, desired.nodes).some(mayRunEtcd);
 
 export const unrenewed = ({ nodes, renewing = [] }: Current): KnownNode[] =>
-  nodes.filter((node) => isControl(node) && isJoined(node) && renewing.includes(node.name));
+  nodes.filter((node) => isJoinedControl(node) && renewing.includes(node.name));
 
 /**
  * Renewal restarts each member, so it waits until no change is under way. But once a certificate has expired, no other
@@ -51,7 +51,7 @@ export function renewal(current: Current, desired: Topology, suspects: Suspects)
 
 export function snapshot(current: Current, desired: Topology): Step[] {
   if (current.version === desired.version && !losesControlNode(current, desired)) return [];
-  const controls = current.nodes.filter((node) => isControl(node) && isJoined(node));
+  const controls = current.nodes.filter(isJoinedControl);
   const leaving = without(controls, desired.nodes);
   return [step("snapshot", "save etcd", asItIs(current, desired), [...without(controls, leaving), ...leaving])];
 }

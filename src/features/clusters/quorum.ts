@@ -2,7 +2,7 @@
 import type { Health } from "../../api/health.ts";
 import { firstFew } from "../../api/text.ts";
 import type { Facts, Step } from "./step.ts";
-import { isControl, isJoined, named, without, type Current, type KnownNode } from "./topology.ts";
+import { isControl, isJoined, isJoinedControl, named, without, type Current, type KnownNode } from "./topology.ts";
 
 /** What is known for and against control nodes, by name. */
 export interface Suspects extends Facts {
@@ -29,7 +29,7 @@ export const inDrainOrder = (nodes: KnownNode[], suspects: Suspects): KnownNode[
  * that may be alive, that is no more than could all be dead in a cluster that still has its quorum.
  */
 export function leavingFirst(current: Current, leaving: KnownNode[], suspects: Suspects): KnownNode[] {
-  const joined = current.nodes.filter((node) => isControl(node) && isJoined(node));
+  const joined = current.nodes.filter(isJoinedControl);
   const controls = inDrainOrder(leaving, suspects);
   const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
   const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;

@@ -5,7 +5,7 @@ import { count } from "../../api/text.ts";
 import type { Branch } from "../../framework/feature.ts";
 import { renewBeforeOf } from "./certificates.ts";
 import { STAGES } from "./contract.ts";
-import { statusSchema, type ClusterStatus } from "./crds.ts";
+import { statusOf, type ClusterStatus } from "./crds.ts";
 import { healthOf, readinessOf } from "./health.ts";
 import { awaitsApproval } from "./machine.ts";
 import { APPROVE, kubeconfigRef, RECONCILE, RETRY } from "./names.ts";
@@ -134,7 +134,7 @@ const STEP_STATES: Record<string, State> = { done: "ready", running: "updating",
 
 /** The steps under way, or else the nodes. They come from status, since few may read the record. */
 export function branchesOf(object: KubeObject): Branch[] {
-  const { steps, nodes = [] } = statusSchema.safeParse(object.status).data ?? {};
+  const { steps, nodes = [] } = statusOf(object);
   return (
     steps?.map(({ stage, description, state }, i) => ({
       name: `[${String(i + 1).padStart(String(steps.length).length)}/${steps.length}] ${stage}`,

@@ -9,7 +9,7 @@ import { ABANDON_UPGRADE, RECONCILE, RETRY } from "./names.ts";
 import { optionalStagesOf, type Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Spec } from "./schema.ts";
-import { isBuilt, isControl, isJoined, namesOf, removedIn, type Current } from "./topology.ts";
+import { isBuilt, isJoinedControl, namesOf, removedIn, type Current } from "./topology.ts";
 import { hasStopped, planned, withoutSetback } from "./workflow.ts";
 
 /** The annotations that act once for each new value. */
@@ -106,7 +106,7 @@ function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }:
     return expired && !current.expired ? replanning(record, { ...current, expired }) : record;
   // A plan under way may renew them itself, as an upgrade does.
   if ((workflow && !expired) || (renewalDueAt(record, expiry) ?? Infinity) > now) return record;
-  const names = namesOf(current.nodes.filter((node) => isControl(node) && isJoined(node)));
+  const names = namesOf(current.nodes.filter(isJoinedControl));
   return replanning({ ...record, renewalBegan: now }, { ...current, renewing: names, expired });
 }
 

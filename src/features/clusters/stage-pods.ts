@@ -4,7 +4,7 @@ import { valueAt } from "../../api/json.ts";
 import { hasEnded, nameOf, type KubeObject, type Ref } from "../../api/object.ts";
 import { compareText } from "../../api/text.ts";
 import type { Pod } from "../../api/types.ts";
-import { statusSchema } from "./crds.ts";
+import { statusOf } from "./crds.ts";
 import { hasStarted, JOB_NAME, stageIn } from "./job-state.ts";
 import { APPROVE, idOf, KUBE_CLUSTERS } from "./names.ts";
 
@@ -20,9 +20,6 @@ export interface StagePod {
 
 /** A plan has ended, failed, or waits for a person. */
 const AT_REST = ["Ready", "Failed", "AwaitingApproval", "Paused"];
-
-const statusOf = (object: KubeObject): ReturnType<typeof statusSchema.parse> =>
-  statusSchema.safeParse(object.status).data ?? {};
 
 function stateOf(pod: Pod): StagePod["state"] {
   const isOver = hasEnded(pod) || stageIn(pod).terminated !== undefined;

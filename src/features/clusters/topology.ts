@@ -58,11 +58,13 @@ export function without<T extends { name: string }>(items: T[], others: { name: 
 export const isControl = ({ role }: Node): boolean => role === "control";
 export const isJoined = ({ state }: KnownNode): boolean => state === "joined";
 
+export const isJoinedControl = (node: KnownNode): boolean => isControl(node) && isJoined(node);
 export const isBuilt = (current: Current | undefined): current is Current =>
-  current?.nodes.some((node) => isControl(node) && isJoined(node)) ?? false;
+  current?.nodes.some(isJoinedControl) ?? false;
 
 /** Whether the cluster may have pods or an etcd member on it. */
 export const isMember = ({ state }: KnownNode): boolean => state === "joined" || state === "may have joined";
+export const mayRunEtcd = (node: KnownNode): boolean => isControl(node) && isMember(node);
 
 export const bareNode = ({ state, address, version, ...node }: KnownNode): Node => node;
 export const asLeaving = (node: KnownNode): Node => ({ ...bareNode(node), leaving: true });
