@@ -1,6 +1,6 @@
 import { textOf } from "../../api/annotation.ts";
 import { sameJson } from "../../api/json.ts";
-import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
+import { isTerminating, withAnnotations, withMetadata, type KubeObject } from "../../api/object.ts";
 import type { Input } from "../../framework/feature.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD, type Scope } from "./names.ts";
 import { claimOf } from "./ownership.ts";
@@ -21,7 +21,7 @@ export async function mutateCluster(input: Input & Scope): Promise<KubeObject> {
   let object = withAnnotations(input.object, { [RECORD.key]: await markOf(input) });
   const { finalizers = [] } = object.metadata;
   if (!finalizers.includes(FINALIZER) && !isTerminating(input.old ?? object))
-    object = { ...object, metadata: { ...object.metadata, finalizers: [...finalizers, FINALIZER] } };
+    object = withMetadata(object, { finalizers: [...finalizers, FINALIZER] });
   // Only the defaults that the CRD has too. Any other would make each kubectl apply look like a change.
   const spec = parsedSpec(object.spec) ?? object.spec;
   return sameJson(spec, object.spec) ? object : { ...object, spec };

@@ -1,7 +1,7 @@
 import { has } from "../../api/annotation.ts";
 import { nextIteration } from "../../api/event-loop.ts";
 import { JOBS } from "../../api/resources.ts";
-import { isTerminating, withAnnotations, type KubeObject } from "../../api/object.ts";
+import { isTerminating, withAnnotations, withMetadata, type KubeObject } from "../../api/object.ts";
 import { anError, type Health } from "../../api/health.ts";
 import { quote } from "../../api/text.ts";
 import { found, MISSING } from "../../api/view.ts";
@@ -40,8 +40,8 @@ const troublesIn = (changes: Change[]): Health[] =>
 const halted = (conditions: Health[], provisional?: boolean): Plan => ({ conditions, provisional });
 
 function withoutFinalizer({ ref, object }: Subject): Desired {
-  const metadata = { ...object.metadata, finalizers: object.metadata.finalizers?.filter((name) => name !== FINALIZER) };
-  return { ref, object: { ...object, metadata }, live: found(object), isEdit: true };
+  const finalizers = object.metadata.finalizers?.filter((name) => name !== FINALIZER);
+  return { ref, object: withMetadata(object, { finalizers }), live: found(object), isEdit: true };
 }
 
 const isDone = (one: Desired): boolean => !!one.live && diff(one, one.live, OWNED_SECRETS).action === "none";

@@ -15,7 +15,7 @@ const LIMITS: LogLimits = { lines: 128, bytes: 32 * 1024 };
 const MAX_LINE = 300;
 
 /** A piece of a secret may be too short to be recognised, so a line that may lack its start or its end is left out. */
-export function wholeLinesOf({ text, isCut }: LogTail): string {
+function wholeLinesOf({ text, isCut }: LogTail): string {
   return text.slice(isCut ? text.indexOf("\n") + 1 : 0, text.lastIndexOf("\n") + 1);
 }
 

@@ -84,7 +84,7 @@ export const topologyOf = (current: Current): Topology => ({
 });
 
 /** One spelling for each machine. */
-export function canonicalHost(host: string): string {
+function canonicalHost(host: string): string {
   const text = host.trim().toLowerCase().replace(/\.$/, "");
   return isIPv6(text) && !text.includes("%") ? new URL(`http://[${text}]`).hostname.slice(1, -1) : text;
 }

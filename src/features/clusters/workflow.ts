@@ -1,5 +1,4 @@
 import { encode } from "../../api/base64.ts";
-import { stringifyJson } from "../../api/json.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Finding } from "../../framework/finding.ts";
 import { lossesOf, removalsOf } from "./losses.ts";
@@ -9,7 +8,7 @@ import { suspectsOf } from "./planner.ts";
 import { failed, settled, succeeded, type Observed } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
-import type { Spec } from "./schema.ts";
+import { bytesOf, type Spec } from "./schema.ts";
 import type { Facts, Step } from "./step.ts";
 import { desiredOf } from "./topology.ts";
 
@@ -117,7 +116,7 @@ function keeping(record: ClusterRecord, { step }: Run, output: Legacy | undefine
   }
   const outputs = output?.outputs ? { ...record.outputs, [step.stage]: output.outputs } : record.outputs;
   const kept = { outputs, secrets: Object.fromEntries(secrets) };
-  return Buffer.byteLength(stringifyJson(kept)) > MAX_KEPT_BYTES ? undefined : { ...record, ...kept };
+  return bytesOf(kept) > MAX_KEPT_BYTES ? undefined : { ...record, ...kept };
 }
 
 const TOO_MUCH = { failure: "the stages' outputs and secrets come to over 384 KiB; keep less", permanent: true };

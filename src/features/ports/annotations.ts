@@ -13,7 +13,6 @@ const WORKLOAD_WORDS = [
 
 export type WorkloadRef = Ref<(typeof WORKLOAD_WORDS)[number][1]>;
 
-export { EXPOSE } from "../../api/service-ports.ts";
 export const OPEN_PORTS = instruction("open-ports", portList);
 export const PORTS_FROM = instruction("ports-from", (text) => {
   const [word = "", name = "", ...rest] = text.trim().toLowerCase().split("/");

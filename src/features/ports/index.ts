@@ -2,13 +2,13 @@ import { ADOPT, has, valueOf } from "../../api/annotation.ts";
 import { PODS, REPLICA_SETS, SERVICES, WORKLOADS } from "../../api/resources.ts";
 import { READINESS_WATCHES } from "../../api/readiness.ts";
 import { isLocal, isTerminating, type KubeObject } from "../../api/object.ts";
+import { EXPOSE } from "../../api/service-ports.ts";
 import { count } from "../../api/text.ts";
 import { awaitingController, type Feature, type PlanInput } from "../../framework/feature.ts";
 import type { Plan } from "../../framework/plan.ts";
 import type { Settings } from "../../api/settings.ts";
 import {
   ADOPTED,
-  EXPOSE,
   exposerOf,
   OPEN_PORTS,
   OPEN_PORTS_SEAL,

@@ -2,11 +2,11 @@ import { has, instruction, isMalformed, pathOf, valueOf } from "../../api/annota
 import type { KubeObject, Ref } from "../../api/object.ts";
 import { portList } from "../../api/port-list.ts";
 import { shortName } from "../../api/resources.ts";
-import { defaultName, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { defaultName, EXPOSE, portKey, type ServicePort } from "../../api/service-ports.ts";
 import { eitherOrFirstFew, firstFew, quote } from "../../api/text.ts";
 import { isDnsLabel, listOf, refuse, type Parsed } from "../../api/values.ts";
 import { aboutRights, error, type Finding, type Problem } from "../../framework/finding.ts";
-import { EXPOSE, exposes, OPEN_PORTS, PORTS_FROM, workloadOf } from "./annotations.ts";
+import { exposes, OPEN_PORTS, PORTS_FROM, workloadOf } from "./annotations.ts";
 
 /** One item of the list. A number with no protocol stands for every protocol. */
 type Choice = { word: string } & ({ name: string } | { from: number; to: number; protocol?: string });

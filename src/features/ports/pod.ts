@@ -1,7 +1,7 @@
 import { has, pathOf, textOf, withAsOn } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { nameOf, withAnnotations, type KubeObject } from "../../api/object.ts";
+import { nameOf, withAnnotations, withMetadata, type KubeObject } from "../../api/object.ts";
 import { selects } from "../../api/selector.ts";
 import type { Input } from "../../framework/feature.ts";
 import { aboutRights, error, requirement, warning, type Finding } from "../../framework/finding.ts";
@@ -45,7 +45,7 @@ export async function mutatePod(settings: Settings, input: Input): Promise<KubeO
   if (!has(OPEN_PORTS, object) || !isAdmittedIn(settings, ref)) return withAsOn(object, undefined, [OPEN_PORTS_SEAL]);
   if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
   // The UID in a create is its writer's to choose, and is replaced.
-  const pod = { ...object, metadata: { ...object.metadata, uid: old?.metadata.uid } };
+  const pod = withMetadata(object, { uid: old?.metadata.uid });
   const [seal] = sealsFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
   return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
 }

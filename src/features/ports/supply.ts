@@ -2,12 +2,12 @@ import { hasTypoOf, isMalformed, OWNED_BY, valueOf } from "../../api/annotation.
 import { isTerminating, type KubeObject, type Ref } from "../../api/object.ts";
 import { MAX_PORTS } from "../../api/port-list.ts";
 import { shortName } from "../../api/resources.ts";
-import { portKey, type ServicePort } from "../../api/service-ports.ts";
+import { EXPOSE, portKey, type ServicePort } from "../../api/service-ports.ts";
 import type { Workload } from "../../api/types.ts";
 import type { Input } from "../../framework/feature.ts";
 import type { Code } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
-import { EXPOSE, exposes, owns, workloadOf } from "./annotations.ts";
+import { exposes, owns, workloadOf } from "./annotations.ts";
 import { authorsPorts, recordedPorts, type ServiceWrite } from "./authorship.ts";
 import { chosenBy, ONLY_PORTS, unmatchedIn } from "./only-ports.ts";
 import { allPortsOf } from "./pod-ports.ts";

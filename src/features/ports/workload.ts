@@ -2,11 +2,11 @@ import { has, isMalformed, pathOf, valueOf, withAsOn } from "../../api/annotatio
 import { DEPLOYMENTS } from "../../api/resources.ts";
 import { isRollback } from "../../api/rollback.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
-import { containerPorts, hasNodePorts, portKey, type ServicePort } from "../../api/service-ports.ts";
+import { containerPorts, EXPOSE, hasNodePorts, portKey, type ServicePort } from "../../api/service-ports.ts";
 import { quote, firstFew } from "../../api/text.ts";
 import type { Input } from "../../framework/feature.ts";
 import { error, warning, type Finding, type Path } from "../../framework/finding.ts";
-import { EXPOSE, OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
+import { OPEN_PORTS, SERVICE_PORTS } from "./annotations.ts";
 import { opensAuto, portsOf, templatePortsOf } from "./workload-ports.ts";
 
 export const usesPorts = (workload: KubeObject): boolean => has(OPEN_PORTS, workload) || has(EXPOSE, workload);

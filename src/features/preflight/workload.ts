@@ -4,6 +4,7 @@ import { valueAt } from "../../api/json.ts";
 import { controllerOf, isTerminating, nameOrStandIn, type KubeObject, type Labels } from "../../api/object.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../api/pod-template.ts";
 import { CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, JOBS, shortName } from "../../api/resources.ts";
+import { counted } from "../../api/rollout.ts";
 import { isOf, type Json } from "../../api/types.ts";
 import type { Path } from "../../framework/finding.ts";
 import type { Lookup } from "./lookup.ts";
@@ -68,18 +69,16 @@ export const workloadListsIn = (lookup: Lookup): Promise<(Workload[] | undefined
 /** One run of a CronJob, which stands for all of them. */
 export const isRun = ({ object }: Workload): boolean => controllerOf(object)?.kind === "CronJob";
 
-const numberAt = ({ object }: Workload, ...path: string[]): number => Number(valueAt(object, "status", ...path) ?? 0);
-
 /** How many pods it wants at once, and the field that says so. */
 export function wantedPods(workload: Workload): { count: number; path: Path } {
-  const { resource, spec, templatePath } = workload;
+  const { resource, object, spec, templatePath } = workload;
   if (resource === DAEMON_SETS) {
-    const count = numberAt(workload, "observedGeneration") > 0 ? numberAt(workload, "desiredNumberScheduled") : 1;
+    const count = counted(object, "observedGeneration") > 0 ? counted(object, "desiredNumberScheduled") : 1;
     return { count, path: templatePath };
   }
   if (resource !== JOBS && resource !== CRON_JOBS) return { count: spec.replicas ?? 1, path: ["spec", "replicas"] };
-  const isSuspended = spec.suspend === true || valueAt(workload.object, "spec", "suspend") === true;
-  const left = isSuspended ? 0 : (spec.completions ?? Infinity) - numberAt(workload, "succeeded");
+  const isSuspended = spec.suspend === true || valueAt(object, "spec", "suspend") === true;
+  const left = isSuspended ? 0 : (spec.completions ?? Infinity) - counted(object, "succeeded");
   return { count: Math.min(spec.parallelism ?? 1, left), path: [...templatePath.slice(0, -1), "parallelism"] };
 }
 
@@ -87,8 +86,8 @@ export function wantedPods(workload: Workload): { count: number; path: Path } {
 export function presentPods(workload: Workload): number {
   if (workload.resource === CRON_JOBS)
     return valueAt(workload.object, "status", "active") === undefined ? 0 : wantedPods(workload).count;
-  return numberAt(
-    workload,
+  return counted(
+    workload.object,
     { [DAEMON_SETS]: "currentNumberScheduled", [JOBS]: "active" }[workload.resource] ?? "replicas",
   );
 }

@@ -1,5 +1,6 @@
-import { instruction, OWNER_HASH, PREFIX, record, REVISION, SOURCE_UID } from "../../api/annotation.ts";
+import { instruction, OWNER_HASH, PREFIX, record, REVISION, SOURCE_UID, textOf } from "../../api/annotation.ts";
 import { nameList } from "../../api/name-list.ts";
+import type { PartialObjectMetadata } from "../../api/object.ts";
 import { selector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import { boolean, duration, oneOf, refuse, type Parsed } from "../../api/values.ts";
@@ -19,6 +20,8 @@ export const ON_DELETE = instruction("on-delete", (text): Parsed<number> => {
     : { value };
 });
 export const DEFAULT_ON_DELETE = "10m";
+
+export const onDeleteOf = (object: PartialObjectMetadata): string => textOf(ON_DELETE, object) ?? DEFAULT_ON_DELETE;
 
 /** A policy that cannot be read deletes nothing. */
 export const delayOf = (policy: string): number => ON_DELETE.parse(policy).value ?? Infinity;

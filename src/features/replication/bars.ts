@@ -1,6 +1,6 @@
 import { isReplica } from "../../api/annotation.ts";
 import { DATA_RESOURCES } from "../../api/data.ts";
-import type { KubeObject } from "../../api/object.ts";
+import { nameOf, type KubeObject } from "../../api/object.ts";
 import { SECRETS, SERVICES, shortName } from "../../api/resources.ts";
 import { isExcluded, keepsOutOf, ownNamespaces, type Settings } from "../../api/settings.ts";
 import { quote } from "../../api/text.ts";
@@ -30,7 +30,7 @@ export function barsOfSource(resource: string, source: KubeObject, path?: Path):
   const refusal = KINDS[resource]?.refusal;
   if (refusal !== undefined) bar("not-replicable", ["kind"], `a ${source.kind} cannot be replicated: ${refusal}`);
   if (isReplica(source)) {
-    const what = shortName({ resource, name: source.metadata.name ?? "" });
+    const what = shortName({ resource, name: nameOf(source) });
     bar("replica", ["metadata"], `${what} is a replica, and a replica is never a source; name its own source instead`);
   }
   const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;

@@ -1,6 +1,6 @@
-import { NAMESPACES } from "../../api/resources.ts";
+import { CLAIMS, NAMESPACES } from "../../api/resources.ts";
 import { matchesGlob } from "../../api/name-list.ts";
-import { isTerminating, type PartialObjectMetadata } from "../../api/object.ts";
+import { isTerminating, withMetadata, type PartialObjectMetadata } from "../../api/object.ts";
 import { timeOf } from "../../api/time.ts";
 import type { View } from "../../api/view.ts";
 import { copiedTo } from "./copied.ts";
@@ -33,7 +33,7 @@ export async function releaseOf(
   const kept = finalizers.filter(
     (name) =>
       !copied.has(name) ||
-      (name === PROTECTS_A_CLAIM && resource === "persistentvolumeclaims") ||
+      (name === PROTECTS_A_CLAIM && resource === CLAIMS) ||
       context.settings.waitForFinalizers.some((glob) => matchesGlob(glob, name)),
   );
   if (kept.length === finalizers.length) return undefined;
@@ -45,6 +45,6 @@ export async function releaseOf(
   if (dueAt > now.getTime()) return { wakeAt: dueAt };
   const read = await view.get(place.ref);
   if (read.is !== "found" || read.value.metadata.resourceVersion !== replica.metadata.resourceVersion) return {};
-  const released = { ...read.value, metadata: { ...read.value.metadata, finalizers: kept } };
+  const released = withMetadata(read.value, { finalizers: kept });
   return { change: changeTo(place, read.value, released) };
 }

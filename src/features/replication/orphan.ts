@@ -10,7 +10,7 @@ import {
 } from "../../api/object.ts";
 import { timeOf } from "../../api/time.ts";
 import type { View } from "../../api/view.ts";
-import { ALLOW_DETACH_LABEL, DEFAULT_ON_DELETE, delayOf, ON_DELETE, ORPHANED_AT } from "./annotations.ts";
+import { ALLOW_DETACH_LABEL, delayOf, ON_DELETE, onDeleteOf, ORPHANED_AT } from "./annotations.ts";
 import { isAsWritten, type ReplicaContext } from "./drift.ts";
 import { isSwitchedOff } from "./guard.ts";
 import type { Standing } from "./intent.ts";
@@ -55,7 +55,7 @@ export function standsStill(orphaning: Orphaning, place: Labelled, replica: Part
  */
 function policyFor(orphaning: Orphaning, place: Labelled, replica: KubeObject): string | undefined {
   const { owner, standing } = orphaning;
-  const own = textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE;
+  const own = onDeleteOf(replica);
   const { onDelete: asked = own, sharedFor = own } = standing;
   // Likewise, one edit may both end sharing and say how soon.
   if (!has(ORPHANED_AT, replica) && delayOf(sharedFor) < Math.min(delayOf(own), delayOf(asked))) return sharedFor;
@@ -72,7 +72,7 @@ function policyFor(orphaning: Orphaning, place: Labelled, replica: KubeObject): 
 export function deadlineOf(replica: PartialObjectMetadata): number | undefined {
   const since = timeOf(textOf(ORPHANED_AT, replica));
   if (since === undefined || !isReplica(replica) || isSwitchedOff(replica)) return undefined;
-  const dueAt = since + delayOf(textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE);
+  const dueAt = since + delayOf(onDeleteOf(replica));
   return dueAt === Infinity ? undefined : dueAt;
 }
 
@@ -80,7 +80,7 @@ export function deadlineOf(replica: PartialObjectMetadata): number | undefined {
 function underAnotherKey({ owner }: Orphaning, place: Place, replica: KubeObject, which: string): Verdict | undefined {
   const { site, namespace } = claimsOf(replica);
   if (site !== place.site || namespace !== place.ref.namespace) return undefined;
-  const isKept = delayOf(textOf(ON_DELETE, replica) ?? DEFAULT_ON_DELETE) === Infinity;
+  const isKept = delayOf(onDeleteOf(replica)) === Infinity;
   return {
     place,
     outcome: owner && !isKept ? "failed" : "orphaned",

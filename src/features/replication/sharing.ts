@@ -5,9 +5,9 @@ import { quote } from "../../api/text.ts";
 import { getMetadata, type View } from "../../api/view.ts";
 import { namespaceFields } from "../../framework/fan-out.ts";
 import {
-  DEFAULT_ON_DELETE,
   delayOf,
   ON_DELETE,
+  onDeleteOf,
   REPLICATE,
   REPLICATE_KEYS,
   REPLICATE_METADATA,
@@ -60,6 +60,6 @@ export async function sharingOf(
 
 /** A tenant can have its copy deleted sooner than the source says, and not later. */
 export function cappedOnDelete({ onDelete }: Spec, source: KubeObject): string {
-  const limit = textOf(ON_DELETE, source) ?? DEFAULT_ON_DELETE;
+  const limit = onDeleteOf(source);
   return onDelete !== undefined && delayOf(onDelete) < delayOf(limit) ? onDelete : limit;
 }

@@ -1,6 +1,7 @@
 import { edit } from "../../../api/content.ts";
 import { isRecord, parseJsonOrNothing, valueAt, withValueAt } from "../../../api/json.ts";
 import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
+import { DEPLOYMENT_REVISION } from "../../../api/rollback.ts";
 import { RESTARTED_AT } from "../../../api/rollout.ts";
 import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
 import { MANAGED_BY } from "../ownership.ts";
@@ -12,7 +13,7 @@ const SERVER_SET = ["uid", "resourceVersion", "generation", "creationTimestamp",
 /** Kubernetes' own records, and the marks by which a tool knows what it may delete. An App would keep putting them back. */
 const RECORDS = [
   LAST_APPLIED,
-  "deployment.kubernetes.io/revision",
+  DEPLOYMENT_REVISION,
   "deprecated.daemonset.template.generation",
   "autoscaling.alpha.kubernetes.io/conditions",
   "autoscaling.alpha.kubernetes.io/current-metrics",

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { groupBy } from "../../../api/group-by.ts";
 import { valueAt } from "../../../api/json.ts";
 import { isNotServed } from "../../../api/read.ts";
 import { serviceName } from "../../../api/readiness.ts";
@@ -123,14 +124,10 @@ export const routes: Step = async (request) => {
   if (ofIngress.length > 0) addIngress(request, ofIngress);
 
   const ofGateways = all.filter(({ gateway }) => gateway !== undefined);
-  const entrances = new Set(ofGateways.map(entranceOf));
-  for (const entrance of entrances) {
+  const entrances = groupBy(ofGateways, entranceOf);
+  for (const [entrance, group] of entrances) {
     // No HTTPRoute that serves one host is ever rewritten to serve another while that host is still wanted.
     const name = entrances.size === 1 ? request.name : `${request.name}-${hash("sha256", entrance).slice(0, 6)}`;
-    await addHttpRoute(
-      request,
-      name,
-      ofGateways.filter((route) => entranceOf(route) === entrance),
-    );
+    await addHttpRoute(request, name, group);
   }
 };

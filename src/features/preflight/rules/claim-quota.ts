@@ -5,7 +5,7 @@ import { CLAIMS, QUOTAS, shortName } from "../../../api/resources.ts";
 import { quote } from "../../../api/text.ts";
 import type { Fault } from "../codes.ts";
 import type { Lookup } from "../lookup.ts";
-import { amountsOf, type Amounts } from "../resources.ts";
+import { add, amountsOf, type Amounts } from "../resources.ts";
 import type { Workload } from "../workload.ts";
 
 /** Whether the claims that a StatefulSet has yet to make fit the quotas. It makes no pod without them. */
@@ -22,8 +22,10 @@ export async function claimsOverQuota(lookup: Lookup, { object, spec }: Workload
       "requests.storage": milliOf(claim?.resources?.requests?.storage) ?? 0,
     };
     for (const prefix of ["", `${claim?.storageClassName ?? ""}.storageclass.storage.k8s.io/`])
-      for (const [key, amount] of Object.entries(amounts))
-        wanted.set(prefix + key, (wanted.get(prefix + key) ?? 0) + amount);
+      add(
+        wanted,
+        Object.entries(amounts).map(([key, amount]) => [prefix + key, amount]),
+      );
   }
   return quotas.flatMap((quota): Fault[] => {
     const [hard, used] = [amountsOf(quota.spec?.hard), amountsOf(quota.status?.used)];
