@@ -23,7 +23,7 @@ import {
   OWNED_SECRETS,
   type Scope,
 } from "./names.ts";
-import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
+import { claimOf, hasRecordMark, nameTaken, type Claim } from "./ownership.ts";
 import { begun } from "./progress.ts";
 import type { ClusterRecord } from "./record.ts";
 import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
@@ -41,7 +41,7 @@ const setsGoing = ({ object, old }: Input): boolean =>
 
 /** Whether the write adds the mark, other than for a record that is known to be this namespace's. */
 const reclaims = ({ object, old }: Input, claim: Claim): boolean =>
-  isMarked(object) && !isMarked(old) && (claim.is !== "found" || claim.value.record.destroyed === true);
+  hasRecordMark(object) && !hasRecordMark(old) && (claim.is !== "found" || claim.value.record.destroyed === true);
 
 const rightToReclaim = ({ name }: Ref): Finding =>
   requirement(pathOf(RECORD), { ...RECLAIM, name }, "leave it out for a new cluster; taking one back");
@@ -99,7 +99,7 @@ async function changeFindings(input: Input & Scope, claim: Claim): Promise<Findi
   const rights = [...rightsToRun(ref, spec), ...rightsToPublish(ref, spec)];
   const record = "value" in claim && !claim.value.record.destroyed ? claim.value.record : undefined;
   const isForeign = claim.is === "foreign" && record !== undefined;
-  if (isForeign && !isMarked(object)) return [...problems, nameTaken(ref), ...rights];
+  if (isForeign && !hasRecordMark(object)) return [...problems, nameTaken(ref), ...rights];
   // What follows reads every other cluster's record, which is costly and tells of their hosts and names.
   const answers = writerMay && (await Promise.all(only("requirement", rights).map(({ access }) => writerMay(access))));
   if (answers?.includes(false)) return [...problems, ...rights];
@@ -139,7 +139,7 @@ export async function checkCluster(input: Input & Scope): Promise<Finding[]> {
   const { ref, object, old } = input;
   const isEnding = old !== undefined && isTerminating(old);
   const byItself = (): Finding[] => (isEnding ? [] : readCluster(input, object).problems);
-  if (!setsGoing(input) && (isMarked(old) || !isMarked(object))) return byItself();
+  if (!setsGoing(input) && (hasRecordMark(old) || !hasRecordMark(object))) return byItself();
   const claim = await claimOf(input, old);
   const reclaiming = reclaims(input, claim) ? [rightToReclaim(ref)] : [];
   if (isEnding) return [...endingFindings(input, claim), ...reclaiming];

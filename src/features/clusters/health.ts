@@ -63,7 +63,7 @@ export function livenessOf(
 }
 
 /** Whether each node that has joined is ready, as far as that is known. */
-export function readinessOf({ nodes: known }: Current, nodes: NodeHealth[]): Map<string, boolean> {
+export function nodeReadinessOf({ nodes: known }: Current, nodes: NodeHealth[]): Map<string, boolean> {
   const missing = missingOf(known, nodes).filter(isJoined);
   return new Map([
     ...missing.map(({ name }) => [name, false] as const),
@@ -78,6 +78,6 @@ export function healthOf(current: Current, probe: ClusterProbe | undefined): Hea
   if (probe.is === "unusable") return [{ state: "ready", message: `its health is not checked: ${probe.why}` }];
   if (probe.is === "failed") return notReady(`its API server is not ready: ${probe.why}`);
   if (probe.nodes.length === 0) return notReady("its API server lists no Node");
-  const names = [...readinessOf(current, probe.nodes)].flatMap(([name, isReady]) => (isReady ? [] : name));
+  const names = [...nodeReadinessOf(current, probe.nodes)].flatMap(([name, isReady]) => (isReady ? [] : name));
   return names.length === 0 ? [] : notReady(`${firstFew(names, 10)} ${names.length === 1 ? "is" : "are"} not ready`);
 }

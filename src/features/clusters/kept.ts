@@ -12,7 +12,7 @@ import { found, isForbidden, type Found, type Unknown } from "../../api/view.ts"
 import type { Kept, KeptInput } from "../../framework/feature.ts";
 import type { Plan } from "../../framework/plan.ts";
 import { CLUSTER_ID, idOf, KEPT, KUBE_CLUSTERS, kubeconfigRef, ownerOf, RECORD, type Scope } from "./names.ts";
-import { belongsIn, isEntitled, isMarked } from "./ownership.ts";
+import { belongsIn, isEntitled, hasRecordMark } from "./ownership.ts";
 import { begun } from "./progress.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
 import { isMadeFor } from "./references.ts";
@@ -66,7 +66,7 @@ const unreadable = (ref: Ref, why: string): Kept => ({ ref, message: `its machin
 
 /** `object` is the KubeCluster of that name, if there is one. It may be that of a later namespace. */
 async function fromRecord({ view, settings, ref }: Scope, object: PartialObjectMetadata | undefined): Promise<Kept[]> {
-  if (object && isMarked(object) && !isTerminating(object)) return [];
+  if (object && hasRecordMark(object) && !isTerminating(object)) return [];
   const read = await readRecord(view, settings, ref);
   if (read.is === "unknown") return object || isForbidden(read.why) ? [] : [unreadable(ref, read.why)];
   if (read.is === "missing" || (object && isEntitled(object, read.value))) return [];

@@ -6,7 +6,7 @@ import { aboutRights, error, type Finding } from "../../framework/finding.ts";
 import { idOf, NAMESPACE_UID, NO_RECORD, RECORD, type Scope } from "./names.ts";
 import { readRecord, type RecordRead, type Stored } from "./record.ts";
 
-export const isMarked = (object: PartialObjectMetadata | undefined): boolean =>
+export const hasRecordMark = (object: PartialObjectMetadata | undefined): boolean =>
   (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
 
 /** Whether a record was made in this namespace, and not in an earlier one of its name. */
@@ -23,7 +23,7 @@ export function belongsIn(secret: PartialObjectMetadata, namespace: PartialObjec
 export function isEntitled(object: PartialObjectMetadata, { record: { born, run } }: Stored): boolean {
   const { uid } = object.metadata;
   if (uid !== undefined && (uid === born || uid === run?.uid)) return true;
-  return isMarked(object) && !isTerminating(object) && !isReplica(object);
+  return hasRecordMark(object) && !isTerminating(object) && !isReplica(object);
 }
 
 /** A record that is `foreign` was left by another tenant. Nothing in it may be shown, run or changed. */

@@ -15,7 +15,7 @@ import { notingKept } from "./kept.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
 import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, OWNED_SECRETS, RECORD, recordRef, type Scope } from "./names.ts";
-import { claimOf, isMarked, nameTaken, type Claim } from "./ownership.ts";
+import { claimOf, hasRecordMark, nameTaken, type Claim } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { expiryWarning, standingOf } from "./report.ts";
@@ -175,7 +175,7 @@ async function planRecorded(subject: Subject, { record, secret }: Stored): Promi
 function planForeign(subject: Subject): Plan {
   const { settings, ref, object, namespaceUid = "UID" } = subject;
   if (!isTerminating(object)) return halted([...readCluster(subject, object).problems, nameTaken(ref)].map(errorFor));
-  if (!isMarked(object) || isKept(object)) return released(subject);
+  if (!hasRecordMark(object) || isKept(object)) return released(subject);
   const annotate = `kubectl annotate --overwrite -n ${jobsNamespace(settings)} secret ${idOf(ref)}`;
   const advice = `set onDelete to Keep, or to destroy it, have an administrator run: ${annotate} ${NAMESPACE_UID}=${namespaceUid}`;
   return halted([anError(`its record is that of an earlier namespace of this name; ${advice}`)]);
@@ -208,7 +208,7 @@ export async function planCluster(input: PlanInput & Scope): Promise<Plan | unde
     return halted([{ state: "updating", message: `waiting for the finalizers ${finalizers.join(", ")}` }]);
   if (claim.is === "unknown") {
     const canGiveUp = isEnding && claim.isUnreadable;
-    if (canGiveUp && (isKept(object) || !isMarked(object))) return givenUp(subject);
+    if (canGiveUp && (isKept(object) || !hasRecordMark(object))) return givenUp(subject);
     return halted([anError(`could not read its record: ${claim.why}${canGiveUp ? OR_KEEP : ""}`)], claim.soon);
   }
   if (claim.is === "missing") return planUnrecorded(subject, undefined);

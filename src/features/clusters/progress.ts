@@ -13,7 +13,7 @@ import {
 } from "./topology.ts";
 import { VERSION } from "./version.ts";
 
-export type Observed = Pick<StageOutput, "nodes" | "loadBalancers" | "version" | "certificatesExpireAt">;
+export type Reported = Pick<StageOutput, "nodes" | "loadBalancers" | "version" | "certificatesExpireAt">;
 
 const marking = (current: Current, state: NodeState, applies: (node: KnownNode) => boolean): Current => ({
   ...current,
@@ -92,8 +92,8 @@ export function begun(before: Current | undefined, step: Step): Current {
   }
 }
 
-function withAddresses(current: Current, { nodes, loadBalancers }: Observed): Current {
-  const located = <T extends { name: string; address?: string }>(item: T, seen: Observed["loadBalancers"]): T => ({
+function withAddresses(current: Current, { nodes, loadBalancers }: Reported): Current {
+  const located = <T extends { name: string; address?: string }>(item: T, seen: Reported["loadBalancers"]): T => ({
     ...item,
     address: named(seen, item.name)?.address ?? item.address,
   });
@@ -105,7 +105,7 @@ function withAddresses(current: Current, { nodes, loadBalancers }: Observed): Cu
 }
 
 /** A node that is not listed runs the cluster's version, for all that is known. */
-const withVersions = (current: Current, seen: Observed["nodes"]): Current => ({
+const withVersions = (current: Current, seen: Reported["nodes"]): Current => ({
   ...current,
   nodes: current.nodes.map((node) => ({ ...node, version: VERSION.exec(named(seen, node.name)?.version ?? "")?.[0] })),
 });
@@ -114,7 +114,7 @@ const withVersions = (current: Current, seen: Observed["nodes"]): Current => ({
 export const settled = ({ untried, reconciling, ...current }: Current): Current => ({ ...current, settled: true });
 
 /** What there is once a step has succeeded. */
-export function succeeded(before: Current | undefined, step: Step, observed: Observed = {}): Current {
+export function succeeded(before: Current | undefined, step: Step, observed: Reported = {}): Current {
   const current = withAddresses(begun(before, step), observed);
   const { target } = step;
   switch (step.stage) {
@@ -158,7 +158,7 @@ export function succeeded(before: Current | undefined, step: Step, observed: Obs
 }
 
 /** What there is once a step has failed. A report settles doubts, but no member is forgotten without a drain. */
-export function failed(before: Current | undefined, step: Step, observed: Observed = {}): Current {
+export function failed(before: Current | undefined, step: Step, observed: Reported = {}): Current {
   const current = withAddresses(begun(before, step), observed);
   if (step.stage === "kubernetes") {
     const says = (joined: boolean) => (node: KnownNode) =>

@@ -6,7 +6,7 @@ import type { Branch } from "../../framework/feature.ts";
 import { renewBeforeOf } from "./certificates.ts";
 import { STAGES } from "./contract.ts";
 import { statusOf, type ClusterStatus } from "./crds.ts";
-import { healthOf, readinessOf } from "./health.ts";
+import { healthOf, nodeReadinessOf } from "./health.ts";
 import { awaitsApproval } from "./machine.ts";
 import { APPROVE, kubeconfigRef, RECONCILE, RETRY } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
@@ -107,7 +107,7 @@ export function standingOf(owner: Ref, record: ClusterRecord, present: Present):
   const { current, workflow } = record;
   const { probe, expiry, isPaused } = present;
   const { conditions, status } = workflow ? underWay(owner, record, workflow, isPaused) : atRest(record, present);
-  const readiness = current && probe?.is === "answered" ? readinessOf(current, probe.nodes) : undefined;
+  const readiness = current && probe?.is === "answered" ? nodeReadinessOf(current, probe.nodes) : undefined;
   const inventory: ClusterStatus = {
     version: isBuilt(current) ? current.version : undefined,
     endpoint: isBuilt(current) ? endpointText(current.endpoint) : undefined,

@@ -5,7 +5,7 @@ import { lossesOf, removalsOf } from "./losses.ts";
 import type { Legacy } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
 import { suspectsOf } from "./planner.ts";
-import { failed, settled, succeeded, type Observed } from "./progress.ts";
+import { failed, settled, succeeded, type Reported } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
 import { bytesOf, type Spec } from "./schema.ts";
@@ -22,7 +22,7 @@ export interface Result {
   started: boolean;
   output?: Legacy;
   /** What the stage said exists, unless it was killed and may have made more since. */
-  observed?: Observed;
+  observed?: Reported;
 }
 
 const LONGEST_BACKOFF_MS = 600_000;
@@ -83,7 +83,7 @@ export const withoutSetback = (record: ClusterRecord): ClusterRecord => ({
 });
 
 /** What is to be remembered of a step that has succeeded, besides what there is. */
-function noted(record: ClusterRecord, { stage }: Step, now: number, observed?: Observed): ClusterRecord {
+function noted(record: ClusterRecord, { stage }: Step, now: number, observed?: Reported): ClusterRecord {
   if (stage === "snapshot") return { ...record, lastSnapshotAt: now };
   if (stage !== "kubernetes" && stage !== "renew") return record;
   return { ...record, certificatesExpireAt: timeOf(observed?.certificatesExpireAt) };
@@ -94,7 +94,7 @@ export async function advanced(
   record: ClusterRecord,
   workflow: Workflow,
   step: Step,
-  observed?: Observed,
+  observed?: Reported,
 ): Promise<ClusterRecord> {
   const current = succeeded(record.current, step, observed);
   const next = { ...workflow, done: workflow.done + 1, setback: undefined, hasFailed: undefined };

@@ -93,7 +93,7 @@ export function presentPods(workload: Workload): number {
 }
 
 /** How many pods a rollout may have above and below the replicas, as the Deployment controller rounds them. */
-export function rolloutOf({ resource, spec: { strategy, replicas = 1 } }: Workload): {
+export function rollingUpdateOf({ resource, spec: { strategy, replicas = 1 } }: Workload): {
   surge: number;
   unavailable: number;
 } {
@@ -107,6 +107,6 @@ export function rolloutOf({ resource, spec: { strategy, replicas = 1 } }: Worklo
 
 /** Whether a rollout can stop no old pod until a new one is available beside it. */
 export function mustSurge(workload: Workload): boolean {
-  const { surge, unavailable } = rolloutOf(workload);
+  const { surge, unavailable } = rollingUpdateOf(workload);
   return surge > 0 && unavailable === 0;
 }

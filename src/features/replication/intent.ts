@@ -24,7 +24,7 @@ import { REPLICATIONS } from "./resources.ts";
 import { shapeOf, type Shape } from "./shape/shape.ts";
 import { cappedOnDelete, notShared, sharingOf, type Sharing } from "./sharing.ts";
 import { hasMalformedOption, specOfSource, type Spec } from "./spec.ts";
-import { grantedBy, grantFields, only, type Scope } from "./targeting.ts";
+import { grantedBy, grantFields, exactly, type Scope } from "./targeting.ts";
 
 /** What is wanted, and may be had. */
 export interface Intent {
@@ -141,7 +141,7 @@ function asGrant(spec: Spec, sharing: Sharing): Grant {
   if (sharing.is === "unknown")
     return { doubt: `${shortName(spec.source)} or its grant cannot be read: ${sharing.why}` };
   if (sharing.is === "refused" && sharing.isInDoubt) return { doubt: notShared(spec) };
-  return { granted: sharing.is === "shared" ? spec.asked : { namespaces: only(), clusters: only(LOCAL) } };
+  return { granted: sharing.is === "shared" ? spec.asked : { namespaces: exactly(), clusters: exactly(LOCAL) } };
 }
 
 /** A tenant's Replication, as far as its source. */

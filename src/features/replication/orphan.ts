@@ -14,7 +14,7 @@ import { ALLOW_DETACH_LABEL, delayOf, ON_DELETE, onDeleteOf, ORPHANED_AT } from 
 import { isAsWritten, type ReplicaContext } from "./drift.ts";
 import { isSwitchedOff } from "./guard.ts";
 import type { Standing } from "./intent.ts";
-import { claimedKey, claimsOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
+import { claimedKey, parseSeal, isSealed, originOf, resealed, type Place } from "./seal.ts";
 import { changeTo, type Verdict } from "./verdict.ts";
 import { withoutWithheld } from "./withdrawal.ts";
 
@@ -78,7 +78,7 @@ export function deadlineOf(replica: PartialObjectMetadata): number | undefined {
 
 /** Its seal cannot be checked, so it cannot be told from a forgery. It is never deleted, and never passed over in silence. */
 function underAnotherKey({ owner }: Orphaning, place: Place, replica: KubeObject, which: string): Verdict | undefined {
-  const { site, namespace } = claimsOf(replica);
+  const { site, namespace } = parseSeal(replica);
   if (site !== place.site || namespace !== place.ref.namespace) return undefined;
   const isKept = delayOf(onDeleteOf(replica)) === Infinity;
   return {

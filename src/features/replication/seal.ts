@@ -75,12 +75,12 @@ export function isSealed(key: InstallationKey, replica: PartialObjectMetadata, p
 
 /** A replica with an earlier key's seal, if that is genuine, made again under the current one. So it outlasts a revocation. */
 export const resealed = (key: InstallationKey, replica: KubeObject, place: Place): KubeObject =>
-  claimsOf(replica).keyId !== key.id && isSealed(key, replica, place)
+  parseSeal(replica).keyId !== key.id && isSealed(key, replica, place)
     ? withAnnotations(replica, { [SEAL.key]: sealOf(key, replica, place) })
     : replica;
 
 /** The key and the place that a seal names, whether or not it is genuine. */
-export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site?: string; namespace?: string } {
+export function parseSeal(replica: PartialObjectMetadata): { keyId?: string; site?: string; namespace?: string } {
   const [keyId, place] = textOf(SEAL, replica)?.split(":") ?? [];
   const [site, namespace] = place?.split("/") ?? [];
   return { keyId, site, namespace };
@@ -88,7 +88,7 @@ export function claimsOf(replica: PartialObjectMetadata): { keyId?: string; site
 
 /** The key that a seal names, if that is one of this installation's. */
 export function claimedKey({ all }: InstallationKey, replica: PartialObjectMetadata): SigningKey | undefined {
-  const { keyId } = claimsOf(replica);
+  const { keyId } = parseSeal(replica);
   return all.find(({ id }) => id === keyId);
 }
 

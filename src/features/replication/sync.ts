@@ -27,7 +27,7 @@ import { holdOn, isAsWritten, isFrom, isIdenticalTo, shortHash, type ReplicaCont
 import { describeReplica, isSwitchedOff } from "./guard.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, KINDS } from "./kinds.ts";
-import { claimedKey, claimsOf, isCopyOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
+import { claimedKey, parseSeal, isCopyOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
 import type { Form } from "./spec.ts";
 import { changeTo, REPLICAS, type Verdict } from "./verdict.ts";
 import { withoutWithheld } from "./withdrawal.ts";
@@ -50,7 +50,7 @@ function standing(
   object: KubeObject,
 ): "ours" | "handed over" | "taken" | "unowned" {
   if (!isReplica(object)) return isSource(object) || has(SHARE_WITH, object) ? "taken" : "unowned";
-  const { site = place.site, namespace = place.ref.namespace } = claimsOf(object);
+  const { site = place.site, namespace = place.ref.namespace } = parseSeal(object);
   // Someone copied a replica here by hand.
   if (namespace !== place.ref.namespace) return "unowned";
   if (!isCopyOf(context, place, object)) {

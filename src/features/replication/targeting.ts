@@ -25,7 +25,7 @@ export interface Targeting {
   clusterSelector?: Selector;
 }
 
-export const only = (...names: string[]): NameList => ({ names: new Set(names), globs: [], exceptions: [] });
+export const exactly = (...names: string[]): NameList => ({ names: new Set(names), globs: [], exceptions: [] });
 
 /** The exception that takes this name out, if one does. Exceptions win over everything else. */
 export const exceptionFor = ({ exceptions }: NameList, name: string): string | undefined =>
@@ -65,8 +65,8 @@ export const turnsOnLabels = (scope: Scope, name: string): boolean =>
 
 /** Where an object in this namespace asks to go, once the defaults are in. */
 export function scopeOf({ namespace }: Ref, targeting: Targeting, isRenamed: boolean): Scope {
-  const { namespaces, namespaceSelector, clusters = only(LOCAL), clusterSelector } = targeting;
-  const own = namespace === undefined || namespaceSelector ? only() : only(namespace);
+  const { namespaces, namespaceSelector, clusters = exactly(LOCAL), clusterSelector } = targeting;
+  const own = namespace === undefined || namespaceSelector ? exactly() : exactly(namespace);
   return {
     namespaces: { ...(namespaces ?? own), selector: namespaceSelector },
     clusters: { ...clusters, selector: clusterSelector },
@@ -83,9 +83,12 @@ export const grantFields: MetadataOf = (namespace) =>
 /** Where a namespace's sources may go, or `undefined` if its grant is malformed. Its own cluster needs no mention. */
 export function grantedBy(namespace: PartialObjectMetadata): Scope | undefined {
   if (GRANTS.some((annotation) => isMalformed(annotation, namespace))) return undefined;
-  const clusters = valueOf(ALLOW_CLUSTERS, namespace) ?? only();
+  const clusters = valueOf(ALLOW_CLUSTERS, namespace) ?? exactly();
   return {
-    namespaces: { ...(valueOf(ALLOW_NAMESPACES, namespace) ?? only()), selector: valueOf(ALLOW_SELECTOR, namespace) },
+    namespaces: {
+      ...(valueOf(ALLOW_NAMESPACES, namespace) ?? exactly()),
+      selector: valueOf(ALLOW_SELECTOR, namespace),
+    },
     clusters: { ...clusters, names: new Set([LOCAL, ...clusters.names]) },
   };
 }

@@ -9,14 +9,16 @@ type Strip = (value: unknown, parent: Fields) => unknown;
 /** For each field its default, or how to find that. */
 type Table = Record<string, Strip | string | number | boolean>;
 
-const oneOf =
+const defaultsTo =
   (...defaults: unknown[]): Strip =>
   (value) =>
     defaults.some((one) => sameJson(one, value)) ? undefined : value;
 
 /** For a map, or each map of a list, that means something even when it is empty. */
 function kept(table: Table): (value: unknown) => unknown {
-  const strips = new Map(Object.entries(table).map(([key, is]) => [key, typeof is === "function" ? is : oneOf(is)]));
+  const strips = new Map(
+    Object.entries(table).map(([key, is]) => [key, typeof is === "function" ? is : defaultsTo(is)]),
+  );
   return function strip(value): unknown {
     if (Array.isArray(value)) return value.map(strip);
     if (!isRecord(value)) return value;
@@ -28,7 +30,7 @@ function kept(table: Table): (value: unknown) => unknown {
   };
 }
 
-const EMPTY = oneOf({});
+const EMPTY = defaultsTo({});
 
 /** For a map that the API server stores alike whether it is empty or absent. */
 function optional(table: Table): Strip {
@@ -87,7 +89,7 @@ const CLAIM = kept({
   kind: "PersistentVolumeClaim",
   metadata: METADATA,
   spec: kept({ volumeMode: "Filesystem" }),
-  status: oneOf({}, { phase: "Pending" }),
+  status: defaultsTo({}, { phase: "Pending" }),
 });
 
 const FILES = { defaultMode: 0o644, items: kept(FIELD_REFS) };
@@ -166,9 +168,9 @@ const SPECS: Record<string, (spec: unknown) => unknown> = {
   }),
   DaemonSet: kept({ ...WORKLOAD, updateStrategy: rolling({ maxSurge: 0, maxUnavailable: 1 }) }),
   Service: kept({
-    type: oneOf("ClusterIP", ""),
+    type: defaultsTo("ClusterIP", ""),
     clusterIP: "",
-    clusterIPs: oneOf(["None"]),
+    clusterIPs: defaultsTo(["None"]),
     ipFamilyPolicy: "SingleStack",
     sessionAffinity: "None",
     sessionAffinityConfig: optional({ clientIP: optional({ timeoutSeconds: 10_800 }) }),
@@ -176,18 +178,23 @@ const SPECS: Record<string, (spec: unknown) => unknown> = {
     externalTrafficPolicy: "Cluster",
     allocateLoadBalancerNodePorts: true,
     publishNotReadyAddresses: false,
-    ports: kept({ name: "", protocol: "TCP", nodePort: 0, targetPort: (to, port) => oneOf(port.port, 0)(to, port) }),
+    ports: kept({
+      name: "",
+      protocol: "TCP",
+      nodePort: 0,
+      targetPort: (to, port) => defaultsTo(port.port, 0)(to, port),
+    }),
   }),
   HorizontalPodAutoscaler: kept({
     minReplicas: 1,
-    metrics: oneOf(cpuMetrics(80)),
+    metrics: defaultsTo(cpuMetrics(80)),
     behavior: kept({
       scaleUp: optional({
         stabilizationWindowSeconds: 0,
         selectPolicy: "Max",
-        policies: oneOf([per15s("Pods", 4), per15s("Percent", 100)]),
+        policies: defaultsTo([per15s("Pods", 4), per15s("Percent", 100)]),
       }),
-      scaleDown: optional({ selectPolicy: "Max", policies: oneOf([per15s("Percent", 100)]) }),
+      scaleDown: optional({ selectPolicy: "Max", policies: defaultsTo([per15s("Percent", 100)]) }),
     }),
   }),
   PodDisruptionBudget: kept({ selector: SELECTOR }),

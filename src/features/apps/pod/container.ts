@@ -13,7 +13,7 @@ export interface Layer {
   path: Path;
 }
 
-export interface Rendered {
+export interface RenderedContainer {
   container: object;
   mounts: Mount[];
   /** By paths within the container. */
@@ -58,7 +58,7 @@ function checkLayer(request: Request, { fields, path }: Layer): void {
 }
 
 /** A container from layers, of which a later one overrides an earlier: variables by name, and other fields whole. */
-export function containerOf(request: Request, name: string, layers: Layer[], mounts: Mount[]): Rendered {
+export function containerOf(request: Request, name: string, layers: Layer[], mounts: Mount[]): RenderedContainer {
   const container: Record<string, unknown> = { name };
   const origins: Origin[] = [];
   for (const layer of layers) {

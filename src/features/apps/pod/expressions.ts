@@ -19,7 +19,7 @@ const FIELDS = "address, endpoint, port, ports.NAME, data.KEY or secrets.SECRET.
 /** What evaluating an expression counts as, besides what it searches and what it gives. */
 const COST_OF_AN_EXPRESSION = 20;
 
-function fieldOf(budget: Budget, service: ServiceStatus, field: string, rest: string): Value {
+function serviceFieldOf(budget: Budget, service: ServiceStatus, field: string, rest: string): Value {
   function lacks(what: string, known: string[] = []): Value {
     budget.spend(COST_OF_AN_EXPRESSION * known.length);
     return { problem: `the service has no ${what}${didYouMean(rest, known)}` };
@@ -62,7 +62,7 @@ function evaluate({ name: app, services, spec, setting: { budget } }: Request, b
   const service = services.get(name);
   if (!service?.defined) return { awaits: name };
   const [field = "", ...rest] = whole.split(".");
-  return fieldOf(budget, service, field, rest.join("."));
+  return serviceFieldOf(budget, service, field, rest.join("."));
 }
 
 /** A text with its expressions filled in. What cannot be filled in stays, and is recorded on the request. */

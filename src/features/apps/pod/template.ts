@@ -4,12 +4,12 @@ import { longFields, refuseMisplaced } from "../long-fields.ts";
 import { copied, derived, under, unlessEmpty, type Request } from "../request.ts";
 import { checkLabel, each, refuseRepeats } from "../rules.ts";
 import type { Container, PodFields } from "../schema/pod.ts";
-import { containerOf, type Layer, type Rendered } from "./container.ts";
+import { containerOf, type Layer, type RenderedContainer } from "./container.ts";
 import { mountsOf, type Mount, type Source } from "./mounts.ts";
 import { checkVolumeNames, sourcesOf } from "./volumes.ts";
 
 /** The App's workload or one of its jobs. */
-export interface Pod {
+export interface PodOptions {
   /** What its container is called, unless it has a `containerName`, and the field that says so. */
   name: [string, Path];
   fields: PodFields;
@@ -57,7 +57,7 @@ export function othersOf(request: Request, fields: PodFields, at: Path): (Layer 
   );
 }
 
-function containersOf(request: Request, pod: Pod): Record<"containers" | "initContainers", Rendered[]> {
+function containersOf(request: Request, pod: PodOptions): Record<"containers" | "initContainers", RenderedContainer[]> {
   const { fields, path, inherited } = pod;
   const { containerName, sidecars = [], init } = fields;
   const [name, namedAt] = containerName === undefined ? pod.name : [containerName, [...path, "containerName"]];
@@ -67,7 +67,10 @@ function containersOf(request: Request, pod: Pod): Record<"containers" | "initCo
   for (const [other, at] of names) checkLabel(request, other, at);
 
   const layers = [...(inherited ? [{ fields: inherited.container, path: ["spec"] }] : []), { fields, path }];
-  const lists = { containers: [containerOf(request, name, layers, pod.mounts)], initContainers: new Array<Rendered>() };
+  const lists = {
+    containers: [containerOf(request, name, layers, pod.mounts)],
+    initContainers: new Array<RenderedContainer>(),
+  };
   for (const [i, other] of othersOf(request, fields, path).entries()) {
     const rendered = containerOf(request, other.name, [other], other.mounts);
     const isNative = sidecars[i] && sidecars[i].native !== false;
@@ -84,7 +87,7 @@ function containersOf(request: Request, pod: Pod): Record<"containers" | "initCo
 }
 
 /** The App's fields for all of its pods, under a job's own. */
-function podFieldsOf(request: Request, { fields, path, inherited }: Pod): ReturnType<typeof longFields> {
+function podFieldsOf(request: Request, { fields, path, inherited }: PodOptions): ReturnType<typeof longFields> {
   const { serviceAccountName = request.name, imagePullSecrets, nodeSelector, podSecurityContext } = request.spec;
   const ofApp = Object.entries(inherited ? (request.spec.pod ?? {}) : {}).filter(
     ([key]) => !NOT_FOR_JOBS.includes(key),
@@ -108,7 +111,7 @@ function podFieldsOf(request: Request, { fields, path, inherited }: Pod): Return
   };
 }
 
-export function templateOf(request: Request, pod: Pod): Template {
+export function templateOf(request: Request, pod: PodOptions): Template {
   const { fields, path, inherited } = pod;
   refuseMisplaced(request, fields, path, MISPLACED);
   const waited = request.waits.length;

@@ -57,7 +57,7 @@ export async function lackedBy(
 }
 
 /** `serviceaccount/db lacks get configmaps, list pods`. */
-export function lackIn(account: string, rights: Rule[]): string {
+export function describeLack(account: string, rights: Rule[]): string {
   const words = rights.map(accessOf).map(({ verb, resource, subresource, name }) => {
     const target = subresource ? `${resource}/${subresource}` : resource;
     return name === undefined ? `${verb} ${target}` : `${verb} ${target} ${name}`;

@@ -4,7 +4,7 @@ import type { ServiceStatus } from "../crd.ts";
 import { unlessEmpty, type Request } from "../request.ts";
 import type { Rule } from "../schema/app.ts";
 import { accountOf } from "../steps/service-account.ts";
-import { lackedBy, lackIn } from "./permissions.ts";
+import { lackedBy, describeLack } from "./permissions.ts";
 import type { Provider } from "./provider.ts";
 
 /** A provider may ask its consumers to hold only what it holds itself, so that asking gains it nothing. */
@@ -21,11 +21,11 @@ async function withRights(request: Request, provider: Provider): Promise<Provide
   if (providers.is === "unknown") return waiting(`could not check its consumerRules: ${providers.why}`);
   if (consumers.is === "unknown") return waiting(`could not check its consumerRules: ${consumers.why}`);
   if (providers.value.length > 0) {
-    const message = `its consumerRules ask for more than it holds itself: ${lackIn(theirs, providers.value)}; bind a Role to that account`;
+    const message = `its consumerRules ask for more than it holds itself: ${describeLack(theirs, providers.value)}; bind a Role to that account`;
     return { ...provider, upToDate: false, ready: false, errors: [message] };
   }
   if (consumers.value.length === 0) return provider;
-  const message = `${lackIn(ours, consumers.value)}, which its consumers need; bind a Role to it`;
+  const message = `${describeLack(ours, consumers.value)}, which its consumers need; bind a Role to it`;
   return { ...waiting(message), missing: consumers.value };
 }
 

@@ -40,7 +40,7 @@ export const beforeRollout: Step = async (request) => {
   }
 };
 
-const hashOf = (...parts: unknown[]): string => hash("sha256", canonicalJson(parts));
+const hashOfParts = (...parts: unknown[]): string => hash("sha256", canonicalJson(parts));
 
 /** The label of the workload, and the names of its Jobs in their order. */
 interface Names {
@@ -52,10 +52,10 @@ async function namesUnder(request: Request, workload: Rendered, jobs: Rendered[]
   const { metadata = {}, spec } = workloadSpec(workload.object).template ?? {};
   // Whether the template has the hash of its content depends on its past.
   const bare = withAnnotations({ metadata }, { [APP_CONTENT_HASH]: undefined });
-  let chain = hashOf(bare, spec, (await request.content?.(key)) ?? null);
+  let chain = hashOfParts(bare, spec, (await request.content?.(key)) ?? null);
   const templateHash = chain.slice(0, 16);
   const names = jobs.map((job) => {
-    chain = hashOf(chain, job.object.spec);
+    chain = hashOfParts(chain, job.object.spec);
     return `${job.ref.name}-${chain.slice(0, HASH_LENGTH)}`;
   });
   return { templateHash, jobs: names };

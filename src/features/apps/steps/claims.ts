@@ -13,7 +13,7 @@ interface Claim {
   origins: Origin[];
 }
 
-export const claimsOf = ({ spec: { volumes = [] } }: Request): Claim[] =>
+export const volumeClaimsOf = ({ spec: { volumes = [] } }: Request): Claim[] =>
   volumes.map(({ name, size, storageClassName, accessModes = ["ReadWriteOnce"] }, i) => {
     const path = ["spec", "volumes", i];
     const spec = { accessModes, storageClassName, resources: { requests: { storage: String(size) } } };
@@ -40,7 +40,7 @@ async function keepSize(request: Request, name: string, { spec, path }: Claim): 
 
 export const claims: Step = async (request) => {
   refuseRepeats(request, each(request.spec.volumes, ["spec", "volumes"], "name"));
-  for (const claim of claimsOf(request)) {
+  for (const claim of volumeClaimsOf(request)) {
     const { spec, path, origins } = claim;
     checkQuantity(request, spec.resources.requests.storage, [...path, "size"]);
     const name = derivedName(request, claim.name, [...path, "name"], "claim");

@@ -9,7 +9,7 @@ import { readPorts } from "../port-lists.ts";
 import type { Request, Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
 import type { ServiceSpec } from "../schema/app.ts";
-import { lackedBy, lackIn, MAX_RIGHTS, rightsIn } from "../services/permissions.ts";
+import { lackedBy, describeLack, MAX_RIGHTS, rightsIn } from "../services/permissions.ts";
 import { providerOf } from "../services/provider.ts";
 import { statusOf } from "../services/status.ts";
 import { accountOf } from "./service-account.ts";
@@ -54,7 +54,7 @@ async function checkOwnRules(request: Request): Promise<void> {
   const lacked = await lackedBy(setting, { account, namespace }, rules);
   if (lacked.is === "unknown") request.warn("unchecked", path, `could not be checked: ${lacked.why}`);
   else if (lacked.value.length > 0) {
-    const message = `${lackIn(account, lacked.value)}; bind a Role to it, or ask for less`;
+    const message = `${describeLack(account, lacked.value)}; bind a Role to it, or ask for less`;
     request.troubles.push({ code: "missing-permission", path, message });
   }
 }

@@ -25,7 +25,7 @@ import { templateOf } from "../pod/template.ts";
 import { derived, under, unlessEmpty, type Request, type Step } from "../request.ts";
 import { servedAs, workloadResourceOf } from "../resources.ts";
 import { isAutoscaled } from "./autoscaler.ts";
-import { claimsOf, hasExclusiveClaim } from "./claims.ts";
+import { volumeClaimsOf, hasExclusiveClaim } from "./claims.ts";
 
 const PATH = ["spec", "workload"];
 
@@ -104,7 +104,7 @@ function ownFieldsOf(
 ): { fields: Record<string, unknown>; origins: Origin[] } {
   const { service } = request.spec;
   if (resource === STATEFUL_SETS) {
-    const claims = claimsOf(request);
+    const claims = volumeClaimsOf(request);
     const volumeClaimTemplates = unlessEmpty(claims.map(({ name, spec }) => ({ metadata: { name }, spec })));
     const origins = claims.flatMap((one, i) =>
       under(["spec", "volumeClaimTemplates", i], [...one.origins, derived([], one.path)]),

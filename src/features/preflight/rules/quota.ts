@@ -11,7 +11,7 @@ import { admit, type Admitted } from "../dry-run.ts";
 import { candidatesFor } from "../label-index.ts";
 import type { Lookup } from "../lookup.ts";
 import { add, amountsOf, totalOf, type Amounts } from "../resources.ts";
-import { presentPods, rolloutOf, wantedPods, type Workload } from "../workload.ts";
+import { presentPods, rollingUpdateOf, wantedPods, type Workload } from "../workload.ts";
 
 type Quota = ObjectOf<typeof QUOTAS>;
 
@@ -69,7 +69,7 @@ export async function overQuota(
   const { pod, refusals } = await admitted;
   const wanted = wantedPods(workload);
   if (quotas.length === 0 || refusals.length > 0 || wanted.count === 0) return [];
-  const { surge } = rolloutOf(workload);
+  const { surge } = rollingUpdateOf(workload);
   const present = presentPods(old ?? workload);
   const oldPod = old && present > 0 && !sameJson(old.pod, workload.pod) ? (await admit(lookup, old)).pod : pod;
 

@@ -22,7 +22,7 @@ function selectorOf({ spec }: Service): Labels | undefined {
   return spec?.type === "ExternalName" || Object.keys(spec?.selector ?? {}).length === 0 ? undefined : spec?.selector;
 }
 
-const textOf = (labels: [string, string][]): string => quote(labels.map((pair) => pair.join("=")).join(","));
+const quotedLabels = (labels: [string, string][]): string => quote(labels.map((pair) => pair.join("=")).join(","));
 
 /** `web-1` and `web-2` are two things, not one and a typo, and so are `shop-db` and `shop-ui`. */
 function isTypo(a: string, b: string): boolean {
@@ -46,8 +46,10 @@ function fixFor(service: Service, selector: Labels, { labels, title, object }: W
   const near = Object.entries(labels).find(([k, v]) =>
     k === key ? isTypo(v, value) : v === value && selector[k] !== v,
   );
-  if (wrong.length === 1 && near) return `did you mean ${textOf([near])}, as in ${title}?`;
-  return nameOf(object) === nameOf(service) ? `the pods of ${title} have ${textOf(Object.entries(labels))}` : undefined;
+  if (wrong.length === 1 && near) return `did you mean ${quotedLabels([near])}, as in ${title}?`;
+  return nameOf(object) === nameOf(service)
+    ? `the pods of ${title} have ${quotedLabels(Object.entries(labels))}`
+    : undefined;
 }
 
 /** A workload that another Service already selects is accounted for, and is a near miss only if it has this one's name. */
@@ -90,7 +92,7 @@ export async function serviceFaults(lookup: Lookup, service: Service, old?: Serv
       const fix = await nearMiss(lookup, service, selector);
       // Helm applies a new Service before its workload.
       const isDue = isAll && bare !== undefined && (lookup.isSettled || (old && !sameJson(selectorOf(old), selector)));
-      const what = `no pod or pod template has ${textOf(Object.entries(selector))}`;
+      const what = `no pod or pod template has ${quotedLabels(Object.entries(selector))}`;
       return fix || isDue
         ? [
             {
@@ -163,7 +165,7 @@ export async function strandedServices(
     const pods = (await others()).length === 0 ? await lookup.list(PODS, { labels: withLabels(selector) }) : undefined;
     const own = requirementsOf(old.spec.selector ?? {});
     if (!pods?.every(({ metadata }) => selects(own, metadata.labels))) return [];
-    const what = `${title} selects ${textOf(Object.entries(selector))}, which no pod will have after this`;
+    const what = `${title} selects ${quotedLabels(Object.entries(selector))}, which no pod will have after this`;
     return [
       {
         code: "selects-nothing",

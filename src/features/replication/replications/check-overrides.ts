@@ -74,7 +74,7 @@ async function triedOnTargets(settings: Settings, input: Input, spec: Spec, base
 }
 
 /** The API server drops a field that it does not know, so only a strict dry run finds a typo in a patch. */
-function dryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Finding {
+function strictDryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Finding {
   const ref = { ...replica, namespace: owner.namespace };
   const object = withMetadata(sample, { name: ref.name, namespace: ref.namespace });
   const write = { do: "create", ref, object, strict: true, dryRun: true } as const;
@@ -115,6 +115,6 @@ export async function checkOverrides(
   const all = [...faults, ...(await triedOnTargets(settings, input, spec, base))];
   const firsts = new Map(all.toReversed().map((problem) => [fieldOf(problem.path), problem]));
   const samples = DATA_RESOURCES.includes(spec.replica.resource) ? [] : results;
-  const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? dryRunOf(spec, one, i) : []));
+  const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? strictDryRunOf(spec, one, i) : []));
   return [...[...firsts.values()].reverse().map(asWarning), ...strangers(spec), ...dryRuns.slice(0, MAX_DRY_RUNS)];
 }

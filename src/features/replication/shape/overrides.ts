@@ -11,7 +11,7 @@ import { either, messageOf, quote } from "../../../api/text.ts";
 import type { Code, Problem } from "../../../framework/finding.ts";
 import { KINDS } from "../kinds.ts";
 import type { Override, Spec } from "../spec.ts";
-import { exceptionFor, includes, isEmpty, only } from "../targeting.ts";
+import { exceptionFor, includes, isEmpty, exactly } from "../targeting.ts";
 import { evaluate, expanded, expressionsIn, type Expression, type Named, type Variables } from "./expressions.ts";
 import { typeProblemsOf } from "./shape.ts";
 
@@ -19,7 +19,7 @@ import { typeProblemsOf } from "./shape.ts";
 const MAX_COPIED = 1024 * 1024;
 
 /** An override that does not name an axis holds for all of it, and one that has only exceptions for all the rest. */
-function covers(list: NameList | undefined, selector: Selector | undefined, { name, labels }: Named): boolean {
+function includesTarget(list: NameList | undefined, selector: Selector | undefined, { name, labels }: Named): boolean {
   if (!list) return !selector || (!!labels && selects(selector, labels));
   const selection = { ...list, selector };
   return isEmpty(selection) ? !exceptionFor(list, name) : includes(selection, name, labels);
@@ -31,18 +31,19 @@ const usesClusterLabels = ({ patch }: Override): boolean =>
 /** The index of an override whose outcome in a cluster depends on that cluster's labels, or -1. */
 export const firstNeedingLabels = (overrides: Override[], name: string): number =>
   overrides.findIndex((override) => {
-    const { clusters = only(), clusterSelector } = override;
-    if (covers(clusters, clusterSelector, { name, labels: undefined })) return usesClusterLabels(override);
+    const { clusters = exactly(), clusterSelector } = override;
+    if (includesTarget(clusters, clusterSelector, { name, labels: undefined })) return usesClusterLabels(override);
     return clusterSelector !== undefined && !exceptionFor(clusters, name);
   });
 
 export const CANNOT_SEE_LABELS = "an edge that pulls cannot see its labels";
 
 export const coversCluster = ({ clusters, clusterSelector }: Override, { site, cluster }: Variables): boolean =>
-  covers(clusters, clusterSelector, { ...cluster, name: site });
+  includesTarget(clusters, clusterSelector, { ...cluster, name: site });
 
 const appliesTo = (override: Override, variables: Variables): boolean =>
-  coversCluster(override, variables) && covers(override.namespaces, override.namespaceSelector, variables.namespace);
+  coversCluster(override, variables) &&
+  includesTarget(override.namespaces, override.namespaceSelector, variables.namespace);
 
 /** The fields that a patch may reach, where that is known. A Secret's `stringData` stands for its `data` as text. */
 const FIELDS: Record<string, string[] | undefined> = {
