@@ -35,12 +35,12 @@ export function longFields(
   return { labels, annotations, spec, origins };
 }
 
-export type Twins = [short: string, long: string][];
+export type ExclusiveFields = [short: string, long: string][];
 
 export const givenAt = (fields: unknown, dotted: string): unknown => valueAt(fields, ...dotted.split("."));
 
 /** Refuses what is given both in a short field and in the long one that says the same. */
-export function refuseTwins(request: Request, fields: object, at: Path, twins: Twins): void {
+export function refuseBoth(request: Request, fields: object, at: Path, twins: ExclusiveFields): void {
   for (const [short, long] of twins) {
     if (givenAt(fields, short) === undefined || givenAt(fields, long) === undefined) continue;
     const message = `is given by ${fieldOf([...at, ...short.split(".")])} too; keep one`;
@@ -55,7 +55,7 @@ export function refuseMisplaced(request: Request, fields: object, at: Path, advi
       request.refuse("conflicting-fields", [...at, ...field.split(".")], `cannot be set; ${instead}`);
 }
 
-export const TWINS: Twins = [
+export const EXCLUSIVE_FIELDS: ExclusiveFields = [
   ["serviceAccountName", "pod.serviceAccountName"],
   ["imagePullSecrets", "pod.imagePullSecrets"],
   ["nodeSelector", "pod.nodeSelector"],

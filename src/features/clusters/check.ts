@@ -23,7 +23,7 @@ import {
   OWNED_SECRETS,
   type Scope,
 } from "./names.ts";
-import { claimOf, hasRecordMark, nameTaken, type Claim } from "./ownership.ts";
+import { claimOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
 import { begun } from "./progress.ts";
 import type { ClusterRecord } from "./record.ts";
 import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
@@ -34,13 +34,13 @@ import { networkWarnings, unsupportedIn } from "./supports.ts";
 import { asBuilt, desiredOf, isBuilt, type Current } from "./topology.ts";
 
 /** Whether the write can start a stage, or decide the machines' fate. */
-const setsGoing = ({ object, old }: Input): boolean =>
+const canStartStage = ({ object, old }: Input): boolean =>
   !sameJson(object.spec, old?.spec) ||
   [APPROVE, RETRY, RECONCILE, ABANDON_UPGRADE].some((one) => textOf(one, object) !== textOf(one, old)) ||
   (has(RECORD, old) && !has(RECORD, object));
 
 /** Whether the write adds the mark, other than for a record that is known to be this namespace's. */
-const reclaims = ({ object, old }: Input, claim: Claim): boolean =>
+const reclaims = ({ object, old }: Input, claim: RecordOwnership): boolean =>
   hasRecordMark(object) && !hasRecordMark(old) && (claim.is !== "found" || claim.value.record.destroyed === true);
 
 const rightToReclaim = ({ name }: Ref): Finding =>
@@ -82,17 +82,17 @@ async function nameFindings(scope: Scope, spec: Spec, before?: Spec): Promise<Fi
 }
 
 /** The rights are those for the recorded spec, since that is what destroy runs with. */
-function endingFindings(input: Input, claim: Claim): Finding[] {
+function endingFindings(input: Input, claim: RecordOwnership): Finding[] {
   const { ref, object, old } = input;
   const rest = (spec: unknown): unknown =>
     isRecord(spec) ? { ...spec, onDelete: undefined, paused: undefined } : spec;
   const message = "the cluster is being deleted, so only onDelete can change, besides paused; wait until it has gone";
   if (!sameJson(rest(object.spec), rest(old?.spec))) return [error("terminating", ["spec"], message)];
   const spec = claim.is === "found" ? claim.value.record.spec : parsedSpec(old?.spec);
-  return spec && setsGoing(input) ? rightsToRun(ref, spec) : [];
+  return spec && canStartStage(input) ? rightsToRun(ref, spec) : [];
 }
 
-async function changeFindings(input: Input & Scope, claim: Claim): Promise<Finding[]> {
+async function changeFindings(input: Input & Scope, claim: RecordOwnership): Promise<Finding[]> {
   const { view, ref, object, old, writerMay } = input;
   const { spec, problems } = readCluster(input, object);
   if (!spec) return problems;
@@ -139,18 +139,18 @@ export async function checkCluster(input: Input & Scope): Promise<Finding[]> {
   const { ref, object, old } = input;
   const isEnding = old !== undefined && isTerminating(old);
   const byItself = (): Finding[] => (isEnding ? [] : readCluster(input, object).problems);
-  if (!setsGoing(input) && (hasRecordMark(old) || !hasRecordMark(object))) return byItself();
+  if (!canStartStage(input) && (hasRecordMark(old) || !hasRecordMark(object))) return byItself();
   const claim = await claimOf(input, old);
   const reclaiming = reclaims(input, claim) ? [rightToReclaim(ref)] : [];
   if (isEnding) return [...endingFindings(input, claim), ...reclaiming];
-  if (!setsGoing(input) && reclaiming.length === 0) return byItself();
+  if (!canStartStage(input) && reclaiming.length === 0) return byItself();
   return [...(await changeFindings(input, claim)), ...reclaiming];
 }
 
 /** While its spec is invalid, a cluster keeps the recorded one, which is what a deletion or a retry then runs with. */
 export async function rightsForInvalid(input: Input & Scope): Promise<Finding[]> {
   const { ref, object, old } = input;
-  if (!setsGoing(input)) return [];
+  if (!canStartStage(input)) return [];
   const [spec, claim] = [parsedSpec(object.spec), await claimOf(input, old)];
   const specs = [spec, parsedSpec(old?.spec), claim.is === "found" ? claim.value.record.spec : undefined];
   const unread = claim.is === "unknown" ? [USE, { verb: "get", resource: SECRETS, namespace: ref.namespace }] : [];

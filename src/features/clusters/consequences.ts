@@ -9,7 +9,7 @@ import { statusOf } from "./crds.ts";
 import { lossesOf } from "./losses.ts";
 import { APPROVE } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
-import { stepsFor, suspectsOf } from "./planner.ts";
+import { stepsFor, planFactsOf } from "./planner.ts";
 import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import { isNew, requestsOf, takingUp } from "./requests.ts";
@@ -85,7 +85,7 @@ export async function consequencesOf(input: Input, outlook: Outlook, isEdited: b
   const { current, facts } = taken ?? {};
   const isChanged = isEdited || (current?.reconciling === true && !record?.current?.reconciling);
   const from = isBuilt(current) && !record?.run ? current : base;
-  const losses = isChanged ? lossesOf(desiredOf(spec, from), from, suspectsOf(spec, facts)) : [];
+  const losses = isChanged ? lossesOf(desiredOf(spec, from), from, planFactsOf(spec, facts)) : [];
   return [
     ...losses,
     ...(await approvalFindings(input, spec, taken, losses.length > 0)),

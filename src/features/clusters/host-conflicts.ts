@@ -15,18 +15,21 @@ import { parsedSpec, type Spec } from "./schema.ts";
 import { hostsIn, hostsOf, listedIn, named } from "./topology.ts";
 
 /** Another cluster whose record names one of the hosts in question. */
-interface Rival {
+interface OtherCluster {
   owner: Ref;
   record: ClusterRecord;
   holds: Map<string, Hold>;
 }
 
-async function rivalsFor({ view, settings, ref }: Scope, hosts: Set<string>): Promise<Found<Rival[]> | Unknown> {
+async function otherClustersWith(
+  { view, settings, ref }: Scope,
+  hosts: Set<string>,
+): Promise<Found<OtherCluster[]> | Unknown> {
   const labels = [{ key: CLUSTER_ID, operator: "Exists" }];
   const items = await view.list({ resource: SECRETS, namespace: jobsNamespace(settings), labels });
   if (items.is === "unknown") return items;
   const pause = timeSliced();
-  const reads = items.value.map(async (partial): Promise<Rival[] | undefined> => {
+  const reads = items.value.map(async (partial): Promise<OtherCluster[] | undefined> => {
     const [owner, index] = [ownerOf(partial), partial.metadata.annotations?.[HOSTS]];
     if (!owner || !index || ownerText(owner) === ownerText(ref)) return [];
     await pause();
@@ -61,7 +64,7 @@ export async function hostFindings(scope: Scope, spec: Spec, before?: Spec): Pro
   for (const host of before ? hostsOf(before) : []) added.delete(host);
   if (added.size === 0) return [];
   const [rivals, neighbours] = await Promise.all([
-    rivalsFor(scope, added),
+    otherClustersWith(scope, added),
     getAll(
       view,
       { resource: KUBE_CLUSTERS, namespace: ref.namespace },
@@ -94,7 +97,7 @@ interface HostStanding {
 }
 
 /** Whether a Job that was made before this cluster held a host may still be resetting it. */
-async function isResetting({ view, settings }: Scope, rival: Rival, hosts: Set<string>): Promise<boolean> {
+async function isResetting({ view, settings }: Scope, rival: OtherCluster, hosts: Set<string>): Promise<boolean> {
   const { run, current } = rival.record;
   if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
   if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
@@ -111,7 +114,7 @@ export async function hostStandingOf(scope: Scope, record: ClusterRecord): Promi
   const [own, known] = [holdsOf(record), hostsIn(current?.nodes)];
   const open = new Set([...hostsOf(spec), ...known].filter((host) => own.get(host) !== "member"));
   if (open.size === 0) return standing;
-  const rivals = await rivalsFor(scope, open);
+  const rivals = await otherClustersWith(scope, open);
   if (rivals.is === "unknown") return { ...standing, waits: [anError(doubtOf(rivals))] };
 
   const owners = new Map<string, Ref>();

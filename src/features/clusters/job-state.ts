@@ -17,7 +17,7 @@ export interface Evidence {
   pods: Pod[];
   result?: StageResult;
   /** It must be given if the recipe has Secrets, which the record does not know. */
-  said?: Said | "withheld";
+  said?: StageMessages | "withheld";
   /** Whole lines from the end of the log, while the stage runs. */
   log?: string;
 }
@@ -55,13 +55,13 @@ const KUBELET_LOG_BYTES = 2048;
 const LOG_LINES = 20;
 
 /** What a stage said, with secrets hidden. */
-export interface Said {
+export interface StageMessages {
   message: string;
   log: string;
 }
 
 /** Works out what the stage said, hiding the recipe's Secrets too. It can be paused at each `yield`. */
-export function* saidIn(record: ClusterRecord, evidence: Evidence, ofRecipe: Files[]): Generator<void, Said> {
+export function* saidIn(record: ClusterRecord, evidence: Evidence, ofRecipe: Files[]): Generator<void, StageMessages> {
   const { pods, result } = evidence;
   const { read, declared } = readingOf(result);
   const whole = stageIn(pods[0]).terminated?.message ?? "";

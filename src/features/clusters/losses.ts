@@ -6,7 +6,7 @@ import { warning, type Code, type Finding, type Path } from "../../framework/fin
 import type { LoadBalancer, Node, Topology } from "./contract.ts";
 import { renewal } from "./maintenance.ts";
 import { RECONCILE } from "./names.ts";
-import type { Suspects } from "./quorum.ts";
+import type { PlanFacts } from "./quorum.ts";
 import { endpointText } from "./step.ts";
 import { isBuilt, isMember, named, namesOf, without, type Current } from "./topology.ts";
 
@@ -55,7 +55,7 @@ const cutsOff =
     });
 
 /** What a change interrupts in a running cluster, or lets the recipe replace. */
-function disruptionsOf(desired: Topology, current: Current, suspects: Suspects): Finding[] {
+function disruptionsOf(desired: Topology, current: Current, suspects: PlanFacts): Finding[] {
   const disrupts = (holds: boolean | undefined, path: Path, message: string): Finding[] =>
     holds ? [warning("disrupts", path, message)] : [];
   const ofPools = (verb: string, how: (was: Node, is: Node) => boolean): Finding[] =>
@@ -83,7 +83,7 @@ function disruptionsOf(desired: Topology, current: Current, suspects: Suspects):
   ];
 }
 
-export const lossesOf = (desired: Topology, current: Current | undefined, suspects: Suspects = {}): Finding[] => [
+export const lossesOf = (desired: Topology, current: Current | undefined, suspects: PlanFacts = {}): Finding[] => [
   ...removalsOf(desired, current),
   ...(isBuilt(current) ? disruptionsOf(desired, current, suspects) : []),
 ];

@@ -6,7 +6,7 @@ import { digest } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
 import { changesMembers, quorumHold } from "./quorum.ts";
 import type { ClusterRecord, Files, Run, SecretVersions, Workflow } from "./record.ts";
-import { accepting, isNew, renewalDueAt, retrying, type Circumstances } from "./requests.ts";
+import { accepting, isNew, renewalDueAt, retrying, type PlanInputs } from "./requests.ts";
 import type { Spec } from "./schema.ts";
 import type { Step } from "./step.ts";
 import { desiredOf, isBuilt } from "./topology.ts";
@@ -23,7 +23,7 @@ export type JobState =
   | { is: "ended"; result: Result };
 
 /** All that a decision rests on, besides the record. */
-export interface Observed extends Circumstances {
+export interface Observed extends PlanInputs {
   now: number;
   id: string;
   uid?: string;

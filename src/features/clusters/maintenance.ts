@@ -2,7 +2,7 @@
 import { sameJson } from "../../api/json.ts";
 import { beforeJoining } from "./balancers.ts";
 import type { Topology } from "./contract.ts";
-import { leavingFirst, type Suspects } from "./quorum.ts";
+import { leavingFirst, type PlanFacts } from "./quorum.ts";
 import { listed, step, type Step } from "./step.ts";
 import {
   asLeaving,
@@ -40,7 +40,7 @@ export const unrenewed = ({ nodes, renewing = [] }: Current): KnownNode[] =>
  * Renewal restarts each member, so it waits until no change is under way. But once a certificate has expired, no other
  * stage may work, so it comes first, for all nodes but those that may be dead.
  */
-export function renewal(current: Current, desired: Topology, suspects: Suspects): Step[] {
+export function renewal(current: Current, desired: Topology, suspects: PlanFacts): Step[] {
   if (!suspects.stages?.includes("renew") || unrenewed(current).length === 0) return [];
   if (!current.expired && !isAtRest(current, desired)) return [];
   const leaving = without(current.nodes, desired.nodes).filter(isMember);

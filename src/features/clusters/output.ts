@@ -6,7 +6,7 @@ import { pathOfIssue } from "../../framework/shape.ts";
 import { SECRET_NAME, stageOutput, type StageOutput } from "./contract.ts";
 
 /** What a stage hands on to later ones. */
-export type Legacy = Pick<StageOutput, "outputs" | "secrets">;
+export type CarriedOutput = Pick<StageOutput, "outputs" | "secrets">;
 
 /** All that can be had from a stage's output.json. */
 interface Reading {
@@ -15,7 +15,7 @@ interface Reading {
   /** The secrets that it declares, even if it is otherwise of no use. */
   declared: string[];
   /** What can be kept of it if it breaks the contract. It is then not trusted to remove a secret. */
-  salvaged: Legacy;
+  salvaged: CarriedOutput;
 }
 
 /**
@@ -77,7 +77,7 @@ export function readingOf(result: StageResult = {}): Reading {
     (entry): entry is [string, string] => typeof entry[1] === "string",
   );
   const read = checked(result, json);
-  const salvage = (): Legacy => ({
+  const salvage = (): CarriedOutput => ({
     outputs: isRecord(outputs) ? outputs : undefined,
     secrets: Object.fromEntries(secrets.filter(([name]) => SECRET_NAME.test(name))),
   });

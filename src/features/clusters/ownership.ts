@@ -27,10 +27,13 @@ export function isEntitled(object: PartialObjectMetadata, { record: { born, run 
 }
 
 /** A record that is `foreign` was left by another tenant. Nothing in it may be shown, run or changed. */
-export type Claim = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
+export type RecordOwnership = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
-export async function claimOf({ view, settings, ref }: Scope, object?: PartialObjectMetadata): Promise<Claim> {
+export async function claimOf(
+  { view, settings, ref }: Scope,
+  object?: PartialObjectMetadata,
+): Promise<RecordOwnership> {
   // A cache could still hold the earlier namespace when the new one's first KubeCluster arrives.
   const [read, namespace] = await Promise.all([
     readRecord(view, settings, ref, true),

@@ -15,7 +15,7 @@ import { notingKept } from "./kept.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
 import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, OWNED_SECRETS, RECORD, recordRef, type Scope } from "./names.ts";
-import { claimOf, hasRecordMark, nameTaken, type Claim } from "./ownership.ts";
+import { claimOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { expiryWarning, standingOf } from "./report.ts";
@@ -182,7 +182,7 @@ function planForeign(subject: Subject): Plan {
 }
 
 /** A record outlives its object unless the machines are known to be gone. */
-async function planDeleted(scope: Scope, claim: Claim): Promise<Plan | undefined> {
+async function planDeleted(scope: Scope, claim: RecordOwnership): Promise<Plan | undefined> {
   if (claim.is === "missing") return notingKept(scope, undefined);
   if (!("value" in claim)) return undefined;
   const { record, secret } = claim.value;

@@ -3,7 +3,7 @@ import { beforeJoining, leavingBalancers, stillServingApi } from "./balancers.ts
 import type { Endpoint, Node, Topology } from "./contract.ts";
 import { isAtRest, labelling, renewal, snapshot } from "./maintenance.ts";
 import { succeeded } from "./progress.ts";
-import { inDrainOrder, leavingFirst, type Suspects } from "./quorum.ts";
+import { inDrainOrder, leavingFirst, type PlanFacts } from "./quorum.ts";
 import type { Spec } from "./schema.ts";
 import { endpointText, listed, step, type Facts, type Step } from "./step.ts";
 import {
@@ -30,7 +30,7 @@ interface Change {
   desired: Topology;
   leaving: KnownNode[];
   coming: Node[];
-  suspects: Suspects;
+  suspects: PlanFacts;
 }
 
 function prepare(target: Topology, adding: Node[], deleting: Node[]): Step[] {
@@ -140,7 +140,7 @@ function grow({ current, desired, coming }: Change, deleting: Node[]): Step[] {
   return [...build(asNow, coming, deleting), ...(sameJson(asNow, desired) ? [] : retarget(desired))];
 }
 
-function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[] {
+function rebuild(desired: Topology, current: Current, suspects: PlanFacts): Step[] {
   const going = without(current.nodes, desired.nodes);
   const leaving = isBuilt(current) ? going.filter(isMember) : [];
   const stranded = without(going, leaving);
@@ -174,7 +174,7 @@ function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[
 }
 
 /** The steps from what there is to what is wanted, in an order that is safe to stop after any of them. */
-export function stepsTo(desired: Topology, current: Current | undefined, facts: Suspects = {}): Step[] {
+export function stepsTo(desired: Topology, current: Current | undefined, facts: PlanFacts = {}): Step[] {
   if (!current) return build(desired, desired.nodes, []);
   const renewing = renewal(current, desired, facts);
   if (isAtRest(current, desired)) return renewing;
@@ -185,7 +185,7 @@ export function stepsTo(desired: Topology, current: Current | undefined, facts: 
 }
 
 /** What a spec and the facts say of the control nodes and the stages. */
-export const suspectsOf = (spec: Spec, facts: Facts = {}): Suspects => ({
+export const planFactsOf = (spec: Spec, facts: Facts = {}): PlanFacts => ({
   ...facts,
   stages: facts.stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
   removed: removedIn(spec),
@@ -193,7 +193,7 @@ export const suspectsOf = (spec: Spec, facts: Facts = {}): Suspects => ({
 
 /** The steps that a spec calls for. */
 export const stepsFor = (spec: Spec, current: Current | undefined, facts?: Facts): Step[] =>
-  stepsTo(desiredOf(spec, current), current, suspectsOf(spec, facts));
+  stepsTo(desiredOf(spec, current), current, planFactsOf(spec, facts));
 
 /** The steps that leave nothing, of what exists or may. */
 export function stepsToDestroy(current: Current | undefined): Step[] {

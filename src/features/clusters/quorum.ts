@@ -5,14 +5,14 @@ import type { Facts, Step } from "./step.ts";
 import { isControl, isJoined, isJoinedControl, named, without, type Current, type KnownNode } from "./topology.ts";
 
 /** What is known for and against control nodes, by name. */
-export interface Suspects extends Facts {
+export interface PlanFacts extends Facts {
   /** Those in a pool's `remove`, which is how a dead one is replaced. */
   removed?: string[];
 }
 
 const [DOWN, UNREACHABLE, IN_DOUBT, REMOVED, UNCHECKED, UP] = [0, 1, 2, 3, 4, 5];
 
-function rankOf(node: KnownNode, { up, down, unreachable, removed }: Suspects): number {
+function rankOf(node: KnownNode, { up, down, unreachable, removed }: PlanFacts): number {
   if (down?.includes(node.name)) return DOWN;
   if (node.name === unreachable) return UNREACHABLE;
   if (!isJoined(node)) return IN_DOUBT;
@@ -21,14 +21,14 @@ function rankOf(node: KnownNode, { up, down, unreachable, removed }: Suspects): 
 }
 
 /** Losing a dead member lowers the quorum at no cost, so the likeliest to be dead go first. */
-export const inDrainOrder = (nodes: KnownNode[], suspects: Suspects): KnownNode[] =>
+export const inDrainOrder = (nodes: KnownNode[], suspects: PlanFacts): KnownNode[] =>
   nodes.filter(isControl).sort((a, b) => rankOf(a, suspects) - rankOf(b, suspects));
 
 /**
  * The control nodes that must leave before any node joins, since etcd takes no new member while one is down. Of those
  * that may be alive, that is no more than could all be dead in a cluster that still has its quorum.
  */
-export function leavingFirst(current: Current, leaving: KnownNode[], suspects: Suspects): KnownNode[] {
+export function leavingFirst(current: Current, leaving: KnownNode[], suspects: PlanFacts): KnownNode[] {
   const joined = current.nodes.filter(isJoinedControl);
   const controls = inDrainOrder(leaving, suspects);
   const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);

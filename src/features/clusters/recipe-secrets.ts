@@ -4,7 +4,7 @@ import { valueIfFound } from "../../api/read.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
-import { saidIn, type Evidence, type Said } from "./job-state.ts";
+import { saidIn, type Evidence, type StageMessages } from "./job-state.ts";
 import { stagesOf, type Recipe, type StageSettings } from "./recipe.ts";
 import type { ClusterRecord, Files, Run, SecretVersions } from "./record.ts";
 import { objectName } from "./schema.ts";
@@ -54,7 +54,7 @@ export async function saidBy(
   settings: Settings,
   { record, run, recipe }: { record: ClusterRecord; run: Run; recipe?: Recipe },
   evidence: Evidence,
-): Promise<Found<Said | "withheld"> | Unknown> {
+): Promise<Found<StageMessages | "withheld"> | Unknown> {
   const given = secretNamesIn([run.settings, ...stagesOf(recipe)]);
   const secrets = await read(view, settings, [...new Set([...Object.keys(run.secretVersions ?? {}), ...given])]);
   if (secrets.is === "unknown") return secrets;

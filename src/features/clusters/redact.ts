@@ -8,7 +8,7 @@ import type { Spec } from "./schema.ts";
 const SHORTEST_PART = 12;
 
 /** What looks secret, for those that a stage prints and never declares. */
-const SUSPECTS = [
+const SECRET_PATTERNS = [
   /-----BEGIN [A-Z ]+-----[^]*?(-----END [A-Z ]+-----|$)/g,
   // The end of a log may begin inside such a block.
   /^(?:(?!-----BEGIN )[^])*?-----END [A-Z ]+-----/g,
@@ -79,5 +79,5 @@ export function redactingAll(texts: string[], { given, secrets, declared }: Know
     yield* declared;
   }
   const words = logins.map(([, data]) => new RegExp(`${WORD_START}${decode(data).trim()}(?![a-z])`, "g"));
-  return redacting(texts, piecesOf(files()), { shortestPart: SHORTEST_PART, suspects: [...SUSPECTS, ...words] });
+  return redacting(texts, piecesOf(files()), { shortestPart: SHORTEST_PART, suspects: [...SECRET_PATTERNS, ...words] });
 }

@@ -22,7 +22,7 @@ export const requestsOf = (object: KubeObject): Requests => ({
 });
 
 /** What a plan rests on, besides the record and the spec. Whatever is absent stays as the record has it. */
-export interface Circumstances extends Requests {
+export interface PlanInputs extends Requests {
   recipe?: Recipe;
   /** What a health check has found. */
   liveness?: Liveness;
@@ -85,7 +85,7 @@ function editing(record: ClusterRecord, spec: Spec): ClusterRecord {
   return next.current?.renewing ? replanning(anew, { ...next.current, renewing: undefined, expired: undefined }) : anew;
 }
 
-function informed(record: ClusterRecord, { recipe, liveness }: Circumstances): ClusterRecord {
+function informed(record: ClusterRecord, { recipe, liveness }: PlanInputs): ClusterRecord {
   const stages = recipe ? optionalStagesOf(recipe) : record.facts?.stages;
   const known = Object.entries({ ...(liveness ?? record.facts), stages }).filter(([, value]) => value?.length);
   return { ...record, facts: known.length > 0 ? Object.fromEntries(known) : undefined };
@@ -98,7 +98,7 @@ export function renewalDueAt(record: ClusterRecord, expiry: number | undefined):
   return canRenew && expiry !== undefined && !hasStopped(record) ? renewalTimeOf(record, expiry) : undefined;
 }
 
-function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }: Circumstances): ClusterRecord {
+function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }: PlanInputs): ClusterRecord {
   const { current, workflow } = record;
   if (!current || hasStopped(record)) return record;
   const expired = expiry <= now || undefined;
@@ -111,15 +111,12 @@ function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }:
 }
 
 /** The record once it has taken all that up. Its plan may no longer fit. */
-export const takingUp = (record: ClusterRecord, spec: Spec, circumstances: Circumstances): ClusterRecord =>
+export const takingUp = (record: ClusterRecord, spec: Spec, circumstances: PlanInputs): ClusterRecord =>
   [abandoning, retrying, reconciling, informed, renewing].reduce(
     (next, take) => take(next, circumstances),
     editing(record, spec),
   );
 
 /** The same, with the plan that follows. */
-export const accepting = (
-  record: ClusterRecord,
-  spec: Spec,
-  circumstances: Circumstances = {},
-): Promise<ClusterRecord> => planned(takingUp(record, spec, circumstances), false);
+export const accepting = (record: ClusterRecord, spec: Spec, circumstances: PlanInputs = {}): Promise<ClusterRecord> =>
+  planned(takingUp(record, spec, circumstances), false);

@@ -2,9 +2,9 @@ import { encode } from "../../api/base64.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Finding } from "../../framework/finding.ts";
 import { lossesOf, removalsOf } from "./losses.ts";
-import type { Legacy } from "./output.ts";
+import type { CarriedOutput } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
-import { suspectsOf } from "./planner.ts";
+import { planFactsOf } from "./planner.ts";
 import { failed, settled, succeeded, type Reported } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
@@ -20,7 +20,7 @@ export interface Result {
   log?: string;
   /** False only where it is certain that the stage never ran. */
   started: boolean;
-  output?: Legacy;
+  output?: CarriedOutput;
   /** What the stage said exists, unless it was killed and may have made more since. */
   observed?: Reported;
 }
@@ -45,7 +45,7 @@ export function lossesIn(record: ClusterRecord, { operation, from, facts, serial
   const desired = desiredOf(record.spec, from);
   return !facts && (record.serial > serial || done > 0)
     ? removalsOf(desired, from)
-    : lossesOf(desired, from, suspectsOf(record.spec, facts));
+    : lossesOf(desired, from, planFactsOf(record.spec, facts));
 }
 
 /** Whether a step has had its last attempt. Only the KubeCluster's writer ends that. */
@@ -107,7 +107,7 @@ export async function advanced(
 }
 
 /** Keeps a stage's outputs and secrets, also from a failure: they may be all that can reach what it made. */
-function keeping(record: ClusterRecord, { step }: Run, output: Legacy | undefined): ClusterRecord | undefined {
+function keeping(record: ClusterRecord, { step }: Run, output: CarriedOutput | undefined): ClusterRecord | undefined {
   const changes = Object.entries(output?.secrets ?? {});
   const secrets = new Map(Object.entries(record.secrets));
   for (const [name, text] of changes) {

@@ -18,7 +18,7 @@ import { empty, fill } from "./fill.ts";
 import { checkOnlyPorts, chosenBy, ONLY_PORTS } from "./only-ports.ts";
 import { routingFor, storedInRollout } from "./rollout.ts";
 import { publishingWarnings } from "./workload.ts";
-import { supplyFor, type ServiceInput, type Supply } from "./supply.ts";
+import { desiredPortsFor, type ServiceInput, type DesiredPorts } from "./supply.ts";
 import { ADD_A_PORT, isScaledToZero, opensAuto, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
 /** What stays while the workload's ports cannot be had. A new `only-ports` closes ports all the same. */
@@ -35,7 +35,7 @@ interface Filled extends Pick<Transition, "pinnedTo"> {
   why?: string;
 }
 
-async function filled(write: ServiceInput & ServiceWrite, { workload, ports }: Supply): Promise<Filled> {
+async function filled(write: ServiceInput & ServiceWrite, { workload, ports }: DesiredPorts): Promise<Filled> {
   const from = workloadOf(write.ref, write.object);
   const read = from && workload && ports && (await routingFor(write, from, workload, ports));
   if (read?.is === "found")
@@ -58,7 +58,7 @@ export async function mutateService(settings: Settings, input: ServiceInput): Pr
   const write = { ...input, object };
   if (has(PORTS_FROM, object)) {
     // Even a malformed value gets the placeholder, or the API server would refuse the Service before the validator could say why.
-    return isExternalName(object) ? object : (await filled(write, await supplyFor(settings, write))).service;
+    return isExternalName(object) ? object : (await filled(write, await desiredPortsFor(settings, write))).service;
   }
   return has(SERVICE_PORTS, object) || has(SERVICE_SELECTOR, object) || has(SERVICE_PORTS, old) ? empty(write) : object;
 }
@@ -79,7 +79,7 @@ export async function checkService(settings: Settings, input: Input): Promise<Fi
     return [error("conflicting-fields", path, message)];
   }
   if (isReplica(object)) return [error("replica", path, "a replica's ports come from its source; remove this")];
-  const { workload, ports, problems = [], waiting, unmatched } = await supplyFor(settings, input);
+  const { workload, ports, problems = [], waiting, unmatched } = await desiredPortsFor(settings, input);
   const isAuto = workload !== undefined && opensAuto(workload) && !has(ONLY_PORTS, object);
   return [
     ...(waiting === undefined ? [] : [warning(waiting.code, path, waiting.message)]),
@@ -97,7 +97,7 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const from = workloadOf(ref, service);
   if (!from || isExternalName(service)) return undefined;
   const write = { ...input, old: service };
-  const supply = await supplyFor(settings, write);
+  const supply = await desiredPortsFor(settings, write);
   const { workload, ports, problems: errors = [], unchecked = [], unmatched } = supply;
   const { service: due, pinnedTo, why } = await filled(write, supply);
   if (why !== undefined) return { state: "updating", message: `could not read the pods of ${shortName(from)}: ${why}` };

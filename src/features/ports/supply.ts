@@ -15,7 +15,7 @@ import { allPortsOf } from "./pod-ports.ts";
 export type ServiceInput = Omit<Input, "now">;
 
 /** What a `ports-from` Service should hold. Without `ports`, the last good ones stay, and the rest says why. */
-export interface Supply {
+export interface DesiredPorts {
   workload?: Workload;
   ports?: ServicePort[];
   problems?: string[];
@@ -26,13 +26,13 @@ export interface Supply {
   unmatched?: string;
 }
 
-const waitingFor = (code: Code, message: string): Supply => ({ waiting: { code, message } });
+const waitingFor = (code: Code, message: string): DesiredPorts => ({ waiting: { code, message } });
 
 /**
  * Why a Service does not follow this workload, if it does not. The author of a `ports-from` Service leaves it to whoever
  * can write the workload. That of `expose` has no such author, so it follows only writes whose rights were checked.
  */
-function objection(settings: Settings, from: Ref, workload: KubeObject, service: KubeObject): Supply | undefined {
+function objection(settings: Settings, from: Ref, workload: KubeObject, service: KubeObject): DesiredPorts | undefined {
   if (!exposes(service, from)) return undefined;
   const name = shortName(from);
   if (isTerminating(workload)) return waitingFor("terminating", `${name} is being deleted`);
@@ -43,7 +43,7 @@ function objection(settings: Settings, from: Ref, workload: KubeObject, service:
   return { problems: [`${why}; to follow the workload anyway, remove the Service's label ${OWNED_BY}`] };
 }
 
-export async function supplyFor(settings: Settings, input: ServiceInput & ServiceWrite): Promise<Supply> {
+export async function desiredPortsFor(settings: Settings, input: ServiceInput & ServiceWrite): Promise<DesiredPorts> {
   const { ref, object, view } = input;
   const from = workloadOf(ref, object);
   if (!from) return {};

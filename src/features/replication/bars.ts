@@ -17,7 +17,7 @@ import { AXES, isEmpty } from "./targeting.ts";
 const MAX_METADATA = 1000;
 
 /** What is wrong with a source, whatever is asked of it. Without a path, its own fields are blamed. */
-export function barsOfSource(resource: string, source: KubeObject, path?: Path): Problem[] {
+export function problemsOfSource(resource: string, source: KubeObject, path?: Path): Problem[] {
   const problems: Problem[] = [];
   const bar = (code: Problem["code"], own: Path, message: string): number =>
     problems.push({ code, path: path ?? own, message });
@@ -45,7 +45,10 @@ export const hasNoKeys = (resource: string): string => `${resource} have no data
 
 export const OUT_OF_OWN_NAMESPACE = "nothing is replicated out of Pratique's own namespaces; put the source in another";
 
-function barsOfShape({ replicateKinds }: Settings, { source, replica, keys, type, isRequest, form }: Spec): Problem[] {
+function problemsOfShape(
+  { replicateKinds }: Settings,
+  { source, replica, keys, type, isRequest, form }: Spec,
+): Problem[] {
   const problems: Problem[] = [];
   const bar = (code: Problem["code"], field: "as" | "keys", message: string): number =>
     problems.push({ code, path: form.pathOf(field), message });
@@ -67,9 +70,9 @@ function barsOfShape({ replicateKinds }: Settings, { source, replica, keys, type
 }
 
 /** What is wrong with a spec, whatever its source holds. */
-export function barsOfSpec(settings: Settings, spec: Spec): Problem[] {
+export function problemsOfSpec(settings: Settings, spec: Spec): Problem[] {
   const { source, asked, form } = spec;
-  const problems = barsOfShape(settings, spec);
+  const problems = problemsOfShape(settings, spec);
   const barHome = (message: string): number =>
     problems.push({
       code: "wrong-namespace",

@@ -8,7 +8,7 @@ import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asError, error, warning, type Finding } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, REPLICATE_AS, REPLICATE_KEYS, SHAPING, SHARE_WITH } from "./annotations.ts";
-import { barsOfSource, barsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
 import { checkShape, fateUnder, renaming } from "./check-shape.ts";
 import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight, notGranted } from "./grant.ts";
@@ -30,7 +30,7 @@ export const rightsForSource = (input: Input): Finding[] =>
 
 async function checkSource(settings: Settings, input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
-  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
+  const findings: Finding[] = problemsOfSource(ref.resource, object).map(asError);
   if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
     const message = "the source is being deleted, so its content cannot change; create it again once it is gone";
     findings.push(error("terminating", ["metadata", "deletionTimestamp"], message));
@@ -39,7 +39,7 @@ async function checkSource(settings: Settings, input: Input): Promise<Finding[]>
   const spec = specOfSource(ref, object);
   if (!spec) return findings;
   const isShapeRead = !SHAPING.some((annotation) => isMalformed(annotation, object));
-  const bars = barsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
+  const bars = problemsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
   const before = old === object ? spec : old && isSource(old) ? specOfSource(ref, old) : undefined;
   const targets = await checkTargets(settings, input, { spec, before });
   if (findings.some(({ is }) => is === "error") || bars.length > 0 || !isShapeRead)
@@ -80,7 +80,7 @@ async function checkShared(settings: Settings, { ref, object, old, view }: Input
 /** What is wrong with an object that is only shared. Whoever asks for it chooses the rest of its shape. */
 function checkOffer({ ref, object }: Input): Finding[] {
   const keys = valueOf(REPLICATE_KEYS, object);
-  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
+  const findings: Finding[] = problemsOfSource(ref.resource, object).map(asError);
   const path = pathOf(REPLICATE_KEYS);
   if (!keys) return findings;
   if (!DATA_RESOURCES.includes(ref.resource)) return [...findings, error("wrong-kind", path, hasNoKeys(ref.resource))];

@@ -46,7 +46,7 @@ export interface Target {
 }
 
 type Reason = Pick<Explanation, "why" | "fix">;
-type TryOut = (write: Write) => Promise<string | undefined>;
+type DryRunner = (write: Write) => Promise<string | undefined>;
 
 const outOfSync = (about: string, reason: Reason): Explanation => ({ about, isInSync: false, ...reason });
 
@@ -56,7 +56,7 @@ const DUE: Reason = {
 };
 
 /** A write that is due may be one that keeps failing. A dry run tells. */
-async function fromVerdict({ place, outcome, why, fix, change }: Verdict, tryOut: TryOut): Promise<Explanation> {
+async function fromVerdict({ place, outcome, why, fix, change }: Verdict, tryOut: DryRunner): Promise<Explanation> {
   const about = labelOf(place);
   if (outcome !== "in-sync") return outOfSync(about, { why: why ?? outcome, fix });
   if (!change) return { about, isInSync: true, why: "in sync" };
@@ -192,7 +192,7 @@ async function explainOwn(
   settings: Settings,
   input: PlanInput,
   target: Target | undefined,
-  tryOut: TryOut,
+  tryOut: DryRunner,
 ): Promise<Explanation[]> {
   const { ref, object } = input;
   const whole = (why: string, fix?: string): Explanation[] => [outOfSync(shortName(ref), { why, fix })];
@@ -228,7 +228,7 @@ export async function explain(
   settings: Settings,
   input: PlanInput,
   target: Target | undefined,
-  tryOut: TryOut,
+  tryOut: DryRunner,
 ): Promise<Explanation[]> {
   const lists = await Promise.all([
     explainOwn(settings, input, target, tryOut),

@@ -31,7 +31,7 @@ import { reportOn, TERMINATING, type Ungranted } from "./target-report.ts";
 import { includesNamespace, namesIn, turnsOnLabels } from "./targeting.ts";
 import type { Verdict } from "./verdict.ts";
 
-export interface Walk extends OwnerContext, Orphaning {
+export interface FanOutContext extends OwnerContext, Orphaning {
   /** Whether the grant still says of a place what the plan read. A hub's is not watched, so this asks the hub. */
   isGrantCurrent(place: Labelled, view: View): Promise<boolean>;
   /** Whether it takes a namespace's labels to tell what is granted. */
@@ -50,7 +50,7 @@ export interface PlacePlan extends TargetPlan {
 
 /** Gives what the replica in a namespace of this cluster is to get. Without overrides, that is worked out once. */
 function originalsIn(
-  walk: Walk,
+  walk: FanOutContext,
   site: Site,
   intent: Intent,
 ): (home?: PartialObjectMetadata) => Promise<Syncing["original"]> {
@@ -71,7 +71,7 @@ function originalsIn(
 }
 
 /** An adoption, unless a Replication there has the object as its source, which is never written to. */
-async function sparingSources(walk: Walk, view: View, verdict: Verdict, stored: KubeObject): Promise<Verdict> {
+async function sparingSources(walk: FanOutContext, view: View, verdict: Verdict, stored: KubeObject): Promise<Verdict> {
   const { place } = verdict;
   const read = await replicationsOf(walk.settings, view, place.ref);
   if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be adopted yet: ${read.why}` };
@@ -88,7 +88,7 @@ async function sparingSources(walk: Walk, view: View, verdict: Verdict, stored: 
 }
 
 /** Whatever is in an excluded namespace stays as it is. Only an owner that names it is told. */
-function excludedPlan(walk: Walk, place: Place): PlacePlan {
+function excludedPlan(walk: FanOutContext, place: Place): PlacePlan {
   const fix = "Take it out of the targets, or have an administrator take it off that list.";
   const told = {
     verdict: { place, outcome: "blocked" as const, why: keepsOutOf(place.ref.namespace), fix },
@@ -98,7 +98,12 @@ function excludedPlan(walk: Walk, place: Place): PlacePlan {
 }
 
 /** An owner's replicas of one name and kind in one cluster. Without an intent, it has no targets among them. */
-export function fanOutTo(walk: Walk, site: Site, replica: Spec["replica"], intent?: Intent): FanOut<PlacePlan> {
+export function fanOutTo(
+  walk: FanOutContext,
+  site: Site,
+  replica: Spec["replica"],
+  intent?: Intent,
+): FanOut<PlacePlan> {
   const { ref, settings, key, standing, staging } = walk;
   const context = { ...walk, resource: replica.resource, hash: rememberingHash(replica.resource, key) };
   const query = { cluster: site.cluster, ...replica };

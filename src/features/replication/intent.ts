@@ -17,7 +17,7 @@ import { getMetadata, type View } from "../../api/view.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import { lineOf } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, SHAPING } from "./annotations.ts";
-import { barsOfSource, barsOfSpec } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec } from "./bars.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { sourceNamedBy } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
@@ -131,7 +131,7 @@ async function standingOfSource(
     return { ...common, ...still(isSwitchedOff(object) ? PAUSED : TERMINATING) };
   await nextSlice?.();
   const spec = hasMalformedOption(object) ? undefined : specOfSource(ref, object);
-  if (!spec || barsOfSpec(settings, spec).length + barsOfSource(ref.resource, object).length > 0)
+  if (!spec || problemsOfSpec(settings, spec).length + problemsOfSource(ref.resource, object).length > 0)
     return { ...common, ...invalid("source") };
   return { ...common, spec, ...intending(settings, { spec, owner: object, source: object }, common.grant) };
 }
@@ -179,7 +179,7 @@ async function standingOfReplication(
   { ref, view }: PlanInput,
   owner: KubeObject,
 ): Promise<Standing> {
-  const { barsOfRead, specOfReplication } = await import("./replications/spec.ts");
+  const { problemsOfStoredSource: problemsOfStoredSource, specOfReplication } = await import("./replications/spec.ts");
   const { spec } = specOfReplication(settings, ref, owner);
   const isRequest = sourceNamedBy(settings, ref, owner).namespace !== ref.namespace;
   // A request is for the cluster that it is in.
@@ -193,7 +193,7 @@ async function standingOfReplication(
   const { source } = found;
   if (!source || found.health) return found;
   if (isTerminating(source)) return { ...found, ...still(paused(`its source is ${TERMINATING.message}`)) };
-  const [bar] = barsOfRead(found.spec, source);
+  const [bar] = problemsOfStoredSource(found.spec, source);
   if (bar) return { ...found, ...invalid("source", lineOf(bar)) };
   return { ...found, ...intending(settings, { spec: found.spec, owner, source }, found.grant) };
 }

@@ -10,7 +10,7 @@ import { getOwnedNames, type Unknown, type View } from "../../api/view.ts";
 import { listTargets, type FanOut } from "../../framework/fan-out.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import type { Settings } from "../../api/settings.ts";
-import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
+import { fanOutTo, type PlacePlan, type FanOutContext } from "./fan-out.ts";
 import { standingOf, type Grant, type Standing } from "./intent.ts";
 import type { Labelled } from "./orphan.ts";
 import { REPLICATIONS } from "./resources.ts";
@@ -41,7 +41,7 @@ export interface Survey extends Reach {
 }
 
 /** The object without what changes when Pratique reports on it, or its own controller does. */
-const essenceOf = (object: KubeObject | undefined): KubeObject | undefined =>
+const withoutStatus = (object: KubeObject | undefined): KubeObject | undefined =>
   object && {
     ...withMetadata(withAsOn(object, undefined, [STATE, MESSAGE]), {
       resourceVersion: undefined,
@@ -65,11 +65,16 @@ function shared<T>(ask: (view: View) => Promise<T>): (view: View) => Promise<T> 
 }
 
 /** The questions that a target puts to the API server itself before it writes. */
-function liveChecks({ ref, object }: PlanInput, standing: Standing): Pick<Walk, "isConfirmed" | "isGrantCurrent"> {
+function liveChecks(
+  { ref, object }: PlanInput,
+  standing: Standing,
+): Pick<FanOutContext, "isConfirmed" | "isGrantCurrent"> {
   const { grant, spec, source } = standing;
   async function isAsSeen(view: View, what: Ref, seen: KubeObject | undefined): Promise<boolean> {
     const live = await view.get(what, { live: true });
-    return live.is === "missing" ? !seen : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(seen));
+    return live.is === "missing"
+      ? !seen
+      : live.is === "found" && sameJson(withoutStatus(live.value), withoutStatus(seen));
   }
   // For a request, the grant has read the source. Where there is a source, only the Replication can have dropped a target.
   const missing = ref.resource === REPLICATIONS && spec && !spec.isRequest && !source ? spec.source : undefined;
@@ -128,15 +133,15 @@ export async function reachOf(settings: Settings, input: PlanInput, { isStaged =
   // A request has no Namespace to show, and is granted if it has a source.
   const granted = known && GRANTS.map((one) => textOf(one, known.home) ?? null);
   const staging = isStaged ? await stagingOf(settings, { ...input, nextSlice }, intent) : undefined;
-  const walk: Walk = {
+  const walk: FanOutContext = {
     ...{ settings, key, ref, nextSlice, standing, staging, owner: object },
     sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
     grantsByLabel: known?.granted.namespaces.selector !== undefined,
     ...liveChecks(input, standing),
     inputs: [
-      essenceOf(object),
-      essenceOf(source),
+      withoutStatus(object),
+      withoutStatus(source),
       granted,
       standing.isAtStandstill,
       standing.sharedFor,

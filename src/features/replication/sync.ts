@@ -116,7 +116,7 @@ function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why
  * What a wanted replica gets even while it gets no new content. It loses its clock and the keys that are withheld, and
  * follows its owner's policies. Under another key it may be a live hub's, which would put its own marks back.
  */
-function tended(
+function withPoliciesApplied(
   context: ReplicaContext,
   intent: Intent,
   place: Place,
@@ -144,7 +144,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     return { place, outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
   const ours = whose === "ours" ? stored : undefined;
   const upkeep = (edited?: string): Verdict["change"] =>
-    ours && changeTo(place, ours, tended(context, intent, place, ours, edited));
+    ours && changeTo(place, ours, withPoliciesApplied(context, intent, place, ours, edited));
   if ("problem" in original) {
     const fix = `Correct the ${spec.form.noun}, or what it reads.${ours ? " The replica keeps its last content." : ""}`;
     return { place, outcome: "failed", why: lineOf(original.problem), fix, change: upkeep() };
@@ -187,7 +187,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     };
   }
   if (!isWrite(change)) return { place, outcome: "in-sync" };
-  const fallback = ours && tended(context, intent, place, ours);
+  const fallback = ours && withPoliciesApplied(context, intent, place, ours);
   if (fallback !== ours) desired.fallback = fallback;
   return { place, outcome: "in-sync", change };
 }

@@ -72,7 +72,7 @@ function overriddenType({ spec }: Request, live: KubeObject, object: KubeObject)
 }
 
 /** What taking an object over would break, if anything. */
-export function harmOfAdopting(
+export function whyNotAdoptable(
   request: Request,
   { ref: { resource }, object }: Rendered,
   live: KubeObject,

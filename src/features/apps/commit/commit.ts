@@ -5,7 +5,7 @@ import { TEMPLATED } from "../../../api/pod-template.ts";
 import { lineOf, type Problem } from "../../../framework/finding.ts";
 import type { Change, Desired } from "../../../framework/plan.ts";
 import type { Owned } from "../crd.ts";
-import { isApplied, afresh, enter, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
+import { isApplied, forNewCommit, enter, inventoryOf, isOpen, keyOf, listed, type Inventory } from "./inventory.ts";
 import { APPS } from "../resources.ts";
 import type { Request } from "../request.ts";
 import { compare, digestOf } from "./compare.ts";
@@ -136,7 +136,7 @@ export async function commitOf(request: Request): Promise<Commit> {
 
   const isNewSpec = !isHeld && !isApplied(app);
   const begins = ![...stored.values()].some(isOpen) && (isNewSpec || applies.length + prunes.length > 0);
-  const inventory = begins ? afresh(stored) : new Map(stored);
+  const inventory = begins ? forNewCommit(stored) : new Map(stored);
   for (const leftover of leftovers) {
     const { kind, name, state } = leftover.entry;
     if (leftover.is === "released") inventory.delete(keyOf(leftover.entry));

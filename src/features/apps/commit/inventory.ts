@@ -25,7 +25,7 @@ export const isOpen = (entry: Owned | undefined): boolean =>
   entry?.state === "changePending" || entry?.state === "failed";
 
 /** The inventory as a new commit finds it. Until then, it keeps the last one's outcomes, so that nothing is written at rest. */
-export function afresh(inventory: Inventory): Inventory {
+export function forNewCommit(inventory: Inventory): Inventory {
   const kept = [...inventory].filter(([, { state }]) => state !== "deleted");
   return new Map(kept.map(([key, entry]) => [key, { ...entry, state: "unchanged" }]));
 }

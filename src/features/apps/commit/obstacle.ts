@@ -12,7 +12,7 @@ import type { Desired } from "../../../framework/plan.ts";
 import { APPS } from "../resources.ts";
 import { APP_LABEL, isControlledBy, labelledFor, wasMadeFor } from "../ownership.ts";
 import type { Rendered, Request } from "../request.ts";
-import { harmOfAdopting } from "./adoption.ts";
+import { whyNotAdoptable } from "./adoption.ts";
 import { keyOf, type Inventory } from "./inventory.ts";
 
 export type Comparison = { view: View; request: Request; inventory: Inventory };
@@ -78,7 +78,7 @@ export async function standingOf(from: Comparison, rendered: Rendered, live: Kub
   // It may have come since admission, which then checked no rights for the objects that it leads to.
   if (has(EXPOSE, live))
     return { ownership, obstacle: `${exists}, and has ${EXPOSE.key}; remove that first, and give the App ports` };
-  const harm = harmOfAdopting(from.request, rendered, live);
+  const harm = whyNotAdoptable(from.request, rendered, live);
   if (harm !== undefined) return { ownership, obstacle: `${exists}, and ${harm}` };
   const beyond = ref.resource === APPS ? fieldsBeyond(live.spec, object.spec, []) : [];
   if (beyond.length === 0) return { ownership };

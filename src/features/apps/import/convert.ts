@@ -16,7 +16,7 @@ const unless = <T>(standard: unknown, value: T): T | undefined => (sameJson(valu
 const compact = (fields: Fields): Fields | undefined =>
   unless({}, Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)));
 
-const headOf = (app: string | undefined, { metadata: { name, labels, annotations } }: Part): Fields => ({
+const metadataOf = (app: string | undefined, { metadata: { name, labels, annotations } }: Part): Fields => ({
   name: unless(app, name),
   labels,
   annotations,
@@ -27,12 +27,12 @@ function scaleOf({ metadata, spec: { replicas } }: Workload, autoscaler: Autosca
   const { scaleTargetRef, minReplicas: min, maxReplicas: max, metrics, ...rest } = autoscaler.spec;
   const cpu = valueAt(metrics?.[0], "resource", "target", "averageUtilization");
   const aim = cpu !== undefined && sameJson(metrics, cpuMetrics(cpu)) ? { cpu } : { metrics };
-  return compact({ min, max, ...aim, ...rest, ...headOf(metadata.name, autoscaler) });
+  return compact({ min, max, ...aim, ...rest, ...metadataOf(metadata.name, autoscaler) });
 }
 
 function disruptionOf({ metadata, spec }: Workload, budget: Budget): Fields {
   const { selector, ...rest } = budget.spec;
-  return compact({ ...rest, selector: unless(spec.selector, selector), ...headOf(metadata.name, budget) }) ?? {};
+  return compact({ ...rest, selector: unless(spec.selector, selector), ...metadataOf(metadata.name, budget) }) ?? {};
 }
 
 /** The labels by which an App's Services select its pods, unless they say otherwise. */
@@ -41,7 +41,7 @@ const standardSelectorOf = ({ spec: { selector, template } }: Workload): Labels 
 
 function serviceOf(workload: Workload, containers: Spec, service: Service, app?: string): Fields {
   const { type, ports = [], selector, ...rest } = service.spec;
-  const { name, ...marks } = headOf(app, service);
+  const { name, ...marks } = metadataOf(app, service);
   const own = { ports: servicePortsOf(containers, ports), selector: unless(standardSelectorOf(workload), selector) };
   return { name, type, ...own, ...rest, ...marks };
 }

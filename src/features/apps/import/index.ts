@@ -34,7 +34,7 @@ const faultIn = (group: Group): Promise<FieldMessage | undefined> =>
   );
 
 /** As much of a group as an App renders again exactly. Nothing, if that is not even its workload. */
-async function faithfulPartOf(group: Group, reasons: Reasons): Promise<Group | undefined> {
+async function importablePartOf(group: Group, reasons: Reasons): Promise<Group | undefined> {
   if (!(await faultIn(group))) return group;
   const { workload } = group;
   let kept: Group = { workload, parts: [] };
@@ -55,7 +55,7 @@ async function faithfulPartOf(group: Group, reasons: Reasons): Promise<Group | u
 export async function importApps(settings: Settings, inputs: Input[], adopts: boolean): Promise<Imported> {
   const imported: Imported = { apps: new Map(), absorbed: new Set(), reasons: new Map() };
   for (const whole of groupsIn(settings, inputs, imported.reasons)) {
-    const group = await faithfulPartOf(whole, imported.reasons);
+    const group = await importablePartOf(whole, imported.reasons);
     if (!group) continue;
     imported.apps.set(group.workload.input, appFor(group, adopts));
     for (const { input } of group.parts) imported.absorbed.add(input);

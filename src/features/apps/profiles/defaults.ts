@@ -1,6 +1,6 @@
 import { isRecord, valueAt, withValueAt } from "../../../api/json.ts";
 import type { Origin, Path } from "../../../framework/finding.ts";
-import { givenAt, TWINS } from "../long-fields.ts";
+import { givenAt, EXCLUSIVE_FIELDS } from "../long-fields.ts";
 import type { Spec } from "../schema/app.ts";
 import { hasExclusiveClaim } from "../steps/claims.ts";
 import { isUsable } from "../steps/own-rules.ts";
@@ -71,7 +71,10 @@ function unsuitedTo(spec: Spec, defaults: Spec): string[] {
 function fitted(spec: Spec, defaults: Spec): Spec {
   let usable: Spec = Object.fromEntries(Object.entries(defaults).filter(([field]) => isUsable(spec, field)));
   for (const field of unsuitedTo(spec, defaults)) usable = withValueAt(usable, field.split("."), undefined);
-  for (const [used, unused] of TWINS.flatMap(([short, long]) => [[short, long] as const, [long, short] as const])) {
+  for (const [used, unused] of EXCLUSIVE_FIELDS.flatMap(([short, long]) => [
+    [short, long] as const,
+    [long, short] as const,
+  ])) {
     const value = givenAt(usable, unused);
     if (value === undefined || givenAt(spec, used) === undefined) continue;
     usable = withValueAt(usable, unused.split("."), undefined);

@@ -1,6 +1,6 @@
 import { CRON_JOBS } from "../../../api/resources.ts";
 import { quote } from "../../../api/text.ts";
-import { longFields, refuseMisplaced, refuseOwnKeys, refuseTwins, type Twins } from "../long-fields.ts";
+import { longFields, refuseMisplaced, refuseOwnKeys, refuseBoth, type ExclusiveFields } from "../long-fields.ts";
 import { jobTemplateOf } from "../pod/job.ts";
 import { copied, under, type Step } from "../request.ts";
 import { derivedName, each, refuseRepeats } from "../rules.ts";
@@ -10,7 +10,7 @@ import { valueAt } from "../../../api/json.ts";
 const MAX_NAME = 52;
 
 const SHORT = ["schedule", "timeZone", "suspend"];
-const TWINS: Twins = SHORT.map((field) => [field, `workload.${field}`]);
+const EXCLUSIVE_FIELDS: ExclusiveFields = SHORT.map((field) => [field, `workload.${field}`]);
 
 /** Only the outline, so that files can be checked too. The API server judges each field. */
 const looksLikeSchedule = (text: string): boolean => /^@|TZ=/.test(text) || text.trim().split(/\s+/).length === 5;
@@ -27,7 +27,7 @@ export const cronJobs: Step = async (request) => {
       const form = 'write minute, hour, day, month and weekday, as in "0 3 * * *"';
       request.refuse("invalid-value", [...path, "schedule"], `${quote(schedule)} is not a schedule; ${form}`);
     }
-    refuseTwins(request, job, path, TWINS);
+    refuseBoth(request, job, path, EXCLUSIVE_FIELDS);
     refuseMisplaced(request, job, path, { "workload.jobTemplate.spec.template": "write pod" });
     const { labels, annotations, ...long } = longFields(request, workload, [...path, "workload"]);
     for (const map of ["labels", "annotations"]) {

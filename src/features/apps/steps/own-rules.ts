@@ -1,5 +1,5 @@
 import { quote } from "../../../api/text.ts";
-import { refuseTwins, TWINS } from "../long-fields.ts";
+import { refuseBoth, EXCLUSIVE_FIELDS } from "../long-fields.ts";
 import { INHERITED } from "../pod/job.ts";
 import type { Step } from "../request.ts";
 import { checkLabel } from "../rules.ts";
@@ -19,7 +19,7 @@ export const isUsable = ({ image, cronJobs }: Spec, field: string): boolean =>
 export const ownRules: Step = (request) => {
   const { spec, name } = request;
   checkLabel(request, name, ["metadata", "name"]);
-  refuseTwins(request, spec, ["spec"], TWINS);
+  refuseBoth(request, spec, ["spec"], EXCLUSIVE_FIELDS);
   if (spec.image !== undefined) {
     const message = `${quote(spec.image)} is not an image; write one like "nginx:1.27"`;
     if (!/^\S+$/.test(spec.image)) request.refuse("bad-image", ["spec", "image"], message);

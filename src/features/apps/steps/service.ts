@@ -4,7 +4,7 @@ import { exposure, portKey } from "../../../api/service-ports.ts";
 import { quote } from "../../../api/text.ts";
 import { isDnsLabel, isServiceName } from "../../../api/values.ts";
 import type { Path } from "../../../framework/finding.ts";
-import { longFields, refuseTwins } from "../long-fields.ts";
+import { longFields, refuseBoth } from "../long-fields.ts";
 import type { OwnService } from "../own-services.ts";
 import { derived, unlessEmpty, type Request, type Step } from "../request.ts";
 import { refuseRepeats, type Entry } from "../rules.ts";
@@ -51,7 +51,7 @@ export const service: Step = (request) => {
   const { value: type, problems = [] } = exposure(spec.expose ?? "ClusterIP");
   for (const problem of problems) request.refuse("invalid-value", ["spec", "expose"], problem);
   if (spec.image === undefined) return;
-  if (type === "Headless") refuseTwins(request, spec, ["spec"], [["expose", "service.clusterIP"]]);
+  if (type === "Headless") refuseBoth(request, spec, ["spec"], [["expose", "service.clusterIP"]]);
   if (!ownServices.some(isMain) && !spec.ports?.length && spec.expose !== undefined)
     request.refuse("required", ["spec", "expose"], "needs spec.ports");
   refuseRepeats(

@@ -93,7 +93,7 @@ const requestedBy = ({ pod }: Workload): unknown =>
   ]);
 
 /** The autoscalers that can measure the workload now, and could not after this change. */
-export async function blindedAutoscalers(
+export async function brokenAutoscalers(
   lookup: Lookup,
   workload: Workload,
   admitted: Promise<Admitted>,

@@ -123,7 +123,7 @@ interface Room {
 }
 
 /** Pods that keep each other off a node, or out of a zone, of which there are too few. */
-function crowding(workload: Workload, pod: PodSpec, nodes: Node[], isSurging: boolean): Fault[] {
+function tooFewNodes(workload: Workload, pod: PodSpec, nodes: Node[], isSurging: boolean): Fault[] {
   const { resource, podPath } = workload;
   const { labels } = podOf(workload, "").metadata;
   if (resource === DAEMON_SETS || !WORKLOADS.includes(resource)) return [];
@@ -170,7 +170,7 @@ export async function unschedulable(
   const filters = [...byLabels(pod), byTaints(pod), ...bySize(workload.pod, pod)];
   // Most workloads could run on one node alone, and then the size of the cluster costs nothing.
   const first = await lookup.filter(nodes, (node) => filters.every((filter) => filter.fits(node)), 1);
-  if (first.length > 0 && crowding(workload, pod, first, isSurging).length === 0) return [];
+  if (first.length > 0 && tooFewNodes(workload, pod, first, isSurging).length === 0) return [];
   for (const filter of filters) {
     const fitting = await lookup.filter(nodes, (node) => filter.fits(node));
     if (fitting.length === 0) {
@@ -181,5 +181,5 @@ export async function unschedulable(
     }
     nodes = fitting;
   }
-  return crowding(workload, pod, nodes, isSurging);
+  return tooFewNodes(workload, pod, nodes, isSurging);
 }

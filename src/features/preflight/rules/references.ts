@@ -74,7 +74,7 @@ export async function brokenReferences(lookup: Lookup, references: Reference[]):
 }
 
 /** A `subPath` that is none of the files that its volume lists. The kubelet mounts an empty folder in its place. */
-export function strayedSubPaths(pod: PodSpec): Fault[] {
+export function unknownSubPaths(pod: PodSpec): Fault[] {
   const listed = new Map<string, Set<string>>();
   for (const volume of pod.volumes ?? []) {
     const sources = fileSourcesOf(volume);

@@ -128,7 +128,7 @@ export async function serviceFaults(lookup: Lookup, service: Service, old?: Serv
 const portsOf = ({ pod }: Workload): unknown => runningContainersOf(pod).map(({ container }) => container.ports);
 
 /** The Services that reach the workload's pods now, and will not once this change has rolled out. */
-export async function strandedServices(
+export async function brokenServices(
   lookup: Lookup,
   workload: Workload,
   admitted: Promise<Admitted>,

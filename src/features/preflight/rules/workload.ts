@@ -7,16 +7,16 @@ import { identityOf, under, type Fault } from "../codes.ts";
 import { admit, getsImagesLater, type Admitted } from "../dry-run.ts";
 import type { Lookup } from "../lookup.ts";
 import { isActive, isRun, mustSurge, type Workload } from "../workload.ts";
-import { blindedAutoscalers } from "./autoscaler.ts";
+import { brokenAutoscalers } from "./autoscaler.ts";
 import { claimsOverQuota } from "./claim-quota.ts";
 import { badImages } from "./image.ts";
 import { unschedulable } from "./nodes.ts";
 import { unknownPorts } from "./probes.ts";
 import { overQuota } from "./quota.ts";
 import { needsOf } from "../../../api/pod-references.ts";
-import { brokenReferences, keyOf, strayedSubPaths } from "./references.ts";
+import { brokenReferences, keyOf, unknownSubPaths } from "./references.ts";
 import { doubtfulName, rejections } from "./rejected.ts";
-import { strandedServices } from "./service.ts";
+import { brokenServices } from "./service.ts";
 import { claimTemplateFaults, unsharedVolumes } from "./storage.ts";
 import { unexpandedVariables } from "./variables.ts";
 
@@ -25,7 +25,7 @@ async function containerFaults(lookup: Lookup, workload: Workload, admitted: Pro
   const faultsIn = async (pod: Workload["pod"]): Promise<Fault[]> => [
     ...(getsImagesLater(workload) ? [] : badImages(pod)),
     ...unknownPorts(pod),
-    ...strayedSubPaths(pod),
+    ...unknownSubPaths(pod),
     ...(await unexpandedVariables(lookup, pod)),
   ];
   const written = await faultsIn(workload.pod);
@@ -81,8 +81,8 @@ export async function workloadFaults(lookup: Lookup, workload: Workload, old?: W
     claimsOverQuota(lookup, workload),
     unschedulable(lookup, workload, admitted, isSurging),
     unsharedVolumes(lookup, workload),
-    old ? strandedServices(lookup, workload, admitted, old) : [],
-    old ? blindedAutoscalers(lookup, workload, admitted, old) : [],
+    old ? brokenServices(lookup, workload, admitted, old) : [],
+    old ? brokenAutoscalers(lookup, workload, admitted, old) : [],
     admitted.then(({ refusals }) => rejections(workload, refusals)),
   ]);
   // The API server refuses white space in an image too.

@@ -90,7 +90,7 @@ function strictDryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number)
 }
 
 /** Names in overrides that the Replication can never have for a target. */
-function strangers({ overrides, asked, isRequest }: Spec): Finding[] {
+function untargetedNames({ overrides, asked, isRequest }: Spec): Finding[] {
   return overrides.slice(0, MAX_NAMES).flatMap((override, i) =>
     AXES.flatMap(({ axis, includes }) => {
       const names = [...(override[axis]?.names ?? [])]
@@ -116,5 +116,9 @@ export async function checkOverrides(
   const firsts = new Map(all.toReversed().map((problem) => [fieldOf(problem.path), problem]));
   const samples = DATA_RESOURCES.includes(spec.replica.resource) ? [] : results;
   const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? strictDryRunOf(spec, one, i) : []));
-  return [...[...firsts.values()].reverse().map(asWarning), ...strangers(spec), ...dryRuns.slice(0, MAX_DRY_RUNS)];
+  return [
+    ...[...firsts.values()].reverse().map(asWarning),
+    ...untargetedNames(spec),
+    ...dryRuns.slice(0, MAX_DRY_RUNS),
+  ];
 }

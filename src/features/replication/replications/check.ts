@@ -24,7 +24,7 @@ import { typeMeantBy } from "../shape/data.ts";
 import { cappedOnDelete, notShared, sharingOf } from "../sharing.ts";
 import { isRenamed, type Spec } from "../spec.ts";
 import { checkOverrides } from "./check-overrides.ts";
-import { barsOfRead, SOURCE_PATH, specOfReplication } from "./spec.ts";
+import { problemsOfStoredSource, SOURCE_PATH, specOfReplication } from "./spec.ts";
 
 /**
  * The source's owner has agreed to a plain copy. Anything more, a tenant must be allowed to do by hand: make an object
@@ -99,7 +99,7 @@ async function checkAgainst(
 ): Promise<Finding[]> {
   const isSameSource = before && refKey(before.source) === refKey(now.spec.source);
   const stored = isSameSource ? { ...now, spec: before } : undefined;
-  const bars = barsOfRead(now.spec, now.source);
+  const bars = problemsOfStoredSource(now.spec, now.source);
   if (bars.length > 0) return bars.map(stored ? asWarning : asError);
   await input.nextSlice?.();
   const { shape, problems, warnings } = checkShape(settings, now, stored);

@@ -13,7 +13,7 @@ import { isDnsLabel, MAX_ITEMS, type Parser } from "../../../api/values.ts";
 import { fieldOf, MAX_SHOWN, type Code, type Path, type Problem } from "../../../framework/finding.ts";
 import { problemsOf } from "../../../framework/shape.ts";
 import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
-import { barsOfSource, barsOfSpec } from "../bars.ts";
+import { problemsOfSource, problemsOfSpec } from "../bars.ts";
 import { readRollout } from "../rollout/read.ts";
 import { expressionsIn } from "../shape/expressions.ts";
 import { dataKind, keyList, metadataList, objectName, QUOTE_EXCEPTIONS } from "../shape/lists.ts";
@@ -157,8 +157,8 @@ function checkSource(reader: Reader, settings: Settings, given: ReplicationSpec[
 const NOT_NAMESPACED = "a Replication's source must be in a namespace; annotate a cluster-scoped object itself";
 
 /** What is wrong with the object that a Replication turns out to name. */
-export function barsOfRead({ source }: Spec, object: KubeObject): Problem[] {
-  if (object.metadata.namespace !== undefined) return barsOfSource(source.resource, object, SOURCE_PATH);
+export function problemsOfStoredSource({ source }: Spec, object: KubeObject): Problem[] {
+  if (object.metadata.namespace !== undefined) return problemsOfSource(source.resource, object, SOURCE_PATH);
   return [{ code: "wrong-kind", path: SOURCE_PATH, message: `${shortName(source)}: ${NOT_NAMESPACED}` }];
 }
 
@@ -217,7 +217,7 @@ export function specOfReplication(
     form: formOf(given),
   };
   // With a field that could not be read, the rest may only seem to be wrong.
-  const problems = reader.problems.length > 0 ? reader.problems : barsOfSpec(settings, spec);
+  const problems = reader.problems.length > 0 ? reader.problems : problemsOfSpec(settings, spec);
   if (!isAdmittedIn(settings, ref)) {
     const why = `writers' rights are not checked in ${quote(ref.namespace ?? "")}, so no Replication runs there`;
     problems.push({
