@@ -40,8 +40,8 @@ export type ExclusiveFields = [short: string, long: string][];
 export const givenAt = (fields: unknown, dotted: string): unknown => valueAt(fields, ...dotted.split("."));
 
 /** Refuses what is given both in a short field and in the long one that says the same. */
-export function refuseBoth(request: Request, fields: object, at: Path, twins: ExclusiveFields): void {
-  for (const [short, long] of twins) {
+export function refuseBoth(request: Request, fields: object, at: Path, pairs: ExclusiveFields): void {
+  for (const [short, long] of pairs) {
     if (givenAt(fields, short) === undefined || givenAt(fields, long) === undefined) continue;
     const message = `is given by ${fieldOf([...at, ...short.split(".")])} too; keep one`;
     request.refuse("conflicting-fields", [...at, ...long.split(".")], message);

@@ -23,7 +23,7 @@ import {
   OWNED_SECRETS,
   type Scope,
 } from "./names.ts";
-import { claimOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
+import { recordOwnershipOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
 import { begun } from "./progress.ts";
 import type { ClusterRecord } from "./record.ts";
 import { alreadyRegistered, credentialsFor, isMadeFor, readCluster, recipeFor, registrationsOf } from "./references.ts";
@@ -40,8 +40,10 @@ const canStartStage = ({ object, old }: Input): boolean =>
   (has(RECORD, old) && !has(RECORD, object));
 
 /** Whether the write adds the mark, other than for a record that is known to be this namespace's. */
-const reclaims = ({ object, old }: Input, claim: RecordOwnership): boolean =>
-  hasRecordMark(object) && !hasRecordMark(old) && (claim.is !== "found" || claim.value.record.destroyed === true);
+const reclaims = ({ object, old }: Input, ownership: RecordOwnership): boolean =>
+  hasRecordMark(object) &&
+  !hasRecordMark(old) &&
+  (ownership.is !== "found" || ownership.value.record.destroyed === true);
 
 const rightToReclaim = ({ name }: Ref): Finding =>
   requirement(pathOf(RECORD), { ...RECLAIM, name }, "leave it out for a new cluster; taking one back");
@@ -82,23 +84,23 @@ async function nameFindings(scope: Scope, spec: Spec, before?: Spec): Promise<Fi
 }
 
 /** The rights are those for the recorded spec, since that is what destroy runs with. */
-function endingFindings(input: Input, claim: RecordOwnership): Finding[] {
+function endingFindings(input: Input, ownership: RecordOwnership): Finding[] {
   const { ref, object, old } = input;
   const rest = (spec: unknown): unknown =>
     isRecord(spec) ? { ...spec, onDelete: undefined, paused: undefined } : spec;
   const message = "the cluster is being deleted, so only onDelete can change, besides paused; wait until it has gone";
   if (!sameJson(rest(object.spec), rest(old?.spec))) return [error("terminating", ["spec"], message)];
-  const spec = claim.is === "found" ? claim.value.record.spec : parsedSpec(old?.spec);
+  const spec = ownership.is === "found" ? ownership.value.record.spec : parsedSpec(old?.spec);
   return spec && canStartStage(input) ? rightsToRun(ref, spec) : [];
 }
 
-async function changeFindings(input: Input & Scope, claim: RecordOwnership): Promise<Finding[]> {
+async function changeFindings(input: Input & Scope, ownership: RecordOwnership): Promise<Finding[]> {
   const { view, ref, object, old, writerMay } = input;
   const { spec, problems } = readCluster(input, object);
   if (!spec) return problems;
   const rights = [...rightsToRun(ref, spec), ...rightsToPublish(ref, spec)];
-  const record = "value" in claim && !claim.value.record.destroyed ? claim.value.record : undefined;
-  const isForeign = claim.is === "foreign" && record !== undefined;
+  const record = "value" in ownership && !ownership.value.record.destroyed ? ownership.value.record : undefined;
+  const isForeign = ownership.is === "foreign" && record !== undefined;
   if (isForeign && !hasRecordMark(object)) return [...problems, nameTaken(ref), ...rights];
   // What follows reads every other cluster's record, which is costly and tells of their hosts and names.
   const answers = writerMay && (await Promise.all(only("requirement", rights).map(({ access }) => writerMay(access))));
@@ -121,7 +123,7 @@ async function changeFindings(input: Input & Scope, claim: RecordOwnership): Pro
   const running = isBuilt(known?.current) ? base : undefined;
   if (isEdited && problems.length + unsafe.length === 0) unsafe.push(...unsupportedIn(spec, supports, running));
   const isSafe = problems.length + unsafe.length === 0;
-  const outlook = { spec, recipe: recipe.value, record, base, isUnknown: claim.is === "unknown" };
+  const outlook = { spec, recipe: recipe.value, record, base, isUnknown: ownership.is === "unknown" };
   return [
     ...problems,
     // These quote the record, and a writer who lacks the right to reclaim is shown errors, but no warnings.
@@ -140,20 +142,20 @@ export async function checkCluster(input: Input & Scope): Promise<Finding[]> {
   const isEnding = old !== undefined && isTerminating(old);
   const byItself = (): Finding[] => (isEnding ? [] : readCluster(input, object).problems);
   if (!canStartStage(input) && (hasRecordMark(old) || !hasRecordMark(object))) return byItself();
-  const claim = await claimOf(input, old);
-  const reclaiming = reclaims(input, claim) ? [rightToReclaim(ref)] : [];
-  if (isEnding) return [...endingFindings(input, claim), ...reclaiming];
+  const ownership = await recordOwnershipOf(input, old);
+  const reclaiming = reclaims(input, ownership) ? [rightToReclaim(ref)] : [];
+  if (isEnding) return [...endingFindings(input, ownership), ...reclaiming];
   if (!canStartStage(input) && reclaiming.length === 0) return byItself();
-  return [...(await changeFindings(input, claim)), ...reclaiming];
+  return [...(await changeFindings(input, ownership)), ...reclaiming];
 }
 
 /** While its spec is invalid, a cluster keeps the recorded one, which is what a deletion or a retry then runs with. */
 export async function rightsForInvalid(input: Input & Scope): Promise<Finding[]> {
   const { ref, object, old } = input;
   if (!canStartStage(input)) return [];
-  const [spec, claim] = [parsedSpec(object.spec), await claimOf(input, old)];
-  const specs = [spec, parsedSpec(old?.spec), claim.is === "found" ? claim.value.record.spec : undefined];
-  const unread = claim.is === "unknown" ? [USE, { verb: "get", resource: SECRETS, namespace: ref.namespace }] : [];
+  const [spec, ownership] = [parsedSpec(object.spec), await recordOwnershipOf(input, old)];
+  const specs = [spec, parsedSpec(old?.spec), ownership.is === "found" ? ownership.value.record.spec : undefined];
+  const unread = ownership.is === "unknown" ? [USE, { verb: "get", resource: SECRETS, namespace: ref.namespace }] : [];
   return [
     ...specs.flatMap((one) => (one ? rightsToRun(ref, one) : [])),
     ...(spec ? rightsToPublish(ref, spec) : []),

@@ -39,18 +39,18 @@ async function otherClustersWith(
     await pause();
     return [{ owner, record: read.value.record, holds: holdsOf(read.value.record) }];
   });
-  const rivals = await Promise.all(reads);
+  const others = await Promise.all(reads);
   // The reason would name another tenant's cluster.
-  if (rivals.includes(undefined)) return unknown("a record that names one of them cannot be read");
-  return found(rivals.flatMap((rival) => rival ?? []));
+  if (others.includes(undefined)) return unknown("a record that names one of them cannot be read");
+  return found(others.flatMap((other) => other ?? []));
 }
 
 /** An error for each host of the spec that is another cluster's. */
 function conflictsIn(ref: Ref, spec: Spec, owners: Map<string, Ref>): Finding[] {
   return spec.pools.flatMap(listedIn).flatMap(({ text, host, path }) => {
-    const rival = owners.get(host);
-    if (!rival) return [];
-    const whose = rival.namespace === ref.namespace ? `cluster ${quote(rival.name)}` : "a cluster in another namespace";
+    const other = owners.get(host);
+    if (!other) return [];
+    const whose = other.namespace === ref.namespace ? `cluster ${quote(other.name)}` : "a cluster in another namespace";
     return aboutRights(error("in-use", path, `${quote(text)} belongs to ${whose}; take it out of that one first`));
   });
 }
@@ -63,7 +63,7 @@ export async function hostFindings(scope: Scope, spec: Spec, before?: Spec): Pro
   const added = new Set(hostsOf(spec));
   for (const host of before ? hostsOf(before) : []) added.delete(host);
   if (added.size === 0) return [];
-  const [rivals, neighbours] = await Promise.all([
+  const [others, neighbours] = await Promise.all([
     otherClustersWith(scope, added),
     getAll(
       view,
@@ -75,14 +75,14 @@ export async function hostFindings(scope: Scope, spec: Spec, before?: Spec): Pro
   function claim(owner: Ref, hosts: Iterable<string>): void {
     for (const host of hosts) if (added.has(host)) owners.set(host, owner);
   }
-  for (const { owner, holds } of rivals.is === "found" ? rivals.value : []) claim(owner, holds.keys());
+  for (const { owner, holds } of others.is === "found" ? others.value : []) claim(owner, holds.keys());
   const pause = timeSliced();
   for (const cluster of neighbours.is === "found" ? neighbours.value : []) {
     await pause();
     const theirs = parsedSpec(cluster.spec);
     if (theirs) claim(refTo(KUBE_CLUSTERS, cluster), hostsOf(theirs));
   }
-  const doubts = [rivals, neighbours].filter((read) => read.is === "unknown").map(doubtOf);
+  const doubts = [others, neighbours].filter((read) => read.is === "unknown").map(doubtOf);
   return [...conflictsIn(ref, spec, owners), ...doubts.map((why) => warning("unchecked", ["spec", "pools"], why))];
 }
 
@@ -97,8 +97,8 @@ interface HostStanding {
 }
 
 /** Whether a Job that was made before this cluster held a host may still be resetting it. */
-async function isResetting({ view, settings }: Scope, rival: OtherCluster, hosts: Set<string>): Promise<boolean> {
-  const { run, current } = rival.record;
+async function isResetting({ view, settings }: Scope, other: OtherCluster, hosts: Set<string>): Promise<boolean> {
+  const { run, current } = other.record;
   if (run?.step.stage !== "reset" && run?.step.stage !== "cleanup") return false;
   if (!run.step.nodes.some((name) => hosts.has(named(current?.nodes, name)?.host ?? ""))) return false;
   const job = await view.get({ resource: JOBS, namespace: jobsNamespace(settings), name: run.job }, { live: true });
@@ -114,20 +114,20 @@ export async function hostStandingOf(scope: Scope, record: ClusterRecord): Promi
   const [own, known] = [holdsOf(record), hostsIn(current?.nodes)];
   const open = new Set([...hostsOf(spec), ...known].filter((host) => own.get(host) !== "member"));
   if (open.size === 0) return standing;
-  const rivals = await otherClustersWith(scope, open);
-  if (rivals.is === "unknown") return { ...standing, waits: [anError(doubtOf(rivals))] };
+  const others = await otherClustersWith(scope, open);
+  if (others.is === "unknown") return { ...standing, waits: [anError(doubtOf(others))] };
 
   const owners = new Map<string, Ref>();
   const held = new Set([...open].filter((host) => own.has(host)));
   let mustWait = false;
-  for (const rival of rivals.value) {
-    const comesFirst = ownerText(scope.ref) < ownerText(rival.owner);
-    for (const [host, theirs] of rival.holds) {
+  for (const other of others.value) {
+    const comesFirst = ownerText(scope.ref) < ownerText(other.owner);
+    for (const [host, theirs] of other.holds) {
       const move = open.has(host) ? contest(own.get(host), theirs, comesFirst) : "keep";
-      if (move === "forget") owners.set(host, rival.owner);
+      if (move === "forget") owners.set(host, other.owner);
       if (move === "wait") mustWait = true;
     }
-    if (await isResetting(scope, rival, held)) mustWait = true;
+    if (await isResetting(scope, other, held)) mustWait = true;
   }
   const conflicts = workflow.operation === "destroy" ? [] : conflictsIn(scope.ref, spec, owners);
   const lost = known.filter((host) => owners.has(host));

@@ -55,12 +55,12 @@ const cutsOff =
     });
 
 /** What a change interrupts in a running cluster, or lets the recipe replace. */
-function disruptionsOf(desired: Topology, current: Current, suspects: PlanFacts): Finding[] {
+function disruptionsOf(desired: Topology, current: Current, facts: PlanFacts): Finding[] {
   const disrupts = (holds: boolean | undefined, path: Path, message: string): Finding[] =>
     holds ? [warning("disrupts", path, message)] : [];
   const ofPools = (verb: string, how: (was: Node, is: Node) => boolean): Finding[] =>
     about("disrupts", ["spec", "pools"], verb, changed(current.nodes.filter(isMember), desired.nodes, how));
-  const renewed = renewal(current, desired, suspects).flatMap(({ nodes }) => nodes);
+  const renewed = renewal(current, desired, facts).flatMap(({ nodes }) => nodes);
   const cutOff = changed(current.loadBalancers, desired.loadBalancers, cutsOff(desired));
   const unseen = "lets the recipe restart or replace any machine, with no drain";
   return [
@@ -83,7 +83,7 @@ function disruptionsOf(desired: Topology, current: Current, suspects: PlanFacts)
   ];
 }
 
-export const lossesOf = (desired: Topology, current: Current | undefined, suspects: PlanFacts = {}): Finding[] => [
+export const lossesOf = (desired: Topology, current: Current | undefined, facts: PlanFacts = {}): Finding[] => [
   ...removalsOf(desired, current),
-  ...(isBuilt(current) ? disruptionsOf(desired, current, suspects) : []),
+  ...(isBuilt(current) ? disruptionsOf(desired, current, facts) : []),
 ];

@@ -40,11 +40,11 @@ export const unrenewed = ({ nodes, renewing = [] }: Current): KnownNode[] =>
  * Renewal restarts each member, so it waits until no change is under way. But once a certificate has expired, no other
  * stage may work, so it comes first, for all nodes but those that may be dead.
  */
-export function renewal(current: Current, desired: Topology, suspects: PlanFacts): Step[] {
-  if (!suspects.stages?.includes("renew") || unrenewed(current).length === 0) return [];
+export function renewal(current: Current, desired: Topology, facts: PlanFacts): Step[] {
+  if (!facts.stages?.includes("renew") || unrenewed(current).length === 0) return [];
   if (!current.expired && !isAtRest(current, desired)) return [];
   const leaving = without(current.nodes, desired.nodes).filter(isMember);
-  const nodes = without(unrenewed(current), leavingFirst(current, leaving, suspects));
+  const nodes = without(unrenewed(current), leavingFirst(current, leaving, facts));
   const target = asItIs(current, desired);
   return nodes.map((node) => step("renew", `renew the certificates of ${node.name}`, target, [node]));
 }

@@ -3,7 +3,7 @@ import { sameJson } from "../../api/json.ts";
 import { isTerminating, withAnnotations, withMetadata, type KubeObject } from "../../api/object.ts";
 import type { Input } from "../../framework/feature.ts";
 import { FINALIZER, idOf, NO_RECORD, RECORD, type Scope } from "./names.ts";
-import { claimOf } from "./ownership.ts";
+import { recordOwnershipOf } from "./ownership.ts";
 import { parsedSpec } from "./schema.ts";
 
 /** The mark is there whenever the namespace has the record. It outlasts the record, and any write that only leaves it out. */
@@ -11,7 +11,7 @@ async function markOf(input: Input & Scope): Promise<string | undefined> {
   const { ref, object, old } = input;
   const mark = textOf(RECORD, object) ?? textOf(RECORD, old);
   if (mark !== undefined && mark !== NO_RECORD) return mark;
-  const read = await claimOf(input, old);
+  const read = await recordOwnershipOf(input, old);
   const givesUp = read.is === "unknown" && read.isUnreadable && mark === NO_RECORD && isTerminating(old ?? object);
   if (read.is === "unknown") return givesUp ? NO_RECORD : textOf(RECORD, old);
   return read.is === "found" && !read.value.record.destroyed ? idOf(ref) : undefined;

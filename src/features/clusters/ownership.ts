@@ -30,7 +30,7 @@ export function isEntitled(object: PartialObjectMetadata, { record: { born, run 
 export type RecordOwnership = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
-export async function claimOf(
+export async function recordOwnershipOf(
   { view, settings, ref }: Scope,
   object?: PartialObjectMetadata,
 ): Promise<RecordOwnership> {

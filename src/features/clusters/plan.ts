@@ -15,7 +15,7 @@ import { notingKept } from "./kept.ts";
 import { decide, type Action } from "./machine.ts";
 import { COUNTERS } from "./metrics.ts";
 import { FINALIZER, idOf, NAMESPACE_UID, NO_RECORD, OWNED_SECRETS, RECORD, recordRef, type Scope } from "./names.ts";
-import { claimOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
+import { recordOwnershipOf, hasRecordMark, nameTaken, type RecordOwnership } from "./ownership.ts";
 import { publish, register } from "./publish.ts";
 import { secretOf, type ClusterRecord, type Stored } from "./record.ts";
 import { expiryWarning, standingOf } from "./report.ts";
@@ -182,13 +182,13 @@ function planForeign(subject: Subject): Plan {
 }
 
 /** A record outlives its object unless the machines are known to be gone. */
-async function planDeleted(scope: Scope, claim: RecordOwnership): Promise<Plan | undefined> {
-  if (claim.is === "missing") return notingKept(scope, undefined);
-  if (!("value" in claim)) return undefined;
-  const { record, secret } = claim.value;
+async function planDeleted(scope: Scope, ownership: RecordOwnership): Promise<Plan | undefined> {
+  if (ownership.is === "missing") return notingKept(scope, undefined);
+  if (!("value" in ownership)) return undefined;
+  const { record, secret } = ownership.value;
   // A finalizer that was removed by force may have left the registration. But in a restore, which changes the
   // namespace's UID, the KubeCluster may be yet to come.
-  const wasHere = claim.is === "found" && secret.metadata.annotations?.[NAMESPACE_UID] !== undefined;
+  const wasHere = ownership.is === "found" && secret.metadata.annotations?.[NAMESPACE_UID] !== undefined;
   const { desired = [] } = wasHere ? await register(scope, undefined) : {};
   const ref = recordRef(scope.settings, scope.ref);
   if (record.destroyed) desired.push({ ref, object: undefined, live: found(secret) });
@@ -199,20 +199,20 @@ async function planDeleted(scope: Scope, claim: RecordOwnership): Promise<Plan |
 /** One move for a KubeCluster. */
 export async function planCluster(input: PlanInput & Scope): Promise<Plan | undefined> {
   const { object } = input;
-  const claim = await claimOf(input, object);
-  if (!object) return planDeleted(input, claim);
-  const subject = { ...input, object, namespaceUid: claim.namespaceUid };
+  const ownership = await recordOwnershipOf(input, object);
+  if (!object) return planDeleted(input, ownership);
+  const subject = { ...input, object, namespaceUid: ownership.namespaceUid };
   const isEnding = isTerminating(object);
   const finalizers = object.metadata.finalizers ?? [];
   if (isEnding && !finalizers.includes(FINALIZER))
     return halted([{ state: "updating", message: `waiting for the finalizers ${finalizers.join(", ")}` }]);
-  if (claim.is === "unknown") {
-    const canGiveUp = isEnding && claim.isUnreadable;
+  if (ownership.is === "unknown") {
+    const canGiveUp = isEnding && ownership.isUnreadable;
     if (canGiveUp && (isKept(object) || !hasRecordMark(object))) return givenUp(subject);
-    return halted([anError(`could not read its record: ${claim.why}${canGiveUp ? OR_KEEP : ""}`)], claim.soon);
+    return halted([anError(`could not read its record: ${ownership.why}${canGiveUp ? OR_KEEP : ""}`)], ownership.soon);
   }
-  if (claim.is === "missing") return planUnrecorded(subject, undefined);
-  const { record, secret } = claim.value;
-  if (record.destroyed && (!isEnding || claim.is === "foreign")) return planUnrecorded(subject, secret);
-  return claim.is === "foreign" ? planForeign(subject) : planRecorded(subject, claim.value);
+  if (ownership.is === "missing") return planUnrecorded(subject, undefined);
+  const { record, secret } = ownership.value;
+  if (record.destroyed && (!isEnding || ownership.is === "foreign")) return planUnrecorded(subject, secret);
+  return ownership.is === "foreign" ? planForeign(subject) : planRecorded(subject, ownership.value);
 }

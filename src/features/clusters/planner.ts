@@ -30,7 +30,7 @@ interface Change {
   desired: Topology;
   leaving: KnownNode[];
   coming: Node[];
-  suspects: PlanFacts;
+  facts: PlanFacts;
 }
 
 function prepare(target: Topology, adding: Node[], deleting: Node[]): Step[] {
@@ -89,8 +89,8 @@ const sideBySide = ({ current, desired, leaving }: Change): Topology => ({
 
 /** Drains control nodes before any node joins. The new machines are made first, so a failure there costs no member. */
 function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] {
-  const { current, desired, coming, suspects } = change;
-  const left = inDrainOrder(without(current.nodes, first).filter(isJoined), suspects);
+  const { current, desired, coming, facts } = change;
+  const left = inDrainOrder(without(current.nodes, first).filter(isJoined), facts);
   // The stages work through control nodes that are not leaving, so if none stays, the rest are not leaving yet.
   const standIns = left.some(({ name }) => named(desired.nodes, name)) ? [] : left.map(bareNode);
   const both = sideBySide(change);
@@ -108,7 +108,7 @@ function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] 
 
 /** Everything up to the last drain. With `isPrepared`, the new machines have been made and configured. */
 function handOver(change: Change, isPrepared = false): Step[] {
-  const { current, desired, leaving, coming, suspects } = change;
+  const { current, desired, leaving, coming, facts } = change;
   const retargeted = sideBySide(change);
   const { loadBalancers } = retargeted;
   const moved = { ...retargeted, endpoint: desired.endpoint };
@@ -120,7 +120,7 @@ function handOver(change: Change, isPrepared = false): Step[] {
   const retargets = moves || members.some(({ name }) => !current.settled || targeted.has(name));
   const workers = members.filter((node) => !isControl(node));
   // Two etcd members leaving at once could cost the quorum.
-  const groups = [workers, ...inDrainOrder(members, suspects).map((node) => [node])];
+  const groups = [workers, ...inDrainOrder(members, facts).map((node) => [node])];
   return [
     ...(coming.length > 0 ? [...(isPrepared ? [] : prepare(asNow, coming, [])), ...join(asNow, coming)] : []),
     ...(retargets && loadBalancers.length > 0 ? retarget(retargeted) : []),
@@ -140,7 +140,7 @@ function grow({ current, desired, coming }: Change, deleting: Node[]): Step[] {
   return [...build(asNow, coming, deleting), ...(sameJson(asNow, desired) ? [] : retarget(desired))];
 }
 
-function rebuild(desired: Topology, current: Current, suspects: PlanFacts): Step[] {
+function rebuild(desired: Topology, current: Current, facts: PlanFacts): Step[] {
   const going = without(current.nodes, desired.nodes);
   const leaving = isBuilt(current) ? going.filter(isMember) : [];
   const stranded = without(going, leaving);
@@ -152,8 +152,8 @@ function rebuild(desired: Topology, current: Current, suspects: PlanFacts): Step
 
   const removed = leavingBalancers(current, desired);
   const nearly = { ...desired, loadBalancers: [...desired.loadBalancers, ...removed] };
-  const change = { current, desired: nearly, leaving, coming, suspects };
-  const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, suspects) : [];
+  const change = { current, desired: nearly, leaving, coming, facts };
+  const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, facts) : [];
   const room = first.length > 0 ? makeRoom(change, first, without(deleting, leaving)) : [];
   // Each step costs a pass over all nodes, so the drains are taken as one.
   const done = first.length > 0 ? [...room.slice(0, -first.length), drain(nearly, first)] : [];

@@ -21,17 +21,17 @@ function rankOf(node: KnownNode, { up, down, unreachable, removed }: PlanFacts):
 }
 
 /** Losing a dead member lowers the quorum at no cost, so the likeliest to be dead go first. */
-export const inDrainOrder = (nodes: KnownNode[], suspects: PlanFacts): KnownNode[] =>
-  nodes.filter(isControl).sort((a, b) => rankOf(a, suspects) - rankOf(b, suspects));
+export const inDrainOrder = (nodes: KnownNode[], facts: PlanFacts): KnownNode[] =>
+  nodes.filter(isControl).sort((a, b) => rankOf(a, facts) - rankOf(b, facts));
 
 /**
  * The control nodes that must leave before any node joins, since etcd takes no new member while one is down. Of those
  * that may be alive, that is no more than could all be dead in a cluster that still has its quorum.
  */
-export function leavingFirst(current: Current, leaving: KnownNode[], suspects: PlanFacts): KnownNode[] {
+export function leavingFirst(current: Current, leaving: KnownNode[], facts: PlanFacts): KnownNode[] {
   const joined = current.nodes.filter(isJoinedControl);
-  const controls = inDrainOrder(leaving, suspects);
-  const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, suspects) <= rank);
+  const controls = inDrainOrder(leaving, facts);
+  const upTo = (rank: number): KnownNode[] => controls.filter((node) => rankOf(node, facts) <= rank);
   const areFew = (nodes: KnownNode[]): boolean => 2 * nodes.filter(isJoined).length < joined.length;
   const first = [UNCHECKED, REMOVED].map(upTo).find(areFew) ?? upTo(IN_DOUBT);
   return without(joined, first).length > 0 ? first : without(first, joined);

@@ -111,12 +111,12 @@ function renewing(record: ClusterRecord, { expiry = Infinity, now = -Infinity }:
 }
 
 /** The record once it has taken all that up. Its plan may no longer fit. */
-export const takingUp = (record: ClusterRecord, spec: Spec, circumstances: PlanInputs): ClusterRecord =>
+export const takingUp = (record: ClusterRecord, spec: Spec, inputs: PlanInputs): ClusterRecord =>
   [abandoning, retrying, reconciling, informed, renewing].reduce(
-    (next, take) => take(next, circumstances),
+    (next, take) => take(next, inputs),
     editing(record, spec),
   );
 
 /** The same, with the plan that follows. */
-export const accepting = (record: ClusterRecord, spec: Spec, circumstances: PlanInputs = {}): Promise<ClusterRecord> =>
-  planned(takingUp(record, spec, circumstances), false);
+export const accepting = (record: ClusterRecord, spec: Spec, inputs: PlanInputs = {}): Promise<ClusterRecord> =>
+  planned(takingUp(record, spec, inputs), false);

@@ -20,7 +20,7 @@ import { isPodOf } from "../../api/workload-pods.ts";
 import type { Context } from "../../framework/feature.ts";
 import { OPEN_PORTS } from "./annotations.ts";
 import { isSealedFor } from "./pod-seal.ts";
-import { openings, podsOf, routeOf, templateOf } from "./workload-ports.ts";
+import { openings, podSelectorOf, routeOf, templateOf } from "./workload-ports.ts";
 
 /** Whether the workload made and controls the pod, or someone created the pod by name and so passed admission. */
 async function mayKeepOpen(view: View, ref: Ref, workload: KubeObject, pod: Pod): Promise<Found<boolean> | Unknown> {
@@ -88,7 +88,7 @@ export async function allPortsOf(
   const ownPorts = own.problems ? own : servicePorts(own.value);
   if (!own.value || ownPorts.problems) return blame(shortName(ref), ownPorts.problems ?? []);
 
-  const labels = podsOf(workload);
+  const labels = podSelectorOf(workload);
   if (labels.length === 0) return { ports: ownPorts, unchecked: [] };
   const query = { resource: PODS, namespace: ref.namespace, labels: abridged(labels) } as const;
   const wanted = (pod: PartialObjectMetadata): boolean =>

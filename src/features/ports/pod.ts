@@ -8,7 +8,7 @@ import { aboutRights, error, requirement, warning, type Finding } from "../../fr
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf, type WorkloadRef } from "./annotations.ts";
 import { ANY_WORKLOAD, sealsFor, workloadsOnSeal } from "./pod-seal.ts";
-import { podsOf } from "./workload-ports.ts";
+import { podSelectorOf } from "./workload-ports.ts";
 import { checkPorts } from "./workload.ts";
 
 /** The namespace's Services that follow a workload. None, if that cannot be told. */
@@ -29,7 +29,8 @@ async function workloadsOf(input: Input): Promise<string[]> {
       const read = await input.view.get(workload);
       await nextSlice();
       const mayHave =
-        read.is === "unknown" || (read.is === "found" && selects(podsOf(read.value), input.object.metadata.labels));
+        read.is === "unknown" ||
+        (read.is === "found" && selects(podSelectorOf(read.value), input.object.metadata.labels));
       return mayHave ? [name] : [];
     }),
   );

@@ -18,7 +18,7 @@ import { empty, fill } from "./fill.ts";
 import { checkOnlyPorts, chosenBy, ONLY_PORTS } from "./only-ports.ts";
 import { routingFor, storedInRollout } from "./rollout.ts";
 import { publishingWarnings } from "./workload.ts";
-import { desiredPortsFor, type ServiceInput, type DesiredPorts } from "./supply.ts";
+import { desiredPortsFor, type ServiceInput, type DesiredPorts } from "./desired-ports.ts";
 import { ADD_A_PORT, isScaledToZero, opensAuto, portsOf, serviceSelectorOf } from "./workload-ports.ts";
 
 /** What stays while the workload's ports cannot be had. A new `only-ports` closes ports all the same. */
@@ -97,9 +97,9 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const from = workloadOf(ref, service);
   if (!from || isExternalName(service)) return undefined;
   const write = { ...input, old: service };
-  const supply = await desiredPortsFor(settings, write);
-  const { workload, ports, problems: errors = [], unchecked = [], unmatched } = supply;
-  const { service: due, pinnedTo, why } = await filled(write, supply);
+  const desired = await desiredPortsFor(settings, write);
+  const { workload, ports, problems: errors = [], unchecked = [], unmatched } = desired;
+  const { service: due, pinnedTo, why } = await filled(write, desired);
   if (why !== undefined) return { state: "updating", message: `could not read the pods of ${shortName(from)}: ${why}` };
   const upToDate = ports !== undefined && sameJson(due.spec, service.spec);
   const at = { name: ref.name, namespace: ref.namespace ?? "" };
@@ -108,7 +108,7 @@ export async function healthOf(settings: Settings, input: ServiceInput): Promise
   const state = stateFrom({ defined: workload !== undefined, upToDate, ready: ready && !unmatched, errors });
   if (errors.length > 0) return { state, message: `${errors.join("; ")}; the last good ports stay` };
   if (!read)
-    return { state, message: supply.waiting?.message ?? `the ports of ${shortName(from)} are not filled in yet` };
+    return { state, message: desired.waiting?.message ?? `the ports of ${shortName(from)} are not filled in yet` };
 
   const following = `${count(ports?.length ?? 0, "port")} from ${shortName(from)}`;
   // It is not ready, and has nothing to wait for.

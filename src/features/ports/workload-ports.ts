@@ -33,7 +33,7 @@ export function portsOf(object: KubeObject, podSpec: unknown = podSpecOf(object)
 const expressionsOf = (workload: KubeObject): Selector =>
   workloadSpec(workload).selector?.matchExpressions?.filter(isRecord) ?? [];
 
-export const podsOf = (workload: KubeObject): Selector => [
+export const podSelectorOf = (workload: KubeObject): Selector => [
   ...withLabels(workloadSpec(workload).selector?.matchLabels ?? {}),
   ...expressionsOf(workload),
 ];

@@ -17,8 +17,8 @@ export const ignoredBy = (object: PartialObjectMetadata | undefined): string[] =
 
 /** Only a warning, since a later version may have more codes. */
 export function unknownCodes(object: PartialObjectMetadata | undefined): Reported[] {
-  const strangers = ignoredBy(object).filter((code) => code !== ALL_CODES && !Object.hasOwn(CLASSES, code));
-  return strangers.slice(0, 5).map((code) => {
+  const unknown = ignoredBy(object).filter((code) => code !== ALL_CODES && !Object.hasOwn(CLASSES, code));
+  return unknown.slice(0, 5).map((code) => {
     const near = nearestOf(code, Object.keys(CLASSES));
     const fix = near ? `did you mean ${quote(near)}?` : 'write codes such as "no-node, quota"';
     return warning(

@@ -8,7 +8,7 @@ import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asError, error, warning, type Finding } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, REPLICATE_AS, REPLICATE_KEYS, SHAPING, SHARE_WITH } from "./annotations.ts";
-import { problemsOfSource, problemsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./validation.ts";
 import { checkShape, fateUnder, renaming } from "./check-shape.ts";
 import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight, notGranted } from "./grant.ts";
@@ -39,13 +39,13 @@ async function checkSource(settings: Settings, input: Input): Promise<Finding[]>
   const spec = specOfSource(ref, object);
   if (!spec) return findings;
   const isShapeRead = !SHAPING.some((annotation) => isMalformed(annotation, object));
-  const bars = problemsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
+  const invalid = problemsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
   const before = old === object ? spec : old && isSource(old) ? specOfSource(ref, old) : undefined;
   const targets = await checkTargets(settings, input, { spec, before });
-  if (findings.some(({ is }) => is === "error") || bars.length > 0 || !isShapeRead)
+  if (findings.some(({ is }) => is === "error") || invalid.length > 0 || !isShapeRead)
     return [
       ...findings,
-      ...bars.map(asError),
+      ...invalid.map(asError),
       ...targets.filter((one) => !("code" in one && one.code === "no-effect")),
     ];
   await input.nextSlice?.();

@@ -57,15 +57,15 @@ function notYetThere(spec: Spec, { namespaces, sites }: KnownTargets, granted: S
     findings.push(warning("missing-object", anchorIn(form, "namespaces"), message));
   }
   if (!sites) return findings;
-  const strangers = namesIn(asked.clusters).filter((name) => !sites.some((site) => site.name === name));
-  const [stranger] = strangers;
-  if (stranger !== undefined) {
+  const unregistered = namesIn(asked.clusters).filter((name) => !sites.some((site) => site.name === name));
+  const [first] = unregistered;
+  if (first !== undefined) {
     // A tenant is told only of clusters that it may use.
     const hint = didYouMean(
-      stranger,
+      first,
       sites.map(({ name }) => name).filter((name) => granted && includesCluster(granted, name)),
     );
-    const message = `no cluster ${firstFew(strangers.map(quote), 5)} is registered yet${hint}`;
+    const message = `no cluster ${firstFew(unregistered.map(quote), 5)} is registered yet${hint}`;
     findings.push(warning("missing-object", form.pathOf("clusters"), message));
   }
   for (const site of sites.filter(({ name, labels, pulls }) => pulls && includesCluster(asked, name, labels))) {

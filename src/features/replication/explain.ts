@@ -56,11 +56,11 @@ const DUE: Reason = {
 };
 
 /** A write that is due may be one that keeps failing. A dry run tells. */
-async function fromVerdict({ place, outcome, why, fix, change }: Verdict, tryOut: DryRunner): Promise<Explanation> {
+async function fromVerdict({ place, outcome, why, fix, change }: Verdict, dryRun: DryRunner): Promise<Explanation> {
   const about = labelOf(place);
   if (outcome !== "in-sync") return outOfSync(about, { why: why ?? outcome, fix });
   if (!change) return { about, isInSync: true, why: "in sync" };
-  const refusal = await tryOut(dryRunOf(change));
+  const refusal = await dryRun(dryRunOf(change));
   if (refusal === undefined) return outOfSync(about, DUE);
   const refused = `the write is refused: ${refusal}`;
   return outOfSync(about, { why: refused, fix: "Remove that cause; the controller keeps trying." });
@@ -192,7 +192,7 @@ async function explainOwn(
   settings: Settings,
   input: PlanInput,
   target: Target | undefined,
-  tryOut: DryRunner,
+  dryRun: DryRunner,
 ): Promise<Explanation[]> {
   const { ref, object } = input;
   const whole = (why: string, fix?: string): Explanation[] => [outOfSync(shortName(ref), { why, fix })];
@@ -204,7 +204,7 @@ async function explainOwn(
   const wanted = survey.intent && shortName(survey.intent.spec.replica);
   const explanations = await Promise.all(
     verdicts.map(async (verdict) => {
-      const [explanation, name] = [await fromVerdict(verdict, tryOut), shortName(verdict.place.ref)];
+      const [explanation, name] = [await fromVerdict(verdict, dryRun), shortName(verdict.place.ref)];
       return name === (wanted ?? shortName(ref))
         ? explanation
         : { ...explanation, about: `${explanation.about} (${name})` };
@@ -228,10 +228,10 @@ export async function explain(
   settings: Settings,
   input: PlanInput,
   target: Target | undefined,
-  tryOut: DryRunner,
+  dryRun: DryRunner,
 ): Promise<Explanation[]> {
   const lists = await Promise.all([
-    explainOwn(settings, input, target, tryOut),
+    explainOwn(settings, input, target, dryRun),
     has(SHARE_WITH, input.object) ? explainRequests(settings, input, target) : [],
   ]);
   return lists.flat();

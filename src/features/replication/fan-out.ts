@@ -50,30 +50,35 @@ export interface PlacePlan extends TargetPlan {
 
 /** Gives what the replica in a namespace of this cluster is to get. Without overrides, that is worked out once. */
 function originalsIn(
-  walk: FanOutContext,
+  context: FanOutContext,
   site: Site,
   intent: Intent,
 ): (home?: PartialObjectMetadata) => Promise<Syncing["original"]> {
   const { spec } = intent;
-  const cluster = { name: site.name === LOCAL ? walk.settings.clusterName : site.name, labels: site.labels };
+  const cluster = { name: site.name === LOCAL ? context.settings.clusterName : site.name, labels: site.labels };
   let plain: Original | undefined;
   return async (home) => {
     const shape = intent.shapeFor(site.name === LOCAL);
     const [problem] = shape.problems;
     if (problem) return { problem };
-    plain ??= originalOf(walk, intent, shape);
+    plain ??= originalOf(context, intent, shape);
     if (spec.overrides.length === 0) return plain;
     const namespace = { name: home?.metadata.name ?? "", labels: home?.metadata.labels ?? {} };
-    const result = await overridden(spec, plain.object, { site: site.name, cluster, namespace }, walk.nextSlice);
+    const result = await overridden(spec, plain.object, { site: site.name, cluster, namespace }, context.nextSlice);
     if (result.problem) return result;
-    return result.object === plain.object ? plain : withOverrides({ ...spec.replica, key: walk.key }, plain, result);
+    return result.object === plain.object ? plain : withOverrides({ ...spec.replica, key: context.key }, plain, result);
   };
 }
 
 /** An adoption, unless a Replication there has the object as its source, which is never written to. */
-async function sparingSources(walk: FanOutContext, view: View, verdict: Verdict, stored: KubeObject): Promise<Verdict> {
+async function sparingSources(
+  context: FanOutContext,
+  view: View,
+  verdict: Verdict,
+  stored: KubeObject,
+): Promise<Verdict> {
   const { place } = verdict;
-  const read = await replicationsOf(walk.settings, view, place.ref);
+  const read = await replicationsOf(context.settings, view, place.ref);
   if (read.is === "unknown") return { place, outcome: "failed", why: `cannot be adopted yet: ${read.why}` };
   const [name] = read.value.map(nameOf);
   if (name === undefined) return verdict;
@@ -88,24 +93,24 @@ async function sparingSources(walk: FanOutContext, view: View, verdict: Verdict,
 }
 
 /** Whatever is in an excluded namespace stays as it is. Only an owner that names it is told. */
-function excludedPlan(walk: FanOutContext, place: Place): PlacePlan {
+function excludedPlan(context: FanOutContext, place: Place): PlacePlan {
   const fix = "Take it out of the targets, or have an administrator take it off that list.";
   const told = {
     verdict: { place, outcome: "blocked" as const, why: keepsOutOf(place.ref.namespace), fix },
     ungranted: undefined,
   };
-  return { place, ...told, desired: [], report: (changes) => reportOn(walk, told, changes) };
+  return { place, ...told, desired: [], report: (changes) => reportOn(context, told, changes) };
 }
 
 /** An owner's replicas of one name and kind in one cluster. Without an intent, it has no targets among them. */
 export function fanOutTo(
-  walk: FanOutContext,
+  context: FanOutContext,
   site: Site,
   replica: Spec["replica"],
   intent?: Intent,
 ): FanOut<PlacePlan> {
-  const { ref, settings, key, standing, staging } = walk;
-  const context = { ...walk, resource: replica.resource, hash: rememberingHash(replica.resource, key) };
+  const { ref, settings, key, standing, staging } = context;
+  const replicaContext = { ...context, resource: replica.resource, hash: rememberingHash(replica.resource, key) };
   const query = { cluster: site.cluster, ...replica };
   const placeAt = (namespace?: string): Place => ({ site: site.name, ref: targetIn(query, namespace) });
   const scope = ref.namespace === undefined ? undefined : intent;
@@ -123,9 +128,9 @@ export function fanOutTo(
         ? [""]
         : [],
   );
-  const readsNamespaces = scope !== undefined || walk.grantsByLabel;
+  const readsNamespaces = scope !== undefined || context.grantsByLabel;
   const intents = [intent, staging?.present, staging?.lastGood].filter((one) => one !== undefined);
-  const originals = new Map(intents.map((one) => [one, originalsIn(walk, site, one)]));
+  const originals = new Map(intents.map((one) => [one, originalsIn(context, site, one)]));
 
   async function sync(
     place: Labelled,
@@ -134,15 +139,15 @@ export function fanOutTo(
     view: View,
     now: Date,
   ): Promise<Verdict> {
-    await walk.nextSlice();
-    const verdict = syncVerdict(context, given, { place, ...syncing });
-    if (verdict.change && !(await walk.isGrantCurrent(place, view))) {
+    await context.nextSlice();
+    const verdict = syncVerdict(replicaContext, given, { place, ...syncing });
+    if (verdict.change && !(await context.isGrantCurrent(place, view))) {
       const why = "the grant at the hub has changed, or cannot be read";
       return { place, outcome: "waiting", why, wakeAt: now.getTime() + CONFIRM_AGAIN_MS };
     }
     const { stored } = syncing;
     const adopts = stored && verdict.change?.desired.ownership?.is === "unowned" && isLocal(place.ref);
-    return adopts ? sparingSources(walk, view, verdict, stored) : verdict;
+    return adopts ? sparingSources(context, view, verdict, stored) : verdict;
   }
 
   async function synced(place: Labelled, { home }: Target, view: View, now: Date): Promise<Verdict | undefined> {
@@ -158,10 +163,10 @@ export function fanOutTo(
     }
     const stored = valueIfFound(read);
     const originalFor = (given: Intent): Promise<Syncing["original"]> =>
-      (originals.get(given) ?? originalsIn(walk, site, given))(home);
+      (originals.get(given) ?? originalsIn(context, site, given))(home);
     if (!staging) return sync(place, intent, { original: await originalFor(intent), stored }, view, now);
     return stagedVerdict(staging, {
-      ...{ place, stored, view, originalOf: originalFor, clusterLabels: site.labels, nextSlice: walk.nextSlice },
+      ...{ place, stored, view, originalOf: originalFor, clusterLabels: site.labels, nextSlice: context.nextSlice },
       sync: (given, original) => sync(place, given, { original, stored }, view, now),
     });
   }
@@ -174,17 +179,17 @@ export function fanOutTo(
   ): Promise<Verdict | undefined> {
     // A namespace that has not been seen yet may well be a target, for all that is known of its labels.
     if (!namesake || (readsNamespaces && !home)) return undefined;
-    if (standing.isAtStandstill && standsStill(walk, place, namesake)) return undefined;
+    if (standing.isAtStandstill && standsStill(context, place, namesake)) return undefined;
     const read = await view.get(place.ref);
-    if (read.is !== "found" || !isCopyOf(walk, place, read.value)) return undefined;
-    return orphanVerdict(context, { view, now }, place, read.value);
+    if (read.is !== "found" || !isCopyOf(context, place, read.value)) return undefined;
+    return orphanVerdict(replicaContext, { view, now }, place, read.value);
   }
 
   async function plan(target: Target, view: View, now: Date): Promise<PlacePlan | undefined> {
     const { namespace, home, namesake } = target;
     const place = { ...placeAt(namespace), labels: home && (home.metadata.labels ?? {}) };
-    if (isExcluded(settings, place.ref)) return named.has(namespace) ? excludedPlan(walk, place) : undefined;
-    await walk.nextSlice();
+    if (isExcluded(settings, place.ref)) return named.has(namespace) ? excludedPlan(context, place) : undefined;
+    await context.nextSlice();
     const isMatched = home !== undefined && isAsked(home);
     const isTarget =
       home && scope ? isMatched && includesNamespace(scope.granted, namespace, place.labels) : named.has(namespace);
@@ -192,7 +197,7 @@ export function fanOutTo(
     const isByName = scope?.spec.asked.namespaces.names.has(namespace);
     const ungranted =
       !isMatched || isTarget ? undefined : named.has(namespace) ? "named" : isByName ? undefined : "matched";
-    const isOwn = namesake !== undefined && isCopyOf(walk, place, namesake);
+    const isOwn = namesake !== undefined && isCopyOf(context, place, namesake);
     if (!isTarget && !ungranted && !isOwn) return undefined;
     const verdict = isTarget
       ? await synced(place, target, view, now)
@@ -200,7 +205,7 @@ export function fanOutTo(
         ? await orphaned(place, target, view, now)
         : undefined;
     const release =
-      isOwn && isTerminating(namesake) ? await releaseOf(walk, { view, now }, place, namesake) : undefined;
+      isOwn && isTerminating(namesake) ? await releaseOf(context, { view, now }, place, namesake) : undefined;
     const desired = [verdict, release].flatMap((work) => work?.change?.desired ?? []);
     const wakeAt = Math.min(verdict?.wakeAt ?? Infinity, release?.wakeAt ?? Infinity);
     return {
@@ -209,18 +214,18 @@ export function fanOutTo(
       ungranted,
       desired,
       wakeAt,
-      report: (changes) => reportOn(walk, { verdict, ungranted }, changes),
+      report: (changes) => reportOn(context, { verdict, ungranted }, changes),
     };
   }
 
   const { globs = [], selector } = scope?.spec.asked.namespaces ?? {};
   return {
     query,
-    inputs: [walk.inputs, intent !== undefined, staging || intent?.spec.overrides.length ? site.labels : undefined],
+    inputs: [context.inputs, intent !== undefined, staging || intent?.spec.overrides.length ? site.labels : undefined],
     named,
     readsNamespaces,
     matches: globs.length > 0 || selector ? isAsked : undefined,
-    owns: (namesake) => isCopyOf(walk, placeAt(namesake.metadata.namespace), namesake),
+    owns: (namesake) => isCopyOf(context, placeAt(namesake.metadata.namespace), namesake),
     plan,
   };
 }

@@ -17,7 +17,7 @@ import { getMetadata, type View } from "../../api/view.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import { lineOf } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, SHAPING } from "./annotations.ts";
-import { problemsOfSource, problemsOfSpec } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec } from "./validation.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { sourceNamedBy } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
@@ -193,8 +193,8 @@ async function standingOfReplication(
   const { source } = found;
   if (!source || found.health) return found;
   if (isTerminating(source)) return { ...found, ...still(paused(`its source is ${TERMINATING.message}`)) };
-  const [bar] = problemsOfStoredSource(found.spec, source);
-  if (bar) return { ...found, ...invalid("source", lineOf(bar)) };
+  const [problem] = problemsOfStoredSource(found.spec, source);
+  if (problem) return { ...found, ...invalid("source", lineOf(problem)) };
   return { ...found, ...intending(settings, { spec: found.spec, owner, source }, found.grant) };
 }
 

@@ -133,7 +133,7 @@ export async function reachOf(settings: Settings, input: PlanInput, { isStaged =
   // A request has no Namespace to show, and is granted if it has a source.
   const granted = known && GRANTS.map((one) => textOf(one, known.home) ?? null);
   const staging = isStaged ? await stagingOf(settings, { ...input, nextSlice }, intent) : undefined;
-  const walk: FanOutContext = {
+  const context: FanOutContext = {
     ...{ settings, key, ref, nextSlice, standing, staging, owner: object },
     sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
@@ -162,7 +162,11 @@ export async function reachOf(settings: Settings, input: PlanInput, { isStaged =
       // Anyone can give objects the label, so there may be many names.
       if (byName.size > 1) await nextSlice();
       const isTarget = replica === wanted;
-      fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, replica, isTarget ? intent : undefined) });
+      fanOuts.push({
+        site: site.name,
+        isTarget,
+        fanOut: fanOutTo(context, site, replica, isTarget ? intent : undefined),
+      });
     }
   }
   return { ...standing, sites, fanOuts, ungranted, staging };

@@ -99,8 +99,8 @@ async function checkAgainst(
 ): Promise<Finding[]> {
   const isSameSource = before && refKey(before.source) === refKey(now.spec.source);
   const stored = isSameSource ? { ...now, spec: before } : undefined;
-  const bars = problemsOfStoredSource(now.spec, now.source);
-  if (bars.length > 0) return bars.map(stored ? asWarning : asError);
+  const invalid = problemsOfStoredSource(now.spec, now.source);
+  if (invalid.length > 0) return invalid.map(stored ? asWarning : asError);
   await input.nextSlice?.();
   const { shape, problems, warnings } = checkShape(settings, now, stored);
   const known = stored && problems.length > 0 ? checkShape(settings, stored, stored).problems.map(lineOf) : [];

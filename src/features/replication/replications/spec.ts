@@ -13,7 +13,7 @@ import { isDnsLabel, MAX_ITEMS, type Parser } from "../../../api/values.ts";
 import { fieldOf, MAX_SHOWN, type Code, type Path, type Problem } from "../../../framework/finding.ts";
 import { problemsOf } from "../../../framework/shape.ts";
 import { ON_DELETE, ON_DRIFT } from "../annotations.ts";
-import { problemsOfSource, problemsOfSpec } from "../bars.ts";
+import { problemsOfSource, problemsOfSpec } from "../validation.ts";
 import { readRollout } from "../rollout/read.ts";
 import { expressionsIn } from "../shape/expressions.ts";
 import { dataKind, keyList, metadataList, objectName, QUOTE_EXCEPTIONS } from "../shape/lists.ts";
@@ -64,9 +64,9 @@ class Reader {
   selector(given: z.infer<typeof Places>["namespaceSelector"], ...path: Path): Selector | undefined {
     return (given && requirementsOf(given))?.map(({ key, operator, values = [] }) => {
       const takesValues = operator === "In" || operator === "NotIn";
-      const stranger = values.find((value) => value !== "" && !isLabelValue(value));
+      const invalid = values.find((value) => value !== "" && !isLabelValue(value));
       if (!isLabelKey(key)) this.refuse("invalid-value", path, `${quote(key)} is not a label's key`);
-      else if (stranger !== undefined) this.refuse("invalid-value", path, `${quote(stranger)} is not a label's value`);
+      else if (invalid !== undefined) this.refuse("invalid-value", path, `${quote(invalid)} is not a label's value`);
       else if (takesValues !== values.length > 0)
         this.refuse("invalid-value", path, `${operator} on ${quote(key)} takes ${takesValues ? "some" : "no"} values`);
       return { key, operator, values: takesValues ? values : undefined };

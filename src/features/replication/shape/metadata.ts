@@ -54,12 +54,12 @@ const TRACKING = [
   ...["controller.cert-manager.io/*", "reconcile.external-secrets.io/*", "generate.kyverno.io/*", "velero.io/*-name"],
 ];
 
-function isOf(domains: string[], keys: string[], key: string): boolean {
+function isAmong(domains: string[], keys: string[], key: string): boolean {
   const domain = key.includes("/") ? `.${key.slice(0, key.indexOf("/"))}` : "";
   return keys.includes(key) || domains.some((one) => domain.endsWith(`.${one}`));
 }
 
-export const isOperators = (key: string): boolean => isOf(OPERATOR_DOMAINS, OPERATOR_KEYS, key);
+export const isOperators = (key: string): boolean => isAmong(OPERATOR_DOMAINS, OPERATOR_KEYS, key);
 
 /**
  * What becomes of a label or an annotation. It is `copied` as a rule, or because it is `named`. It stays behind by
@@ -79,7 +79,7 @@ export function treatmentOf(key: string, { resource, excludeKeys, lists }: Metad
   const globs = [...excludeKeys, ...(KINDS[resource]?.ownKeys ?? [])];
   if (key.startsWith(PREFIX) || globs.some((glob) => matchesGlob(glob, key))) return "excluded";
   if (lists.some(({ named, exceptions }) => !named.has(key) && matchesAny(exceptions, key))) return "excluded";
-  const usual = isOf(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
+  const usual = isAmong(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
   if (!usual) return "copied";
   return lists.some(({ named }) => named.has(key)) ? "named" : usual;
 }

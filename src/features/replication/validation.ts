@@ -19,24 +19,28 @@ const MAX_METADATA = 1000;
 /** What is wrong with a source, whatever is asked of it. Without a path, its own fields are blamed. */
 export function problemsOfSource(resource: string, source: KubeObject, path?: Path): Problem[] {
   const problems: Problem[] = [];
-  const bar = (code: Problem["code"], own: Path, message: string): number =>
+  const refuse = (code: Problem["code"], own: Path, message: string): number =>
     problems.push({ code, path: path ?? own, message });
   if (resource === SECRETS && source.type === TOKEN_TYPE)
-    bar(
+    refuse(
       "not-replicable",
       ["type"],
       "a service account token cannot be replicated; give each namespace its own service account",
     );
   const refusal = KINDS[resource]?.refusal;
-  if (refusal !== undefined) bar("not-replicable", ["kind"], `a ${source.kind} cannot be replicated: ${refusal}`);
+  if (refusal !== undefined) refuse("not-replicable", ["kind"], `a ${source.kind} cannot be replicated: ${refusal}`);
   if (isReplica(source)) {
     const what = shortName({ resource, name: nameOf(source) });
-    bar("replica", ["metadata"], `${what} is a replica, and a replica is never a source; name its own source instead`);
+    refuse(
+      "replica",
+      ["metadata"],
+      `${what} is a replica, and a replica is never a source; name its own source instead`,
+    );
   }
   const { labels = {}, annotations = {}, finalizers = [] } = source.metadata;
   if (Object.keys(labels).length + Object.keys(annotations).length + finalizers.length > MAX_METADATA) {
     const what = `it has more than ${MAX_METADATA} labels, annotations and finalizers, which every replica would get`;
-    bar("too-large", ["metadata"], `${what}; remove some`);
+    refuse("too-large", ["metadata"], `${what}; remove some`);
   }
   return problems;
 }
@@ -50,21 +54,22 @@ function problemsOfShape(
   { source, replica, keys, type, isRequest, form }: Spec,
 ): Problem[] {
   const problems: Problem[] = [];
-  const bar = (code: Problem["code"], field: "as" | "keys", message: string): number =>
+  const refuse = (code: Problem["code"], field: "as" | "keys", message: string): number =>
     problems.push({ code, path: form.pathOf(field), message });
   const hasData = DATA_RESOURCES.includes(source.resource);
-  if (keys && !hasData) bar("wrong-kind", "keys", hasNoKeys(source.resource));
-  if (type !== undefined && replica.resource !== SECRETS) bar("conflicting-fields", "as", "only a Secret has a type");
-  if (type === TOKEN_TYPE) bar("not-replicable", "as", "a replica cannot be a service account token");
+  if (keys && !hasData) refuse("wrong-kind", "keys", hasNoKeys(source.resource));
+  if (type !== undefined && replica.resource !== SECRETS)
+    refuse("conflicting-fields", "as", "only a Secret has a type");
+  if (type === TOKEN_TYPE) refuse("not-replicable", "as", "a replica cannot be a service account token");
   if (replica.resource === SERVICES && replica.name !== source.name && !isServiceName(replica.name))
-    bar("invalid-name", "as", `${quote(replica.name)} is not a Service's name; start with a letter, and use no "."`);
+    refuse("invalid-name", "as", `${quote(replica.name)} is not a Service's name; start with a letter, and use no "."`);
   if (replica.resource === source.resource) return problems;
-  if (!hasData) bar("wrong-kind", "as", "only a ConfigMap and a Secret can become each other; give just a name");
+  if (!hasData) refuse("wrong-kind", "as", "only a ConfigMap and a Secret can become each other; give just a name");
   else if (!replicateKinds.includes(replica.resource))
-    bar("wrong-kind", "as", `${replica.resource} are not in --replicate-kinds`);
+    refuse("wrong-kind", "as", `${replica.resource} are not in --replicate-kinds`);
   else if (source.resource === SECRETS && (!keys || keys.globs.length > 0)) {
     const what = `more people can read a ConfigMap than a Secret, so each key must be named in full${isRequest ? " here" : ""}`;
-    bar("required", keys ? "keys" : "as", `${what}; list them in ${form.nameOf("keys")}, with no glob`);
+    refuse("required", keys ? "keys" : "as", `${what}; list them in ${form.nameOf("keys")}, with no glob`);
   }
   return problems;
 }
@@ -73,14 +78,14 @@ function problemsOfShape(
 export function problemsOfSpec(settings: Settings, spec: Spec): Problem[] {
   const { source, asked, form } = spec;
   const problems = problemsOfShape(settings, spec);
-  const barHome = (message: string): number =>
+  const refuseNamespace = (message: string): number =>
     problems.push({
       code: "wrong-namespace",
       path: form.noun === "source" ? anchorIn(form) : ["spec", "source"],
       message,
     });
-  if (ownNamespaces(settings).includes(source.namespace ?? "")) barHome(OUT_OF_OWN_NAMESPACE);
-  if (isExcluded(settings, source)) barHome(`${keepsOutOf(source.namespace)}, so nothing there is a source`);
+  if (ownNamespaces(settings).includes(source.namespace ?? "")) refuseNamespace(OUT_OF_OWN_NAMESPACE);
+  if (isExcluded(settings, source)) refuseNamespace(`${keepsOutOf(source.namespace)}, so nothing there is a source`);
   if (source.namespace === undefined) {
     const misplaced = (["namespaces", "namespaceSelector"] as const).filter((field) => form.given(field) !== undefined);
     const message = `${source.resource} have no namespace; use ${form.nameOf("clusters")}`;
