@@ -18,8 +18,8 @@ import { base64 } from "./objects.js";
 
 function expressions(text) {
   const services = new Map([["a", { defined: true, address: "a.example", data: { a: "$" }, secrets: ["a"] }]]);
-  const setting = { budget: new Budget(Infinity) };
-  const request = { spec: { services: { a: {} } }, setting, services, waits: [], refuse() {} };
+  const context = { budget: new Budget(Infinity) };
+  const request = { spec: { services: { a: {} } }, context, services, waits: [], refuse() {} };
   return secretKeyIn(request, text) ?? expand(request, text, []);
 }
 

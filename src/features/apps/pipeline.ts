@@ -4,7 +4,7 @@ import type { Origin } from "../../framework/finding.ts";
 import { withDefaults } from "./profiles/defaults.ts";
 import { profilesFor } from "./profiles/matching.ts";
 import { profilePath } from "./profiles/profile.ts";
-import { Request, type Setting, type Step } from "./request.ts";
+import { Request, type RenderContext, type Step } from "./request.ts";
 import { readSpec } from "./spec.ts";
 import { autoscaler } from "./steps/autoscaler.ts";
 import { beforeRollout, nameJobs } from "./steps/before-rollout.ts";
@@ -64,12 +64,12 @@ function blameProfiles({ errors, waits, troubles, warnings, desired }: Request, 
 }
 
 /** Turns an App, which must carry its namespace, into the objects that it should have. Call it `within` a budget. */
-export async function render(setting: Setting, app: KubeObject): Promise<Request> {
-  const { spec: own, problems = [] } = await readSpec(setting.budget, app.spec);
-  const read = own && (await profilesFor(setting, app));
+export async function render(context: RenderContext, app: KubeObject): Promise<Request> {
+  const { spec: own, problems = [] } = await readSpec(context.budget, app.spec);
+  const read = own && (await profilesFor(context, app));
   const profiles = read?.is === "found" ? read.value : [];
   const { spec, origins: taken } = withDefaults(own ?? {}, profiles);
-  const request = new Request(setting, app, spec);
+  const request = new Request(context, app, spec);
   if (read?.is === "found") request.profiles = profiles;
   if (read?.is === "unknown")
     request.holdAll({
@@ -82,10 +82,10 @@ export async function render(setting: Setting, app: KubeObject): Promise<Request
     for (const { code, path, message } of profile.problems)
       request.refuse(code, profilePath(profile, ...path), message);
   for (const step of own ? STEPS : []) {
-    await setting.budget.yield();
+    await context.budget.yield();
     await step(request);
   }
-  setting.budget.spend(taken.length * request.desired.reduce((sum, { origins }) => sum + origins.length / 20, 0));
+  context.budget.spend(taken.length * request.desired.reduce((sum, { origins }) => sum + origins.length / 20, 0));
   if (taken.length > 0) blameProfiles(request, taken);
   return request;
 }

@@ -12,7 +12,7 @@ import { FULL_BUDGET, TOO_MUCH_WORK, within } from "./budget.ts";
 import { commitOf, type Commit, type Result } from "./commit/commit.ts";
 import { appliedGenerationOf } from "./commit/inventory.ts";
 import { render } from "./pipeline.ts";
-import { unlessEmpty, type Request, type Setting } from "./request.ts";
+import { unlessEmpty, type Request, type RenderContext } from "./request.ts";
 import { rolloutOf } from "../../api/rollout.ts";
 import { healthOf } from "./services/status.ts";
 
@@ -37,12 +37,12 @@ function serviceConditions({ services }: Request): Health[] {
 }
 
 /** How the workload stands, and what is wrong with its pods. */
-async function workloadOf({ workload, setting }: Request, { changes }: Commit): Promise<Workload | undefined> {
+async function workloadOf({ workload, context }: Request, { changes }: Commit): Promise<Workload | undefined> {
   const { desired, live, action } = changes.find((change) => change.desired.ref === workload?.ref) ?? {};
   if (!desired || !live || action === "blocked") return undefined;
   const { condition, pods } = rolloutOf(desired.ref.resource, live);
   const trouble =
-    condition.state === "ready" || setting.isPreview ? undefined : await troubleInPods(setting.view, live);
+    condition.state === "ready" || context.isPreview ? undefined : await troubleInPods(context.view, live);
   const selector = formatSelector(requirementsOf(workloadSpec(live).selector ?? {}));
   return {
     conditions: [...(trouble === undefined ? [] : [{ ...condition, message: trouble }]), condition],
@@ -88,8 +88,8 @@ export const haltedFor = (app: KubeObject, error: string): Plan => ({
   status: { appliedGeneration: appliedGenerationOf(app), errors: [error] },
 });
 
-export async function planApp(setting: Omit<Setting, "budget">, app: KubeObject): Promise<Plan> {
-  const request = await within(FULL_BUDGET, (budget) => render({ ...setting, budget }, app));
+export async function planApp(context: Omit<RenderContext, "budget">, app: KubeObject): Promise<Plan> {
+  const request = await within(FULL_BUDGET, (budget) => render({ ...context, budget }, app));
   if (!request) return haltedFor(app, `spec: ${TOO_MUCH_WORK}`);
   const commit = await commitOf(request);
   const workload = await workloadOf(request, commit);

@@ -15,7 +15,7 @@ import type { Profile } from "./profiles/profile.ts";
 import { servedAs } from "./resources.ts";
 import type { Spec } from "./schema/app.ts";
 
-export interface Setting extends Pick<Context, "view" | "key"> {
+export interface RenderContext extends Pick<Context, "view" | "key"> {
   clusterDomain: string;
   budget: Budget;
   /** Nothing will come of it, so it is to give all that the App leads to in the end. */
@@ -70,7 +70,7 @@ export const unlessEmpty = <T>(list: T[] | undefined): T[] | undefined => (list?
 
 /** One run of the pipeline: what each step reads from, and adds to. */
 export class Request {
-  readonly setting: Setting;
+  readonly context: RenderContext;
   readonly app: KubeObject;
   readonly name: string;
   readonly namespace: string;
@@ -106,8 +106,8 @@ export class Request {
   isAllHeld = false;
   readonly #refused = new Set<string>();
 
-  constructor(setting: Setting, app: KubeObject, spec: Spec) {
-    this.setting = setting;
+  constructor(context: RenderContext, app: KubeObject, spec: Spec) {
+    this.context = context;
     this.app = app;
     this.name = nameOf(app);
     this.namespace = app.metadata.namespace ?? "";
@@ -138,7 +138,7 @@ export class Request {
 
   /** An existing object in the App's namespace. */
   read(resource: string, name = this.name): Promise<Read<KubeObject>> {
-    return this.setting.view.get({ resource, namespace: this.namespace, name });
+    return this.context.view.get({ resource, namespace: this.namespace, name });
   }
 
   /** Adds an object. It takes the App's namespace, its labels, the codes that it silences and, unless it has one, its name. */
@@ -157,7 +157,7 @@ export class Request {
       annotations: ignored === undefined ? annotations : { ...annotations, [IGNORE]: ignored },
     };
     const size = sizeOf(spec);
-    this.setting.budget.spend(COST_OF_AN_OBJECT * size);
+    this.context.budget.spend(COST_OF_AN_OBJECT * size);
     if (size > MAX_VALUES) {
       const message = `${shortName({ resource, name })} would have ${TOO_LARGE}; move some into a ConfigMap`;
       this.refuse("too-large", source.path, message);

@@ -101,10 +101,10 @@ function changesExposure({ desired: { ref, object }, live }: Change): boolean {
 }
 
 /** The kinds whose pods an offer may reach. Few Apps have the last three, so those count only where one does. */
-async function consumerKinds({ namespace, setting }: Request, writerMay: Input["writerMay"]): Promise<string[]> {
+async function consumerKinds({ namespace, context }: Request, writerMay: Input["writerMay"]): Promise<string[]> {
   const rare = [STATEFUL_SETS, DAEMON_SETS, JOBS];
   const answers = await Promise.all(rare.map(async (resource) => writerMay?.({ verb: "patch", resource, namespace })));
-  const apps = answers.includes(false) ? await getAll(setting.view, { resource: APPS, namespace }) : undefined;
+  const apps = answers.includes(false) ? await getAll(context.view, { resource: APPS, namespace }) : undefined;
   const makes = ({ spec }: KubeObject, resource: string): boolean =>
     resource === JOBS
       ? valueAt(spec, "beforeRollout") !== undefined

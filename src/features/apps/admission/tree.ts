@@ -9,7 +9,7 @@ import { compare } from "../commit/compare.ts";
 import { APPS } from "../resources.ts";
 import { render } from "../pipeline.ts";
 import { isProfilePath } from "../profiles/profile.ts";
-import type { Request, Setting } from "../request.ts";
+import type { Request, RenderContext } from "../request.ts";
 import { specAfterApply } from "./applied-spec.ts";
 
 interface Position {
@@ -25,7 +25,7 @@ export type Member = Position & { request: Request; changes: Change[] };
 const storedOf = ({ live, action }: Change): KubeObject | undefined => (action === "blocked" ? undefined : live);
 
 /** A child as it will be stored, so far as its own rendering depends on that. Others may have added to its spec. */
-function asApplied({ budget }: Setting, object: KubeObject, live: KubeObject | undefined): KubeObject {
+function asApplied({ budget }: RenderContext, object: KubeObject, live: KubeObject | undefined): KubeObject {
   if (!live) return object;
   const { uid, generation, managedFields } = live.metadata;
   budget.spend(sizeOf(live.spec) + sizeOf(managedFields));
@@ -37,16 +37,20 @@ function asApplied({ budget }: Setting, object: KubeObject, live: KubeObject | u
  * An App and its descendants. Pratique's own writes are not admitted, so a child is checked here or never. References
  * among them resolve as they will once all are stored.
  */
-export function treeOf(setting: Setting, root: KubeObject, storedRoot: KubeObject | undefined): Promise<Member[]> {
+export function treeOf(
+  context: RenderContext,
+  root: KubeObject,
+  storedRoot: KubeObject | undefined,
+): Promise<Member[]> {
   async function walk(app: KubeObject, unstored: KubeObject[], { stored, place }: Position): Promise<Member[]> {
     const laid = unstored.map((object) => ({ ref: refTo(resourceOf(object), object), object }));
-    const request = await render({ ...setting, view: overlay(laid, setting.view) }, app);
-    const changes = await compare(setting.view, request);
+    const request = await render({ ...context, view: overlay(laid, context.view) }, app);
+    const changes = await compare(context.view, request);
     const childChanges = changes.filter(hasObject).filter(({ desired }) => desired.ref.resource === APPS);
     const children = await Promise.all(
       childChanges.map(async (change) => {
-        await setting.budget.yield();
-        return { change, child: asApplied(setting, change.desired.object, storedOf(change)) };
+        await context.budget.yield();
+        return { change, child: asApplied(context, change.desired.object, storedOf(change)) };
       }),
     );
     const secrets = changes

@@ -111,10 +111,10 @@ function writtenFor({ desired: all }: Request, { desired }: Change): Desired {
 
 /** Compares a rendered App with what exists, and gives the next writes towards it. */
 export async function commitOf(request: Request): Promise<Commit> {
-  const { app, setting } = request;
+  const { app, context } = request;
   const stored = ownOnly(inventoryOf(app));
-  const inTransition = setting.isPreview || request.errors.length > 0 ? [] : await keepTraffic(request);
-  const changes = await compare(setting.view, request);
+  const inTransition = context.isPreview || request.errors.length > 0 ? [] : await keepTraffic(request);
+  const changes = await compare(context.view, request);
   const errors = unique([...request.errors, ...remarksOn(changes, "blocked")].map(lineOf));
   // A held object's own line says more than that it cannot be read.
   const unheld = changes.filter((_, i) => !request.desired[i]?.isHeld);

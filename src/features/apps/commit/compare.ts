@@ -57,7 +57,7 @@ async function changeFor(comparison: Comparison, rendered: Rendered): Promise<Ch
   if (live.is === "found" && !isTerminating(live.value)) {
     Object.assign(desired, await standingOf(comparison, rendered, live.value));
     const { uid, digest } = inventory.get(keyOf(ref)) ?? {};
-    await request.setting.budget.yield();
+    await request.context.budget.yield();
     // A Job's name stands for its spec.
     desired.isCurrent =
       ref.resource === JOBS || (uid === live.value.metadata.uid && digest === digestOf(object, live.value));

@@ -22,9 +22,9 @@ export interface Progress {
 
 const jobIn = ({ desired: { ref }, live }: Change): Job | undefined => (isOf(JOBS, ref, live) ? live : undefined);
 
-async function livePods({ name, namespace, setting }: Request): Promise<Found<Pod[]> | Unknown> {
+async function livePods({ name, namespace, context }: Request): Promise<Found<Pod[]> | Unknown> {
   const labels = withLabels({ [BEFORE_ROLLOUT]: name });
-  const pods = await getAll(setting.view, { resource: PODS, namespace, labels });
+  const pods = await getAll(context.view, { resource: PODS, namespace, labels });
   return pods.is === "found" ? found(pods.value.filter((pod) => !hasEnded(pod))) : pods;
 }
 
@@ -44,9 +44,9 @@ export async function isAtWork(request: Request, job: string): Promise<Found<boo
 
 /** What is left of an earlier run, and must end before another starts. A Job's pods outlast it. */
 async function earlierRun(request: Request): Promise<string | undefined> {
-  const { name, namespace, setting } = request;
+  const { name, namespace, context } = request;
   const query = { resource: JOBS, namespace, labels: withLabels(labelsOf(name)) } as const;
-  const [jobs, pods] = await Promise.all([getAll(setting.view, query), livePods(request)]);
+  const [jobs, pods] = await Promise.all([getAll(context.view, query), livePods(request)]);
   if (jobs.is === "unknown") return `could not look for earlier Jobs: ${jobs.why}`;
   if (pods.is === "unknown") return `could not look for the pods of earlier Jobs: ${pods.why}`;
   const job = jobs.value.find((one) => !isJobFinished(one));
@@ -65,7 +65,7 @@ export async function progressOf(request: Request, jobs: Change[]): Promise<Prog
     const earlier = await earlierRun(request);
     return earlier === undefined ? { isPending: true, next } : { isPending: true, wait: line(earlier) };
   }
-  const [failure, trouble] = [jobConditionOf(job, "Failed"), await troubleInPods(request.setting.view, job)];
+  const [failure, trouble] = [jobConditionOf(job, "Failed"), await troubleInPods(request.context.view, job)];
   if (!failure)
     return { isPending: true, wait: line([`waiting for ${shortName(ref)}`, ...(trouble ? [trouble] : [])].join("; ")) };
   const outcome = `${shortName(ref)} failed, so the pods stay as they are: ${trouble ?? failure.message ?? ""}`;

@@ -41,7 +41,7 @@ function mayHaveOldPods({ desired: { ref }, live, action }: Change): boolean {
 
 /** All of the App's pods that have not ended. No status counts those of a workload that was pruned, or that are shutting down. */
 async function livePods(
-  { name, namespace, setting: { view }, workload }: Request,
+  { name, namespace, context: { view }, workload }: Request,
   changes: Change[],
 ): Promise<Found<Pod[]> | Unknown> {
   const stored = changes.find(({ desired }) => desired.ref === workload?.ref)?.live;
@@ -61,7 +61,7 @@ async function isInUse(request: Request, changes: Change[], { kind, name }: Owne
   if (kind !== SERVICE_ACCOUNTS && kind !== APPS) return found(false);
   const isAccount = kind === SERVICE_ACCOUNTS;
   if (isAccount && changes.some(({ desired }) => runsAs(name, desired.object))) return found(true);
-  if (request.setting.isPreview) return found(false);
+  if (request.context.isPreview) return found(false);
   if (changes.some(mayHaveOldPods)) return found(true);
   const pods = await livePods(request, changes);
   if (pods.is === "unknown") return pods;

@@ -43,7 +43,7 @@ function awaited({ spec, services }: Request): string[] {
 
 /** `first` are the Services that must change before any new pod comes. `changes` are in the order of `request.desired`. */
 export async function scheduleOf(request: Request, changes: Change[], first: Rendered[]): Promise<Schedule> {
-  const { desired, workload: rendered, isAllHeld, setting } = request;
+  const { desired, workload: rendered, isAllHeld, context } = request;
   const of = (...resources: string[]): Change[] =>
     changes.filter((one) => resources.includes(one.desired.ref.resource));
   const workload = changes.find((_, i) => desired[i] === rendered);
@@ -55,7 +55,7 @@ export async function scheduleOf(request: Request, changes: Change[], first: Ren
   const schedule = { waits: new Array<string>(), errors: new Array<string>() };
   const skipped = new Set<Change>();
 
-  if (setting.isPreview) {
+  if (context.isPreview) {
     for (const job of isRolledOut(workload) ? jobs : []) skipped.add(job);
   } else {
     const { isPending, next, wait, error } = await progressOf(request, isRolledOut(workload) ? [] : jobs);

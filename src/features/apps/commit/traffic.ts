@@ -56,14 +56,14 @@ async function sidesOf(request: Request, service: Rendered, template: PodTemplat
 
 /** Has each Service go on reaching the pods that serve, and gives those that are not yet as they will be in the end. */
 export async function keepTraffic(request: Request): Promise<Rendered[]> {
-  const { workload, desired, setting } = request;
+  const { workload, desired, context } = request;
   const read = workload && (await request.read(workload.ref.resource));
   if (!workload || read?.is !== "found") return [];
   const { template = {} } = workloadSpec(workload.object);
   const services = desired.filter(({ ref }) => ref.resource === SERVICES);
   const changed = services.map(async (service) => {
     const sides = await sidesOf(request, service, template);
-    const transition = sides && (await duringRollout(setting.view, { workload: read.value, template, ...sides }));
+    const transition = sides && (await duringRollout(context.view, { workload: read.value, template, ...sides }));
     if (transition?.is === "unknown") {
       const message = `could not read the pods behind ${shortName(service.ref)}: ${transition.why}`;
       request.waits.push({ code: "unchecked", path: service.path, message });

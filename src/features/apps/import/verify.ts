@@ -20,9 +20,9 @@ const titleOf = (object: KubeObject): string => `${object.kind}/${nameOf(object)
 
 /** Renders an App, and gives the first way in which that is not these objects. */
 export async function differenceBetween(app: KubeObject, originals: KubeObject[]): Promise<FieldMessage | undefined> {
-  const setting = { view: EMPTY_CLUSTER, key: PUBLIC_KEY, clusterDomain: "" };
+  const context = { view: EMPTY_CLUSTER, key: PUBLIC_KEY, clusterDomain: "" };
   const placed = withMetadata(app, { namespace: "default" });
-  const request = await within(FULL_BUDGET, (budget) => render({ ...setting, budget }, placed));
+  const request = await within(FULL_BUDGET, (budget) => render({ ...context, budget }, placed));
   const refusal = request ? request.errors.map(lineOf)[0] : TOO_MUCH_WORK;
   if (!request || refusal !== undefined) return because(`its App would be refused: ${refusal ?? ""}`);
 

@@ -28,7 +28,7 @@ const fitsContainerPort = (name: string): boolean => name.length <= 15 && /[a-z]
 /** One for each target that is a number. It takes the port's name, so that probes can use that. */
 function containerPortsOf(request: Request, { fields, path: at }: Layer): { port: object; origin: Origin }[] {
   const byTarget = new Map<string, { port: object; origin: Origin }>();
-  const { listed, problems } = readPorts(request.setting.budget, fields.ports, [...at, "ports"]);
+  const { listed, problems } = readPorts(request.context.budget, fields.ports, [...at, "ports"]);
   for (const { code, path, message } of problems) request.refuse(code, path, message);
   for (const { name, targetPort, protocol, asWritten, path } of listed) {
     if (typeof targetPort === "string" || byTarget.has(`${targetPort}/${protocol}`)) continue;

@@ -46,7 +46,7 @@ function serviceFieldOf(budget: Budget, service: ServiceStatus, field: string, r
   return name === undefined ? offersNo("secrets", keys) : { name, key: rest.slice(name.length + 1) };
 }
 
-function evaluate({ name: app, services, spec, setting: { budget } }: Request, body: string): Value {
+function evaluate({ name: app, services, spec, context: { budget } }: Request, body: string): Value {
   const [, map, name, whole] = /^(services|secrets)\.([^.]+)\.(.+)$/.exec(body.trim()) ?? [];
   if (name === undefined || whole === undefined) return { problem: FORM };
   const declared = (map === "secrets" ? spec.secrets : spec.services) ?? {};
@@ -67,7 +67,7 @@ function evaluate({ name: app, services, spec, setting: { budget } }: Request, b
 
 /** A text with its expressions filled in. What cannot be filled in stays, and is recorded on the request. */
 export function expand(request: Request, text: string, path: Path): string {
-  const { budget } = request.setting;
+  const { budget } = request.context;
   // The whole text is paid for first, since `replace` finds every match before it calls back.
   budget.spend(COST_OF_AN_EXPRESSION * (text.split("@{", FULL_BUDGET / COST_OF_AN_EXPRESSION + 2).length - 1));
   const [, escaped] = /@@\{\s*services\.([\w-]+)/.exec(text) ?? [];

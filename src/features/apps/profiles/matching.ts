@@ -7,7 +7,7 @@ import { compareText } from "../../../api/text.ts";
 import { found, getAll, getMetadata, isForbidden } from "../../../api/view.ts";
 import type { FieldsOf, Found, MetadataOf, Unknown } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
-import type { Setting } from "../request.ts";
+import type { RenderContext } from "../request.ts";
 import { APP_PROFILES } from "../resources.ts";
 import { readProfile, type Profile } from "./profile.ts";
 
@@ -20,7 +20,10 @@ const specOnly: FieldsOf = ({ apiVersion, kind, metadata: { name }, spec }) => (
 const labelsOnly: MetadataOf = ({ metadata: { labels } }) => ({ metadata: { labels } });
 
 /** The profiles that apply to an App, in order of name. */
-export async function profilesFor({ view, budget }: Setting, app: KubeObject): Promise<Found<Profile[]> | Unknown> {
+export async function profilesFor(
+  { view, budget }: RenderContext,
+  app: KubeObject,
+): Promise<Found<Profile[]> | Unknown> {
   const read = await getAll(view, { resource: APP_PROFILES }, { fieldsOf: specOnly });
   if (read.is === "unknown") {
     // The CRD may be yet to be installed, and a tenant who runs `plan` may not list profiles.

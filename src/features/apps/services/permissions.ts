@@ -2,7 +2,7 @@ import { resourceNamed } from "../../../api/resources.ts";
 import { firstFew } from "../../../api/text.ts";
 import { found, unknown, type Found, type AccessReview, type Unknown } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
-import type { Setting } from "../request.ts";
+import type { RenderContext } from "../request.ts";
 import type { Rule } from "../schema/app.ts";
 
 /** Each costs an access review, for the provider and for every consumer. */
@@ -39,7 +39,7 @@ function accessOf({ apiGroups, resources, verbs, resourceNames }: Rule): AccessR
 
 /** The rights among these that a ServiceAccount lacks in its own namespace. */
 export async function lackedBy(
-  { view: { allows }, budget }: Setting,
+  { view: { allows }, budget }: RenderContext,
   { account, namespace }: { account: string; namespace: string },
   rules: Rule[],
 ): Promise<Found<Rule[]> | Unknown> {

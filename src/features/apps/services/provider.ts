@@ -12,7 +12,7 @@ import { APPS } from "../resources.ts";
 import { labelledFor } from "../ownership.ts";
 import { ownServicesOf } from "../own-services.ts";
 import { asServicePort, readPorts } from "../port-lists.ts";
-import type { Setting } from "../request.ts";
+import type { RenderContext } from "../request.ts";
 import type { Provides, Spec } from "../schema/app.ts";
 import { readSpec } from "../spec.ts";
 import { accountOf } from "../steps/service-account.ts";
@@ -30,7 +30,7 @@ export interface Provider extends Facts {
   cycle?: string[];
 }
 
-interface Walk extends Setting {
+interface Walk extends RenderContext {
   /** The Apps that led here. */
   trail: string[];
   /** Shared by all branches, so that no web of Apps makes the work explode. */
@@ -44,7 +44,7 @@ const ABSENT = { ...READY, defined: false, upToDate: false, ready: false };
 const awaited = (message: string): Provider => ({ ...ABSENT, waits: [message] });
 const broken = (message: string): Provider => ({ ...ABSENT, errors: [message] });
 
-const addressOf = (at: ServiceName, { clusterDomain }: Setting): string => `${dotted(at)}.svc.${clusterDomain}`;
+const addressOf = (at: ServiceName, { clusterDomain }: RenderContext): string => `${dotted(at)}.svc.${clusterDomain}`;
 
 async function ofService(walk: Walk, at: ServiceName): Promise<Provider> {
   const read = await readinessOf(walk.view, at, walk.clusterDomain);
@@ -170,5 +170,5 @@ async function follow(walk: Walk, owner: ServiceName, ownerSpec: Spec, name: str
 }
 
 /** What one of an App's services comes to. */
-export const providerOf = (setting: Setting, owner: ServiceName, spec: Spec, name: string): Promise<Provider> =>
-  follow({ ...setting, trail: [], left: { apps: MAX_APPS } }, owner, spec, name);
+export const providerOf = (context: RenderContext, owner: ServiceName, spec: Spec, name: string): Promise<Provider> =>
+  follow({ ...context, trail: [], left: { apps: MAX_APPS } }, owner, spec, name);

@@ -10,12 +10,12 @@ import type { Provider } from "./provider.ts";
 /** A provider may ask its consumers to hold only what it holds itself, so that asking gains it nothing. */
 async function withRights(request: Request, provider: Provider): Promise<Provider & { missing?: Rule[] }> {
   const { consumerRules: rules, account: theirs } = provider.offer ?? {};
-  const { namespace, setting } = request;
+  const { namespace, context } = request;
   if (!rules?.length || theirs === undefined) return provider;
   const ours = accountOf(request.name, request.spec) ?? theirs;
   const [providers, consumers] = await Promise.all([
-    lackedBy(setting, { account: theirs, namespace }, rules),
-    lackedBy(setting, { account: ours, namespace }, rules),
+    lackedBy(context, { account: theirs, namespace }, rules),
+    lackedBy(context, { account: ours, namespace }, rules),
   ]);
   const waiting = (message: string): Provider => ({ ...provider, ready: false, waits: [...provider.waits, message] });
   if (providers.is === "unknown") return waiting(`could not check its consumerRules: ${providers.why}`);

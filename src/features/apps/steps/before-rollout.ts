@@ -27,7 +27,7 @@ export const beforeRollout: Step = async (request) => {
   if (image === undefined) return;
   refuseRepeats(request, each(jobs, ["spec", "beforeRollout"], "name"));
   for (const [i, job] of jobs.entries()) {
-    await request.setting.budget.yield();
+    await request.context.budget.yield();
     const path = ["spec", "beforeRollout", i];
     const name = derivedName(request, job.name, [...path, "name"], "Job", MAX_NAME);
     refuseMisplaced(request, job, path, MISPLACED);
@@ -63,20 +63,20 @@ async function namesUnder(request: Request, workload: Rendered, jobs: Rendered[]
 
 /** Those of an earlier key if the Jobs have run or begun under it, so that a rotation runs none of them again. */
 async function namesInUse(request: Request, workload: Rendered, jobs: Rendered[]): Promise<Names> {
-  const { name, namespace, setting, content } = request;
-  const current = await namesUnder(request, workload, jobs, setting.key);
-  if (!content || setting.key.all.length === 1) return current;
+  const { name, namespace, context, content } = request;
+  const current = await namesUnder(request, workload, jobs, context.key);
+  if (!content || context.key.all.length === 1) return current;
   const live = await request.read(workload.ref.resource);
   const rolledOut = live.is === "found" ? live.value.metadata.labels?.[TEMPLATE_HASH] : undefined;
   const all: Names[] = [];
-  for (const key of setting.key.all) {
-    await setting.budget.yield();
-    const names = key.id === setting.key.id ? current : await namesUnder(request, workload, jobs, key);
+  for (const key of context.key.all) {
+    await context.budget.yield();
+    const names = key.id === context.key.id ? current : await namesUnder(request, workload, jobs, key);
     if (names.templateHash === rolledOut) return names;
     all.push(names);
   }
   // If they cannot be listed, none is created either.
-  const read = await setting.view.list({ resource: JOBS, namespace, labels: withLabels(labelsOf(name)) });
+  const read = await context.view.list({ resource: JOBS, namespace, labels: withLabels(labelsOf(name)) });
   const stored = new Set(read.is === "found" ? read.value.map(nameOf) : []);
   return all.find((names) => names.jobs.some((job) => stored.has(job))) ?? current;
 }

@@ -15,7 +15,7 @@ export const children: Step = async (request) => {
   for (const [service, { app }] of Object.entries(services)) {
     if (!app) continue;
     const path = ["spec", "services", service, "app"];
-    const { spec, problems = [] } = await readSpec(request.setting.budget, app);
+    const { spec, problems = [] } = await readSpec(request.context.budget, app);
     for (const problem of problems) request.refuse(problem.code, [...path, ...problem.path], problem.message);
     if (!spec || Object.hasOwn(links, service)) continue;
     const name = derivedName(request, service, path.slice(0, -1), "child App");

@@ -30,7 +30,7 @@ export const hasExclusiveClaim = ({ volumes = [] }: Spec): boolean =>
 /** A claim cannot shrink, so one that someone has grown keeps its size. */
 async function keepSize(request: Request, name: string, { spec, path }: Claim): Promise<void> {
   const { requests } = spec.resources;
-  const read = await request.setting.view.get({ resource: CLAIMS, namespace: request.namespace, name });
+  const read = await request.context.view.get({ resource: CLAIMS, namespace: request.namespace, name });
   const stored = read.is === "found" ? read.value.spec?.resources?.requests?.storage : undefined;
   if (stored === undefined || (milliOf(stored) ?? 0) <= (milliOf(requests.storage) ?? Infinity)) return;
   const message = `${shortName({ resource: CLAIMS, name })} has ${stored} and cannot shrink, so it keeps that`;

@@ -26,8 +26,8 @@ const MAX_RECORDED = 500;
 
 export type Reads = { use: Use; source: Source }[];
 
-async function contentHashOf({ setting, namespace }: Request, reads: Reads, key: SigningKey): Promise<string> {
-  const { budget } = setting;
+async function contentHashOf({ context, namespace }: Request, reads: Reads, key: SigningKey): Promise<string> {
+  const { budget } = context;
   const digests = new Set<string>();
   for (const {
     use,
@@ -36,7 +36,7 @@ async function contentHashOf({ setting, namespace }: Request, reads: Reads, key:
     await budget.yield();
     const values = use.key === undefined ? Object.values(data) : [Object.hasOwn(data, use.key) ? data[use.key] : null];
     // A rotation must not put an App over its budget.
-    if (key.id === setting.key.id)
+    if (key.id === context.key.id)
       budget.spend(values.reduce<number>((sum, value) => sum + 1 + String(value).length / BYTES_PER_VALUE, 0));
     digests.add(digestOf({ key, namespace }, use, data));
   }
@@ -50,7 +50,7 @@ function hasherOf(request: Request, reads: Reads): Hasher {
   const isKeyed = reads.some(({ use }) => use.resource === SECRETS);
   const hashes = new Map<string, Promise<string>>();
   return (given) => {
-    const key = isKeyed ? given : request.setting.key;
+    const key = isKeyed ? given : request.context.key;
     const hashed = hashes.get(key.id) ?? contentHashOf(request, reads, key);
     hashes.set(key.id, hashed);
     return hashed;
@@ -58,8 +58,8 @@ function hasherOf(request: Request, reads: Reads): Hasher {
 }
 
 /** Whether a stored hash is of this content, under any of the installation's keys. */
-async function isHashOf({ setting }: Request, stored: string, hasher: Hasher): Promise<boolean> {
-  for (const key of setting.key.all) if (stored === (await hasher(key))) return true;
+async function isHashOf({ context }: Request, stored: string, hasher: Hasher): Promise<boolean> {
+  for (const key of context.key.all) if (stored === (await hasher(key))) return true;
   return false;
 }
 
@@ -80,20 +80,20 @@ interface Content {
  * taking a workload over restarts nothing, and nor does the arrival of what its first pods were waiting for.
  */
 export async function tieToContent(request: Request, { reads, unpatched, lacking }: Content): Promise<void> {
-  const { setting, namespace, workload } = request;
+  const { context, namespace, workload } = request;
   if (!workload || reads.length + (unpatched?.length ?? 0) === 0) return;
   const hasher = (request.content = hasherOf(request, reads));
   const read = await request.read(workload.ref.resource);
   const live = valueIfFound(read);
   const [stored, recorded] = [hashOn(live), usedContentOf(live)];
   const content =
-    stored !== undefined && (await isHashOf(request, stored, hasher)) ? stored : await hasher(setting.key);
+    stored !== undefined && (await isHashOf(request, stored, hasher)) ? stored : await hasher(context.key);
 
   const objects = new Map(reads.map(({ use, source: { read } }) => [shortName(use), valueIfFound(read)]));
   const present: UsedContent = new Map();
-  const [place, changed] = [{ key: setting.key, namespace }, new Array<string>()];
+  const [place, changed] = [{ key: context.key, namespace }, new Array<string>()];
   for (const [title, used] of objects.size > MAX_RECORDED ? [] : usedIn(reads.map(({ use }) => use))) {
-    await setting.budget.yield();
+    await context.budget.yield();
     // While pods could not start, no restart happens, so the record must go on showing that one is due.
     const kept = lacking.size > 0 ? recorded.get(title) : undefined;
     const entry = kept ?? (lacking.has(title) ? undefined : entryFor(place, used, objects.get(title)));

@@ -19,7 +19,7 @@ export const cronJobs: Step = async (request) => {
   const { cronJobs: jobs = [] } = request.spec;
   refuseRepeats(request, each(jobs, ["spec", "cronJobs"], "name"));
   for (const [i, job] of jobs.entries()) {
-    await request.setting.budget.yield();
+    await request.context.budget.yield();
     const path = ["spec", "cronJobs", i];
     const { schedule, timeZone, suspend, workload } = job;
     const name = derivedName(request, job.name, [...path, "name"], "CronJob", MAX_NAME);

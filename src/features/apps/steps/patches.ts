@@ -96,7 +96,7 @@ const targetsOf = ({ desired }: Request, { kind, name }: Omit<Patch, "patch">): 
   desired.filter(({ ref, object }) => object.kind === kind && (name ?? ref.name) === ref.name);
 
 async function applyPatch(request: Request, given: Patch, path: Path): Promise<void> {
-  const { budget } = request.setting;
+  const { budget } = request.context;
   for (const target of targetsOf(request, given)) {
     for (const [j, operation] of given.patch.entries()) {
       await budget.yield();

@@ -11,11 +11,11 @@ const targetOf = ({ targetPort, protocol }: Listed): string => portKey({ port: N
 
 /** Checks the ports of all containers, which share one network, and finds those of each Service. */
 export const ports: Step = (request) => {
-  const { name, spec, setting } = request;
-  const lists = portListsOf(setting.budget, spec);
+  const { name, spec, context } = request;
+  const lists = portListsOf(context.budget, spec);
   const problems = lists.flatMap((list) => list.problems);
   const every = lists.flatMap(({ listed }) => listed);
-  if (every.length <= MAX_PORTS) request.ownServices = ownServicesOf(setting.budget, name, spec, problems);
+  if (every.length <= MAX_PORTS) request.ownServices = ownServicesOf(context.budget, name, spec, problems);
   for (const { code, path, message } of problems) request.refuse(code, path, message);
   if (every.length > MAX_PORTS) {
     const message = `with the sidecars', that makes more than ${MAX_PORTS} ports; list fewer`;

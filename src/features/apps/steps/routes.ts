@@ -80,7 +80,7 @@ async function addHttpRoute(request: Request, name: string, [first, ...others]: 
   const parent = serviceName(gateway.trim()).value;
   if (!parent)
     request.refuse("invalid-value", path, `${quote(gateway)} does not name a Gateway; write NAME or NAME.NAMESPACE`);
-  request.setting.budget.spend(REQUEST_COST);
+  request.context.budget.spend(REQUEST_COST);
   const read = await request.read(HTTP_ROUTES, name);
   const isHeld = isNotServed(read);
   const lack = "the cluster has no Gateway API; install its CRDs, or leave gateway out for an Ingress";

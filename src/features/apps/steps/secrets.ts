@@ -21,7 +21,7 @@ export const secrets: Step = async (request) => {
     const path = ["spec", "secrets", part];
     const name = derivedName(request, part, path, "Secret");
     const title = shortName({ resource: SECRETS, name });
-    request.setting.budget.spend(REQUEST_COST);
+    request.context.budget.spend(REQUEST_COST);
     const read = await request.read(SECRETS, name);
     const stored = read.is === "found" ? dataOf(SECRETS, read.value) : undefined;
     const entries = keys.map((key, i): Entry => [key, [...path, "keys", i]]);

@@ -32,12 +32,12 @@ function checkService(request: Request, name: string, { app, ref, address, ports
   }
   if (ports && address === undefined)
     request.refuse("conflicting-fields", [...path, "ports"], "goes only with address; remove it");
-  for (const problem of readPorts(request.setting.budget, ports, [...path, "ports"]).problems)
+  for (const problem of readPorts(request.context.budget, ports, [...path, "ports"]).problems)
     request.refuse(problem.code, problem.path, problem.message);
 }
 
 async function checkOwnRules(request: Request): Promise<void> {
-  const { namespace, spec, setting } = request;
+  const { namespace, spec, context } = request;
   const path = ["spec", "provides", "consumerRules"];
   const rules = spec.provides?.consumerRules ?? [];
   const account = accountOf(request.name, spec);
@@ -51,7 +51,7 @@ async function checkOwnRules(request: Request): Promise<void> {
     request.refuse("too-large", path, message);
     return;
   }
-  const lacked = await lackedBy(setting, { account, namespace }, rules);
+  const lacked = await lackedBy(context, { account, namespace }, rules);
   if (lacked.is === "unknown") request.warn("unchecked", path, `could not be checked: ${lacked.why}`);
   else if (lacked.value.length > 0) {
     const message = `${describeLack(account, lacked.value)}; bind a Role to it, or ask for less`;
@@ -61,7 +61,7 @@ async function checkOwnRules(request: Request): Promise<void> {
 
 /** Finds out what each service comes to, for the expressions in later steps and for status. */
 export const services: Step = async (request) => {
-  const { spec, setting, name: app, namespace } = request;
+  const { spec, context, name: app, namespace } = request;
   const { services: declared = {}, links = {} } = spec;
   const names = Object.keys(declared).sort();
   for (const [name, service] of Object.entries(declared)) checkService(request, name, service);
@@ -76,14 +76,14 @@ export const services: Step = async (request) => {
   const self = { name: app, namespace };
   const resolved = await Promise.all(
     names.map(async (name) => {
-      const provider = await providerOf(setting, self, spec, name);
+      const provider = await providerOf(context, self, spec, name);
       return { name, provider, status: await statusOf(request, name, provider) };
     }),
   );
   for (const { name, provider, status } of resolved) {
-    await setting.budget.yield();
+    await context.budget.yield();
     // It is compared with the stored status, and written.
-    setting.budget.spend(4 * sizeOf(status));
+    context.budget.spend(4 * sizeOf(status));
     request.services.set(name, status);
     const path = ["spec", status.linkOverride === undefined ? "services" : "links", name];
     // A cycle that this App is no part of is someone else's to fix.

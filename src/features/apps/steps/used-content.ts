@@ -26,7 +26,7 @@ export interface Source {
 }
 
 async function sourceOf(request: Request, { resource, name }: Use): Promise<Source> {
-  const { budget } = request.setting;
+  const { budget } = request.context;
   budget.spend(REQUEST_COST);
   const read = await request.read(resource, name);
   await budget.yield();
@@ -35,14 +35,14 @@ async function sourceOf(request: Request, { resource, name }: Use): Promise<Sour
   return { read, data };
 }
 
-function lackOf({ setting }: Request, use: Use, { read, data }: Source): Problem | undefined {
+function lackOf({ context }: Request, use: Use, { read, data }: Source): Problem | undefined {
   const [path, what] = [use.path, shortName(use)];
   if (read.is === "unknown") return { code: "unchecked", path, message: `could not read ${what}: ${read.why}` };
   if (read.is === "missing") return { code: "missing-object", path, message: `${what} does not exist` };
   if (use.key === undefined || Object.hasOwn(data, use.key)) return undefined;
   // Whoever reads the App's status may have no right to know a Secret's keys.
   const keys = use.resource === SECRETS ? [] : Object.keys(data);
-  setting.budget.spend(keys.length);
+  context.budget.spend(keys.length);
   return { code: "missing-key", path, message: `${what} has no key ${quote(use.key)}${didYouMean(use.key, keys)}` };
 }
 
@@ -123,7 +123,7 @@ async function holdForLacks(request: Request, reads: Reads): Promise<Set<string>
   const generated = new Map(request.desired.map((one) => [keyOf(one.ref), one]));
   const [lacking, needy] = [new Set<string>(), new Set<Rendered>()];
   for (const { use, source } of reads) {
-    await request.setting.budget.yield();
+    await request.context.budget.yield();
     const [lack, own] = [lackOf(request, use, source), generated.get(keyOf(use))];
     if (!lack) continue;
     // Content that cannot be read would change the hash, and roll the pods for nothing.

@@ -31,11 +31,11 @@ const PATH = ["spec", "workload"];
 
 /** Whether someone else's autoscaler has moved the workload off the App's fixed number. Nothing, if that is not known. */
 async function isScaledByAnother(request: Request, live: KubeObject | undefined): Promise<boolean | undefined> {
-  const { name, namespace, spec, setting } = request;
+  const { name, namespace, spec, context } = request;
   if (!live || !spec.scale || workloadSpec(live).replicas === (spec.scale.min ?? 1)) return false;
   const path = ["spec", "scale"];
   const query = { resource: AUTOSCALERS, namespace } as const;
-  const others = await getAll(setting.view, query, { wanted: (one) => labelledFor(one) === undefined });
+  const others = await getAll(context.view, query, { wanted: (one) => labelledFor(one) === undefined });
   if (others.is === "unknown") {
     request.waits.push({ code: "unchecked", path, message: `could not look for autoscalers: ${others.why}` });
     return undefined;
@@ -140,7 +140,7 @@ export const workload: Step = async (request) => {
   if (spec.image === undefined) return;
   const resource = workloadResourceOf(spec);
   const read = await request.read(resource);
-  await request.setting.budget.yield();
+  await request.context.budget.yield();
   const live = valueIfFound(read);
   // The selectors of the other objects follow from it.
   if (read.is === "unknown") request.holdAll();
