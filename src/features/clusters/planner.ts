@@ -3,7 +3,7 @@ import { beforeJoining, leavingBalancers, stillServingApi } from "./balancers.ts
 import type { Endpoint, Node, Topology } from "./contract.ts";
 import { isAtRest, labelling, renewal, snapshot } from "./maintenance.ts";
 import { succeeded } from "./progress.ts";
-import { inDrainOrder, leavingFirst, type Suspects } from "./quorum.ts";
+import { inDrainOrder, leavingFirst, type PlanFacts } from "./quorum.ts";
 import type { Spec } from "./schema.ts";
 import { endpointText, listed, step, type Facts, type Step } from "./step.ts";
 import {
@@ -30,7 +30,7 @@ interface Change {
   desired: Topology;
   leaving: KnownNode[];
   coming: Node[];
-  suspects: Suspects;
+  facts: PlanFacts;
 }
 
 function prepare(target: Topology, adding: Node[], deleting: Node[]): Step[] {
@@ -89,8 +89,8 @@ const sideBySide = ({ current, desired, leaving }: Change): Topology => ({
 
 /** Drains control nodes before any node joins. The new machines are made first, so a failure there costs no member. */
 function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] {
-  const { current, desired, coming, suspects } = change;
-  const left = inDrainOrder(without(current.nodes, first).filter(isJoined), suspects);
+  const { current, desired, coming, facts } = change;
+  const left = inDrainOrder(without(current.nodes, first).filter(isJoined), facts);
   // The stages work through control nodes that are not leaving, so if none stays, the rest are not leaving yet.
   const standIns = left.some(({ name }) => named(desired.nodes, name)) ? [] : left.map(bareNode);
   const both = sideBySide(change);
@@ -108,7 +108,7 @@ function makeRoom(change: Change, first: KnownNode[], deleting: Node[]): Step[] 
 
 /** Everything up to the last drain. With `isPrepared`, the new machines have been made and configured. */
 function handOver(change: Change, isPrepared = false): Step[] {
-  const { current, desired, leaving, coming, suspects } = change;
+  const { current, desired, leaving, coming, facts } = change;
   const retargeted = sideBySide(change);
   const { loadBalancers } = retargeted;
   const moved = { ...retargeted, endpoint: desired.endpoint };
@@ -120,7 +120,7 @@ function handOver(change: Change, isPrepared = false): Step[] {
   const retargets = moves || members.some(({ name }) => !current.settled || targeted.has(name));
   const workers = members.filter((node) => !isControl(node));
   // Two etcd members leaving at once could cost the quorum.
-  const groups = [workers, ...inDrainOrder(members, suspects).map((node) => [node])];
+  const groups = [workers, ...inDrainOrder(members, facts).map((node) => [node])];
   return [
     ...(coming.length > 0 ? [...(isPrepared ? [] : prepare(asNow, coming, [])), ...join(asNow, coming)] : []),
     ...(retargets && loadBalancers.length > 0 ? retarget(retargeted) : []),
@@ -140,7 +140,7 @@ function grow({ current, desired, coming }: Change, deleting: Node[]): Step[] {
   return [...build(asNow, coming, deleting), ...(sameJson(asNow, desired) ? [] : retarget(desired))];
 }
 
-function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[] {
+function rebuild(desired: Topology, current: Current, facts: PlanFacts): Step[] {
   const going = without(current.nodes, desired.nodes);
   const leaving = isBuilt(current) ? going.filter(isMember) : [];
   const stranded = without(going, leaving);
@@ -152,8 +152,8 @@ function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[
 
   const removed = leavingBalancers(current, desired);
   const nearly = { ...desired, loadBalancers: [...desired.loadBalancers, ...removed] };
-  const change = { current, desired: nearly, leaving, coming, suspects };
-  const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, suspects) : [];
+  const change = { current, desired: nearly, leaving, coming, facts };
+  const first = coming.length > 0 || current.upgrade ? leavingFirst(current, leaving, facts) : [];
   const room = first.length > 0 ? makeRoom(change, first, without(deleting, leaving)) : [];
   // Each step costs a pass over all nodes, so the drains are taken as one.
   const done = first.length > 0 ? [...room.slice(0, -first.length), drain(nearly, first)] : [];
@@ -174,7 +174,7 @@ function rebuild(desired: Topology, current: Current, suspects: Suspects): Step[
 }
 
 /** The steps from what there is to what is wanted, in an order that is safe to stop after any of them. */
-export function stepsTo(desired: Topology, current: Current | undefined, facts: Suspects = {}): Step[] {
+export function stepsTo(desired: Topology, current: Current | undefined, facts: PlanFacts = {}): Step[] {
   if (!current) return build(desired, desired.nodes, []);
   const renewing = renewal(current, desired, facts);
   if (isAtRest(current, desired)) return renewing;
@@ -185,7 +185,7 @@ export function stepsTo(desired: Topology, current: Current | undefined, facts: 
 }
 
 /** What a spec and the facts say of the control nodes and the stages. */
-export const suspectsOf = (spec: Spec, facts: Facts = {}): Suspects => ({
+export const planFactsOf = (spec: Spec, facts: Facts = {}): PlanFacts => ({
   ...facts,
   stages: facts.stages?.filter((stage) => stage !== "snapshot" || !spec.maintenance?.skipSnapshot),
   removed: removedIn(spec),
@@ -193,7 +193,7 @@ export const suspectsOf = (spec: Spec, facts: Facts = {}): Suspects => ({
 
 /** The steps that a spec calls for. */
 export const stepsFor = (spec: Spec, current: Current | undefined, facts?: Facts): Step[] =>
-  stepsTo(desiredOf(spec, current), current, suspectsOf(spec, facts));
+  stepsTo(desiredOf(spec, current), current, planFactsOf(spec, facts));
 
 /** The steps that leave nothing, of what exists or may. */
 export function stepsToDestroy(current: Current | undefined): Step[] {

@@ -1,9 +1,10 @@
 import { inSlices } from "../../api/event-loop.ts";
 import { isRecord, valueAt } from "../../api/json.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { found, type Found, type Unknown, type View } from "../../api/view.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
-import { saidIn, type Evidence, type Said } from "./job-state.ts";
+import { saidIn, type Evidence, type StageMessages } from "./job-state.ts";
 import { stagesOf, type Recipe, type StageSettings } from "./recipe.ts";
 import type { ClusterRecord, Files, Run, SecretVersions } from "./record.ts";
 import { objectName } from "./schema.ts";
@@ -31,7 +32,7 @@ interface RecipeSecrets {
 async function read(view: View, settings: Settings, names: string[]): Promise<Found<RecipeSecrets> | Unknown> {
   const where = { resource: SECRETS, namespace: jobsNamespace(settings) } as const;
   const reads = await Promise.all(names.map((name) => view.get({ ...where, name }, { live: true })));
-  const secrets = reads.map((one) => (one.is === "found" ? one.value : undefined));
+  const secrets = reads.map(valueIfFound);
   const versions = Object.fromEntries(names.map((name, i) => [name, secrets[i]?.metadata.resourceVersion ?? ""]));
   const data = secrets.flatMap((secret) => (secret ? [secret.data ?? {}] : []));
   return reads.find((one) => one.is === "unknown") ?? found({ versions, data });
@@ -53,7 +54,7 @@ export async function saidBy(
   settings: Settings,
   { record, run, recipe }: { record: ClusterRecord; run: Run; recipe?: Recipe },
   evidence: Evidence,
-): Promise<Found<Said | "withheld"> | Unknown> {
+): Promise<Found<StageMessages | "withheld"> | Unknown> {
   const given = secretNamesIn([run.settings, ...stagesOf(recipe)]);
   const secrets = await read(view, settings, [...new Set([...Object.keys(run.secretVersions ?? {}), ...given])]);
   if (secrets.is === "unknown") return secrets;

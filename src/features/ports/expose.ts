@@ -12,8 +12,9 @@ import {
 import { MESSAGE, STATE, type Health } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
 import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { valueIfFound } from "../../api/read.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { isHeadless, type ServicePort } from "../../api/service-ports.ts";
+import { EXPOSE, isHeadless, type ServicePort } from "../../api/service-ports.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { quote } from "../../api/text.ts";
 import { isServiceName } from "../../api/values.ts";
@@ -25,7 +26,7 @@ import { error, warning, type Finding } from "../../framework/finding.ts";
 import type { Desired, Plan, Ownership } from "../../framework/plan.ts";
 import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import type { Service } from "../../api/types.ts";
-import { ADOPTED, EXPOSE, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, owns } from "./annotations.ts";
+import { ADOPTED, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, owns } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";
 import { ONLY_PORTS } from "./only-ports.ts";
 import { healthOf, mutateService } from "./service.ts";
@@ -164,7 +165,7 @@ export async function planExposure(settings: Settings, input: Exposing): Promise
   // `check` reports each of these.
   if (isMalformed(EXPOSE, workload) || !isServiceName(ref.name) || !isAdmittedIn(settings, ref)) return undefined;
   const live = await view.get(serviceOf(ref));
-  const service = live.is === "found" ? live.value : undefined;
+  const service = valueIfFound(live);
   const type = valueOf(EXPOSE, workload);
   if (!type) return hasTypoOf([EXPOSE], workload) ? undefined : planOptOut(input, service);
 

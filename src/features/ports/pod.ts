@@ -1,14 +1,14 @@
 import { has, pathOf, textOf, withAsOn } from "../../api/annotation.ts";
 import { timeSliced } from "../../api/event-loop.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
-import { nameOf, withAnnotations, type KubeObject } from "../../api/object.ts";
+import { nameOf, withAnnotations, withMetadata, type KubeObject } from "../../api/object.ts";
 import { selects } from "../../api/selector.ts";
 import type { Input } from "../../framework/feature.ts";
 import { aboutRights, error, requirement, warning, type Finding } from "../../framework/finding.ts";
 import { isAdmittedIn, type Settings } from "../../api/settings.ts";
 import { OPEN_PORTS, OPEN_PORTS_SEAL, workloadOf, type WorkloadRef } from "./annotations.ts";
 import { ANY_WORKLOAD, sealsFor, workloadsOnSeal } from "./pod-seal.ts";
-import { podsOf } from "./workload-ports.ts";
+import { podSelectorOf } from "./workload-ports.ts";
 import { checkPorts } from "./workload.ts";
 
 /** The namespace's Services that follow a workload. None, if that cannot be told. */
@@ -29,7 +29,8 @@ async function workloadsOf(input: Input): Promise<string[]> {
       const read = await input.view.get(workload);
       await nextSlice();
       const mayHave =
-        read.is === "unknown" || (read.is === "found" && selects(podsOf(read.value), input.object.metadata.labels));
+        read.is === "unknown" ||
+        (read.is === "found" && selects(podSelectorOf(read.value), input.object.metadata.labels));
       return mayHave ? [name] : [];
     }),
   );
@@ -45,7 +46,7 @@ export async function mutatePod(settings: Settings, input: Input): Promise<KubeO
   if (!has(OPEN_PORTS, object) || !isAdmittedIn(settings, ref)) return withAsOn(object, undefined, [OPEN_PORTS_SEAL]);
   if (!changesList(input)) return withAsOn(object, old, [OPEN_PORTS_SEAL]);
   // The UID in a create is its writer's to choose, and is replaced.
-  const pod = { ...object, metadata: { ...object.metadata, uid: old?.metadata.uid } };
+  const pod = withMetadata(object, { uid: old?.metadata.uid });
   const [seal] = sealsFor(key, ref.namespace ?? "", pod, await workloadsOf(input));
   return withAnnotations(object, { [OPEN_PORTS_SEAL.key]: seal });
 }

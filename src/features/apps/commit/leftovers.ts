@@ -1,7 +1,8 @@
 import { OWNED_BY } from "../../../api/annotation.ts";
 import { isRecord } from "../../../api/json.ts";
 import { hasEnded, isTerminating } from "../../../api/object.ts";
-import { CRON_JOBS, JOBS, NOT_SERVED, PODS, SERVICE_ACCOUNTS, shortName, WORKLOADS } from "../../../api/resources.ts";
+import { isNotServed } from "../../../api/read.ts";
+import { CRON_JOBS, JOBS, PODS, SERVICE_ACCOUNTS, shortName, WORKLOADS } from "../../../api/resources.ts";
 import { hasOldPods } from "../../../api/rollout.ts";
 import { withLabels } from "../../../api/selector.ts";
 import { isOf, type Pod } from "../../../api/types.ts";
@@ -40,7 +41,7 @@ function mayHaveOldPods({ desired: { ref }, live, action }: Change): boolean {
 
 /** All of the App's pods that have not ended. No status counts those of a workload that was pruned, or that are shutting down. */
 async function livePods(
-  { name, namespace, setting: { view }, workload }: Request,
+  { name, namespace, context: { view }, workload }: Request,
   changes: Change[],
 ): Promise<Found<Pod[]> | Unknown> {
   const stored = changes.find(({ desired }) => desired.ref === workload?.ref)?.live;
@@ -60,7 +61,7 @@ async function isInUse(request: Request, changes: Change[], { kind, name }: Owne
   if (kind !== SERVICE_ACCOUNTS && kind !== APPS) return found(false);
   const isAccount = kind === SERVICE_ACCOUNTS;
   if (isAccount && changes.some(({ desired }) => runsAs(name, desired.object))) return found(true);
-  if (request.setting.isPreview) return found(false);
+  if (request.context.isPreview) return found(false);
   if (changes.some(mayHaveOldPods)) return found(true);
   const pods = await livePods(request, changes);
   if (pods.is === "unknown") return pods;
@@ -75,8 +76,7 @@ async function fateOf(request: Request, changes: Change[], entry: Owned): Promis
   if (entry.state === "deleted") return { entry, is: "gone" };
   const ref = { resource: kind, namespace: request.namespace, name };
   const read = await request.read(kind, name);
-  const isUnserved = read.is === "unknown" && read.why.includes(NOT_SERVED);
-  if (read.is === "unknown" && !isUnserved)
+  if (read.is === "unknown" && !isNotServed(read))
     return { entry, is: "unknown", why: `could not read ${shortName(ref)}: ${read.why}` };
   if (read.is !== "found" || isTerminating(read.value)) return { entry, is: "gone" };
   const { uid } = read.value.metadata;

@@ -1,12 +1,13 @@
 import { valueAt } from "../../../api/json.ts";
 import type { KubeObject } from "../../../api/object.ts";
-import { NAMESPACES, NOT_SERVED } from "../../../api/resources.ts";
+import { isNotServed } from "../../../api/read.ts";
+import { NAMESPACES } from "../../../api/resources.ts";
 import { selects } from "../../../api/selector.ts";
 import { compareText } from "../../../api/text.ts";
 import { found, getAll, getMetadata, isForbidden } from "../../../api/view.ts";
 import type { FieldsOf, Found, MetadataOf, Unknown } from "../../../api/view.ts";
 import { REQUEST_COST } from "../budget.ts";
-import type { Setting } from "../request.ts";
+import type { RenderContext } from "../request.ts";
 import { APP_PROFILES } from "../resources.ts";
 import { readProfile, type Profile } from "./profile.ts";
 
@@ -19,11 +20,14 @@ const specOnly: FieldsOf = ({ apiVersion, kind, metadata: { name }, spec }) => (
 const labelsOnly: MetadataOf = ({ metadata: { labels } }) => ({ metadata: { labels } });
 
 /** The profiles that apply to an App, in order of name. */
-export async function profilesFor({ view, budget }: Setting, app: KubeObject): Promise<Found<Profile[]> | Unknown> {
+export async function profilesFor(
+  { view, budget }: RenderContext,
+  app: KubeObject,
+): Promise<Found<Profile[]> | Unknown> {
   const read = await getAll(view, { resource: APP_PROFILES }, { fieldsOf: specOnly });
   if (read.is === "unknown") {
     // The CRD may be yet to be installed, and a tenant who runs `plan` may not list profiles.
-    const isOutOfReach = read.why.includes(NOT_SERVED) || isForbidden(read.why);
+    const isOutOfReach = isNotServed(read) || isForbidden(read.why);
     return isOutOfReach && valueAt(app.status, "profiles") === undefined ? found([]) : read;
   }
   budget.spend(REQUEST_COST * read.value.length);

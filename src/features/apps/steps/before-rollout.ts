@@ -27,7 +27,7 @@ export const beforeRollout: Step = async (request) => {
   if (image === undefined) return;
   refuseRepeats(request, each(jobs, ["spec", "beforeRollout"], "name"));
   for (const [i, job] of jobs.entries()) {
-    await request.setting.budget.yield();
+    await request.context.budget.yield();
     const path = ["spec", "beforeRollout", i];
     const name = derivedName(request, job.name, [...path, "name"], "Job", MAX_NAME);
     refuseMisplaced(request, job, path, MISPLACED);
@@ -40,7 +40,7 @@ export const beforeRollout: Step = async (request) => {
   }
 };
 
-const hashOf = (...parts: unknown[]): string => hash("sha256", canonicalJson(parts));
+const hashOfParts = (...parts: unknown[]): string => hash("sha256", canonicalJson(parts));
 
 /** The label of the workload, and the names of its Jobs in their order. */
 interface Names {
@@ -52,10 +52,10 @@ async function namesUnder(request: Request, workload: Rendered, jobs: Rendered[]
   const { metadata = {}, spec } = workloadSpec(workload.object).template ?? {};
   // Whether the template has the hash of its content depends on its past.
   const bare = withAnnotations({ metadata }, { [APP_CONTENT_HASH]: undefined });
-  let chain = hashOf(bare, spec, (await request.content?.(key)) ?? null);
+  let chain = hashOfParts(bare, spec, (await request.content?.(key)) ?? null);
   const templateHash = chain.slice(0, 16);
   const names = jobs.map((job) => {
-    chain = hashOf(chain, job.object.spec);
+    chain = hashOfParts(chain, job.object.spec);
     return `${job.ref.name}-${chain.slice(0, HASH_LENGTH)}`;
   });
   return { templateHash, jobs: names };
@@ -63,20 +63,20 @@ async function namesUnder(request: Request, workload: Rendered, jobs: Rendered[]
 
 /** Those of an earlier key if the Jobs have run or begun under it, so that a rotation runs none of them again. */
 async function namesInUse(request: Request, workload: Rendered, jobs: Rendered[]): Promise<Names> {
-  const { name, namespace, setting, content } = request;
-  const current = await namesUnder(request, workload, jobs, setting.key);
-  if (!content || setting.key.all.length === 1) return current;
+  const { name, namespace, context, content } = request;
+  const current = await namesUnder(request, workload, jobs, context.key);
+  if (!content || context.key.all.length === 1) return current;
   const live = await request.read(workload.ref.resource);
   const rolledOut = live.is === "found" ? live.value.metadata.labels?.[TEMPLATE_HASH] : undefined;
   const all: Names[] = [];
-  for (const key of setting.key.all) {
-    await setting.budget.yield();
-    const names = key.id === setting.key.id ? current : await namesUnder(request, workload, jobs, key);
+  for (const key of context.key.all) {
+    await context.budget.yield();
+    const names = key.id === context.key.id ? current : await namesUnder(request, workload, jobs, key);
     if (names.templateHash === rolledOut) return names;
     all.push(names);
   }
   // If they cannot be listed, none is created either.
-  const read = await setting.view.list({ resource: JOBS, namespace, labels: withLabels(labelsOf(name)) });
+  const read = await context.view.list({ resource: JOBS, namespace, labels: withLabels(labelsOf(name)) });
   const stored = new Set(read.is === "found" ? read.value.map(nameOf) : []);
   return all.find((names) => names.jobs.some((job) => stored.has(job))) ?? current;
 }

@@ -1,7 +1,9 @@
 import { hash } from "node:crypto";
+import { groupBy } from "../../../api/group-by.ts";
 import { valueAt } from "../../../api/json.ts";
+import { isNotServed } from "../../../api/read.ts";
 import { serviceName } from "../../../api/readiness.ts";
-import { HTTP_ROUTES, INGRESSES, NOT_SERVED, SECRETS, shortName } from "../../../api/resources.ts";
+import { HTTP_ROUTES, INGRESSES, SECRETS, shortName } from "../../../api/resources.ts";
 import { eitherOrFirstFew, quote } from "../../../api/text.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { Path } from "../../../framework/finding.ts";
@@ -78,9 +80,9 @@ async function addHttpRoute(request: Request, name: string, [first, ...others]: 
   const parent = serviceName(gateway.trim()).value;
   if (!parent)
     request.refuse("invalid-value", path, `${quote(gateway)} does not name a Gateway; write NAME or NAME.NAMESPACE`);
-  request.setting.budget.spend(REQUEST_COST);
+  request.context.budget.spend(REQUEST_COST);
   const read = await request.read(HTTP_ROUTES, name);
-  const isHeld = read.is === "unknown" && read.why.includes(NOT_SERVED);
+  const isHeld = isNotServed(read);
   const lack = "the cluster has no Gateway API; install its CRDs, or leave gateway out for an Ingress";
   if (isHeld) request.waits.push({ code: "missing-object", path, message: lack });
   for (const objection of read.is === "found" ? objectionsTo(read.value) : []) {
@@ -122,14 +124,10 @@ export const routes: Step = async (request) => {
   if (ofIngress.length > 0) addIngress(request, ofIngress);
 
   const ofGateways = all.filter(({ gateway }) => gateway !== undefined);
-  const entrances = new Set(ofGateways.map(entranceOf));
-  for (const entrance of entrances) {
+  const entrances = groupBy(ofGateways, entranceOf);
+  for (const [entrance, group] of entrances) {
     // No HTTPRoute that serves one host is ever rewritten to serve another while that host is still wanted.
     const name = entrances.size === 1 ? request.name : `${request.name}-${hash("sha256", entrance).slice(0, 6)}`;
-    await addHttpRoute(
-      request,
-      name,
-      ofGateways.filter((route) => entranceOf(route) === entrance),
-    );
+    await addHttpRoute(request, name, group);
   }
 };

@@ -1,3 +1,4 @@
+import { isDataKey } from "../../../api/data.ts";
 import { SECRETS, shortName } from "../../../api/resources.ts";
 import { quote } from "../../../api/text.ts";
 import { dataOf } from "../../../api/used-content.ts";
@@ -20,13 +21,13 @@ export const secrets: Step = async (request) => {
     const path = ["spec", "secrets", part];
     const name = derivedName(request, part, path, "Secret");
     const title = shortName({ resource: SECRETS, name });
-    request.setting.budget.spend(REQUEST_COST);
+    request.context.budget.spend(REQUEST_COST);
     const read = await request.read(SECRETS, name);
     const stored = read.is === "found" ? dataOf(SECRETS, read.value) : undefined;
     const entries = keys.map((key, i): Entry => [key, [...path, "keys", i]]);
     refuseRepeats(request, entries);
     for (const [key, at] of entries) {
-      if (!/^(?!\.$|\.\.)[\w.-]{1,253}$/.test(key))
+      if (!isDataKey(key))
         request.refuse("invalid-name", at, `${quote(key)} is not a key; use letters, digits, "-", "_" and "."`);
       else if (stored && !Object.hasOwn(stored, key))
         request.refuse(

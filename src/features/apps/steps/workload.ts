@@ -3,6 +3,7 @@ import { ADOPT, valueOf } from "../../../api/annotation.ts";
 import { sameJson, valueAt } from "../../../api/json.ts";
 import type { KubeObject, Labels } from "../../../api/object.ts";
 import { covers } from "../../../api/projection.ts";
+import { valueIfFound } from "../../../api/read.ts";
 import {
   AUTOSCALERS,
   DAEMON_SETS,
@@ -24,17 +25,17 @@ import { templateOf } from "../pod/template.ts";
 import { derived, under, unlessEmpty, type Request, type Step } from "../request.ts";
 import { servedAs, workloadResourceOf } from "../resources.ts";
 import { isAutoscaled } from "./autoscaler.ts";
-import { claimsOf, hasExclusiveClaim } from "./claims.ts";
+import { volumeClaimsOf, hasExclusiveClaim } from "./claims.ts";
 
 const PATH = ["spec", "workload"];
 
 /** Whether someone else's autoscaler has moved the workload off the App's fixed number. Nothing, if that is not known. */
 async function isScaledByAnother(request: Request, live: KubeObject | undefined): Promise<boolean | undefined> {
-  const { name, namespace, spec, setting } = request;
+  const { name, namespace, spec, context } = request;
   if (!live || !spec.scale || workloadSpec(live).replicas === (spec.scale.min ?? 1)) return false;
   const path = ["spec", "scale"];
   const query = { resource: AUTOSCALERS, namespace } as const;
-  const others = await getAll(setting.view, query, { wanted: (one) => labelledFor(one) === undefined });
+  const others = await getAll(context.view, query, { wanted: (one) => labelledFor(one) === undefined });
   if (others.is === "unknown") {
     request.waits.push({ code: "unchecked", path, message: `could not look for autoscalers: ${others.why}` });
     return undefined;
@@ -103,7 +104,7 @@ function ownFieldsOf(
 ): { fields: Record<string, unknown>; origins: Origin[] } {
   const { service } = request.spec;
   if (resource === STATEFUL_SETS) {
-    const claims = claimsOf(request);
+    const claims = volumeClaimsOf(request);
     const volumeClaimTemplates = unlessEmpty(claims.map(({ name, spec }) => ({ metadata: { name }, spec })));
     const origins = claims.flatMap((one, i) =>
       under(["spec", "volumeClaimTemplates", i], [...one.origins, derived([], one.path)]),
@@ -139,8 +140,8 @@ export const workload: Step = async (request) => {
   if (spec.image === undefined) return;
   const resource = workloadResourceOf(spec);
   const read = await request.read(resource);
-  await request.setting.budget.yield();
-  const live = read.is === "found" ? read.value : undefined;
+  await request.context.budget.yield();
+  const live = valueIfFound(read);
   // The selectors of the other objects follow from it.
   if (read.is === "unknown") request.holdAll();
   if (read.is === "missing") await checkKind(request, resource);

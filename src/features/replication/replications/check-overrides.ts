@@ -1,10 +1,10 @@
+import { DATA_RESOURCES } from "../../../api/data.ts";
 import { LOCAL, withMetadata, type KubeObject } from "../../../api/object.ts";
 import { shortName } from "../../../api/resources.ts";
 import type { Settings } from "../../../api/settings.ts";
 import type { Input } from "../../../framework/feature.ts";
 import { asWarning, fieldOf, warning, type Finding, type Problem } from "../../../framework/finding.ts";
 import { knownTargets } from "../check-targets.ts";
-import { DATA_RESOURCES } from "../resources.ts";
 import { evaluate, expressionsIn, type Expression } from "../shape/expressions.ts";
 import { coversCluster, overridden, patched } from "../shape/overrides.ts";
 import type { Spec } from "../spec.ts";
@@ -74,7 +74,7 @@ async function triedOnTargets(settings: Settings, input: Input, spec: Spec, base
 }
 
 /** The API server drops a field that it does not know, so only a strict dry run finds a typo in a patch. */
-function dryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Finding {
+function strictDryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Finding {
   const ref = { ...replica, namespace: owner.namespace };
   const object = withMetadata(sample, { name: ref.name, namespace: ref.namespace });
   const write = { do: "create", ref, object, strict: true, dryRun: true } as const;
@@ -90,7 +90,7 @@ function dryRunOf({ owner, replica }: Spec, sample: KubeObject, i: number): Find
 }
 
 /** Names in overrides that the Replication can never have for a target. */
-function strangers({ overrides, asked, isRequest }: Spec): Finding[] {
+function untargetedNames({ overrides, asked, isRequest }: Spec): Finding[] {
   return overrides.slice(0, MAX_NAMES).flatMap((override, i) =>
     AXES.flatMap(({ axis, includes }) => {
       const names = [...(override[axis]?.names ?? [])]
@@ -115,6 +115,10 @@ export async function checkOverrides(
   const all = [...faults, ...(await triedOnTargets(settings, input, spec, base))];
   const firsts = new Map(all.toReversed().map((problem) => [fieldOf(problem.path), problem]));
   const samples = DATA_RESOURCES.includes(spec.replica.resource) ? [] : results;
-  const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? dryRunOf(spec, one, i) : []));
-  return [...[...firsts.values()].reverse().map(asWarning), ...strangers(spec), ...dryRuns.slice(0, MAX_DRY_RUNS)];
+  const dryRuns = samples.flatMap((one, i) => (one && "metadata" in one ? strictDryRunOf(spec, one, i) : []));
+  return [
+    ...[...firsts.values()].reverse().map(asWarning),
+    ...untargetedNames(spec),
+    ...dryRuns.slice(0, MAX_DRY_RUNS),
+  ];
 }

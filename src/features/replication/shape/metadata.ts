@@ -1,7 +1,8 @@
 import { PREFIX } from "../../../api/annotation.ts";
 import { matchesGlob } from "../../../api/name-list.ts";
+import { matchesAny } from "../../../api/patterns.ts";
 import { KINDS } from "../kinds.ts";
-import { matches, type MetadataList } from "./lists.ts";
+import type { MetadataList } from "./lists.ts";
 
 /** Keys by which other tools claim an object or are told to act on it. On a replica they would prune it or copy it on. */
 const TOOL_DOMAINS = [
@@ -53,12 +54,12 @@ const TRACKING = [
   ...["controller.cert-manager.io/*", "reconcile.external-secrets.io/*", "generate.kyverno.io/*", "velero.io/*-name"],
 ];
 
-function isOf(domains: string[], keys: string[], key: string): boolean {
+function isAmong(domains: string[], keys: string[], key: string): boolean {
   const domain = key.includes("/") ? `.${key.slice(0, key.indexOf("/"))}` : "";
   return keys.includes(key) || domains.some((one) => domain.endsWith(`.${one}`));
 }
 
-export const isOperators = (key: string): boolean => isOf(OPERATOR_DOMAINS, OPERATOR_KEYS, key);
+export const isOperators = (key: string): boolean => isAmong(OPERATOR_DOMAINS, OPERATOR_KEYS, key);
 
 /**
  * What becomes of a label or an annotation. It is `copied` as a rule, or because it is `named`. It stays behind by
@@ -77,8 +78,8 @@ export interface MetadataRules {
 export function treatmentOf(key: string, { resource, excludeKeys, lists }: MetadataRules): Treatment {
   const globs = [...excludeKeys, ...(KINDS[resource]?.ownKeys ?? [])];
   if (key.startsWith(PREFIX) || globs.some((glob) => matchesGlob(glob, key))) return "excluded";
-  if (lists.some(({ named, exceptions }) => !named.has(key) && matches(exceptions, key))) return "excluded";
-  const usual = isOf(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
+  if (lists.some(({ named, exceptions }) => !named.has(key) && matchesAny(exceptions, key))) return "excluded";
+  const usual = isAmong(TOOL_DOMAINS, TOOL_KEYS, key) ? "tool" : isOperators(key) && "operator";
   if (!usual) return "copied";
   return lists.some(({ named }) => named.has(key)) ? "named" : usual;
 }
