@@ -133,6 +133,7 @@ test("undoing to a revision from before expose keeps the Service, and removing e
     metadata: { annotations: { "pratique.dev/expose": "LoadBalancer" } },
   });
   await expect.poll(() => stored(kube, ns)).toBeDefined();
+  expect((await ok(kube.pratique(["status", "deployment/web", "-n", ns]))).stdout).toContain("└─ service/web ");
   expect((await inNs("annotate", "deployment/web", "pratique.dev/expose-")).stderr).toContain(
     "service/web will be deleted",
   );

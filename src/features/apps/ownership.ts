@@ -32,7 +32,7 @@ export const wasGenerated = (app: PartialObjectMetadata, secret: string): boolea
     ?.split(" ")
     .includes(`${app.metadata.namespace ?? ""}/${secret}`) ?? false;
 
-export const isOwnKey = (key: string): boolean => key.includes(PREFIX);
+export const isOwnKey = (key: string): boolean => `.${key}`.includes(`.${PREFIX}`);
 
 export const labelsOf = (app: string): Labels => ({ [OWNED_BY]: app, [MANAGED_BY]: FIELD_MANAGER });
 

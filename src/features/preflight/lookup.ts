@@ -31,14 +31,20 @@ export class Lookup {
   readonly namespace: string;
   readonly isSettled: boolean;
   /** What could not be done, and why. */
-  readonly failures = new Map<string, string>();
+  readonly failures: Map<string, string>;
   readonly #nextSlice = timeSliced();
   #suggestions = 0;
 
-  constructor(reader: Reader, namespace: string, isSettled: boolean) {
+  constructor(reader: Reader, namespace: string, isSettled: boolean, failures = new Map<string, string>()) {
     this.reader = reader;
     this.namespace = namespace;
     this.isSettled = isSettled;
+    this.failures = failures;
+  }
+
+  /** The same check's reads in another namespace. */
+  in(namespace: string): Lookup {
+    return new Lookup(this.reader, namespace, this.isSettled, this.failures);
   }
 
   async get<Resource extends string>(resource: Resource, name: string): Promise<Read<ObjectOf<Resource>>> {

@@ -28,7 +28,7 @@ export const podOf = (workload: KubeObject): PodSpec => workloadSpec(workload).t
 export function otherWriterOf(workload: KubeObject): string | undefined {
   if (isReplica(workload)) return "a replica restarts when its source does";
   const isOwned = workload.metadata.labels?.[OWNED_BY] !== undefined;
-  return isOwned ? "an App restarts its own Deployment" : undefined;
+  return isOwned ? "an App restarts its own workload" : undefined;
 }
 
 const listOn = (workload: KubeObject): RestartList | undefined =>

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { Lookup } from "../../../dist/features/preflight/lookup.js";
+import { missingBackends } from "../../../dist/features/preflight/rules/backends.js";
 import { app } from "../../support/apps.js";
 import { listOf, PRATIQUE, run } from "../../support/kube.js";
 import { configMap, manifest, namespace, secret, service } from "../../support/objects.js";
@@ -103,4 +105,11 @@ test("a ReplicaSet's template stands for its pods", async () => {
     service("shop", targetPort, {}, { selector: { app: "web" }, ports: [{ port: 80, targetPort }] });
   const files = [{ ...web("shop"), kind: "ReplicaSet" }, front("http"), front("htpp")];
   expect(await check(files, "--preflight=warn")).toEqual(["warning wrong-target-port htpp spec.ports[0].targetPort"]);
+});
+
+test("a backend in another namespace that cannot be read counts as unchecked", async () => {
+  const reader = { mayRead: async () => true, get: async () => ({ is: "unknown", why: "timed out" }) };
+  const lookup = new Lookup(reader, "shop", false);
+  expect(await missingBackends(lookup, [{ name: "api", namespace: "other", path: [] }])).toEqual([]);
+  expect([...lookup.failures]).toEqual([["read services", "timed out"]]);
 });

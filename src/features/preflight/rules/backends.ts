@@ -4,7 +4,7 @@ import { either, quote } from "../../../api/text.ts";
 import type { ObjectOf } from "../../../api/types.ts";
 import type { Path } from "../../../framework/finding.ts";
 import type { Fault } from "../codes.ts";
-import { Lookup } from "../lookup.ts";
+import type { Lookup } from "../lookup.ts";
 
 interface Backend {
   name: string;
@@ -40,7 +40,7 @@ export const routeBackends = ({ spec }: KubeObject): Backend[] =>
 async function faultsOf(here: Lookup, { name, namespace = here.namespace, port, path }: Backend): Promise<Fault[]> {
   const isHere = namespace === here.namespace;
   if (!isHere && !(await here.reader.mayRead({ resource: SERVICES, namespace, name }))) return [];
-  const lookup = isHere ? here : new Lookup(here.reader, namespace, here.isSettled);
+  const lookup = isHere ? here : here.in(namespace);
   const read = await lookup.get(SERVICES, name);
   const title = `${shortName({ resource: SERVICES, name })}${isHere ? "" : ` in ${quote(namespace)}`}`;
   if (read.is === "missing") {
