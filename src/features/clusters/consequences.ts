@@ -5,11 +5,11 @@ import { count, quote } from "../../api/text.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Input } from "../../framework/feature.ts";
 import { warning, type Finding } from "../../framework/finding.ts";
-import { statusSchema } from "./crds.ts";
+import { statusOf } from "./crds.ts";
 import { lossesOf } from "./losses.ts";
 import { APPROVE } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
-import { stepsFor, suspectsOf } from "./planner.ts";
+import { stepsFor, planFactsOf } from "./planner.ts";
 import type { Recipe } from "./recipe.ts";
 import type { ClusterRecord } from "./record.ts";
 import { isNew, requestsOf, takingUp } from "./requests.ts";
@@ -80,12 +80,12 @@ export async function consequencesOf(input: Input, outlook: Outlook, isEdited: b
   const { object, old, now } = input;
   const { spec, recipe, record, base } = outlook;
   // Only the controller has seen the API server's own certificate.
-  const expiry = timeOf(statusSchema.safeParse(old?.status).data?.certificatesExpireAt);
+  const expiry = timeOf(statusOf(old).certificatesExpireAt);
   const taken = record && takingUp(record, spec, { ...requestsOf(object), recipe, expiry, now: now.getTime() });
   const { current, facts } = taken ?? {};
   const isChanged = isEdited || (current?.reconciling === true && !record?.current?.reconciling);
   const from = isBuilt(current) && !record?.run ? current : base;
-  const losses = isChanged ? lossesOf(desiredOf(spec, from), from, suspectsOf(spec, facts)) : [];
+  const losses = isChanged ? lossesOf(desiredOf(spec, from), from, planFactsOf(spec, facts)) : [];
   return [
     ...losses,
     ...(await approvalFindings(input, spec, taken, losses.length > 0)),

@@ -7,7 +7,17 @@ import type { View } from "../../api/view.ts";
 import { publishedKubeconfig } from "./publish.ts";
 import type { ClusterRecord } from "./record.ts";
 import type { Facts } from "./step.ts";
-import { isControl, isJoined, isMember, named, namesOf, without, type Current, type KnownNode } from "./topology.ts";
+import {
+  isControl,
+  isJoined,
+  isMember,
+  mayRunEtcd,
+  named,
+  namesOf,
+  without,
+  type Current,
+  type KnownNode,
+} from "./topology.ts";
 
 /** Nothing where no check is wanted or possible. None is made while a stage runs, since it may restart anything. */
 export function probeOf(view: View, { spec, run, serial, ...rest }: ClusterRecord): ClusterProbe | undefined {
@@ -28,7 +38,7 @@ function missingOf(known: KnownNode[], nodes: NodeHealth[]): KnownNode[] {
 function downIn({ nodes: known }: Current, nodes: NodeHealth[]): string[] {
   const missing = missingOf(known, nodes);
   const isDown = ({ name }: KnownNode): boolean => !!named(missing, name) || named(nodes, name)?.ready === "Unknown";
-  return namesOf(known.filter((node) => isControl(node) && isMember(node) && isDown(node)));
+  return namesOf(known.filter((node) => mayRunEtcd(node) && isDown(node)));
 }
 
 export type Liveness = Omit<Facts, "stages">;
@@ -40,7 +50,7 @@ export function livenessOf(
 ): Liveness | undefined {
   if (probe?.is === "pending") return undefined;
   if (!current || !probe || probe.is === "unusable") return {};
-  const controls = namesOf(current.nodes.filter((node) => isControl(node) && isMember(node)));
+  const controls = namesOf(current.nodes.filter(mayRunEtcd));
   if (probe.is === "failed")
     return {
       down: controls.filter((name) => facts?.down?.includes(name)),
@@ -53,7 +63,7 @@ export function livenessOf(
 }
 
 /** Whether each node that has joined is ready, as far as that is known. */
-export function readinessOf({ nodes: known }: Current, nodes: NodeHealth[]): Map<string, boolean> {
+export function nodeReadinessOf({ nodes: known }: Current, nodes: NodeHealth[]): Map<string, boolean> {
   const missing = missingOf(known, nodes).filter(isJoined);
   return new Map([
     ...missing.map(({ name }) => [name, false] as const),
@@ -68,6 +78,6 @@ export function healthOf(current: Current, probe: ClusterProbe | undefined): Hea
   if (probe.is === "unusable") return [{ state: "ready", message: `its health is not checked: ${probe.why}` }];
   if (probe.is === "failed") return notReady(`its API server is not ready: ${probe.why}`);
   if (probe.nodes.length === 0) return notReady("its API server lists no Node");
-  const names = [...readinessOf(current, probe.nodes)].flatMap(([name, isReady]) => (isReady ? [] : name));
+  const names = [...nodeReadinessOf(current, probe.nodes)].flatMap(([name, isReady]) => (isReady ? [] : name));
   return names.length === 0 ? [] : notReady(`${firstFew(names, 10)} ${names.length === 1 ? "is" : "are"} not ready`);
 }

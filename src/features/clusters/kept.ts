@@ -3,7 +3,8 @@ import { isReplica } from "../../api/annotation.ts";
 import { parseJsonOrNothing } from "../../api/json.ts";
 import { isTerminating, nameOf, refKey, refTo, withAnnotations } from "../../api/object.ts";
 import type { PartialObjectMetadata, Ref } from "../../api/object.ts";
-import { NAMESPACES, NOT_SERVED, SECRETS } from "../../api/resources.ts";
+import { isNotServed } from "../../api/read.ts";
+import { NAMESPACES, SECRETS } from "../../api/resources.ts";
 import type { Selector } from "../../api/selector.ts";
 import { jobsNamespace, type Settings } from "../../api/settings.ts";
 import { count } from "../../api/text.ts";
@@ -11,7 +12,7 @@ import { found, isForbidden, type Found, type Unknown } from "../../api/view.ts"
 import type { Kept, KeptInput } from "../../framework/feature.ts";
 import type { Plan } from "../../framework/plan.ts";
 import { CLUSTER_ID, idOf, KEPT, KUBE_CLUSTERS, kubeconfigRef, ownerOf, RECORD, type Scope } from "./names.ts";
-import { belongsIn, isEntitled, isMarked } from "./ownership.ts";
+import { belongsIn, isEntitled, hasRecordMark } from "./ownership.ts";
 import { begun } from "./progress.ts";
 import { readRecord, type ClusterRecord } from "./record.ts";
 import { isMadeFor } from "./references.ts";
@@ -65,7 +66,7 @@ const unreadable = (ref: Ref, why: string): Kept => ({ ref, message: `its machin
 
 /** `object` is the KubeCluster of that name, if there is one. It may be that of a later namespace. */
 async function fromRecord({ view, settings, ref }: Scope, object: PartialObjectMetadata | undefined): Promise<Kept[]> {
-  if (object && isMarked(object) && !isTerminating(object)) return [];
+  if (object && hasRecordMark(object) && !isTerminating(object)) return [];
   const read = await readRecord(view, settings, ref);
   if (read.is === "unknown") return object || isForbidden(read.why) ? [] : [unreadable(ref, read.why)];
   if (read.is === "missing" || (object && isEntitled(object, read.value))) return [];
@@ -106,8 +107,7 @@ export async function keptClusters(input: KeptInput & { settings: Settings }): P
 
   const clusters = await view.list({ resource: KUBE_CLUSTERS, namespace, name });
   // The records outlive an uninstalled CRD too.
-  if (clusters.is === "unknown" && !clusters.why.includes(NOT_SERVED))
-    return isForbidden(clusters.why) ? found([]) : clusters;
+  if (clusters.is === "unknown" && !isNotServed(clusters)) return isForbidden(clusters.why) ? found([]) : clusters;
   const stored = clusters.is === "found" ? clusters.value : [];
   const objects = new Map(stored.map((one) => [refKey(refTo(KUBE_CLUSTERS, one)), one]));
   if (isTenant)

@@ -2,15 +2,15 @@
 import { sameJson } from "../../api/json.ts";
 import { beforeJoining } from "./balancers.ts";
 import type { Topology } from "./contract.ts";
-import { leavingFirst, type Suspects } from "./quorum.ts";
+import { leavingFirst, type PlanFacts } from "./quorum.ts";
 import { listed, step, type Step } from "./step.ts";
 import {
   asLeaving,
   bareBalancer,
   bareNode,
-  isControl,
-  isJoined,
+  isJoinedControl,
   isMember,
+  mayRunEtcd,
   named,
   topologyOf,
   without,
@@ -31,27 +31,27 @@ export const isAtRest = (current: Current, desired: Topology): boolean =>
   current.settled === true && !current.reconciling && sameJson(topologyOf(current), desired);
 
 const losesControlNode = (current: Current, desired: Topology): boolean =>
-  without(current.nodes, desired.nodes).some((node) => isControl(node) && isMember(node));
+  without(current.nodes, desired.nodes).some(mayRunEtcd);
 
 export const unrenewed = ({ nodes, renewing = [] }: Current): KnownNode[] =>
-  nodes.filter((node) => isControl(node) && isJoined(node) && renewing.includes(node.name));
+  nodes.filter((node) => isJoinedControl(node) && renewing.includes(node.name));
 
 /**
  * Renewal restarts each member, so it waits until no change is under way. But once a certificate has expired, no other
  * stage may work, so it comes first, for all nodes but those that may be dead.
  */
-export function renewal(current: Current, desired: Topology, suspects: Suspects): Step[] {
-  if (!suspects.stages?.includes("renew") || unrenewed(current).length === 0) return [];
+export function renewal(current: Current, desired: Topology, facts: PlanFacts): Step[] {
+  if (!facts.stages?.includes("renew") || unrenewed(current).length === 0) return [];
   if (!current.expired && !isAtRest(current, desired)) return [];
   const leaving = without(current.nodes, desired.nodes).filter(isMember);
-  const nodes = without(unrenewed(current), leavingFirst(current, leaving, suspects));
+  const nodes = without(unrenewed(current), leavingFirst(current, leaving, facts));
   const target = asItIs(current, desired);
   return nodes.map((node) => step("renew", `renew the certificates of ${node.name}`, target, [node]));
 }
 
 export function snapshot(current: Current, desired: Topology): Step[] {
   if (current.version === desired.version && !losesControlNode(current, desired)) return [];
-  const controls = current.nodes.filter((node) => isControl(node) && isJoined(node));
+  const controls = current.nodes.filter(isJoinedControl);
   const leaving = without(controls, desired.nodes);
   return [step("snapshot", "save etcd", asItIs(current, desired), [...without(controls, leaving), ...leaving])];
 }

@@ -6,7 +6,7 @@ import { aboutRights, error, type Finding } from "../../framework/finding.ts";
 import { idOf, NAMESPACE_UID, NO_RECORD, RECORD, type Scope } from "./names.ts";
 import { readRecord, type RecordRead, type Stored } from "./record.ts";
 
-export const isMarked = (object: PartialObjectMetadata | undefined): boolean =>
+export const hasRecordMark = (object: PartialObjectMetadata | undefined): boolean =>
   (textOf(RECORD, object) ?? NO_RECORD) !== NO_RECORD;
 
 /** Whether a record was made in this namespace, and not in an earlier one of its name. */
@@ -23,14 +23,17 @@ export function belongsIn(secret: PartialObjectMetadata, namespace: PartialObjec
 export function isEntitled(object: PartialObjectMetadata, { record: { born, run } }: Stored): boolean {
   const { uid } = object.metadata;
   if (uid !== undefined && (uid === born || uid === run?.uid)) return true;
-  return isMarked(object) && !isTerminating(object) && !isReplica(object);
+  return hasRecordMark(object) && !isTerminating(object) && !isReplica(object);
 }
 
 /** A record that is `foreign` was left by another tenant. Nothing in it may be shown, run or changed. */
-export type Claim = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
+export type RecordOwnership = (RecordRead | { is: "foreign"; value: Stored }) & { namespaceUid?: string };
 
 /** The record of this name, and whose it is. `object` is the stored KubeCluster, and never one that is being written. */
-export async function claimOf({ view, settings, ref }: Scope, object?: PartialObjectMetadata): Promise<Claim> {
+export async function recordOwnershipOf(
+  { view, settings, ref }: Scope,
+  object?: PartialObjectMetadata,
+): Promise<RecordOwnership> {
   // A cache could still hold the earlier namespace when the new one's first KubeCluster arrives.
   const [read, namespace] = await Promise.all([
     readRecord(view, settings, ref, true),

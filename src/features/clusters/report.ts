@@ -5,8 +5,8 @@ import { count } from "../../api/text.ts";
 import type { Branch } from "../../framework/feature.ts";
 import { renewBeforeOf } from "./certificates.ts";
 import { STAGES } from "./contract.ts";
-import { statusSchema, type ClusterStatus } from "./crds.ts";
-import { healthOf, readinessOf } from "./health.ts";
+import { statusOf, type ClusterStatus } from "./crds.ts";
+import { healthOf, nodeReadinessOf } from "./health.ts";
 import { awaitsApproval } from "./machine.ts";
 import { APPROVE, kubeconfigRef, RECONCILE, RETRY } from "./names.ts";
 import { stepsOf } from "./plan-id.ts";
@@ -107,7 +107,7 @@ export function standingOf(owner: Ref, record: ClusterRecord, present: Present):
   const { current, workflow } = record;
   const { probe, expiry, isPaused } = present;
   const { conditions, status } = workflow ? underWay(owner, record, workflow, isPaused) : atRest(record, present);
-  const readiness = current && probe?.is === "answered" ? readinessOf(current, probe.nodes) : undefined;
+  const readiness = current && probe?.is === "answered" ? nodeReadinessOf(current, probe.nodes) : undefined;
   const inventory: ClusterStatus = {
     version: isBuilt(current) ? current.version : undefined,
     endpoint: isBuilt(current) ? endpointText(current.endpoint) : undefined,
@@ -134,7 +134,7 @@ const STEP_STATES: Record<string, State> = { done: "ready", running: "updating",
 
 /** The steps under way, or else the nodes. They come from status, since few may read the record. */
 export function branchesOf(object: KubeObject): Branch[] {
-  const { steps, nodes = [] } = statusSchema.safeParse(object.status).data ?? {};
+  const { steps, nodes = [] } = statusOf(object);
   return (
     steps?.map(({ stage, description, state }, i) => ({
       name: `[${String(i + 1).padStart(String(steps.length).length)}/${steps.length}] ${stage}`,

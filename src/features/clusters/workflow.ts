@@ -1,15 +1,14 @@
 import { encode } from "../../api/base64.ts";
-import { stringifyJson } from "../../api/json.ts";
 import { timeOf } from "../../api/time.ts";
 import type { Finding } from "../../framework/finding.ts";
 import { lossesOf, removalsOf } from "./losses.ts";
-import type { Legacy } from "./output.ts";
+import type { CarriedOutput } from "./output.ts";
 import { planIdOf, stepsOf } from "./plan-id.ts";
-import { suspectsOf } from "./planner.ts";
-import { failed, settled, succeeded, type Observed } from "./progress.ts";
+import { planFactsOf } from "./planner.ts";
+import { failed, settled, succeeded, type Reported } from "./progress.ts";
 import { millisecondsOf } from "./recipe.ts";
 import { FORMAT, type ClusterRecord, type Run, type Workflow } from "./record.ts";
-import type { Spec } from "./schema.ts";
+import { bytesOf, type Spec } from "./schema.ts";
 import type { Facts, Step } from "./step.ts";
 import { desiredOf } from "./topology.ts";
 
@@ -21,9 +20,9 @@ export interface Result {
   log?: string;
   /** False only where it is certain that the stage never ran. */
   started: boolean;
-  output?: Legacy;
+  output?: CarriedOutput;
   /** What the stage said exists, unless it was killed and may have made more since. */
-  observed?: Observed;
+  observed?: Reported;
 }
 
 const LONGEST_BACKOFF_MS = 600_000;
@@ -46,7 +45,7 @@ export function lossesIn(record: ClusterRecord, { operation, from, facts, serial
   const desired = desiredOf(record.spec, from);
   return !facts && (record.serial > serial || done > 0)
     ? removalsOf(desired, from)
-    : lossesOf(desired, from, suspectsOf(record.spec, facts));
+    : lossesOf(desired, from, planFactsOf(record.spec, facts));
 }
 
 /** Whether a step has had its last attempt. Only the KubeCluster's writer ends that. */
@@ -84,7 +83,7 @@ export const withoutSetback = (record: ClusterRecord): ClusterRecord => ({
 });
 
 /** What is to be remembered of a step that has succeeded, besides what there is. */
-function noted(record: ClusterRecord, { stage }: Step, now: number, observed?: Observed): ClusterRecord {
+function noted(record: ClusterRecord, { stage }: Step, now: number, observed?: Reported): ClusterRecord {
   if (stage === "snapshot") return { ...record, lastSnapshotAt: now };
   if (stage !== "kubernetes" && stage !== "renew") return record;
   return { ...record, certificatesExpireAt: timeOf(observed?.certificatesExpireAt) };
@@ -95,7 +94,7 @@ export async function advanced(
   record: ClusterRecord,
   workflow: Workflow,
   step: Step,
-  observed?: Observed,
+  observed?: Reported,
 ): Promise<ClusterRecord> {
   const current = succeeded(record.current, step, observed);
   const next = { ...workflow, done: workflow.done + 1, setback: undefined, hasFailed: undefined };
@@ -108,7 +107,7 @@ export async function advanced(
 }
 
 /** Keeps a stage's outputs and secrets, also from a failure: they may be all that can reach what it made. */
-function keeping(record: ClusterRecord, { step }: Run, output: Legacy | undefined): ClusterRecord | undefined {
+function keeping(record: ClusterRecord, { step }: Run, output: CarriedOutput | undefined): ClusterRecord | undefined {
   const changes = Object.entries(output?.secrets ?? {});
   const secrets = new Map(Object.entries(record.secrets));
   for (const [name, text] of changes) {
@@ -117,7 +116,7 @@ function keeping(record: ClusterRecord, { step }: Run, output: Legacy | undefine
   }
   const outputs = output?.outputs ? { ...record.outputs, [step.stage]: output.outputs } : record.outputs;
   const kept = { outputs, secrets: Object.fromEntries(secrets) };
-  return Buffer.byteLength(stringifyJson(kept)) > MAX_KEPT_BYTES ? undefined : { ...record, ...kept };
+  return bytesOf(kept) > MAX_KEPT_BYTES ? undefined : { ...record, ...kept };
 }
 
 const TOO_MUCH = { failure: "the stages' outputs and secrets come to over 384 KiB; keep less", permanent: true };

@@ -1,8 +1,10 @@
 import type { V1DeploymentSpec, V1JobSpec, V1StatefulSetSpec } from "@kubernetes/client-node";
+import { isJobFinished } from "../../api/job.ts";
 import { valueAt } from "../../api/json.ts";
 import { controllerOf, isTerminating, nameOrStandIn, type KubeObject, type Labels } from "../../api/object.ts";
 import { podTemplateOf, TEMPLATED, templatePathOf, type PodSpec } from "../../api/pod-template.ts";
 import { CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, JOBS, shortName } from "../../api/resources.ts";
+import { counted } from "../../api/rollout.ts";
 import { isOf, type Json } from "../../api/types.ts";
 import type { Path } from "../../framework/finding.ts";
 import type { Lookup } from "./lookup.ts";
@@ -45,10 +47,8 @@ export function workloadOf(resource: string, object: KubeObject): Workload {
 
 /** Whether it may make another pod. */
 export function isActive({ resource, object }: Workload): boolean {
-  if (!isOf(JOBS, { resource }, object)) return !isTerminating(object);
-  const conditions = object.status?.conditions ?? [];
-  const hasEnded = conditions.some(({ type, status }) => ["Complete", "Failed"].includes(type) && status === "True");
-  return !isTerminating(object) && !hasEnded;
+  const isFinished = isOf(JOBS, { resource }, object) && isJobFinished(object);
+  return !isFinished && !isTerminating(object);
 }
 
 /** Rules ask for the same lists once for each object that they check, so what follows from one is kept with it. */
@@ -69,18 +69,16 @@ export const workloadListsIn = (lookup: Lookup): Promise<(Workload[] | undefined
 /** One run of a CronJob, which stands for all of them. */
 export const isRun = ({ object }: Workload): boolean => controllerOf(object)?.kind === "CronJob";
 
-const numberAt = ({ object }: Workload, ...path: string[]): number => Number(valueAt(object, "status", ...path) ?? 0);
-
 /** How many pods it wants at once, and the field that says so. */
 export function wantedPods(workload: Workload): { count: number; path: Path } {
-  const { resource, spec, templatePath } = workload;
+  const { resource, object, spec, templatePath } = workload;
   if (resource === DAEMON_SETS) {
-    const count = numberAt(workload, "observedGeneration") > 0 ? numberAt(workload, "desiredNumberScheduled") : 1;
+    const count = counted(object, "observedGeneration") > 0 ? counted(object, "desiredNumberScheduled") : 1;
     return { count, path: templatePath };
   }
   if (resource !== JOBS && resource !== CRON_JOBS) return { count: spec.replicas ?? 1, path: ["spec", "replicas"] };
-  const isSuspended = spec.suspend === true || valueAt(workload.object, "spec", "suspend") === true;
-  const left = isSuspended ? 0 : (spec.completions ?? Infinity) - numberAt(workload, "succeeded");
+  const isSuspended = spec.suspend === true || valueAt(object, "spec", "suspend") === true;
+  const left = isSuspended ? 0 : (spec.completions ?? Infinity) - counted(object, "succeeded");
   return { count: Math.min(spec.parallelism ?? 1, left), path: [...templatePath.slice(0, -1), "parallelism"] };
 }
 
@@ -88,14 +86,14 @@ export function wantedPods(workload: Workload): { count: number; path: Path } {
 export function presentPods(workload: Workload): number {
   if (workload.resource === CRON_JOBS)
     return valueAt(workload.object, "status", "active") === undefined ? 0 : wantedPods(workload).count;
-  return numberAt(
-    workload,
+  return counted(
+    workload.object,
     { [DAEMON_SETS]: "currentNumberScheduled", [JOBS]: "active" }[workload.resource] ?? "replicas",
   );
 }
 
 /** How many pods a rollout may have above and below the replicas, as the Deployment controller rounds them. */
-export function rolloutOf({ resource, spec: { strategy, replicas = 1 } }: Workload): {
+export function rollingUpdateOf({ resource, spec: { strategy, replicas = 1 } }: Workload): {
   surge: number;
   unavailable: number;
 } {
@@ -109,6 +107,6 @@ export function rolloutOf({ resource, spec: { strategy, replicas = 1 } }: Worklo
 
 /** Whether a rollout can stop no old pod until a new one is available beside it. */
 export function mustSurge(workload: Workload): boolean {
-  const { surge, unavailable } = rolloutOf(workload);
+  const { surge, unavailable } = rollingUpdateOf(workload);
   return surge > 0 && unavailable === 0;
 }

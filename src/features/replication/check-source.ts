@@ -1,5 +1,6 @@
 import { has, isMalformed, pathOf, textOf, valueOf, type Annotation } from "../../api/annotation.ts";
 import { sameContent } from "../../api/content.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { isTerminating } from "../../api/object.ts";
 import { namesACluster, PULL_NAMESPACES } from "../../api/registration.ts";
 import { ownNamespaces, type Settings } from "../../api/settings.ts";
@@ -7,13 +8,12 @@ import { isSource, REPLICATE_TO, TARGETING } from "../../api/source.ts";
 import type { Input } from "../../framework/feature.ts";
 import { asError, error, warning, type Finding } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, REPLICATE_AS, REPLICATE_KEYS, SHAPING, SHARE_WITH } from "./annotations.ts";
-import { barsOfSource, barsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec, hasNoKeys, OUT_OF_OWN_NAMESPACE } from "./validation.ts";
 import { checkShape, fateUnder, renaming } from "./check-shape.ts";
 import { checkTargets } from "./check-targets.ts";
 import { gapsIn, grantIn, needsGrantRight, notGranted } from "./grant.ts";
 import { initialOf } from "./kinds.ts";
 import { narrowedSharing } from "./narrowing.ts";
-import { DATA_RESOURCES } from "./resources.ts";
 import { entriesOf, picked } from "./shape/data.ts";
 import { FOR_REQUESTS } from "./sharing.ts";
 import { anchorIn, annotationForm, specOfSource } from "./spec.ts";
@@ -30,7 +30,7 @@ export const rightsForSource = (input: Input): Finding[] =>
 
 async function checkSource(settings: Settings, input: Input): Promise<Finding[]> {
   const { ref, object, old } = input;
-  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
+  const findings: Finding[] = problemsOfSource(ref.resource, object).map(asError);
   if (old && isTerminating(old) && !sameContent(ref.resource, old, object)) {
     const message = "the source is being deleted, so its content cannot change; create it again once it is gone";
     findings.push(error("terminating", ["metadata", "deletionTimestamp"], message));
@@ -39,13 +39,13 @@ async function checkSource(settings: Settings, input: Input): Promise<Finding[]>
   const spec = specOfSource(ref, object);
   if (!spec) return findings;
   const isShapeRead = !SHAPING.some((annotation) => isMalformed(annotation, object));
-  const bars = barsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
+  const invalid = problemsOfSpec(settings, isShapeRead ? spec : { ...spec, replica: ref, keys: undefined });
   const before = old === object ? spec : old && isSource(old) ? specOfSource(ref, old) : undefined;
   const targets = await checkTargets(settings, input, { spec, before });
-  if (findings.some(({ is }) => is === "error") || bars.length > 0 || !isShapeRead)
+  if (findings.some(({ is }) => is === "error") || invalid.length > 0 || !isShapeRead)
     return [
       ...findings,
-      ...bars.map(asError),
+      ...invalid.map(asError),
       ...targets.filter((one) => !("code" in one && one.code === "no-effect")),
     ];
   await input.nextSlice?.();
@@ -80,7 +80,7 @@ async function checkShared(settings: Settings, { ref, object, old, view }: Input
 /** What is wrong with an object that is only shared. Whoever asks for it chooses the rest of its shape. */
 function checkOffer({ ref, object }: Input): Finding[] {
   const keys = valueOf(REPLICATE_KEYS, object);
-  const findings: Finding[] = barsOfSource(ref.resource, object).map(asError);
+  const findings: Finding[] = problemsOfSource(ref.resource, object).map(asError);
   const path = pathOf(REPLICATE_KEYS);
   if (!keys) return findings;
   if (!DATA_RESOURCES.includes(ref.resource)) return [...findings, error("wrong-kind", path, hasNoKeys(ref.resource))];

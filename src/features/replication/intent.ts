@@ -17,14 +17,14 @@ import { getMetadata, type View } from "../../api/view.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import { lineOf } from "../../framework/finding.ts";
 import { ON_DELETE, POLICIES, REPLICATE, SHAPING } from "./annotations.ts";
-import { barsOfSource, barsOfSpec } from "./bars.ts";
+import { problemsOfSource, problemsOfSpec } from "./validation.ts";
 import { isSwitchedOff } from "./guard.ts";
 import { sourceNamedBy } from "./replications/source.ts";
 import { REPLICATIONS } from "./resources.ts";
 import { shapeOf, type Shape } from "./shape/shape.ts";
 import { cappedOnDelete, notShared, sharingOf, type Sharing } from "./sharing.ts";
 import { hasMalformedOption, specOfSource, type Spec } from "./spec.ts";
-import { grantedBy, grantFields, only, type Scope } from "./targeting.ts";
+import { grantedBy, grantFields, exactly, type Scope } from "./targeting.ts";
 
 /** What is wanted, and may be had. */
 export interface Intent {
@@ -131,7 +131,7 @@ async function standingOfSource(
     return { ...common, ...still(isSwitchedOff(object) ? PAUSED : TERMINATING) };
   await nextSlice?.();
   const spec = hasMalformedOption(object) ? undefined : specOfSource(ref, object);
-  if (!spec || barsOfSpec(settings, spec).length + barsOfSource(ref.resource, object).length > 0)
+  if (!spec || problemsOfSpec(settings, spec).length + problemsOfSource(ref.resource, object).length > 0)
     return { ...common, ...invalid("source") };
   return { ...common, spec, ...intending(settings, { spec, owner: object, source: object }, common.grant) };
 }
@@ -141,7 +141,7 @@ function asGrant(spec: Spec, sharing: Sharing): Grant {
   if (sharing.is === "unknown")
     return { doubt: `${shortName(spec.source)} or its grant cannot be read: ${sharing.why}` };
   if (sharing.is === "refused" && sharing.isInDoubt) return { doubt: notShared(spec) };
-  return { granted: sharing.is === "shared" ? spec.asked : { namespaces: only(), clusters: only(LOCAL) } };
+  return { granted: sharing.is === "shared" ? spec.asked : { namespaces: exactly(), clusters: exactly(LOCAL) } };
 }
 
 /** A tenant's Replication, as far as its source. */
@@ -179,7 +179,7 @@ async function standingOfReplication(
   { ref, view }: PlanInput,
   owner: KubeObject,
 ): Promise<Standing> {
-  const { barsOfRead, specOfReplication } = await import("./replications/spec.ts");
+  const { problemsOfStoredSource: problemsOfStoredSource, specOfReplication } = await import("./replications/spec.ts");
   const { spec } = specOfReplication(settings, ref, owner);
   const isRequest = sourceNamedBy(settings, ref, owner).namespace !== ref.namespace;
   // A request is for the cluster that it is in.
@@ -193,8 +193,8 @@ async function standingOfReplication(
   const { source } = found;
   if (!source || found.health) return found;
   if (isTerminating(source)) return { ...found, ...still(paused(`its source is ${TERMINATING.message}`)) };
-  const [bar] = barsOfRead(found.spec, source);
-  if (bar) return { ...found, ...invalid("source", lineOf(bar)) };
+  const [problem] = problemsOfStoredSource(found.spec, source);
+  if (problem) return { ...found, ...invalid("source", lineOf(problem)) };
   return { ...found, ...intending(settings, { spec: found.spec, owner, source }, found.grant) };
 }
 

@@ -1,4 +1,5 @@
 import { textOf, withAsOn } from "../../api/annotation.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { timeSliced } from "../../api/event-loop.ts";
 import { anError, MESSAGE, STATE } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
@@ -9,10 +10,10 @@ import { getOwnedNames, type Unknown, type View } from "../../api/view.ts";
 import { listTargets, type FanOut } from "../../framework/fan-out.ts";
 import type { PlanInput } from "../../framework/feature.ts";
 import type { Settings } from "../../api/settings.ts";
-import { fanOutTo, type PlacePlan, type Walk } from "./fan-out.ts";
+import { fanOutTo, type PlacePlan, type FanOutContext } from "./fan-out.ts";
 import { standingOf, type Grant, type Standing } from "./intent.ts";
 import type { Labelled } from "./orphan.ts";
-import { DATA_RESOURCES, REPLICATIONS } from "./resources.ts";
+import { REPLICATIONS } from "./resources.ts";
 import { inputsOf, stagingOf, type Staging } from "./rollout/staging.ts";
 import { labelOf, ownerHashOf, type Place } from "./seal.ts";
 import { sitesFor, withRemedy, type Site } from "./sites.ts";
@@ -40,7 +41,7 @@ export interface Survey extends Reach {
 }
 
 /** The object without what changes when Pratique reports on it, or its own controller does. */
-const essenceOf = (object: KubeObject | undefined): KubeObject | undefined =>
+const withoutStatus = (object: KubeObject | undefined): KubeObject | undefined =>
   object && {
     ...withMetadata(withAsOn(object, undefined, [STATE, MESSAGE]), {
       resourceVersion: undefined,
@@ -64,11 +65,16 @@ function shared<T>(ask: (view: View) => Promise<T>): (view: View) => Promise<T> 
 }
 
 /** The questions that a target puts to the API server itself before it writes. */
-function liveChecks({ ref, object }: PlanInput, standing: Standing): Pick<Walk, "isConfirmed" | "isGrantCurrent"> {
+function liveChecks(
+  { ref, object }: PlanInput,
+  standing: Standing,
+): Pick<FanOutContext, "isConfirmed" | "isGrantCurrent"> {
   const { grant, spec, source } = standing;
   async function isAsSeen(view: View, what: Ref, seen: KubeObject | undefined): Promise<boolean> {
     const live = await view.get(what, { live: true });
-    return live.is === "missing" ? !seen : live.is === "found" && sameJson(essenceOf(live.value), essenceOf(seen));
+    return live.is === "missing"
+      ? !seen
+      : live.is === "found" && sameJson(withoutStatus(live.value), withoutStatus(seen));
   }
   // For a request, the grant has read the source. Where there is a source, only the Replication can have dropped a target.
   const missing = ref.resource === REPLICATIONS && spec && !spec.isRequest && !source ? spec.source : undefined;
@@ -127,15 +133,15 @@ export async function reachOf(settings: Settings, input: PlanInput, { isStaged =
   // A request has no Namespace to show, and is granted if it has a source.
   const granted = known && GRANTS.map((one) => textOf(one, known.home) ?? null);
   const staging = isStaged ? await stagingOf(settings, { ...input, nextSlice }, intent) : undefined;
-  const walk: Walk = {
+  const context: FanOutContext = {
     ...{ settings, key, ref, nextSlice, standing, staging, owner: object },
     sites: pushed.map(({ name }) => name),
     isGranted: (place) => isWithin(grant, place),
     grantsByLabel: known?.granted.namespaces.selector !== undefined,
     ...liveChecks(input, standing),
     inputs: [
-      essenceOf(object),
-      essenceOf(source),
+      withoutStatus(object),
+      withoutStatus(source),
       granted,
       standing.isAtStandstill,
       standing.sharedFor,
@@ -156,7 +162,11 @@ export async function reachOf(settings: Settings, input: PlanInput, { isStaged =
       // Anyone can give objects the label, so there may be many names.
       if (byName.size > 1) await nextSlice();
       const isTarget = replica === wanted;
-      fanOuts.push({ site: site.name, isTarget, fanOut: fanOutTo(walk, site, replica, isTarget ? intent : undefined) });
+      fanOuts.push({
+        site: site.name,
+        isTarget,
+        fanOut: fanOutTo(context, site, replica, isTarget ? intent : undefined),
+      });
     }
   }
   return { ...standing, sites, fanOuts, ungranted, staging };

@@ -1,5 +1,6 @@
 import { has, isReplica, REPLICA_OF, SOURCE_UID, textOf, withAsOn } from "../../api/annotation.ts";
 import { contentOf } from "../../api/content.ts";
+import { DATA_RESOURCES } from "../../api/data.ts";
 import { HASH, STAMPED_AT } from "../../api/hash.ts";
 import { sameJson } from "../../api/json.ts";
 import { SECRETS } from "../../api/resources.ts";
@@ -26,8 +27,7 @@ import { holdOn, isAsWritten, isFrom, isIdenticalTo, shortHash, type ReplicaCont
 import { describeReplica, isSwitchedOff } from "./guard.ts";
 import type { Intent } from "./intent.ts";
 import { comparedOf, KINDS } from "./kinds.ts";
-import { DATA_RESOURCES } from "./resources.ts";
-import { claimedKey, claimsOf, isCopyOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
+import { claimedKey, parseSeal, isCopyOf, isSealed, originOf, resealed, type Place } from "./seal.ts";
 import type { Form } from "./spec.ts";
 import { changeTo, REPLICAS, type Verdict } from "./verdict.ts";
 import { withoutWithheld } from "./withdrawal.ts";
@@ -50,7 +50,7 @@ function standing(
   object: KubeObject,
 ): "ours" | "handed over" | "taken" | "unowned" {
   if (!isReplica(object)) return isSource(object) || has(SHARE_WITH, object) ? "taken" : "unowned";
-  const { site = place.site, namespace = place.ref.namespace } = claimsOf(object);
+  const { site = place.site, namespace = place.ref.namespace } = parseSeal(object);
   // Someone copied a replica here by hand.
   if (namespace !== place.ref.namespace) return "unowned";
   if (!isCopyOf(context, place, object)) {
@@ -116,7 +116,7 @@ function inTheWay(form: Form, { ownership, adopt }: Desired): Pick<Verdict, "why
  * What a wanted replica gets even while it gets no new content. It loses its clock and the keys that are withheld, and
  * follows its owner's policies. Under another key it may be a live hub's, which would put its own marks back.
  */
-function tended(
+function withPoliciesApplied(
   context: ReplicaContext,
   intent: Intent,
   place: Place,
@@ -144,7 +144,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     return { place, outcome: "detached", why: "detached", fix: `Remove ${REPLICATE.key} from it to attach it again.` };
   const ours = whose === "ours" ? stored : undefined;
   const upkeep = (edited?: string): Verdict["change"] =>
-    ours && changeTo(place, ours, tended(context, intent, place, ours, edited));
+    ours && changeTo(place, ours, withPoliciesApplied(context, intent, place, ours, edited));
   if ("problem" in original) {
     const fix = `Correct the ${spec.form.noun}, or what it reads.${ours ? " The replica keeps its last content." : ""}`;
     return { place, outcome: "failed", why: lineOf(original.problem), fix, change: upkeep() };
@@ -187,7 +187,7 @@ export function syncVerdict(context: ReplicaContext, intent: Intent, syncing: Sy
     };
   }
   if (!isWrite(change)) return { place, outcome: "in-sync" };
-  const fallback = ours && tended(context, intent, place, ours);
+  const fallback = ours && withPoliciesApplied(context, intent, place, ours);
   if (fallback !== ours) desired.fallback = fallback;
   return { place, outcome: "in-sync", change };
 }

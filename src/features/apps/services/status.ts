@@ -4,28 +4,28 @@ import type { ServiceStatus } from "../crd.ts";
 import { unlessEmpty, type Request } from "../request.ts";
 import type { Rule } from "../schema/app.ts";
 import { accountOf } from "../steps/service-account.ts";
-import { lackedBy, lackIn } from "./permissions.ts";
+import { lackedBy, describeLack } from "./permissions.ts";
 import type { Provider } from "./provider.ts";
 
 /** A provider may ask its consumers to hold only what it holds itself, so that asking gains it nothing. */
 async function withRights(request: Request, provider: Provider): Promise<Provider & { missing?: Rule[] }> {
   const { consumerRules: rules, account: theirs } = provider.offer ?? {};
-  const { namespace, setting } = request;
+  const { namespace, context } = request;
   if (!rules?.length || theirs === undefined) return provider;
   const ours = accountOf(request.name, request.spec) ?? theirs;
   const [providers, consumers] = await Promise.all([
-    lackedBy(setting, { account: theirs, namespace }, rules),
-    lackedBy(setting, { account: ours, namespace }, rules),
+    lackedBy(context, { account: theirs, namespace }, rules),
+    lackedBy(context, { account: ours, namespace }, rules),
   ]);
   const waiting = (message: string): Provider => ({ ...provider, ready: false, waits: [...provider.waits, message] });
   if (providers.is === "unknown") return waiting(`could not check its consumerRules: ${providers.why}`);
   if (consumers.is === "unknown") return waiting(`could not check its consumerRules: ${consumers.why}`);
   if (providers.value.length > 0) {
-    const message = `its consumerRules ask for more than it holds itself: ${lackIn(theirs, providers.value)}; bind a Role to that account`;
+    const message = `its consumerRules ask for more than it holds itself: ${describeLack(theirs, providers.value)}; bind a Role to that account`;
     return { ...provider, upToDate: false, ready: false, errors: [message] };
   }
   if (consumers.value.length === 0) return provider;
-  const message = `${lackIn(ours, consumers.value)}, which its consumers need; bind a Role to it`;
+  const message = `${describeLack(ours, consumers.value)}, which its consumers need; bind a Role to it`;
   return { ...waiting(message), missing: consumers.value };
 }
 
