@@ -2,7 +2,7 @@ import { has, isReplica, textOf } from "../../api/annotation.ts";
 import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import { isOwnResource, NOT_SERVED, shortName } from "../../api/resources.ts";
 import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
-import { keepsOutOf } from "../../api/settings.ts";
+import { isExcluded, keepsOutOf, type Settings } from "../../api/settings.ts";
 import { STATE, storedHealth } from "../../api/health.ts";
 import { messageOf, printable } from "../../api/text.ts";
 import type { Write } from "../../api/write.ts";
@@ -147,9 +147,16 @@ async function settled(lists: [what: string, Promise<Item[]>][]): Promise<{ item
   };
 }
 
+function whyEmpty(settings: Settings, namespace: string | undefined): string {
+  if (namespace === undefined) return "Nothing uses Pratique.";
+  if (isExcluded(settings, { namespace })) return `${keepsOutOf(namespace)}.`;
+  return `Nothing in namespace ${namespace} uses Pratique. Try -A.`;
+}
+
 export async function run(options: StatusOptions, operand?: string): Promise<number> {
   const named = operand === undefined ? undefined : objectNamed(operand, "kubecluster/site-1");
-  const suite = suiteFor(settingsOf(options));
+  const settings = settingsOf(options);
+  const suite = suiteFor(settings);
   const live = await openLive(options);
   const { allNamespaces, pratiqueNamespace, by } = options;
   if (by && !live.hasKey)
@@ -188,10 +195,9 @@ export async function run(options: StatusOptions, operand?: string): Promise<num
 
   const { stdout } = process;
   const look = { colour: stdout.isTTY && stdout.hasColors(), columns: stdout.columns || Infinity };
-  const none = namespace ? `Nothing in namespace ${namespace} uses Pratique. Try -A.` : "Nothing uses Pratique.";
   if (options.output) stdout.write(`${JSON.stringify({ items: clusters ?? nodes }, undefined, 2)}\n`);
   else if (clusters) stdout.write(renderClusters(clusters, look));
   else if (nodes.length > 0) stdout.write(render(nodes, look));
-  if (nodes.length === 0 && !options.output) console.error(none);
+  if (nodes.length === 0 && !options.output) console.error(whyEmpty(settings, namespace));
   return process.exitCode;
 }
