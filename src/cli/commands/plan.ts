@@ -22,8 +22,8 @@ import { follow } from "../plan/follow.ts";
 import { afterApply, appliedBy, lastApplied } from "../plan/merge.ts";
 import { addLivePreflight, pastPreflight } from "../plan/preflight.ts";
 import { previewFor } from "../plan/preview.ts";
-import { inVersionOf, tryOut, type Stage } from "../plan/server.ts";
-import { World, type Altered } from "../plan/world.ts";
+import { inVersionOf, tryOut, type Simulation } from "../plan/server.ts";
+import { Overlay, type Altered } from "../plan/overlay.ts";
 import { exitCodeFor, itemsOf, report, textLine, type ReportOptions } from "../report/index.ts";
 import { judgeSecretTemplate } from "../secret-templates.ts";
 import { typosInBuiltInType } from "../unknown-kinds.ts";
@@ -53,23 +53,23 @@ async function entryOf(live: Live, placed: Placed): Promise<Entry> {
   return { ...placed, ref, old, sent: afterApply(ref.resource, old, object, last), findings };
 }
 
-/** Admits the objects into the world, as the webhooks would. One that would be refused is taken out again. */
-async function admit(stage: Stage, entries: Entry[]): Promise<void> {
-  const { suite, world, key, now } = stage;
-  const context = { view: world.view, key, now };
-  const client = await stage.clientFor(LOCAL);
-  for (const { ref, sent } of entries) await world.put(ref, sent);
+/** Admits the objects into the overlay, as the webhooks would. One that would be refused is taken out again. */
+async function admit(simulation: Simulation, entries: Entry[]): Promise<void> {
+  const { suite, overlay, key, now } = simulation;
+  const context = { view: overlay.view, key, now };
+  const client = await simulation.clientFor(LOCAL);
+  for (const { ref, sent } of entries) await overlay.put(ref, sent);
   for (const { ref, old, sent, findings } of entries) {
     const { mutated, refusals } = await complete(suite, { ...context, ref, old, object: sent });
     findings.push(...refusals);
     if (!mutated) continue;
-    const { stored = mutated, failure } = await tryOut(stage, ref, old ? sent : mutated);
+    const { stored = mutated, failure } = await tryOut(simulation, ref, old ? sent : mutated);
     if (failure) findings.push(error("rejected", [], `the API server refuses it: ${failure.message}`));
-    await world.put(ref, stored);
+    await overlay.put(ref, stored);
   }
   for (const { ref, old, sent, findings } of entries) {
     if (findings.some(isError)) continue;
-    const all = await judge(suite, { ...context, ref, old, object: (await world.current(ref)) ?? sent });
+    const all = await judge(suite, { ...context, ref, old, object: (await overlay.current(ref)) ?? sent });
     // Sent by a user, an object that Pratique admits would be judged without the other files.
     const dryRuns = all.filter(
       (finding) => finding.is === "dry-run" && !isSubject(suite, finding.write.ref.resource, finding.object),
@@ -78,7 +78,7 @@ async function admit(stage: Stage, entries: Entry[]): Promise<void> {
     if (!all.some((one) => isError(one) || (one.is === "warning" && one.wouldDeny)))
       findings.push(...enforced(suite, await dryRunAll(dryRuns, (request) => dryRun(client, pastPreflight(request)))));
   }
-  for (const { ref, findings } of entries) if (findings.some(isError)) world.forget(ref);
+  for (const { ref, findings } of entries) if (findings.some(isError)) overlay.forget(ref);
   // It is the Secret that would be refused, and not the object with its template.
   for (const { ref, sent, findings } of entries)
     findings.push(...(await judgeSecretTemplate(suite, { ...context, ref, object: sent })));
@@ -101,11 +101,11 @@ function titleOf(ref: Ref): string {
   return `${shortName(ref)}${where && ` in ${where}`}`;
 }
 
-async function previewsOf(stage: Stage, entries: Entry[]): Promise<string[]> {
+async function previewsOf(simulation: Simulation, entries: Entry[]): Promise<string[]> {
   const lines: string[] = [];
   for (const { ref, old, sent, findings } of entries) {
     const isChange = !old || !sameContent(ref.resource, old, sent);
-    const notes = isChange && !findings.some(isError) ? await previewFor(stage, { ref, old, object: sent }) : [];
+    const notes = isChange && !findings.some(isError) ? await previewFor(simulation, { ref, old, object: sent }) : [];
     lines.push(...notes.map((note) => `  ${titleOf(ref)}: ${note}`));
   }
   return lines;
@@ -137,12 +137,12 @@ export async function run(options: PlanOptions): Promise<number> {
   const suite = suiteFor(settings);
   const { objects, problems } = await readInputs(options);
   const live = await openLive(options);
-  const stage = { ...live, suite, world: new World(live.view) };
+  const simulation = { ...live, suite, overlay: new Overlay(live.view) };
   const entries = await Promise.all(place(objects, live.namespace).map((placed) => entryOf(live, placed)));
-  await admit(stage, entries);
-  const previews = options.format === "text" ? await previewsOf(stage, entries) : [];
-  const { passes, backlog } = await follow(stage, settings.namespace);
-  if (suite.preflight) await addLivePreflight(suite.preflight, stage, entries);
+  await admit(simulation, entries);
+  const previews = options.format === "text" ? await previewsOf(simulation, entries) : [];
+  const { passes, backlog } = await follow(simulation, settings.namespace);
+  if (suite.preflight) await addLivePreflight(suite.preflight, simulation, entries);
   const items = [...problems, ...entries.flatMap((entry) => itemsFor(entry, entry.findings))];
   process.exitCode = exitCodeFor(items);
   // The diff is not moved to standard error: GitHub's runner would obey workflow commands in objects' values there too.
@@ -157,13 +157,13 @@ export async function run(options: PlanOptions): Promise<number> {
     ref.namespace === jobsNamespace(settings) ||
     (after !== undefined && ownerOfLastGood(settings, ref, after) !== undefined);
   // Writes are made side by side, so their order is chance.
-  const following = stage.world.altered
+  const following = simulation.overlay.altered
     .filter((one) => !isGiven(one) && !backlog.has(refKey(one.ref)) && !isOwnRecord(one))
     .sort((a, b) => compareText(titleOf(a.ref), titleOf(b.ref)));
-  const changes = [...stage.world.altered.filter(isGiven), ...following].flatMap(changeOf);
+  const changes = [...simulation.overlay.altered.filter(isGiven), ...following].flatMap(changeOf);
   const outlook: string[] = [];
   for (const { ref, unreadable } of passes) {
-    const objects = [await stage.world.original(ref), await stage.world.current(ref)];
+    const objects = [await simulation.overlay.original(ref), await simulation.overlay.current(ref)];
     const [before, after] = objects.map((object) => object && storedHealth(ref.resource, object));
     const { state = "ready", message } = after ?? {};
     if (state !== "ready" && (given.has(refKey(ref)) || !sameJson(before, after)))

@@ -6,7 +6,7 @@ import { SECRETS } from "../../api/resources.ts";
 import { withAnnotations, type KubeObject } from "../../api/object.ts";
 import { MESSAGE, STATE } from "../../api/health.ts";
 import { LAST_APPLIED } from "../../framework/annotation-size.ts";
-import { withoutMadeUpUids, type Altered } from "./world.ts";
+import { withoutMadeUpUids, type Altered } from "./overlay.ts";
 
 const CONTEXT_LINES = 3;
 /** Comparing takes time by the square of this. Beyond it, all the old lines are shown as replaced. */

@@ -7,8 +7,8 @@ import { reconcile } from "../../controller/reconcile.ts";
 import { isSubject, wokenBy } from "../../controller/subjects.ts";
 import type { Event } from "../../framework/plan.ts";
 import { LACKS_RIGHTS } from "../../kube/dry-run.ts";
-import { send, type Stage } from "./server.ts";
-import type { Altered } from "./world.ts";
+import { send, type Simulation } from "./server.ts";
+import type { Altered } from "./overlay.ts";
 
 /** Enough for Apps nested to their limit, each of which takes a few passes. */
 const MAX_ROUNDS = 100;
@@ -38,18 +38,18 @@ class Readers {
 }
 
 /** Plays the garbage collector for a deleted object of one of Pratique's own kinds. */
-async function collect({ suite, world }: Stage, { ref: owner, before, after }: Altered): Promise<void> {
+async function collect({ suite, overlay }: Simulation, { ref: owner, before, after }: Altered): Promise<void> {
   if (after || !before || !isOwnResource(owner.resource) || !isLocal(owner)) return;
   for (const resource of new Set(suite.watches.map((watched) => watched.resource))) {
-    const items = await world.view.list({ resource, namespace: owner.namespace });
+    const items = await overlay.view.list({ resource, namespace: owner.namespace });
     for (const partial of items.is === "found" ? items.value : [])
       if (partial.metadata.ownerReferences?.some(({ uid }) => uid === before.metadata.uid))
-        await world.put(refTo(resource, partial), undefined);
+        await overlay.put(refTo(resource, partial), undefined);
   }
 }
 
 /** What the controller reconciles: in every namespace or, for a user who may not list that, in these. */
-async function subjectsIn({ suite, view }: Stage, namespaces: (string | undefined)[]): Promise<Ref[]> {
+async function subjectsIn({ suite, view }: Simulation, namespaces: (string | undefined)[]): Promise<Ref[]> {
   const lists = suite.subjects.map(async (resource) => {
     const listIn = (namespace?: string): ReturnType<View["list"]> => view.list({ resource, namespace });
     const all = await listIn();
@@ -76,9 +76,9 @@ export interface Followed {
   backlog: Set<string>;
 }
 
-/** Runs the controller on the world until it has no more to write. */
-export async function follow(stage: Stage, ownNamespace: string): Promise<Followed> {
-  const { suite, world, key } = stage;
+/** Runs the controller on the overlay until it has no more to write. */
+export async function follow(simulation: Simulation, ownNamespace: string): Promise<Followed> {
+  const { suite, overlay, key } = simulation;
   const readers = new Readers();
   async function pass(ref: Ref, seen: View, through: Send): Promise<Pass> {
     const deletions: Pass["deletions"] = [];
@@ -109,8 +109,10 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     dueAnyway.add(canonicalJson(write));
     return Promise.resolve({ failure: { code: 403, message: "" } });
   };
-  const given = new Set(world.altered.map(({ ref }) => refKey(ref)));
-  const subjects = await subjectsIn(stage, [...new Set(world.altered.flatMap(({ ref }) => ref.namespace ?? []))]);
+  const given = new Set(overlay.altered.map(({ ref }) => refKey(ref)));
+  const subjects = await subjectsIn(simulation, [
+    ...new Set(overlay.altered.flatMap(({ ref }) => ref.namespace ?? [])),
+  ]);
   let unprobed = subjects.filter((ref) => !given.has(refKey(ref)));
   /** The running controller knows who has read an object. Here a pass over the cluster as it is finds that out. */
   async function probeAround(events: Altered[]): Promise<void> {
@@ -121,18 +123,18 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     const names = new Set(watched.map(({ name }) => name));
     const isEverywhere = namespaces.has(undefined) || namespaces.has(ownNamespace);
     const isNear = ({ namespace, name }: Ref): boolean => isEverywhere || namespaces.has(namespace) || names.has(name);
-    await Promise.all(unprobed.filter(isNear).map((ref) => pass(ref, stage.view, refuse)));
+    await Promise.all(unprobed.filter(isNear).map((ref) => pass(ref, simulation.view, refuse)));
     unprobed = unprobed.filter((ref) => !isNear(ref));
   }
 
   const passes = new Map<string, Pass>();
   // Even a file that changes nothing has its say in how things stand.
-  world.events.splice(0, Infinity, ...world.altered);
+  overlay.events.splice(0, Infinity, ...overlay.altered);
   let again: Ref[] = [];
-  for (let round = 0; round < MAX_ROUNDS && world.events.length > 0; round++) {
-    const events = world.events.splice(0);
+  for (let round = 0; round < MAX_ROUNDS && overlay.events.length > 0; round++) {
+    const events = overlay.events.splice(0);
     await probeAround(events);
-    for (const event of events) await collect(stage, event);
+    for (const event of events) await collect(simulation, event);
     const owners = events.flatMap((event) => wokenBy(suite, event.ref, { ...event, isListed: true }));
     const woken = [...owners, ...events.flatMap((event) => readers.of(event))];
     const due = new Map(
@@ -140,13 +142,13 @@ export async function follow(stage: Stage, ownNamespace: string): Promise<Follow
     );
     again = [];
     for (const [id, ref] of due) {
-      const known = world.events.length;
-      const last = await pass(ref, world.view, (write) => {
+      const known = overlay.events.length;
+      const last = await pass(ref, overlay.view, (write) => {
         if (dueAnyway.has(canonicalJson(write))) backlog.add(refKey(write.ref));
-        return send(stage, ref, write);
+        return send(simulation, ref, write);
       });
       passes.set(id, last);
-      if (world.events.length > known) again.push(ref);
+      if (overlay.events.length > known) again.push(ref);
     }
   }
   return { passes: [...passes.values()], backlog };

@@ -4,7 +4,7 @@ import type { Write } from "../../api/write.ts";
 import type { Preflight } from "../../framework/preflight.ts";
 import { addPreflight, type Judged } from "../preflight/files.ts";
 import { readersFor } from "../preflight/live.ts";
-import type { Stage } from "./server.ts";
+import type { Simulation } from "./server.ts";
 
 /** A dry run that preflight's webhook lets through, since that knows nothing of the other files. */
 export const pastPreflight = (write: Write): Write =>
@@ -13,22 +13,22 @@ export const pastPreflight = (write: Write): Write =>
 /** Adds what preflight finds once the files, and all that follows from them, have been applied. */
 export async function addLivePreflight(
   preflight: Preflight,
-  stage: Stage,
+  simulation: Simulation,
   entries: (Omit<Judged, "object"> & { sent: KubeObject })[],
 ): Promise<void> {
-  const { suite, world } = stage;
+  const { suite, overlay } = simulation;
   const checked = entries.filter(({ ref }) => suite.admits(ref));
   const files = await Promise.all(
     checked.map(async (entry) => {
       const isRefused = entry.findings.some(({ is }) => is === "error");
-      return { ...entry, object: (isRefused ? undefined : await world.current(entry.ref)) ?? entry.sent };
+      return { ...entry, object: (isRefused ? undefined : await overlay.current(entry.ref)) ?? entry.sent };
     }),
   );
   await addPreflight(files, {
     suite,
     preflight,
-    cluster: readersFor(await stage.clientFor(LOCAL), preflight)(),
-    following: world.altered.flatMap(({ ref, after }) => (isLocal(ref) ? { ref, object: after } : [])),
+    cluster: readersFor(await simulation.clientFor(LOCAL), preflight)(),
+    following: overlay.altered.flatMap(({ ref, after }) => (isLocal(ref) ? { ref, object: after } : [])),
     // Here the order of applying is settled, so what is missing will stay so.
     levelIn: (namespace) => (levelOf(namespace) ? "strict" : "warn"),
   });

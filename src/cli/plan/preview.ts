@@ -3,7 +3,7 @@ import { isForbidden, type Read, type View } from "../../api/view.ts";
 import { merging, type Write } from "../../api/write.ts";
 import { previewedBy, previewOf } from "../../framework/preview.ts";
 import { warningIn } from "../../kube/dry-run.ts";
-import type { Stage } from "./server.ts";
+import type { Simulation } from "./server.ts";
 
 /** An object of the files, as it would be stored. */
 interface Given {
@@ -17,7 +17,7 @@ const NOTE =
   /^(\S+: |a Replication: )?(stage \S+: )?(would (re(start|lease)|take away|wait for)|revision r\w+ is|(did|could) not look)/;
 
 /** The webhook can count what the user may not see. */
-async function fromServer({ clientFor }: Stage, { ref, old, object }: Given): Promise<string[]> {
+async function fromServer({ clientFor }: Simulation, { ref, old, object }: Given): Promise<string[]> {
   const warnings: string[] = [];
   const write: Write = old
     ? merging(ref, old, {
@@ -37,8 +37,8 @@ async function fromServer({ clientFor }: Stage, { ref, old, object }: Given): Pr
 }
 
 /** The stages that a write would go through and the workloads that it would restart. Ask before the controller's writes are followed. */
-export async function previewFor(stage: Stage, given: Given): Promise<string[]> {
-  const { suite, world, key, now } = stage;
+export async function previewFor(simulation: Simulation, given: Given): Promise<string[]> {
+  const { suite, overlay, key, now } = simulation;
   if (!previewedBy(suite).includes(given.ref.resource)) return [];
   const seen = { isAll: true };
   async function noted<T extends Read<unknown>>(place: { cluster?: string }, reading: Promise<T>): Promise<T> {
@@ -47,9 +47,9 @@ export async function previewFor(stage: Stage, given: Given): Promise<string[]> 
     return read;
   }
   const view: View = {
-    get: (ref: Ref) => noted(ref, world.view.get(ref)),
-    list: (query) => noted(query, world.view.list(query)),
+    get: (ref: Ref) => noted(ref, overlay.view.get(ref)),
+    list: (query) => noted(query, overlay.view.list(query)),
   };
   const notes = await previewOf(suite, { ...given, view, key, now });
-  return seen.isAll ? notes.map(({ message }) => message) : fromServer(stage, given);
+  return seen.isAll ? notes.map(({ message }) => message) : fromServer(simulation, given);
 }

@@ -12,13 +12,13 @@ import { isRefusal } from "../../kube/dry-run.ts";
 import { outcomeOf } from "../../kube/outcome.ts";
 import type { Live } from "../live.ts";
 import { afterApply, appliedBy, mergePatched } from "./merge.ts";
-import type { World } from "./world.ts";
+import type { Overlay } from "./overlay.ts";
 
 // Stands in for the API server. Dry runs supply its defaults, its refusals, and what other webhooks add.
 
-export interface Stage extends Pick<Live, "view" | "key" | "now" | "clientFor"> {
+export interface Simulation extends Pick<Live, "view" | "key" | "now" | "clientFor"> {
   suite: Suite;
-  world: World;
+  overlay: Overlay;
 }
 
 /** The API server picks these anew for each request. */
@@ -58,17 +58,22 @@ function creationOf(ref: Ref, object: KubeObject, isTaken: boolean): Write {
  * How the API server would store an object, or why it would not. Neither if that cannot be told. `applied` is the
  * server-side apply that `wanted` was worked out from, if it was.
  */
-export async function tryOut(stage: Stage, ref: Ref, wanted: KubeObject, applied?: KubeObject): Promise<Outcome> {
-  const { suite, world, key, now } = stage;
+export async function tryOut(
+  simulation: Simulation,
+  ref: Ref,
+  wanted: KubeObject,
+  applied?: KubeObject,
+): Promise<Outcome> {
+  const { suite, overlay, key, now } = simulation;
   if (isOwnResource(ref.resource)) return {};
-  const [original, current] = [await world.original(ref), await world.current(ref)];
+  const [original, current] = [await overlay.original(ref), await overlay.current(ref)];
   const uid = original?.metadata.uid;
   const isUpdate = original !== undefined && current?.metadata.uid === uid;
   const isApply = applied !== undefined && (isUpdate ? sameJson(original.spec, current?.spec) : !original);
   const object = withMetadata(isApply ? applied : wanted, { uid, resourceVersion: undefined });
   const update: Write = { do: isApply ? "apply" : "replace", ref, object };
   const write = isApply || isUpdate ? update : creationOf(ref, wanted, !!original);
-  const client = await stage.clientFor(ref.cluster ?? LOCAL);
+  const client = await simulation.clientFor(ref.cluster ?? LOCAL);
   const request = { ...write, ref: await inVersionOf(client, ref, object), dryRun: true };
   const { stored, failure } = await outcomeOf(write, client.write(request));
   if (!stored) return failure && isRefusal(failure) && !MAY_NEED_OTHERS.test(failure.message) ? { failure } : {};
@@ -82,7 +87,7 @@ export async function tryOut(stage: Stage, ref: Ref, wanted: KubeObject, applied
   const result = isAdmitted && write === update ? named : annotatedAs(named, wanted);
   if (!isAdmitted) return { stored: result };
   // As the controller would, once all the files are applied.
-  return { stored: await mutate(suite, { ref, view: world.view, key, now, object: result, old: result }) };
+  return { stored: await mutate(suite, { ref, view: overlay.view, key, now, object: result, old: result }) };
 }
 
 function resultOf(write: Exclude<Write, { do: "delete" }>, now: KubeObject | undefined): KubeObject | undefined {
@@ -93,18 +98,18 @@ function resultOf(write: Exclude<Write, { do: "delete" }>, now: KubeObject | und
 }
 
 /** Answers one of the writes of a pass over `subject`. */
-export async function send(stage: Stage, subject: Ref, write: Write): Promise<Outcome> {
+export async function send(simulation: Simulation, subject: Ref, write: Write): Promise<Outcome> {
   const { ref } = write;
-  const now = await stage.world.current(ref);
+  const now = await simulation.overlay.current(ref);
   if (write.do === "create" && now) return { failure: { code: 409, message: "it exists" } };
   let object = write.do === "delete" ? undefined : resultOf(write, now);
   const isMetadata =
     write.do === "merge" && Object.keys(write.patch).every((key) => key === "metadata" || key === "status");
   if (object && !isMetadata && refKey(ref) !== refKey(subject)) {
     const applied = write.do === "apply" ? write.object : undefined;
-    const { stored = object, failure } = await tryOut(stage, ref, object, applied);
+    const { stored = object, failure } = await tryOut(simulation, ref, object, applied);
     if (failure) return { failure };
     object = stored;
   }
-  return { stored: write.dryRun ? object : await stage.world.put(ref, object) };
+  return { stored: write.dryRun ? object : await simulation.overlay.put(ref, object) };
 }

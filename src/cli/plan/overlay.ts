@@ -14,7 +14,7 @@ const madeUpUid = (): string => `00000000-0000-0000-0000-${randomUUID().slice(-1
 export const withoutMadeUpUids = (text: string): string => text.replace(/0{8}(-0000){3}-\w{12}/g, "(a new UID)");
 
 /** The live cluster, with writes laid over it that are never stored. */
-export class World {
+export class Overlay {
   readonly view: View;
   /** What a watch would deliver. Whoever acts on these takes them out. */
   readonly events: Altered[] = [];
