@@ -52,8 +52,8 @@ export function merging(ref: Ref, stored: KubeObject, wanted: KubeObject): Write
 /** The API server understood the write and will say the same again: someone has to change something. */
 export const isUsersError = ({ code }: Failure): boolean => code === 400 || code === 413 || code === 422;
 
-/** A lost race or a hiccup, which is usually over before anyone could read of it. */
-export const isHiccup = (failure: Failure): boolean => failure.code !== 403 && !isUsersError(failure);
+/** A lost race or a fault of the server, which is usually over before anyone could read of it. */
+export const isTransient = (failure: Failure): boolean => failure.code !== 403 && !isUsersError(failure);
 
 /** The object changed between the read and the write, and the next plan will start from that. */
 export const isLostRace = ({ code }: Failure): boolean => code === 404 || code === 409;

@@ -4,7 +4,7 @@ import { HASH } from "../api/hash.ts";
 import type { InstallationKey } from "../api/installation-key.ts";
 import { withAnnotations, withMetadata, type KubeObject } from "../api/object.ts";
 import { isOwnResource } from "../api/resources.ts";
-import { isHiccup, merging, type Outcome, type Send, type Write } from "../api/write.ts";
+import { isTransient, merging, type Outcome, type Send, type Write } from "../api/write.ts";
 import { isRead, type Change, type Desired } from "../framework/plan.ts";
 import { isApplied, isImmutable, isWrite } from "./diff.ts";
 import { ownedAlone } from "./managed-fields.ts";
@@ -84,7 +84,7 @@ async function retry(send: Send, key: InstallationKey, change: Writing, live: Ku
   const { stored, failure } = await send({ ...update(change, live), dryRun: true, isProbe: true });
   const [hash, tried] = [live, stored].map((one) => one && change.policy.hashOf?.(ref.resource, one, key));
   if (tried === undefined || tried !== hash)
-    return { ...change, failure: failure && isHiccup(failure) ? failure : undefined };
+    return { ...change, failure: failure && isTransient(failure) ? failure : undefined };
   const outcome = await send(merging(ref, live, withAnnotations(live, { [HASH.key]: hash })));
   return { ...change, action: "update", why: undefined, ...outcome };
 }
@@ -95,7 +95,7 @@ async function carryOut(send: Send, key: InstallationKey, change: Change): Promi
   if (action === "hold" && live && desired.hold?.mayBeDefault) return retry(send, key, change, live);
   if (!isWrite(change)) return change;
   const outcome = await write(send, change);
-  if (live && desired.fallback && outcome.failure && !isHiccup(outcome.failure))
+  if (live && desired.fallback && outcome.failure && !isTransient(outcome.failure))
     await send(merging(desired.ref, live, desired.fallback));
   return { ...change, ...(outcome.stored ? await finish(send, key, change, outcome.stored) : outcome) };
 }

@@ -20,7 +20,7 @@ function faulted(fault: unknown): Finding[] {
 }
 
 /** What `/mutate` would make of an object in a file, if it can make anything of it, and why it would refuse it. */
-export async function complete(suite: Suite, input: Input): Promise<{ mutated?: KubeObject; refusals: Finding[] }> {
+export async function mutateObject(suite: Suite, input: Input): Promise<{ mutated?: KubeObject; refusals: Finding[] }> {
   const mistyped = typosInType(input);
   if (mistyped.length > 0) return { refusals: mistyped };
   if (suite.excludes(input.ref)) return { mutated: input.object, refusals: [] };
@@ -38,7 +38,7 @@ const ignored = ({ ref, object }: Input): Finding[] =>
     : [];
 
 /** What `/validate` would find in it, and the typos that keep it from getting there. */
-export async function judge(suite: Suite, input: Input): Promise<Finding[]> {
+export async function validateObject(suite: Suite, input: Input): Promise<Finding[]> {
   // Its metadata is meant for the Secret, and is judged there.
   if (secretTemplateOf(input.object)?.metadataAt[0] === "metadata") return [];
   if (suite.excludes(input.ref)) return ignored(input);
@@ -47,7 +47,7 @@ export async function judge(suite: Suite, input: Input): Promise<Finding[]> {
 }
 
 /** What can be told of a part of an object: whether each of Pratique's annotations exists, and takes its value. */
-export function judgePatch(suite: Suite, input: Input): Finding[] {
+export function validatePatch(suite: Suite, input: Input): Finding[] {
   if (suite.excludes(input.ref)) return ignored(input);
   const own = Object.entries(input.object.metadata.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
   const problems = own.flatMap(([key, text]) => {

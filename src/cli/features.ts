@@ -27,10 +27,10 @@ export const FEATURE_NAMES = FEATURES.map((feature) => feature(DEFAULTS).name);
 
 /** The suite for these settings. Without `features`, all are switched on. */
 export function suiteFor(settings: Settings & { features?: string[] }): Suite {
-  const stranger = settings.features?.find((name) => !FEATURE_NAMES.includes(name));
-  if (stranger !== undefined)
+  const unknown = settings.features?.find((name) => !FEATURE_NAMES.includes(name));
+  if (unknown !== undefined)
     throw new Error(
-      `--features (PRATIQUE_FEATURES): ${quote(stranger)} is not a feature; choose from ${either(FEATURE_NAMES)}`,
+      `--features (PRATIQUE_FEATURES): ${quote(unknown)} is not a feature; choose from ${either(FEATURE_NAMES)}`,
     );
   const own = ownNamespaces(settings).find((name) => settings.excludeNamespaces.includes(name));
   if (own !== undefined)

@@ -33,9 +33,9 @@ export interface Live extends Context {
   clientFor(cluster: string): Promise<Client>;
 }
 
-type Whereabouts = Pick<LiveOptions, "kubeconfig" | "context">;
+type KubeconfigFlags = Pick<LiveOptions, "kubeconfig" | "context">;
 
-async function findConnection({ kubeconfig, context }: Whereabouts): Promise<Connection> {
+async function findConnection({ kubeconfig, context }: KubeconfigFlags): Promise<Connection> {
   const usual = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter);
   const paths = kubeconfig ? [kubeconfig] : usual.filter((path) => existsSync(path));
   const connection = paths.length > 0 ? await fromKubeconfigFiles(paths, context) : inCluster(process.env);
@@ -47,7 +47,7 @@ async function findConnection({ kubeconfig, context }: Whereabouts): Promise<Con
 const connections = new Map<string, Promise<Connection>>();
 
 /** Looks where kubectl does, and only once: a kubeconfig may be a pipe, and a credential plugin may prompt. */
-export function connectionOf({ kubeconfig, context }: Whereabouts): Promise<Connection> {
+export function connectionOf({ kubeconfig, context }: KubeconfigFlags): Promise<Connection> {
   const key = JSON.stringify([kubeconfig, context]);
   const connection = connections.get(key) ?? findConnection({ kubeconfig, context });
   connections.set(key, connection);

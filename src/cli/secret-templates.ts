@@ -6,7 +6,7 @@ import { secretTemplateOf } from "../api/secret-template.ts";
 import type { Input } from "../framework/feature.ts";
 import { error, warning, type Finding } from "../framework/finding.ts";
 import type { Suite } from "../framework/suite.ts";
-import { complete, judge } from "./admit.ts";
+import { mutateObject, validateObject } from "./admit.ts";
 import { typosInSecretMaker } from "./unknown-kinds.ts";
 
 const entriesOf = (map: unknown): [string, unknown][] => Object.entries(isRecord(map) ? map : {});
@@ -15,7 +15,7 @@ const asLabels = (entries: [string, unknown][]): Labels =>
   Object.fromEntries(entries.map(([key, value]) => [key, typeof value === "string" ? value : ""]));
 
 /** What admission would find in the Secret that another controller writes for this object, by the object's fields. */
-export async function judgeSecretTemplate(suite: Suite, input: Input): Promise<Finding[]> {
+export async function validateSecretTemplate(suite: Suite, input: Input): Promise<Finding[]> {
   const template = secretTemplateOf(input.object);
   if (!template) return typosInSecretMaker(input.object);
   const { name, metadataAt, isRendered, keys, isMerged } = template;
@@ -37,8 +37,8 @@ export async function judgeSecretTemplate(suite: Suite, input: Input): Promise<F
   const metadata = { name, namespace: ref.namespace, annotations: asLabels(annotations), labels: asLabels(labels) };
   const data = keys && !isMerged ? Object.fromEntries(keys.map((key) => [key, ""])) : undefined;
   const secret = { ...input, ref, object: { apiVersion: "v1", kind: "Secret", metadata, data } };
-  const { mutated, refusals } = await complete(suite, secret);
-  const findings = [...(mutated ? await judge(suite, { ...secret, object: mutated }) : []), ...refusals];
+  const { mutated, refusals } = await mutateObject(suite, secret);
+  const findings = [...(mutated ? await validateObject(suite, { ...secret, object: mutated }) : []), ...refusals];
   const isAboutKey = (finding: Finding): boolean => "code" in finding && finding.code === "unknown-annotation";
   return [
     ...unjudged.values(),

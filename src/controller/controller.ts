@@ -14,7 +14,7 @@ import { LOCAL, logFields, refKey, type Ref } from "../api/object.ts";
 import { NOT_SERVED } from "../api/resources.ts";
 import { keepsOutOf } from "../api/settings.ts";
 import { isForbidden } from "../api/view.ts";
-import { isHiccup, isLostRace, type Outcome, type Write } from "../api/write.ts";
+import { isTransient, isLostRace, type Outcome, type Write } from "../api/write.ts";
 import { FAILED } from "../framework/fan-out.ts";
 import { describeFault, FeatureFault } from "../framework/fault.ts";
 import type { Event, Sample } from "../framework/plan.ts";
@@ -25,9 +25,9 @@ import { Events } from "./events.ts";
 import { Fleet } from "./fleet.ts";
 import type { Metrics, Observed } from "./metrics.ts";
 import { Monitor } from "./preflight/monitor.ts";
-import { Queue, type Again, type Streak } from "./queue.ts";
+import { Queue, type Requeue, type Streak } from "./queue.ts";
 import { reconcile, reportFault, type Memory, type Pass, type Result } from "./reconcile.ts";
-import type { Means } from "./reconcile-target.ts";
+import type { PassContext } from "./reconcile-target.ts";
 import { isPlanned, wokenBy } from "./subjects.ts";
 import { Targets } from "./targets.ts";
 
@@ -166,7 +166,7 @@ export class Controller implements Observed {
     queue.add(work);
   }
 
-  async #run({ ref, target }: Work, streak: Streak): Promise<Again> {
+  async #run({ ref, target }: Work, streak: Streak): Promise<Requeue> {
     const began = performance.now();
     const result = await (target ? this.#passOverTarget(ref, target, streak) : this.#pass(ref, streak));
     this.#metrics.seconds.observe({ kind: ref.resource }, (performance.now() - began) / 1000);
@@ -174,7 +174,7 @@ export class Controller implements Observed {
     return result;
   }
 
-  #meansFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): Means & { view: CachedView } {
+  #contextFor(work: Work, streak: Streak, onChange: (object?: Ref) => void): PassContext & { view: CachedView } {
     const view = new CachedView(this.#cache, this.#polls, flowOf(work), onChange, this.#term.signal);
     return {
       key: this.#options.keys.current,
@@ -205,13 +205,13 @@ export class Controller implements Observed {
     return tracked;
   }
 
-  async #pass(ref: Ref, streak: Streak): Promise<Again> {
+  async #pass(ref: Ref, streak: Streak): Promise<Requeue> {
     const tracked = this.#track(ref);
     const { memory, targets } = tracked;
-    const means = this.#meansFor({ ref }, streak, () => this.#wake(ref));
-    const { view } = means;
+    const context = this.#contextFor({ ref }, streak, () => this.#wake(ref));
+    const { view } = context;
     const pass: Pass = {
-      ...means,
+      ...context,
       suite: this.#options.suite,
       memory,
       count: ({ metric, labels, value }) => this.#metrics.counters.get(metric)?.inc(labels, value),
@@ -238,11 +238,11 @@ export class Controller implements Observed {
     return result;
   }
 
-  async #passOverTarget(ref: Ref, target: Ref, streak: Streak): Promise<Again> {
+  async #passOverTarget(ref: Ref, target: Ref, streak: Streak): Promise<Requeue> {
     const targets = this.#tracked.get(refKey(ref))?.targets;
     if (!targets) return {};
-    const means = this.#meansFor({ ref, target }, streak, (object) => targets.changed(target, object));
-    return targets.reconcile(means, target, (fault) => ({
+    const context = this.#contextFor({ ref, target }, streak, (object) => targets.changed(target, object));
+    return targets.reconcile(context, target, (fault) => ({
       retry: true,
       report: { outcomes: { [FAILED]: this.#describe(target, fault) } },
     }));
@@ -255,7 +255,7 @@ export class Controller implements Observed {
     const sending = view.write(write, () => this.#term.isHeld());
     const outcome = await outcomeOf(write, sending);
     const { failure } = outcome;
-    if (write.isProbe && failure && !isHiccup(failure)) return outcome;
+    if (write.isProbe && failure && !isTransient(failure)) return outcome;
     this.#metrics.writes.inc({ kind: write.ref.resource, outcome: failure ? "failed" : "done" });
     if (failure) {
       const level = isLostRace(failure) || !this.#term.isHeld() ? "debug" : "warn";

@@ -103,36 +103,36 @@ export class Events {
     const { about, reason } = event;
     const name = nameFor(event, occasion);
     const cluster = about.cluster ?? LOCAL;
-    const lane = this.#queuesOf(cluster);
-    if (this.#finished.has(name) || lane.pending.has(name)) return;
-    if (lane.pending.size >= MAX_PENDING) {
-      if (!lane.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
-      lane.hasOverflowed = true;
+    const queues = this.#queuesOf(cluster);
+    if (this.#finished.has(name) || queues.pending.has(name)) return;
+    if (queues.pending.size >= MAX_PENDING) {
+      if (!queues.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
+      queues.hasOverflowed = true;
       return;
     }
-    lane.pending.add(name);
+    queues.pending.add(name);
     const pending = { about, reason, name, event: eventFor(event, name, identity), mayExist: occasion === "" };
-    void this.#deliver(lane, pending).then((isFinished) => {
+    void this.#deliver(queues, pending).then((isFinished) => {
       if (this.#finished.size >= MAX_REMEMBERED) this.#finished.clear();
       if (isFinished) this.#finished.add(name);
-      lane.pending.delete(name);
-      if (lane.pending.size === 0) this.#byCluster.delete(cluster);
+      queues.pending.delete(name);
+      if (queues.pending.size === 0) this.#byCluster.delete(cluster);
     });
   }
 
   #queuesOf(cluster: string): Queues {
-    let lane = this.#byCluster.get(cluster);
-    lane ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
-    this.#byCluster.set(cluster, lane);
-    return lane;
+    let queues = this.#byCluster.get(cluster);
+    queues ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
+    this.#byCluster.set(cluster, queues);
+    return queues;
   }
 
   /** Resolves to whether the Event needs no other attempt, even if it is given again. */
-  async #deliver(lane: Queues, pending: Pending): Promise<boolean> {
+  async #deliver(queues: Queues, pending: Pending): Promise<boolean> {
     const { signal, log, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
     for (let failures = 0; ; failures++) {
       try {
-        await (failures === 0 ? lane.first : lane.retries)(() => this.#write(pending));
+        await (failures === 0 ? queues.first : queues.retries)(() => this.#write(pending));
         return true;
       } catch (error) {
         if (alreadyExists(error) || signal.aborted) return true;

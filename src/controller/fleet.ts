@@ -13,7 +13,7 @@ import { nameOf, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { View } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
-import { backoffMs, type Again } from "./queue.ts";
+import { backoffMs, type Requeue } from "./queue.ts";
 
 const MISLABELLED = `it registers nothing: ${CLUSTER_LABEL} must be small letters, digits and "-", and not "local"`;
 
@@ -45,7 +45,7 @@ export class Fleet {
     this.#options = options;
   }
 
-  async sync(view: View): Promise<Pick<Again, "afterMs">> {
+  async sync(view: View): Promise<Pick<Requeue, "afterMs">> {
     const { cache, namespace, log } = this.#options;
     const secrets = await view.list(registrationsIn(namespace));
     if (secrets.is === "unknown") return {};

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { FairLimiter, type Flow, type Limits } from "../kube/fair-limiter.ts";
 
 /** When a job wants to run again: after a failure, with growing delays; or after a set time. */
-export interface Again {
+export interface Requeue {
   retry?: boolean;
   afterMs?: number;
 }
@@ -18,7 +18,7 @@ interface QueueOptions<T> {
   keyOf(item: T): string;
   flowOf(item: T): Flow;
   /** It must not throw. */
-  job(item: T, streak: Streak): Promise<Again>;
+  job(item: T, streak: Streak): Promise<Requeue>;
   workers: Limits;
 }
 

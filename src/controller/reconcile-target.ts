@@ -8,11 +8,11 @@ import { listTargets, type FanOut, type Outcomes, type Target, type TargetReport
 import { FeatureFault } from "../framework/fault.ts";
 import type { Feature } from "../framework/feature.ts";
 import type { Event } from "../framework/plan.ts";
-import type { Again, Streak } from "./queue.ts";
+import type { Requeue, Streak } from "./queue.ts";
 import { retryAfter } from "./retries.ts";
 
 /** What a pass needs, over an object or over one target. */
-export interface Means {
+export interface PassContext {
   key: InstallationKey;
   view: View & Reads;
   send: Send;
@@ -34,31 +34,31 @@ export interface Progress {
   isPending: boolean;
 }
 
-/** With `isBlip`, the target's last outcome stands until the next pass. Otherwise no report means that it is none. */
-export interface TargetResult extends Again {
+/** With `isProvisional`, the target's last outcome stands until the next pass. Otherwise no report means that it is none. */
+export interface TargetResult extends Requeue {
   report?: TargetReport;
-  isBlip?: boolean;
+  isProvisional?: boolean;
   /** The version that the pass stored, if it wrote the whole object as desired, so that there is nothing more to do. */
   settledAt?: string;
 }
 
 /** One pass over one target: plan, write, and say how it stands. */
-export async function reconcileTarget(pass: Means, owned: OwnedFanOut, target: Target): Promise<TargetResult> {
+export async function reconcileTarget(pass: PassContext, owned: OwnedFanOut, target: Target): Promise<TargetResult> {
   const { view } = pass;
   const { feature, owner, fanOut } = owned;
   const plan = await fanOut.plan(target, view, new Date()).catch((cause: unknown) => {
     throw new FeatureFault(feature, cause);
   });
-  if (view.unsettled.size > 0) return { isBlip: true };
+  if (view.unsettled.size > 0) return { isProvisional: true };
   const changes = await execute(pass.send, pass.key, changesTo(feature, owner, plan?.desired ?? []));
   const failed = changes.flatMap(({ failure }) => failure ?? []);
-  const again = retryAfter(pass, failed, plan ? [plan] : []);
-  if (again.isBlip) return again;
+  const requeue = retryAfter(pass, failed, plan ? [plan] : []);
+  if (requeue.isProvisional) return requeue;
   const report = plan?.report(changes);
   for (const event of report?.events ?? []) pass.notify(event);
   const [only, ...others] = changes;
   const isSettled = only && others.length === 0 && !only.desired.isEdit && !only.desired.hold;
-  return { ...again, report, settledAt: isSettled ? only.stored?.metadata.resourceVersion : undefined };
+  return { ...requeue, report, settledAt: isSettled ? only.stored?.metadata.resourceVersion : undefined };
 }
 
 /** The outcomes of one fan-out, as they come in. */
@@ -83,7 +83,7 @@ export class Tally {
 }
 
 /** Reconciles every target within the pass over their owner, for a driver that keeps nothing between passes. */
-export async function reconcileTargets(pass: Means, all: OwnedFanOut[]): Promise<Progress> {
+export async function reconcileTargets(pass: PassContext, all: OwnedFanOut[]): Promise<Progress> {
   const each = all.map(async (owned): Promise<[FanOut, Found<Outcomes> | Unknown]> => {
     const targets = await listTargets(owned.fanOut, pass.view);
     if (targets.is === "unknown") return [owned.fanOut, targets];

@@ -1,7 +1,7 @@
 import { timeSliced } from "../api/event-loop.ts";
 import { isLocal, isTerminating, LOCAL, type Ref, type KubeObject } from "../api/object.ts";
 import { anError, fold, storedHealth, type Health } from "../api/health.ts";
-import { isHiccup, isUsersError, type Failure } from "../api/write.ts";
+import { isTransient, isUsersError, type Failure } from "../api/write.ts";
 import { changesOf, reportOf, type Planned } from "../apply/changes.ts";
 import { isWrite } from "../apply/diff.ts";
 import { execute } from "../apply/execute.ts";
@@ -14,8 +14,8 @@ import type { Suite } from "../framework/suite.ts";
 import { isTrouble, REASONS } from "./conditions.ts";
 import { disown, withStatus, writeOf } from "./own-writes.ts";
 import { RateLimiter } from "./rate-limiter.ts";
-import type { Again } from "./queue.ts";
-import { reconcileTargets, type Means, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
+import type { Requeue } from "./queue.ts";
+import { reconcileTargets, type PassContext, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
 import { REFUSED_RETRY_MS, retryAfter } from "./retries.ts";
 import { isSubject } from "./subjects.ts";
 
@@ -29,7 +29,7 @@ export interface Memory {
   samples?: Sample[];
 }
 
-export interface Pass extends Means {
+export interface Pass extends PassContext {
   suite: Suite;
   count(sample: Sample): void;
   memory: Memory;
@@ -44,7 +44,7 @@ export interface Pass extends Means {
 const [STATUS_BURST, STATUS_INTERVAL_MS] = [5, 5000];
 
 /** With `forget`, nothing but a change to the object itself can call for another pass, so none of it is kept. */
-export type Result = Again & { forget?: boolean };
+export type Result = Requeue & { forget?: boolean };
 
 /** Stores what admission would add if the object were written now. Gives the failure, or "written". */
 async function complete(pass: Pass, input: Input): Promise<Failure | "written" | undefined> {
@@ -60,7 +60,7 @@ async function complete(pass: Pass, input: Input): Promise<Failure | "written" |
 }
 
 /** The one status write of a pass, and the Events that go with it. */
-async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report[]): Promise<Again> {
+async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report[]): Promise<Requeue> {
   const { memory } = pass;
   const condition = fold(reports.flatMap((report) => report.conditions ?? []));
   const fields = Object.assign({}, ...reports.map((report) => report.status)) as object;
@@ -76,7 +76,7 @@ async function publish(pass: Pass, ref: Ref, object: KubeObject, reports: Report
   const { stored, failure } = await pass.send(write);
   if (failure) {
     const message = `Pratique could not write this object's state: ${failure.message}. Let its account through.`;
-    if (!isHiccup(failure)) pass.notify({ about: ref, object, type: "Warning", reason: "StateRefused", message });
+    if (!isTransient(failure)) pass.notify({ about: ref, object, type: "Warning", reason: "StateRefused", message });
     return isUsersError(failure) ? { afterMs: REFUSED_RETRY_MS } : { retry: true };
   }
   memory.reportedAt = stored?.metadata.resourceVersion;
@@ -147,19 +147,19 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const reports: Report[] = [{ conditions: own }, ...plans.map((planned) => reportOf(planned, outcomes))];
   for (const sample of reports.flatMap((report) => report.counts ?? [])) pass.count(sample);
 
-  const { isBlip, ...again } = retryAfter(
+  const { isProvisional, ...requeue } = retryAfter(
     pass,
     failed,
     plans.map(({ plan }) => plan),
   );
-  again.afterMs = Math.min(again.afterMs, waitMs);
-  if (!isBlip && !isPending && !reports.some((report) => report.provisional)) {
+  requeue.afterMs = Math.min(requeue.afterMs, waitMs);
+  if (!isProvisional && !isPending && !reports.some((report) => report.provisional)) {
     memory.samples = reports.flatMap((report) => report.samples ?? []);
     if (object && isLocal(ref)) {
       await nextSlice();
       const published = await publish(pass, ref, object, reports);
-      again.retry ||= published.retry ?? false;
-      again.afterMs = Math.min(again.afterMs, published.afterMs ?? Infinity);
+      requeue.retry ||= published.retry ?? false;
+      requeue.afterMs = Math.min(requeue.afterMs, published.afterMs ?? Infinity);
     }
     for (const event of reports.flatMap((report) => report.events ?? [])) {
       await nextSlice();
@@ -169,7 +169,7 @@ export async function reconcile(pass: Pass, ref: Ref): Promise<Result> {
   const hasTargets = isPending || [...outcomes.values()].some((one) => one.is === "unknown" || one.value.size > 0);
   const isInUse =
     hasTargets || plans.some(({ plan }) => !plan.fanOuts) || reports.some((one) => one.conditions?.length);
-  return isInUse || view.incomplete || again.retry || again.afterMs !== Infinity ? again : { forget: true };
+  return isInUse || view.incomplete || requeue.retry || requeue.afterMs !== Infinity ? requeue : { forget: true };
 }
 
 /** Says on the object that a pass could not be finished, so that it does not stall in silence. */

@@ -1,8 +1,8 @@
 import type { Reads } from "../api/view.ts";
-import { isHiccup, isLostRace, isUsersError, type Failure } from "../api/write.ts";
-import type { Again, Streak } from "./queue.ts";
+import { isTransient, isLostRace, isUsersError, type Failure } from "../api/write.ts";
+import type { Requeue, Streak } from "./queue.ts";
 
-/** A hiccup is reported only once it has outlasted this many passes or, unless it is a lost race, this long. */
+/** A transient failure is reported only after this many passes or, unless it is a lost race, this long. */
 const QUIET_RETRIES = 4;
 const QUIET_MS = 1500;
 /** What refused a write, such as a policy at the target, can be lifted without anything that is watched changing. */
@@ -14,15 +14,15 @@ export function retryAfter(
   { view, streak }: { view: Reads; streak: Streak },
   failed: Failure[],
   plans: { wakeAt?: number }[],
-): Required<Again> & { isBlip: boolean } {
+): Required<Requeue> & { isProvisional: boolean } {
   const waits = plans.map(({ wakeAt = Infinity }) => wakeAt - Date.now());
   if (failed.some(isUsersError)) waits.push(REFUSED_RETRY_MS);
   if (view.unwatched) waits.push(UNWATCHED_POLL_MS);
   const isRecent = performance.now() - streak.since < QUIET_MS;
-  const mayPass = isRecent ? view.failed || failed.some(isHiccup) : failed.some(isLostRace);
+  const mayPass = isRecent ? view.failed || failed.some(isTransient) : failed.some(isLostRace);
   return {
     retry: view.failed || failed.some((failure) => !isUsersError(failure)),
     afterMs: Math.min(...waits),
-    isBlip: streak.failures < QUIET_RETRIES && mayPass,
+    isProvisional: streak.failures < QUIET_RETRIES && mayPass,
   };
 }

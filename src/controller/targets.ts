@@ -6,7 +6,7 @@ import { found, type Found, type Unknown } from "../api/view.ts";
 import { namespaceFields, targetIn, targetsAmong, type FanOut, type Target } from "../framework/fan-out.ts";
 import type { CachedView } from "../kube/cached-view.ts";
 import type { Change, Store } from "../kube/store.ts";
-import { reconcileTarget, Tally, type Means, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
+import { reconcileTarget, Tally, type PassContext, type OwnedFanOut, type Progress } from "./reconcile-target.ts";
 import type { TargetResult } from "./reconcile-target.ts";
 
 /** While targets keep changing, their owner hears of it this often. */
@@ -34,7 +34,7 @@ interface TargetsListener {
   news(): void;
 }
 
-type Stage = Means & { view: CachedView };
+type TargetPass = PassContext & { view: CachedView };
 
 const fanOutKey = ({ cluster, resource, name }: Omit<Ref, "namespace">): string => refKey({ cluster, resource, name });
 
@@ -149,7 +149,7 @@ export class Targets {
   }
 
   /** One pass over one target, with a view that is this class's to release. A fault is `onFault`'s to describe. */
-  async reconcile(pass: Stage, ref: Ref, onFault: (fault: unknown) => TargetResult): Promise<TargetResult> {
+  async reconcile(pass: TargetPass, ref: Ref, onFault: (fault: unknown) => TargetResult): Promise<TargetResult> {
     const { view } = pass;
     const { namespace = "", name } = ref;
     const key = refKey(ref);
@@ -170,7 +170,7 @@ export class Targets {
     round?.views.delete(namespace);
     if (isCurrent && (view.incomplete || view.dependencies > covered)) round.views.set(namespace, view);
     else view.release();
-    const hasOutcome = isCurrent && !result.isBlip;
+    const hasOutcome = isCurrent && !result.isProvisional;
     if (hasOutcome && round.tally.set(namespace, result.report)) this.#hasNews = true;
     this.#report(hasOutcome && round.pending.delete(namespace));
     return isCurrent ? result : {};
@@ -186,10 +186,10 @@ export class Targets {
     this.#listener.news();
   }
 
-  async #reconcileIn({ owned }: Round, pass: Stage, namespace: string): Promise<TargetResult> {
+  async #reconcileIn({ owned }: Round, pass: TargetPass, namespace: string): Promise<TargetResult> {
     const stores = storesOf(pass.view, owned.fanOut);
     // The owner hears of an outage that lasts, and this view of its end.
-    if (stores.is === "unknown") return { isBlip: true };
+    if (stores.is === "unknown") return { isProvisional: true };
     const home = stores.value.namespaces?.peek(undefined, namespace);
     const namesake = stores.value.objects.peek(namespace, owned.fanOut.query.name);
     const target: Target = { namespace, home: home && namespaceFields(home), namesake };

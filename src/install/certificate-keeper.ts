@@ -153,8 +153,8 @@ export class CertificateKeeper {
     if (!isInPlace || this.#published?.version !== secret?.metadata.resourceVersion) this.#published = undefined;
     const isSettled = performance.now() - (this.#published?.since ?? Infinity) >= this.#settleMs;
     const host = hostIn(namespace);
-    const situation = { stored, served: this.#served, isSettled, host, lifetimeMs, now: Date.now() };
-    const due = await nextStep({ ...situation, issue: () => issue(host, lifetimeMs) });
+    const state = { stored, served: this.#served, isSettled, host, lifetimeMs, now: Date.now() };
+    const due = await nextStep({ ...state, issue: () => issue(host, lifetimeMs) });
     if (due) {
       const object = {
         ...(secret ?? labelled("v1", "Secret", { name: TLS_SECRET, namespace })),

@@ -11,7 +11,7 @@ const may = (verb: string): string =>
 /** Kubernetes' controllers, Pratique and a hub all have such rights, so none of them has to be named. */
 const MAY_EVERYWHERE = `${may("request.operation.lowerAscii()")} || (request.operation == 'UPDATE' && ${may("'patch'")})`;
 
-const but = (excluded: string[]): object | false =>
+const excluding = (excluded: string[]): object | false =>
   excluded.length > 0 && { namespaceSelector: { matchExpressions: [outside(excluded)] } };
 
 /** The policies for what features protect. The API server enforces them by itself, so they hold while Pratique is down. */
@@ -26,7 +26,7 @@ export const protectionFor = ({ features }: Suite, prefix: string, excluded: str
             ["CREATE", "UPDATE", "DELETE"],
           ),
           objectSelector: { matchLabels: labels },
-          ...but(excluded),
+          ...excluding(excluded),
         },
         validations: [{ expression: MAY_EVERYWHERE, message, reason: "Forbidden" }],
       }),
@@ -42,7 +42,7 @@ export const warningsFor = ({ features }: Suite, excluded: string[]): KubeObject
         ["UPDATE"],
       );
       const policy = {
-        matchConstraints: { resourceRules, objectSelector: { matchLabels: labels }, ...but(excluded) },
+        matchConstraints: { resourceRules, objectSelector: { matchLabels: labels }, ...excluding(excluded) },
         // By its field manager, since `pratique plan` tries the same writes as the user.
         matchConditions: [
           {

@@ -45,7 +45,7 @@ function isDue({ cert }: Issued, lifetimeMs: number, now: number): boolean {
 export const bundleOf = ({ previousCa, current, next }: Certificates): string =>
   [previousCa, current.ca, next?.ca].join("");
 
-interface Situation {
+interface RotationState {
   stored: Partial<Certificates>;
   /** What this replica serves. Nothing while it starts. */
   served?: Issued;
@@ -61,8 +61,8 @@ interface Situation {
  * What should be stored in place of `stored`, if anything. At each step, what any replica may be serving is trusted by
  * any bundle that an API server may still hold.
  */
-export async function nextStep(situation: Situation): Promise<{ step: string; store: Certificates } | undefined> {
-  const { stored, served, isSettled, host, lifetimeMs, now, issue } = situation;
+export async function nextStep(state: RotationState): Promise<{ step: string; store: Certificates } | undefined> {
+  const { stored, served, isSettled, host, lifetimeMs, now, issue } = state;
   const { current, next, previousCa } = stored;
   if (!isUsable(current, host, now)) {
     if (isUsable(next, host, now)) return { step: "replaced an unusable certificate", store: { current: next } };

@@ -8,7 +8,7 @@ import { preload } from "./preload.ts";
 import { Store, type Change, type Entry, type Reader } from "./store.ts";
 import { Watch, type Observer } from "./watch.ts";
 
-/** Why a feed cannot answer. Until it is `settled`, this may be a blip that is not worth reporting. */
+/** Why an informer cannot answer. Until it is `settled`, this may be transient, and is not reported. */
 interface Outage {
   why: string;
   settled: boolean;
@@ -141,7 +141,7 @@ export interface Connected {
 /** A cluster that is connected, or why it is not. */
 type Link = Connected | { problem: string };
 
-/** The feeds of every cluster that the controller knows. */
+/** The informers of every cluster that the controller knows. */
 export class Cache {
   readonly #links = new Map<string, Link>();
   readonly #listener: CacheListener;

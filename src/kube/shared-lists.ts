@@ -5,7 +5,7 @@ import { listTrimmed, type Listed } from "./reader.ts";
 import { Watch } from "./watch.ts";
 
 /** In a large cluster some Node is always changing. A list then stands for this many times as long as it took. */
-const SHELF_LIFE = 20;
+const TTL_FACTOR = 20;
 /** A list that takes longer is read while the last one answers. */
 const SLOW_MS = 500;
 const UNUSED_MS = 600_000;
@@ -40,7 +40,7 @@ class SharedList {
       const took = listed.is === "found" ? performance.now() - began : 0;
       this.#hasChanged ||= listed.is !== "found";
       [this.#answer, this.#isSlow] = [answer, took > SLOW_MS];
-      this.#restsUntil = performance.now() + SHELF_LIFE * took;
+      this.#restsUntil = performance.now() + TTL_FACTOR * took;
       return listed;
     });
     return (this.#answer = last && this.#isSlow ? last : answer);

@@ -7,7 +7,7 @@ import { found, unknown, type View } from "../../api/view.ts";
 import { APP_PROFILES } from "../../features/apps/resources.ts";
 import { promisedBy } from "../../features/replication/promised.ts";
 import { fieldOf, only, type Finding } from "../../framework/finding.ts";
-import { complete, judge, judgePatch } from "../admit.ts";
+import { mutateObject, validateObject, validatePatch } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { itemsFor, place, withFiles, type Placed } from "../located.ts";
@@ -17,7 +17,7 @@ import { printed, type Output } from "../output.ts";
 import type { Judged } from "../preflight/files.ts";
 import { addOfflinePreflight } from "../preflight/offline.ts";
 import { exitCodeFor, report, summaryOf, type ReportOptions } from "../report/index.ts";
-import { judgeSecretTemplate } from "../secret-templates.ts";
+import { validateSecretTemplate } from "../secret-templates.ts";
 import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 interface CheckOptions extends ClientOptions, InputOptions, ReportOptions {
@@ -55,10 +55,10 @@ export async function run(options: CheckOptions): Promise<number> {
   const results: KubeObject[] = [];
   for (const one of placed) {
     const input = { ...context, ref: one.ref, object: one.object };
-    const { mutated, refusals } = await complete(suite, input);
-    const findings = [...(mutated ? await judge(suite, { ...input, object: mutated }) : []), ...refusals];
+    const { mutated, refusals } = await mutateObject(suite, input);
+    const findings = [...(mutated ? await validateObject(suite, { ...input, object: mutated }) : []), ...refusals];
     if (options.output && mutated) results.push(mutated);
-    findings.push(...(await judgeSecretTemplate(suite, input)), ...identityWarnings(one.object, findings));
+    findings.push(...(await validateSecretTemplate(suite, input)), ...identityWarnings(one.object, findings));
     judged.push({ ...one, object: mutated ?? one.object, findings });
   }
   if (suite.preflight) {
@@ -70,7 +70,7 @@ export async function run(options: CheckOptions): Promise<number> {
   }
   const items = [...problems, ...judged.flatMap((one) => itemsFor(one, one.findings))];
   for (const patch of place(patches, options.namespace ?? "default"))
-    items.push(...itemsFor(patch, judgePatch(suite, { ...context, ref: patch.ref, object: patch.object })));
+    items.push(...itemsFor(patch, validatePatch(suite, { ...context, ref: patch.ref, object: patch.object })));
 
   const code = (process.exitCode = exitCodeFor(items));
   if (options.output) process.stderr.write(report("text", items));

@@ -11,7 +11,7 @@ import { enforced } from "../../framework/enforcement.ts";
 import { error, fieldOf, warning, type Finding } from "../../framework/finding.ts";
 import { jobsNamespace } from "../../api/settings.ts";
 import { dryRun } from "../../kube/dry-run.ts";
-import { complete, judge } from "../admit.ts";
+import { mutateObject, validateObject } from "../admit.ts";
 import { suiteFor } from "../features.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { openLive, type Live, type LiveOptions } from "../live.ts";
@@ -25,7 +25,7 @@ import { previewFor } from "../plan/preview.ts";
 import { inVersionOf, tryOut, type Simulation } from "../plan/server.ts";
 import { Overlay, type Altered } from "../plan/overlay.ts";
 import { exitCodeFor, itemsOf, report, textLine, type ReportOptions } from "../report/index.ts";
-import { judgeSecretTemplate } from "../secret-templates.ts";
+import { validateSecretTemplate } from "../secret-templates.ts";
 import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 type PlanOptions = LiveOptions & InputOptions & ReportOptions;
@@ -60,7 +60,7 @@ async function admit(simulation: Simulation, entries: Entry[]): Promise<void> {
   const client = await simulation.clientFor(LOCAL);
   for (const { ref, sent } of entries) await overlay.put(ref, sent);
   for (const { ref, old, sent, findings } of entries) {
-    const { mutated, refusals } = await complete(suite, { ...context, ref, old, object: sent });
+    const { mutated, refusals } = await mutateObject(suite, { ...context, ref, old, object: sent });
     findings.push(...refusals);
     if (!mutated) continue;
     const { stored = mutated, failure } = await tryOut(simulation, ref, old ? sent : mutated);
@@ -69,7 +69,7 @@ async function admit(simulation: Simulation, entries: Entry[]): Promise<void> {
   }
   for (const { ref, old, sent, findings } of entries) {
     if (findings.some(isError)) continue;
-    const all = await judge(suite, { ...context, ref, old, object: (await overlay.current(ref)) ?? sent });
+    const all = await validateObject(suite, { ...context, ref, old, object: (await overlay.current(ref)) ?? sent });
     // Sent by a user, an object that Pratique admits would be judged without the other files.
     const dryRuns = all.filter(
       (finding) => finding.is === "dry-run" && !isSubject(suite, finding.write.ref.resource, finding.object),
@@ -81,7 +81,7 @@ async function admit(simulation: Simulation, entries: Entry[]): Promise<void> {
   for (const { ref, findings } of entries) if (findings.some(isError)) overlay.forget(ref);
   // It is the Secret that would be refused, and not the object with its template.
   for (const { ref, sent, findings } of entries)
-    findings.push(...(await judgeSecretTemplate(suite, { ...context, ref, object: sent })));
+    findings.push(...(await validateSecretTemplate(suite, { ...context, ref, object: sent })));
 }
 
 const isError = ({ is }: Finding): boolean => is === "error";

@@ -19,10 +19,10 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
   // Each has connections of its own, so that a review whose turn has come does not wait behind dry runs.
   const pooled = (): Client => new Client({ ...connection, maxSockets: CONNECTIONS }, timeoutMs);
   const [reads, reviews, dryRuns] = [pooled(), pooled(), pooled()];
-  const [inspections, pods] = [pooled(), pooled()];
+  const [failingOpen, pods] = [pooled(), pooled()];
   let shared: SharedLists | undefined;
   // Discovery would not keep to a review's deadline.
-  for (const { discovery } of [reads, dryRuns, inspections]) discovery.assume(OWN_RESOURCES);
+  for (const { discovery } of [reads, dryRuns, failingOpen]) discovery.assume(OWN_RESOURCES);
   const inOrder = pLimit(CONNECTIONS);
   /** Objects that are applied together mostly ask the same. No answer is kept once it has come. */
   const asking = new Map<string, Promise<boolean>>();
@@ -30,7 +30,7 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
     view: (deadline, options) =>
       liveView((cluster) => {
         if (!isLocal({ cluster })) throw new Error("admission reads no other cluster");
-        return options?.failsOpen ? inspections : reads;
+        return options?.failsOpen ? failingOpen : reads;
       }, deadline),
     dryRun(write, deadline) {
       // One that starts late is likely to be cut off, which wastes the API server's work and a connection.
@@ -39,12 +39,12 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
     },
     reader: (preflight, user, { reads: deadline, dryRuns: dryRunsBy }) =>
       new LiveReader({
-        client: inspections,
+        client: failingOpen,
         preflight,
         deadline,
         shared: (shared ??= new SharedLists(pooled(), preflight)).list,
         dryRun: (pod) => dryRunPod(pods, pod, dryRunsBy),
-        allows: (access, call) => isAllowed(inspections, user, access, call),
+        allows: (access, call) => isAllowed(failingOpen, user, access, call),
       }),
     isAllowed(user, access, deadline) {
       const question = JSON.stringify([user, access]);

@@ -17,7 +17,7 @@ export const readTlsFiles = ({ tlsCert, tlsKey, clientCa }: ServeOptions): TlsFi
   ...(clientCa === undefined ? {} : { ca: readCertificates("--client-ca", clientCa) }),
 });
 
-interface Needs {
+interface TlsOptions {
   options: ServeOptions;
   files: TlsFiles;
   client: Client;
@@ -26,7 +26,10 @@ interface Needs {
 }
 
 /** Gives the server its certificate, and each later one, until the function that it resolves to is called. */
-export async function secure(server: Server, { options, files, client, log, registry }: Needs): Promise<() => void> {
+export async function secure(
+  server: Server,
+  { options, files, client, log, registry }: TlsOptions,
+): Promise<() => void> {
   const expiry = new Gauge({
     name: "pratique_certificate_expiry_timestamp_seconds",
     help: "When the certificate that this instance serves expires.",

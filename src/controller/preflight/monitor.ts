@@ -7,9 +7,9 @@ import type { Inspected } from "../../framework/preflight.ts";
 import { informerFor, type Informer } from "../../kube/cache.ts";
 import { SharedLists } from "../../kube/shared-lists.ts";
 import { Watch, type Observer } from "../../kube/watch.ts";
-import { Queue, type Again } from "../queue.ts";
+import { Queue, type Requeue } from "../queue.ts";
 import { Revisions } from "./dependencies.ts";
-import { Monitored, type Means } from "./monitored.ts";
+import { Monitored, type MonitorOptions } from "./monitored.ts";
 
 /** Objects that are applied together have all arrived by then, and share one pass. */
 const SETTLE_MS = 2000;
@@ -34,7 +34,7 @@ interface Entry {
 
 /** Keeps the findings of labelled namespaces current. Until there is one, it watches nothing else. */
 export class Monitor {
-  readonly #means: Means;
+  readonly #options: MonitorOptions;
   readonly #shared: SharedLists;
   readonly #informers: Informer[];
   readonly #entries = new Map<string, Entry>();
@@ -44,9 +44,13 @@ export class Monitor {
   #stopWatching: (() => void)[] = [];
 
   /** It listens in on those `informers` that watch a kind which it needs. */
-  constructor(means: Omit<Means, "shared">, informers: Informer[], isChecked: (namespace: string) => boolean) {
-    this.#shared = new SharedLists(means.client, means.preflight);
-    this.#means = { ...means, shared: this.#shared.list };
+  constructor(
+    options: Omit<MonitorOptions, "shared">,
+    informers: Informer[],
+    isChecked: (namespace: string) => boolean,
+  ) {
+    this.#shared = new SharedLists(options.client, options.preflight);
+    this.#options = { ...options, shared: this.#shared.list };
     this.#informers = informers;
     this.#queue = new Queue({
       keyOf: (name) => name,
@@ -57,7 +61,7 @@ export class Monitor {
     let unlisted = new Set<string>();
     let failures = 0;
     const query = { resource: NAMESPACES, labels: [{ key: LEVEL_LABEL, operator: "Exists" }] };
-    this.#namespaces = new Watch(means.client, query, {
+    this.#namespaces = new Watch(options.client, query, {
       listBegan: () => void (unlisted = new Set(this.#entries.keys())),
       listEnded: () => unlisted.forEach((name) => this.#drop(name)),
       seen: (namespace) => {
@@ -68,8 +72,8 @@ export class Monitor {
       gone: (namespace) => this.#drop(nameOf(namespace)),
       heard: () => (failures = 0),
       failed(why) {
-        // Some three seconds of them, which is more than a blip.
-        if (++failures === 6) means.log.warn({ error: why }, "cannot watch namespaces for preflight; trying again");
+        // Some three seconds of them, so it is not transient.
+        if (++failures === 6) options.log.warn({ error: why }, "cannot watch namespaces for preflight; trying again");
       },
     });
   }
@@ -83,13 +87,13 @@ export class Monitor {
     for (const { timer } of this.#entries.values()) clearTimeout(timer);
     await this.#queue.stop();
     this.#unwatch();
-    this.#means.client.close();
+    this.#options.client.close();
   }
 
   #add({ metadata: { name = "", resourceVersion } }: PartialObjectMetadata): void {
     if (this.#stopWatching.length === 0) this.#watch();
     const entry = this.#entries.get(name) ?? {
-      monitored: new Monitored(name, this.#means),
+      monitored: new Monitored(name, this.#options),
       isLabelled: true,
       restsUntil: 0,
       resyncMs: 0,
@@ -118,7 +122,7 @@ export class Monitor {
     entry.timer = setTimeout(add, SETTLE_MS).unref();
   }
 
-  async #run(name: string): Promise<Again> {
+  async #run(name: string): Promise<Requeue> {
     const entry = this.#entries.get(name);
     if (!entry) return {};
     if (!entry.isLabelled) return this.#forget(name, entry);
@@ -136,7 +140,7 @@ export class Monitor {
     return { afterMs: waitMs * (1 + Math.random() / 4) };
   }
 
-  async #forget(name: string, entry: Entry): Promise<Again> {
+  async #forget(name: string, entry: Entry): Promise<Requeue> {
     if (!(await entry.monitored.clear())) return { retry: true };
     if (this.#entries.get(name)?.isLabelled) return {};
     clearTimeout(entry.timer);
@@ -146,7 +150,7 @@ export class Monitor {
   }
 
   #watch(): void {
-    const kinds = this.#means.preflight.reads.filter(
+    const kinds = this.#options.preflight.reads.filter(
       ({ resource, revisionOf }) => revisionOf && resource !== NAMESPACES,
     );
     this.#stopWatching = kinds.map((kind) => {
@@ -158,7 +162,7 @@ export class Monitor {
       };
       const informer = informerFor(this.#informers, { resource: kind.resource });
       if (informer) return informer.observe(observer);
-      const watch = new Watch(this.#means.client, { resource: kind.resource }, observer);
+      const watch = new Watch(this.#options.client, { resource: kind.resource }, observer);
       return () => watch.stop();
     });
   }

@@ -15,7 +15,7 @@ import { Dependencies, Revisions } from "./dependencies.ts";
 import { PassedDryRuns } from "./dry-runs.ts";
 import { eventsFor, FindingEvents } from "./finding-events.ts";
 
-export interface Means extends Pick<ReaderOptions, "shared"> {
+export interface MonitorOptions extends Pick<ReaderOptions, "shared"> {
   preflight: Preflight;
   client: Client;
   term: Term;
@@ -31,7 +31,7 @@ const isUnchecked = ({ code }: Reported): boolean => code === "unchecked";
 /** The findings of one labelled namespace. */
 export class Monitored {
   readonly #name: string;
-  readonly #means: Means;
+  readonly #options: MonitorOptions;
   readonly #events: FindingEvents;
   readonly #revisions = new Revisions();
   readonly #dryRuns = new PassedDryRuns();
@@ -40,10 +40,10 @@ export class Monitored {
   #audited: Audited[] = [];
   #hasBeenWhole = false;
 
-  constructor(name: string, means: Means) {
-    const { client, term } = means;
+  constructor(name: string, options: MonitorOptions) {
+    const { client, term } = options;
     this.#name = name;
-    this.#means = means;
+    this.#options = options;
     this.#events = new FindingEvents(client, name, (write) =>
       term.isHeld()
         ? client.write(write, { signal: term.signal })
@@ -70,7 +70,7 @@ export class Monitored {
   async pass(): Promise<PassResult> {
     const [before, audited] = [this.#audited, await this.#audit()];
     const failure = audited.flatMap(({ findings }) => findings).find(isUnchecked);
-    if (failure) this.#means.log.warn({ namespace: this.#name }, failure.message);
+    if (failure) this.#options.log.warn({ namespace: this.#name }, failure.message);
     this.#hasBeenWhole ||= !failure;
     this.#audited = keepingUnchecked(before, audited);
     const isWritten = await this.#writeEvents(this.#hasBeenWhole || before.length > 0);
@@ -85,11 +85,11 @@ export class Monitored {
   }
 
   async #audit(): Promise<Audited[]> {
-    const { preflight, client, term, log } = this.#means;
+    const { preflight, client, term, log } = this.#options;
     const dependencies = new Dependencies();
     this.#dependencies.push(dependencies);
     const dryRun: ReaderOptions["dryRun"] = (pod) => dryRunPod(client, pod, undefined, term.signal);
-    const live = dependencies.around(new LiveReader({ ...this.#means, signal: term.signal, dryRun }));
+    const live = dependencies.around(new LiveReader({ ...this.#options, signal: term.signal, dryRun }));
     const reader = { ...live, dryRun: this.#dryRuns.forPass(await preflight.podRulesIn(live, this.#name), dryRun) };
     const audited = await auditNamespace({
       preflight,
@@ -113,7 +113,7 @@ export class Monitored {
   }
 
   async #writeEvents(mayDelete: boolean): Promise<boolean> {
-    const { identity, log, term } = this.#means;
+    const { identity, log, term } = this.#options;
     try {
       await this.#events.sync(new Map(this.#audited.flatMap((one) => eventsFor(one, identity))), mayDelete);
       return true;
