@@ -1,19 +1,19 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import type { Logger } from "pino";
-import type { Client } from "../kube/client.ts";
-import { hasCode } from "../kube/transport.ts";
-import { Watch } from "../kube/watch.ts";
 import { encode, textIn } from "../api/base64.ts";
-import { resourceOf, SECRETS } from "../api/resources.ts";
 import { refTo, type Ref, type KubeObject } from "../api/object.ts";
+import { resourceOf, SECRETS } from "../api/resources.ts";
 import { messageOf } from "../api/text.ts";
 import type { ObjectOf } from "../api/types.ts";
 import type { Permission } from "../framework/feature.ts";
+import type { Client } from "../kube/client.ts";
+import { hasCode } from "../kube/transport.ts";
+import { Watch } from "../kube/watch.ts";
 import { INJECTION } from "./cert-manager.ts";
+import { BACKDATE_MS, bundleOf, nextStep, type Certificates, type Issued } from "./certificate-rotation.ts";
 import type { KeyPair } from "./certificates.ts";
 import { hostIn, labelled, NAME } from "./names.ts";
-import { BACKDATE_MS, bundleOf, nextStep, type Certificates, type Issued } from "./rotation.ts";
 
 export const TLS_SECRET = `${NAME}-tls`;
 export const CONFIGURATIONS = (["mutating", "validating"] as const).map((type) => ({

@@ -2,7 +2,7 @@ import { withAnnotations, type KubeObject } from "../api/object.ts";
 import { jobsNamespace, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
 import { CERT_MANAGER_MOUNT, certManagerObjects, injectionFrom } from "./cert-manager.ts";
-import { fairnessFor } from "./fairness.ts";
+import { flowControlFor } from "./flow-control.ts";
 import { monitoringIn } from "./monitoring.ts";
 import { HUB_ACCOUNT, labelled, LABELS, NAME } from "./names.ts";
 import { POD_NETWORK, refuseClashes, type Network } from "./network.ts";
@@ -65,7 +65,7 @@ export async function installationOf(options: ManifestOptions): Promise<KubeObje
     ...(certManager ? certManagerObjects(namespace) : certificateRolesIn(namespace)),
     ...publishedSettings(suite, settings, options.settingsReaders),
     ...(clientCa ? [callers] : []),
-    ...fairnessFor(namespace),
+    ...flowControlFor(namespace),
     ...workloadOf({ ...network, namespace, mounts }),
     ...(options.monitoring ? monitoringIn(namespace, options.runbookUrl) : []),
     ...(certManager ? webhooks.map((object) => withAnnotations(object, injectionFrom(namespace))) : webhooks),

@@ -1,13 +1,6 @@
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { makeAuthority, makeLeaf } from "../install/certificates.ts";
-import { fairnessFor } from "../install/fairness.ts";
-import { publishedSettings } from "../install/published-settings.ts";
-import { certificateRolesIn, rbacOf, userRolesFor } from "../install/rbac.ts";
-import { webhookConfigurations } from "../install/webhooks.ts";
-import type { Credentials } from "../kube/connection.ts";
-import { Transport } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
 import { encode } from "../api/base64.ts";
 import { BOTH_COMPONENTS, COMPONENTS, SEMI_SPACE, type Component } from "../api/installed.ts";
@@ -16,6 +9,13 @@ import { LEVEL_LABEL } from "../api/preflight.ts";
 import { NAMESPACES } from "../api/resources.ts";
 import { ownNamespaces, type Settings } from "../api/settings.ts";
 import { crdsOf, type Suite } from "../framework/suite.ts";
+import { makeAuthority, makeLeaf } from "../install/certificates.ts";
+import { flowControlFor } from "../install/flow-control.ts";
+import { publishedSettings } from "../install/published-settings.ts";
+import { certificateRolesIn, rbacOf, userRolesFor } from "../install/rbac.ts";
+import { webhookConfigurations } from "../install/webhooks.ts";
+import type { Credentials } from "../kube/connection.ts";
+import { Transport } from "../kube/transport.ts";
 import { applyAll, kubeconfigAs, namespaceNamed, type Cluster } from "./cluster.ts";
 import { freePort, startProcess, waitUntil, type Child } from "./processes.ts";
 
@@ -61,7 +61,7 @@ export async function install(cluster: Cluster, { suite, settings, serve }: Inst
 
   const crds = await crdsOf(suite);
   const namespaces = ownNamespaces(settings).map(namespaceNamed);
-  await applyAll(cluster, [...crds, ...namespaces, ...userRolesFor(crds), ...fairnessFor(settings.namespace)]);
+  await applyAll(cluster, [...crds, ...namespaces, ...userRolesFor(crds), ...flowControlFor(settings.namespace)]);
   await applyAll(cluster, publishedSettings(suite, settings));
   for (const resource of crds.map(nameOf))
     await waitUntil(resource, () => cluster.client.list({ resource }).then(() => true), []);

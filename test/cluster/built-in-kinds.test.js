@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { BUILT_IN_KINDS, builtInKindOf, groupVersionOf } from "../../dist/api/kinds.js";
-import { invalidNames } from "../../dist/cli/names.js";
-import { typosInBuiltInType } from "../../dist/cli/unknown-kinds.js";
+import { invalidNames } from "../../dist/cli/checks/names.js";
+import { typosInBuiltInType } from "../../dist/cli/checks/unknown-kinds.js";
 import { test } from "../support/fixtures.js";
 import { manifest } from "../support/objects.js";
 

@@ -7,18 +7,18 @@ import { found, unknown, type View } from "../../api/view.ts";
 import { APP_PROFILES } from "../../features/apps/resources.ts";
 import { promisedBy } from "../../features/replication/promised.ts";
 import { fieldOf, only, type Finding } from "../../framework/finding.ts";
-import { mutateObject, validateObject, validatePatch } from "../admit.ts";
+import { mutateObject, validateObject, validatePatch } from "../checks/admit.ts";
+import { invalidNames } from "../checks/names.ts";
+import { validateSecretTemplate } from "../checks/secret-templates.ts";
+import { typosInBuiltInType } from "../checks/unknown-kinds.ts";
 import { suiteFor } from "../features.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { itemsFor, place, withFiles, type Placed } from "../located.ts";
-import { invalidNames } from "../names.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
 import { printed, type Output } from "../output.ts";
 import type { Judged } from "../preflight/files.ts";
 import { addOfflinePreflight } from "../preflight/offline.ts";
 import { exitCodeFor, report, summaryOf, type ReportOptions } from "../report/index.ts";
-import { validateSecretTemplate } from "../secret-templates.ts";
-import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 interface CheckOptions extends ClientOptions, InputOptions, ReportOptions {
   output?: Output;

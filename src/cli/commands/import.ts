@@ -2,12 +2,12 @@ import { count } from "../../api/text.ts";
 import { importApps } from "../../features/apps/import/index.ts";
 import { fieldOf } from "../../framework/finding.ts";
 import { yamlOf } from "../../install/yaml.ts";
+import { typosInBuiltInType } from "../checks/unknown-kinds.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { itemsFor, place, subjectOf } from "../located.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
 import { compactYamlOf, printed, type Output } from "../output.ts";
 import { exitCodeFor, report, textLine } from "../report/index.ts";
-import { typosInBuiltInType } from "../unknown-kinds.ts";
 
 interface ImportOptions extends ClientOptions, InputOptions {
   output: Output;

@@ -1,11 +1,11 @@
 import { EMPTY_CLUSTER, PUBLIC_KEY } from "../../features/apps/offline.ts";
+import { typosInType } from "../checks/typos.ts";
 import { readInputs, type InputOptions } from "../files/index.ts";
 import { itemsFor, place } from "../located.ts";
 import { settingsOf, type ClientOptions } from "../options.ts";
 import { printed, type Output } from "../output.ts";
 import { objectsOf, renderAll } from "../rendering.ts";
 import { exitCodeFor, report } from "../report/index.ts";
-import { typosInType } from "../typos.ts";
 
 interface RenderOptions extends ClientOptions, InputOptions {
   output: Output;

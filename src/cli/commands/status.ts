@@ -1,9 +1,9 @@
 import { has, isReplica, textOf } from "../../api/annotation.ts";
+import { STATE, storedHealth } from "../../api/health.ts";
+import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import { isOwnResource, NOT_SERVED, shortName } from "../../api/resources.ts";
-import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { keepsOutOf } from "../../api/settings.ts";
-import { STATE, storedHealth } from "../../api/health.ts";
 import { messageOf, printable } from "../../api/text.ts";
 import type { Write } from "../../api/write.ts";
 import { ownerOf } from "../../apply/ownership.ts";
@@ -13,10 +13,10 @@ import type { Branch, Kept } from "../../framework/feature.ts";
 import type { Suite } from "../../framework/suite.ts";
 import { isRefusal } from "../../kube/dry-run.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
-import { byCluster, renderClusters } from "../fleet.ts";
 import { failureOf, openLive, type Live, type LiveOptions } from "../live.ts";
 import { objectNamed, settingsOf } from "../options.ts";
-import { isAllReady, render, sorted, type TreeNode } from "../tree.ts";
+import { byCluster, renderClusters } from "../status/by-cluster.ts";
+import { isAllReady, render, sorted, type TreeNode } from "../status/tree.ts";
 
 interface StatusOptions extends LiveOptions {
   allNamespaces?: boolean;

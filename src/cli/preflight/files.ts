@@ -4,7 +4,6 @@ import type { KubeObject, Ref } from "../../api/object.ts";
 import { claimsOf, podTemplateOf, TEMPLATED } from "../../api/pod-template.ts";
 import type { Level } from "../../api/preflight.ts";
 import { CLAIMS, LIMIT_RANGES, NAMESPACES, PODS, QUOTAS, SECRETS, STATEFUL_SETS } from "../../api/resources.ts";
-import { secretMadeBy } from "../../api/secret-template.ts";
 import { unknown } from "../../api/view.ts";
 import { preflightRendered, renderedBy, withPreflight } from "../../apply/preflight.ts";
 import { enforced } from "../../framework/enforcement.ts";
@@ -12,6 +11,7 @@ import { only, warning, type Finding } from "../../framework/finding.ts";
 import { overlayReader } from "../../framework/overlay-reader.ts";
 import type { Preflight, Reader, Reported } from "../../framework/preflight.ts";
 import type { Suite } from "../../framework/suite.ts";
+import { secretMadeBy } from "../secret-makers.ts";
 
 /** An object of the files, as it would be stored, with what has been found in it so far. */
 export interface Judged {

@@ -1,11 +1,11 @@
 import { refKey, withMetadata, type KubeObject, type Ref } from "../../api/object.ts";
 import { levelOf, type Level } from "../../api/preflight.ts";
 import { isOwnResource, NAMESPACES, partsOf, PODS } from "../../api/resources.ts";
-import { secretTemplateOf } from "../../api/secret-template.ts";
 import { found, MISSING, unknown, type Query } from "../../api/view.ts";
 import type { Promised } from "../../features/replication/promised.ts";
 import { trimWith, type Preflight, type Reader } from "../../framework/preflight.ts";
 import type { Suite } from "../../framework/suite.ts";
+import { secretTemplateOf } from "../secret-makers.ts";
 import { addPreflight, type Judged } from "./files.ts";
 
 const NO_CLUSTER = unknown("there is no cluster to ask");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { place } from "../../../dist/cli/located.js";
-import { invalidNames } from "../../../dist/cli/names.js";
-import { typosInBuiltInType } from "../../../dist/cli/unknown-kinds.js";
+import { invalidNames } from "../../../dist/cli/checks/names.js";
+import { typosInBuiltInType } from "../../../dist/cli/checks/unknown-kinds.js";
 import { listOf, PRATIQUE, run } from "../../support/kube.js";
 import { manifest } from "../../support/objects.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { secretMadeBy } from "../../../dist/api/secret-template.js";
+import { secretMadeBy } from "../../../dist/cli/secret-makers.js";
 import { listOf, PRATIQUE, prefixed, run } from "../../support/kube.js";
 import { manifest, namespace } from "../../support/objects.js";
 

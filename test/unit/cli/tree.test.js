@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { render, sorted } from "../../../dist/cli/tree.js";
+import { render, sorted } from "../../../dist/cli/status/tree.js";
 
 const node = (name, state, children = [], message = "") => ({ name, state, message, namespace: "ns", children });
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { makeAuthority, makeLeaf } from "../../../dist/install/certificates.js";
-import { BACKDATE_MS, bundleOf, nextStep } from "../../../dist/install/rotation.js";
+import { BACKDATE_MS, bundleOf, nextStep } from "../../../dist/install/certificate-rotation.js";
 
 const DAY = 86_400_000;
 const START = Date.UTC(2030, 0, 1);

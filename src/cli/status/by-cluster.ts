@@ -1,6 +1,6 @@
-import { STATES } from "../api/health.ts";
-import { LOCAL } from "../api/object.ts";
-import { compareText, printable } from "../api/text.ts";
+import { STATES } from "../../api/health.ts";
+import { LOCAL } from "../../api/object.ts";
+import { compareText, printable } from "../../api/text.ts";
 import { flattened, painted, type Look, type TreeNode } from "./tree.ts";
 
 /** One cluster's line of `pratique status --by cluster`. */

@@ -1,5 +1,5 @@
-import { isRecord, valueAt } from "./json.ts";
-import { nameOf, type KubeObject } from "./object.ts";
+import { isRecord, valueAt } from "../api/json.ts";
+import { nameOf, type KubeObject } from "../api/object.ts";
 
 /** The Secret that another controller writes for an object. */
 export interface MadeSecret {

@@ -1,9 +1,9 @@
 import { distance } from "fastest-levenshtein";
-import type { KubeObject } from "../api/object.ts";
-import { SECRET_MAKERS } from "../api/secret-template.ts";
-import { quote } from "../api/text.ts";
-import { warning, type Finding } from "../framework/finding.ts";
-import { BUILT_IN_KINDS, builtInKindOf, groupVersionOf } from "../api/kinds.ts";
+import { BUILT_IN_KINDS, builtInKindOf, groupVersionOf } from "../../api/kinds.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { warning, type Finding } from "../../framework/finding.ts";
+import { SECRET_MAKERS } from "../secret-makers.ts";
 
 /** Among these, the kind that a word is at most two letters from. */
 function nearest<Kind extends { kind: string }>(word: string, kinds: readonly Kind[]): Kind | undefined {

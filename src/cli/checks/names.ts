@@ -1,9 +1,9 @@
-import { valueAt } from "../api/json.ts";
-import type { KubeObject } from "../api/object.ts";
-import { quote } from "../api/text.ts";
-import { isDnsLabel, isDnsName, isServiceName } from "../api/values.ts";
-import { warning, type Finding } from "../framework/finding.ts";
-import { builtInKindOf } from "../api/kinds.ts";
+import { valueAt } from "../../api/json.ts";
+import { builtInKindOf } from "../../api/kinds.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { quote } from "../../api/text.ts";
+import { isDnsLabel, isDnsName, isServiceName } from "../../api/values.ts";
+import { warning, type Finding } from "../../framework/finding.ts";
 
 interface Rule {
   allows(name: string): boolean;

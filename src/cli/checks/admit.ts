@@ -1,16 +1,16 @@
-import { isAnnotated, PREFIX } from "../api/annotation.ts";
-import type { KubeObject } from "../api/object.ts";
-import { isOwnResource } from "../api/resources.ts";
-import { keepsOutOf } from "../api/settings.ts";
-import { secretTemplateOf } from "../api/secret-template.ts";
-import { review } from "../apply/review.ts";
-import { problemsOf } from "../framework/check.ts";
-import { enforced } from "../framework/enforcement.ts";
-import { FeatureFault } from "../framework/fault.ts";
-import type { Input } from "../framework/feature.ts";
-import { error, warning, type Finding } from "../framework/finding.ts";
-import { judgeMutation, mutateOnWrite } from "../framework/mutate.ts";
-import type { Suite } from "../framework/suite.ts";
+import { isAnnotated, PREFIX } from "../../api/annotation.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { isOwnResource } from "../../api/resources.ts";
+import { keepsOutOf } from "../../api/settings.ts";
+import { review } from "../../apply/review.ts";
+import { problemsOf } from "../../framework/check.ts";
+import { enforced } from "../../framework/enforcement.ts";
+import { FeatureFault } from "../../framework/fault.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { judgeMutation, mutateOnWrite } from "../../framework/mutate.ts";
+import type { Suite } from "../../framework/suite.ts";
+import { secretTemplateOf } from "../secret-makers.ts";
 import { typosInKeys, typosInType } from "./typos.ts";
 
 /** The API server would have refused a field of the wrong type before any feature saw it. In a file nothing has. */

@@ -1,8 +1,8 @@
-import { groupBy } from "../api/group-by.ts";
-import { STATES, type State } from "../api/health.ts";
-import { LOCAL } from "../api/object.ts";
-import { clip, compareText, printable } from "../api/text.ts";
-import type { Branch } from "../framework/feature.ts";
+import { groupBy } from "../../api/group-by.ts";
+import { STATES, type State } from "../../api/health.ts";
+import { LOCAL } from "../../api/object.ts";
+import { clip, compareText, printable } from "../../api/text.ts";
+import type { Branch } from "../../framework/feature.ts";
 
 /** A line of `pratique status`, and those under it. */
 export interface TreeNode extends Omit<Branch, "state" | "children"> {

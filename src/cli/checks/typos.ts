@@ -1,14 +1,14 @@
 import { distance } from "fastest-levenshtein";
-import { GROUP, PREFIX } from "../api/annotation.ts";
-import { isRecord, valueAt } from "../api/json.ts";
-import { PODS } from "../api/resources.ts";
-import type { KubeObject } from "../api/object.ts";
-import { secretTemplateOf } from "../api/secret-template.ts";
-import { either, quote } from "../api/text.ts";
-import type { Input } from "../framework/feature.ts";
-import { error, warning, type Finding } from "../framework/finding.ts";
-import type { Suite } from "../framework/suite.ts";
-import { KNOWN_RESOURCES, OWN_RESOURCES } from "./features.ts";
+import { GROUP, PREFIX } from "../../api/annotation.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { PODS } from "../../api/resources.ts";
+import { either, quote } from "../../api/text.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import type { Suite } from "../../framework/suite.ts";
+import { KNOWN_RESOURCES, OWN_RESOURCES } from "../features.ts";
+import { secretTemplateOf } from "../secret-makers.ts";
 
 /** A domain that is a typo of Pratique's. */
 const isNearMiss = (domain: string): boolean =>

@@ -1,11 +1,11 @@
-import { PREFIX } from "../api/annotation.ts";
-import { isRecord, valueAt } from "../api/json.ts";
-import type { Labels } from "../api/object.ts";
-import { SECRETS } from "../api/resources.ts";
-import { secretTemplateOf } from "../api/secret-template.ts";
-import type { Input } from "../framework/feature.ts";
-import { error, warning, type Finding } from "../framework/finding.ts";
-import type { Suite } from "../framework/suite.ts";
+import { PREFIX } from "../../api/annotation.ts";
+import { isRecord, valueAt } from "../../api/json.ts";
+import type { Labels } from "../../api/object.ts";
+import { SECRETS } from "../../api/resources.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import type { Suite } from "../../framework/suite.ts";
+import { secretTemplateOf } from "../secret-makers.ts";
 import { mutateObject, validateObject } from "./admit.ts";
 import { typosInSecretMaker } from "./unknown-kinds.ts";
 

@@ -29,5 +29,5 @@ function shareOf(name: string, namespace: string): KubeObject[] {
  * A share of the API server for each account alone. Without one, what the webhook asks while it answers a review would
  * queue behind the controller's writes, and behind the very writes that wait for the answer.
  */
-export const fairnessFor = (namespace: string): KubeObject[] =>
+export const flowControlFor = (namespace: string): KubeObject[] =>
   BOTH_COMPONENTS.flatMap((component) => shareOf(COMPONENTS[component].account, namespace));
