@@ -1,4 +1,5 @@
 import { timeSliced } from "../api/event-loop.ts";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { FIELD_MANAGER } from "../api/object.ts";
 import { PREVIEW_TIMEOUT_S } from "../api/installed.ts";
 import { previewOf } from "../framework/preview.ts";
@@ -28,12 +29,10 @@ export function previewer({ suite, keys, cluster }: Reviewer): (review: Review) 
     try {
       const { ref, object, old, user } = review;
       const answers = new Map<string, Promise<boolean>>();
-      function writerMay(access: Access): Promise<boolean> {
-        const question = JSON.stringify(access);
-        const answer = answers.get(question) ?? cluster.isAllowed(user, access, by(ACCESS_SHARE)).catch(() => false);
-        answers.set(question, answer);
-        return answer;
-      }
+      const writerMay = (access: Access): Promise<boolean> =>
+        getOrInsert(answers, JSON.stringify(access), () =>
+          cluster.isAllowed(user, access, by(ACCESS_SHARE)).catch(() => false),
+        );
       const context = { view: cluster.view(by(READ_SHARE), { failsOpen: true }), key: keys.current, now: new Date() };
       const notes = await previewOf(suite, { ...context, ref, object, old, writerMay, nextSlice: timeSliced() });
       return withWarnings(ALLOWED, notes);

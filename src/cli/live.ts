@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import pLimit from "p-limit";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { readKey } from "../install/key.ts";
 import { Client } from "../kube/client.ts";
 import { inCluster, type Connection } from "../kube/connection.ts";
@@ -48,10 +49,7 @@ const connections = new Map<string, Promise<Connection>>();
 
 /** Looks where kubectl does, and only once: a kubeconfig may be a pipe, and a credential plugin may prompt. */
 export function connectionOf({ kubeconfig, context }: KubeconfigFlags): Promise<Connection> {
-  const key = JSON.stringify([kubeconfig, context]);
-  const connection = connections.get(key) ?? findConnection({ kubeconfig, context });
-  connections.set(key, connection);
-  return connection;
+  return getOrInsert(connections, JSON.stringify([kubeconfig, context]), () => findConnection({ kubeconfig, context }));
 }
 
 /** A source can have a write due at each of thousands of targets, and each request at once takes a connection. */
@@ -85,11 +83,7 @@ export async function openLive(options: LiveOptions): Promise<Live> {
     return connectTo(registration, secret, local, { trustKubeconfigs: false });
   }
   const clients = new Map([[LOCAL, Promise.resolve(local)]]);
-  const clientFor = (cluster: string): Promise<Client> => {
-    const client = clients.get(cluster) ?? connect(cluster);
-    clients.set(cluster, client);
-    return client;
-  };
+  const clientFor = (cluster: string): Promise<Client> => getOrInsert(clients, cluster, () => connect(cluster));
 
   return {
     view: liveView(clientFor),

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { Cache } from "../kube/cache.ts";
 import { CachedView, type AllPolls } from "../kube/cached-view.ts";
 import { Client } from "../kube/client.ts";
@@ -160,10 +161,9 @@ export class Controller implements Observed {
   #add(work: Work): void {
     if (this.#isStopped) return;
     const { cluster = LOCAL } = work.target ?? work.ref;
-    let queue = this.#queues.get(cluster);
-    queue ??= new Queue<Work>({ keyOf, flowOf, workers: PER_CLUSTER, job: (one, streak) => this.#run(one, streak) });
-    this.#queues.set(cluster, queue);
-    queue.add(work);
+    const newQueue = (): Queue<Work> =>
+      new Queue({ keyOf, flowOf, workers: PER_CLUSTER, job: (one, streak) => this.#run(one, streak) });
+    getOrInsert(this.#queues, cluster, newQueue).add(work);
   }
 
   async #run({ ref, target }: Work, streak: Streak): Promise<Requeue> {
@@ -200,9 +200,7 @@ export class Controller implements Observed {
 
   #track(ref: Ref): Tracked {
     const listener = { due: (target: Ref) => this.#add({ ref, target }), news: () => this.#add({ ref }) };
-    const tracked = this.#tracked.get(refKey(ref)) ?? { memory: {}, targets: new Targets(listener) };
-    this.#tracked.set(refKey(ref), tracked);
-    return tracked;
+    return getOrInsert(this.#tracked, refKey(ref), () => ({ memory: {}, targets: new Targets(listener) }));
   }
 
   async #pass(ref: Ref, streak: Streak): Promise<Requeue> {

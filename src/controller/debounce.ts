@@ -1,3 +1,4 @@
+import { getOrInsert } from "../api/get-or-insert.ts";
 import type { Debounce } from "../framework/plan.ts";
 import { RateLimiter } from "./rate-limiter.ts";
 
@@ -35,8 +36,7 @@ export class Debouncer {
     }
     const { value, quietMs, group } = debounce;
     const now = performance.now();
-    const waiter = this.#waiters.get(key) ?? { value, since: now, changedAt: now };
-    this.#waiters.set(key, waiter);
+    const waiter = getOrInsert(this.#waiters, key, () => ({ value, since: now, changedAt: now }));
     if (waiter.value !== value) Object.assign(waiter, { value, changedAt: now });
     const wait = Math.min(waiter.changedAt + quietMs, waiter.since + Math.max(LONGEST_MS, 2 * quietMs)) - now;
     if (wait > 0) return wait;
@@ -52,8 +52,10 @@ export class Debouncer {
   }
 
   #join(name: string, waiter: Waiter, wake: () => void): void {
-    const group = this.#groups.get(name) ?? { limiter: new RateLimiter(BURST, INTERVAL_MS), waiting: new Map() };
-    this.#groups.set(name, group);
+    const group = getOrInsert(this.#groups, name, () => ({
+      limiter: new RateLimiter(BURST, INTERVAL_MS),
+      waiting: new Map(),
+    }));
     waiter.group = group;
     group.waiting.set(waiter, wake);
     this.#serve(name, group, waiter);

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/transport.ts";
 import { EVENTS } from "../api/resources.ts";
@@ -121,10 +122,12 @@ export class Events {
   }
 
   #queuesOf(cluster: string): Queues {
-    let queues = this.#byCluster.get(cluster);
-    queues ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
-    this.#byCluster.set(cluster, queues);
-    return queues;
+    return getOrInsert(this.#byCluster, cluster, () => ({
+      first: pLimit(1),
+      retries: pLimit(1),
+      pending: new Set<string>(),
+      hasOverflowed: false,
+    }));
   }
 
   /** Resolves to whether the Event needs no other attempt, even if it is given again. */

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { nameOf, refKey, withMetadata, type KubeObject, type Ref } from "../api/object.ts";
 import { answers, found, MISSING, type Query } from "../api/view.ts";
 import { trimWith, type Preflight, type Reader } from "./preflight.ts";
@@ -14,7 +15,7 @@ export function overlayReader(
   for (const { ref, object } of objects) {
     const { resource, namespace, name } = ref;
     const laid = object && trimWith(preflight, resource, withMetadata(object, { namespace, name }));
-    byScope.set(scopeOf(ref), (byScope.get(scopeOf(ref)) ?? new Map<string, undefined>()).set(name, laid));
+    getOrInsert(byScope, scopeOf(ref), () => new Map()).set(name, laid);
   }
   const lists = new Map<string, ReturnType<Reader["list"]>>();
   async function list(query: Query): ReturnType<Reader["list"]> {
@@ -30,11 +31,7 @@ export function overlayReader(
       const object = laid.get(ref.name);
       return object ? found(object) : MISSING;
     },
-    list(query: Query) {
-      const answer = lists.get(JSON.stringify(query)) ?? list(query);
-      lists.set(JSON.stringify(query), answer);
-      return answer;
-    },
+    list: (query: Query) => getOrInsert(lists, JSON.stringify(query), () => list(query)),
     async names(query) {
       const laid = byScope.get(scopeOf(query)) ?? new Map<string, undefined>();
       const stored = (await beneath.names(query)).filter((name) => !laid.has(name));

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { ClusterProbe, ProbeRequest } from "../api/cluster-probe.ts";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { sameJson } from "../api/json.ts";
 import { ACCESS_REVIEWS } from "../api/resources.ts";
 import { LOCAL, refKey, withMetadata, type PartialObjectMetadata, type Ref, type KubeObject } from "../api/object.ts";
@@ -120,12 +121,8 @@ export class CachedView implements View, Reads, Reader {
     const { link, informer } = route;
     const ask = (): Promise<Listed> =>
       this.#read(this.#request(link, () => link.client.list(query, { signal: this.#signal })));
-    if (query.live) {
-      const key = JSON.stringify(query);
-      const answer = this.#liveLists?.get(key) ?? ask();
-      (this.#liveLists ??= new Map()).set(key, answer);
-      return answer;
-    }
+    if (query.live)
+      return getOrInsert((this.#liveLists ??= new Map<string, Promise<Listed>>()), JSON.stringify(query), ask);
     if (!informer) return ask();
     this.#subscribe(informer, query, unversioned);
     return found(informer.store.list(query));

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../api/get-or-insert.ts";
 import type { Ref } from "../api/object.ts";
 
 /** Whose work something is. The namespace stands for the tenant. */
@@ -14,12 +15,6 @@ export interface Limits {
 
 /** For the passes in one cluster, and again for its requests, so that a cluster which hangs holds up no other. */
 export const PER_CLUSTER: Limits = { total: 48, perNamespace: 16, reserved: 16 };
-
-function within<V>(map: Map<string, V>, key: string, make: () => V): V {
-  let value = map.get(key);
-  if (!value) map.set(key, (value = make()));
-  return value;
-}
 
 /** Sends a key to the back of the line, or out of it if it has nothing more waiting. */
 function rotate<V extends { size: number }>(map: Map<string, V>, key: string, value: V): void {
@@ -43,9 +38,9 @@ export class FairLimiter {
 
   /** The task must not fail. */
   add({ resource, namespace = "", name }: Flow, task: Task): void {
-    const namespaces = within(this.#waiting, resource, () => new Map<string, Map<string, Set<Task>>>());
-    const objects = within(namespaces, namespace, () => new Map<string, Set<Task>>());
-    within(objects, name, () => new Set<Task>()).add(task);
+    const namespaces = getOrInsert(this.#waiting, resource, () => new Map<string, Map<string, Set<Task>>>());
+    const objects = getOrInsert(namespaces, namespace, () => new Map<string, Set<Task>>());
+    getOrInsert(objects, name, () => new Set<Task>()).add(task);
     this.#startNext();
   }
 

@@ -1,4 +1,5 @@
 import pLimit, { type LimitFunction } from "p-limit";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { nameOf, refKey, type KubeObject, type Ref } from "../api/object.ts";
 import { PODS } from "../api/resources.ts";
 import { messageOf } from "../api/text.ts";
@@ -78,8 +79,7 @@ export class LiveReader implements Reader {
   get(ref: Ref): Promise<Read<never>>;
   get({ name, ...scope }: Ref): Promise<Read<KubeObject>> {
     const key = keyOf({ ...scope, live: true });
-    const gets = this.#gets.get(key) ?? new Map<string, Promise<Read<KubeObject>>>();
-    this.#gets.set(key, gets);
+    const gets = getOrInsert(this.#gets, key, () => new Map());
     const asked = gets.get(name);
     if (asked) return asked;
     if (gets.size >= MAX_GETS || this.#lists.has(key)) return this.#fromList(scope, name);
@@ -108,24 +108,21 @@ export class LiveReader implements Reader {
   list(query: Listing): Promise<Found<never[]> | Unknown>;
   list(query: Listing): Promise<Listed> {
     const { client, preflight, shared } = this.#options;
-    const answer =
-      this.#lists.get(keyOf(query)) ??
+    return getOrInsert(this.#lists, keyOf(query), () =>
       this.#ask((call) =>
         query.namespace === undefined && !isLive(query)
           ? shared(query)
           : listTrimmed(client, preflight, query, { ...call, mayBeStale: !isLive(query) }),
-      );
-    this.#lists.set(keyOf(query), answer);
-    return answer;
+      ),
+    );
   }
 
   names(query: Query): Promise<string[]> {
     const list = (): Promise<Found<{ metadata: { name?: string } }[]> | Unknown> =>
       this.#lists.get(keyOf(query)) ?? this.#ask(async (call) => found(await this.#options.client.list(query, call)));
-    const answer =
-      this.#names.get(keyOf(query)) ?? list().then((read) => (read.is === "found" ? read.value.map(nameOf) : []));
-    this.#names.set(keyOf(query), answer);
-    return answer;
+    return getOrInsert(this.#names, keyOf(query), () =>
+      list().then((read) => (read.is === "found" ? read.value.map(nameOf) : [])),
+    );
   }
 
   async mayRead({ resource, namespace, name }: Ref): Promise<boolean> {

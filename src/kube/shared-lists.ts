@@ -1,3 +1,4 @@
+import { getOrInsert } from "../api/get-or-insert.ts";
 import type { Query } from "../api/view.ts";
 import type { Preflight } from "../framework/preflight.ts";
 import type { Client } from "./client.ts";
@@ -59,11 +60,10 @@ export class SharedLists {
   }
 
   readonly list = ({ resource }: Query): Promise<Listed> => {
-    const kind = this.#kinds.get(resource) ?? {
+    const kind = getOrInsert(this.#kinds, resource, () => ({
       shared: new SharedList(this.#client, this.#preflight, { resource }),
       unused: setTimeout(() => this.#drop(resource), UNUSED_MS).unref(),
-    };
-    this.#kinds.set(resource, kind);
+    }));
     kind.unused.refresh();
     return kind.shared.list();
   };

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../../api/get-or-insert.ts";
 import { canonicalJson } from "../../api/json.ts";
 import { isLocal, refKey, refTo, type Ref } from "../../api/object.ts";
 import { isOwnResource } from "../../api/resources.ts";
@@ -24,9 +25,8 @@ class Readers {
   }
 
   add(reader: Ref, query: Query): void {
-    const scope = Readers.#scopeOf(query);
-    const reads = this.#byScope.get(scope) ?? new Map<string, { query: Query; reader: Ref }>();
-    this.#byScope.set(scope, reads.set(JSON.stringify([reader, query]), { query, reader }));
+    const reads = getOrInsert(this.#byScope, Readers.#scopeOf(query), () => new Map());
+    reads.set(JSON.stringify([reader, query]), { query, reader });
   }
 
   of({ ref, before, after }: Altered): Ref[] {

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../../api/get-or-insert.ts";
 import { groupBy } from "../../api/group-by.ts";
 import { count } from "../../api/text.ts";
 import type { Query, Unknown } from "../../api/view.ts";
@@ -10,11 +11,8 @@ import type { Item } from "../report/index.ts";
 /** Makes readers with the user's own rights. Each holds all that it has read, and they share what is cluster-wide. */
 export function readersFor(client: Client, preflight: Preflight): () => Reader {
   const lists = new Map<string, Promise<Listed>>();
-  function shared(query: Query): Promise<Listed> {
-    const answer = lists.get(query.resource) ?? listTrimmed(client, preflight, query);
-    lists.set(query.resource, answer);
-    return answer;
-  }
+  const shared = (query: Query): Promise<Listed> =>
+    getOrInsert(lists, query.resource, () => listTrimmed(client, preflight, query));
   return () => {
     const refused = new Map<string | undefined, Unknown>();
     return new LiveReader({

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { getOrInsert } from "../../api/get-or-insert.ts";
 import { canonicalJson } from "../../api/json.ts";
 import { nameOf, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { answers, type Query } from "../../api/view.ts";
@@ -35,8 +36,7 @@ export class Dependencies {
     return {
       get: (ref: Ref) => (this.#names.add(`${ref.resource}/${ref.name}`), reader.get(ref)),
       list: async (query: Query) => {
-        const queries = this.#lists.get(query.resource) ?? new Map<string, Query>();
-        this.#lists.set(query.resource, queries.set(JSON.stringify(query.labels), query));
+        getOrInsert(this.#lists, query.resource, () => new Map()).set(JSON.stringify(query.labels), query);
         const listed = await reader.list(query);
         // The news that an object has lost a label does not match the selector.
         if (query.labels && listed.is === "found")

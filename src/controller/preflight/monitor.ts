@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { getOrInsert } from "../../api/get-or-insert.ts";
 import { isTerminating, nameOf, type PartialObjectMetadata } from "../../api/object.ts";
 import { LEVEL_LABEL } from "../../api/preflight.ts";
 import { NAMESPACES } from "../../api/resources.ts";
@@ -92,13 +93,12 @@ export class Monitor {
 
   #add({ metadata: { name = "", resourceVersion } }: PartialObjectMetadata): void {
     if (this.#stopWatching.length === 0) this.#watch();
-    const entry = this.#entries.get(name) ?? {
+    const entry = getOrInsert(this.#entries, name, () => ({
       monitored: new Monitored(name, this.#options),
       isLabelled: true,
       restsUntil: 0,
       resyncMs: 0,
-    };
-    this.#entries.set(name, entry);
+    }));
     if (entry.version !== resourceVersion) this.#wake(name);
     Object.assign(entry, { isLabelled: true, version: resourceVersion });
   }
