@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
 import { getOrInsert } from "../api/get-or-insert.ts";
+import { jitter } from "../kube/backoff.ts";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/transport.ts";
 import { EVENTS } from "../api/resources.ts";
@@ -147,7 +148,7 @@ export class Events {
         }
         log.debug(what, "could not write an Event; trying again");
         const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
-        await sleep(Math.max(delayMs, askedMs) * (1 + Math.random() / 4), undefined, { ref: false });
+        await sleep(jitter(Math.max(delayMs, askedMs)), undefined, { ref: false });
       }
     }
   }

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { backoffMs } from "../kube/backoff.ts";
 import type { Cache } from "../kube/cache.ts";
 import type { Client } from "../kube/client.ts";
 import { connectTo, kubeconfigIn, type RemoteOptions } from "../kube/registered.ts";
@@ -13,7 +14,7 @@ import { nameOf, type KubeObject } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { View } from "../api/view.ts";
 import type { Watched } from "../framework/feature.ts";
-import { backoffMs, type Requeue } from "./queue.ts";
+import type { Requeue } from "./queue.ts";
 
 const MISLABELLED = `it registers nothing: ${CLUSTER_LABEL} must be small letters, digits and "-", and not "local"`;
 

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { backoffMs, jitter } from "../kube/backoff.ts";
 import { FairLimiter, type Flow, type Limits } from "../kube/fair-limiter.ts";
 
 /** When a job wants to run again: after a failure, with growing delays; or after a set time. */
@@ -22,12 +23,8 @@ interface QueueOptions<T> {
   workers: Limits;
 }
 
-const FIRST_RETRY_MS = 100;
-const LAST_RETRY_MS = 30_000;
 /** `setTimeout` fires at once past 24 days. Running early does no harm. */
 const LONGEST_WAIT_MS = 86_400_000;
-
-export const backoffMs = (failures: number): number => Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS);
 
 /** Runs a job for each key, with flows taking turns. Duplicates merge, and one key never runs twice at once. */
 export class Queue<T> {
@@ -85,7 +82,7 @@ export class Queue<T> {
     const { retry, afterMs = Infinity } = await this.#options.job(item, { failures, since });
     if (retry) this.#streaks.set(key, { failures: failures + 1, since });
     else this.#streaks.delete(key);
-    const wait = Math.min(afterMs, retry ? backoffMs(failures) * (1 + Math.random() / 4) : Infinity);
+    const wait = Math.min(afterMs, retry ? jitter(backoffMs(failures)) : Infinity);
     if (wait !== Infinity && !this.#stopped) {
       const timer = setTimeout(() => this.add(item), Math.min(Math.max(wait, 0), LONGEST_WAIT_MS));
       this.#timers.set(key, timer);

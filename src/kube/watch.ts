@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { PartialObjectMetadata } from "../api/object.ts";
 import { messageOf } from "../api/text.ts";
 import type { Query } from "../api/view.ts";
+import { backoffMs, jitter } from "./backoff.ts";
 import type { Client } from "./client.ts";
 import { ApiError, hasCode } from "./transport.ts";
 
@@ -19,7 +20,6 @@ interface WatchListener {
 /** One who only wants the news. */
 export type Observer = Pick<WatchListener, "seen" | "gone"> & { listEnded(): void };
 
-const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 10_000;
 /** A watch that ends sooner than this did not really work, and is retried with the same care as a failure. */
 const HEALTHY_AFTER_MS = 1000;
@@ -70,8 +70,8 @@ export class Watch {
         wait = error instanceof ApiError ? error.retryAfterMs : 0;
       }
       failures = performance.now() - began > HEALTHY_AFTER_MS ? 0 : failures + 1;
-      if (failures > 0) wait = Math.max(wait, Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LAST_RETRY_MS));
-      await sleep(wait * (1 + Math.random() / 4), undefined, { signal: stopped }).catch(() => undefined);
+      if (failures > 0) wait = Math.max(wait, Math.min(backoffMs(failures - 1), LAST_RETRY_MS));
+      await sleep(jitter(wait), undefined, { signal: stopped }).catch(() => undefined);
     }
   }
 

@@ -5,6 +5,7 @@ import { LEVEL_LABEL } from "../../api/preflight.ts";
 import { NAMESPACES } from "../../api/resources.ts";
 import type { Sample } from "../../framework/plan.ts";
 import type { Inspected } from "../../framework/preflight.ts";
+import { jitter } from "../../kube/backoff.ts";
 import { informerFor, type Informer } from "../../kube/cache.ts";
 import { SharedLists } from "../../kube/shared-lists.ts";
 import { Watch, type Observer } from "../../kube/watch.ts";
@@ -137,7 +138,7 @@ export class Monitor {
     entry.resyncMs = Math.min(Math.max(isNews ? 0 : 2 * entry.resyncMs, FIRST_RESYNC_MS), RESYNC_MS.withFindings);
     const waitMs =
       result === "clean" ? RESYNC_MS.clean : Math.max(entry.resyncMs, entry.restsUntil - performance.now());
-    return { afterMs: waitMs * (1 + Math.random() / 4) };
+    return { afterMs: jitter(waitMs) };
   }
 
   async #forget(name: string, entry: Entry): Promise<Requeue> {

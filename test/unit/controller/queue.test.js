@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { conditionsFor } from "../../../dist/controller/conditions.js";
 import { RateLimiter } from "../../../dist/controller/rate-limiter.js";
-import { backoffMs, Queue } from "../../../dist/controller/queue.js";
+import { Queue } from "../../../dist/controller/queue.js";
+import { backoffMs } from "../../../dist/kube/backoff.js";
 
 /** A queue whose runs last until the test ends them. */
 function heldQueue(workers) {
