@@ -4,7 +4,7 @@ import { Counter, Histogram, type Registry } from "prom-client";
 import { LARGE_TEXT, timeSliced } from "../api/event-loop.ts";
 import { logFields } from "../api/object.ts";
 import { clip, printable } from "../api/text.ts";
-import { describeFault, FeatureFault } from "../framework/fault.ts";
+import { describeFault, faultMessage } from "../framework/fault.ts";
 import { lineOf, withCode } from "../framework/finding.ts";
 import { BadRequest, BodyReader } from "./body.ts";
 import { failedOpen, preflight } from "./preflight.ts";
@@ -73,7 +73,7 @@ export function reviewHandlers(options: HandlerOptions): Record<PhaseName, Handl
       if (!isStored(review) || options.suite.admitting(ref.resource).length === 0) return ALLOWED;
       return await PHASES[phase](options, review, budgetMs);
     } catch (fault) {
-      const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
+      const what = faultMessage(fault);
       log.error({ uid, ...logFields(ref), ...describeFault(fault) }, what);
       if (phase === "preflight") return failedOpen(uid);
       if (phase === "preview") return ALLOWED;

@@ -53,6 +53,10 @@ export const isLocal = ({ cluster = LOCAL }: { cluster?: string }): boolean => c
 export const refKey = ({ cluster = LOCAL, resource, namespace = "", name }: Ref): string =>
   `${cluster}/${resource}/${namespace}/${name}`;
 
+/** The key that all objects of one resource in one namespace share. */
+export const scopeKey = ({ cluster, resource, namespace }: Omit<Ref, "name">): string =>
+  refKey({ cluster, resource, namespace, name: "" });
+
 export const refTo = (resource: string, partial: PartialObjectMetadata, cluster?: string): Ref => ({
   cluster,
   resource,

@@ -1,6 +1,6 @@
 import { OWNER_HASH } from "./annotation.ts";
 import type { ClusterProbe, ProbeRequest } from "./cluster-probe.ts";
-import { nameOf, refKey, type PartialObjectMetadata, type Ref, type KubeObject } from "./object.ts";
+import { nameOf, refKey, scopeKey, type KubeObject, type PartialObjectMetadata, type Ref } from "./object.ts";
 import { selects, type Selector } from "./selector.ts";
 import type { ObjectOf } from "./types.ts";
 
@@ -186,10 +186,9 @@ export async function getAll<Resource extends string>(
 export function overlay(objects: { ref: Ref; object: KubeObject }[], beneath: View): View {
   const byKey = new Map(objects.map(({ ref, object }) => [refKey(ref), object]));
   const byScope = new Map<string, KubeObject[]>();
-  const scopeOf = ({ cluster, resource, namespace }: Query): string =>
-    refKey({ cluster, resource, namespace, name: "" });
+
   for (const { ref, object } of objects) {
-    for (const scope of new Set([scopeOf(ref), scopeOf({ cluster: ref.cluster, resource: ref.resource })])) {
+    for (const scope of new Set([scopeKey(ref), scopeKey({ cluster: ref.cluster, resource: ref.resource })])) {
       if (!byScope.get(scope)?.push(object)) byScope.set(scope, [object]);
     }
   }
@@ -204,7 +203,7 @@ export function overlay(objects: { ref: Ref; object: KubeObject }[], beneath: Vi
       if (stored.is === "unknown") return stored;
       const isReplaced = ({ metadata: { namespace, name = "" } }: PartialObjectMetadata): boolean =>
         byKey.has(refKey({ cluster: query.cluster, resource: query.resource, namespace, name }));
-      const laid = (byScope.get(scopeOf(query)) ?? []).filter((object) => answers(query, object));
+      const laid = (byScope.get(scopeKey(query)) ?? []).filter((object) => answers(query, object));
       return found([...stored.value.filter((partial) => !isReplaced(partial)), ...laid]);
     },
   };

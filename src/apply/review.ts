@@ -7,7 +7,7 @@ import type { Write } from "../api/write.ts";
 import { findingsIn } from "../framework/check.ts";
 import { isRefused } from "../framework/enforcement.ts";
 import type { Feature, Input } from "../framework/feature.ts";
-import { asWarning, error, lineOf, note, only, warning, type Finding } from "../framework/finding.ts";
+import { asWarning, error, hasError, lineOf, note, only, warning, type Finding } from "../framework/finding.ts";
 import type { Change, Desired } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import { changesOf, type Planned } from "./changes.ts";
@@ -136,8 +136,6 @@ async function sparingStored(suite: Suite, input: Input, findings: Finding[]): P
   const stored = new Set(only("error", await allFindings(suite, { ...input, object: old })).map(lineOf));
   return findings.map((one) => (one.is === "error" && stored.has(lineOf(one)) ? asWarning(one) : one));
 }
-
-const hasError = (findings: Finding[]): boolean => findings.some(({ is }) => is === "error");
 
 /** All that is found in a write. One that errors do not refuse takes the rights for whatever they may hide. */
 export async function review(suite: Suite, input: Input): Promise<Finding[]> {

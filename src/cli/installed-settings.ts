@@ -1,10 +1,9 @@
 import type { Command } from "commander";
 import { PUBLISHED_SETTINGS, SETTINGS_REF } from "../api/settings.ts";
-import { messageOf, printable, quote } from "../api/text.ts";
+import { printable, quote } from "../api/text.ts";
 import { Client } from "../kube/client.ts";
-import { hasCode } from "../kube/transport.ts";
 import { FEATURE_NAMES } from "./features.ts";
-import { connectionOf, type LiveOptions } from "./live.ts";
+import { connectionOf, unlessForbidden, type LiveOptions } from "./live.ts";
 import { flagOf, parserOf, type Setting } from "./options.ts";
 
 const WHERE = `the ConfigMap ${SETTINGS_REF.namespace}/${SETTINGS_REF.name}`;
@@ -15,14 +14,8 @@ async function publishedIn(options: LiveOptions): Promise<Record<string, string>
   const connection = await connectionOf(options).catch(() => undefined);
   if (!connection) return {};
   const client = new Client(connection);
-  try {
-    return (await client.get(SETTINGS_REF))?.data ?? {};
-  } catch (cause) {
-    if (hasCode(cause, 403)) return {};
-    throw new Error(`cannot use ${connection.server.origin}: ${messageOf(cause)}`, { cause });
-  } finally {
-    client.close();
-  }
+  const published = await unlessForbidden(connection, client.get(SETTINGS_REF)).finally(() => client.close());
+  return published?.data ?? {};
 }
 
 /** The installation may be newer than this command. */

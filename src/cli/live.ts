@@ -29,7 +29,6 @@ export interface LiveOptions extends ClientOptions {
 export interface Live extends Context {
   /** Whether `key` is the installation's. A tenant may not read it, and gets one that matches nothing. */
   hasKey: boolean;
-  /** From `--namespace`, else the kubeconfig, else `default`. */
   namespace: string;
   clientFor(cluster: string): Promise<Client>;
 }
@@ -52,6 +51,17 @@ export function connectionOf({ kubeconfig, context }: KubeconfigFlags): Promise<
   return getOrInsert(connections, JSON.stringify([kubeconfig, context]), () => findConnection({ kubeconfig, context }));
 }
 
+/** From `--namespace`, else the kubeconfig, else `default`. */
+export const namespaceOf = (options: Pick<LiveOptions, "namespace">, connection: Connection): string =>
+  options.namespace ?? connection.namespace ?? "default";
+
+/** For a first read that the user need not be allowed. Any other failure is the cluster's. */
+export const unlessForbidden = <T>({ server }: Connection, reading: Promise<T>): Promise<T | undefined> =>
+  reading.catch((cause: unknown) => {
+    if (hasCode(cause, 403)) return undefined;
+    throw new Error(`cannot use ${server.origin}: ${messageOf(cause)}`, { cause });
+  });
+
 /** A source can have a write due at each of thousands of targets, and each request at once takes a connection. */
 const inTurn = pLimit(16);
 
@@ -68,10 +78,7 @@ export async function openLive(options: LiveOptions): Promise<Live> {
   const { pratiqueNamespace } = options;
   const connection = await connectionOf(options);
   const local = new Client(connection);
-  const key = await readKey(local, pratiqueNamespace).catch((cause: unknown) => {
-    if (hasCode(cause, 403)) return undefined;
-    throw new Error(`cannot use ${connection.server.origin}: ${messageOf(cause)}`, { cause });
-  });
+  const key = await unlessForbidden(connection, readKey(local, pratiqueNamespace));
 
   async function connect(cluster: string): Promise<Client> {
     const registration = registrationsFrom(await local.list(registrationsIn(pratiqueNamespace))).find(
@@ -90,7 +97,7 @@ export async function openLive(options: LiveOptions): Promise<Live> {
     now: new Date(),
     key: key ?? installationKey(randomBytes(KEY_BYTES)),
     hasKey: key !== undefined,
-    namespace: options.namespace ?? connection.namespace ?? "default",
+    namespace: namespaceOf(options, connection),
     clientFor,
   };
 }

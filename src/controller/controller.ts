@@ -17,7 +17,7 @@ import { keepsOutOf } from "../api/settings.ts";
 import { isForbidden } from "../api/view.ts";
 import { isTransient, isLostRace, type Outcome, type Write } from "../api/write.ts";
 import { FAILED } from "../framework/fan-out.ts";
-import { describeFault, FeatureFault } from "../framework/fault.ts";
+import { describeFault, faultMessage } from "../framework/fault.ts";
 import type { Event, Sample } from "../framework/plan.ts";
 import type { Suite } from "../framework/suite.ts";
 import { Debouncer } from "./debounce.ts";
@@ -193,7 +193,7 @@ export class Controller implements Observed {
 
   /** Logs a bug, and gives what to say of it on the object. */
   #describe(ref: Ref, fault: unknown): string {
-    const what = fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
+    const what = faultMessage(fault);
     this.#options.log.error({ ...logFields(ref), ...describeFault(fault) }, `${what}; this is a bug in Pratique`);
     return `${what}; this is a bug in Pratique, and its log has the cause`;
   }

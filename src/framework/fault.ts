@@ -7,6 +7,10 @@ export class FeatureFault extends Error {
   }
 }
 
+/** What may be said of a bug to the author of the object. */
+export const faultMessage = (fault: unknown): string =>
+  fault instanceof FeatureFault ? fault.message : "Pratique failed on this object";
+
 /** An error as it may be logged: its type and stack, but no message of Node's own, since those can quote a Secret. */
 export function describeFault(fault: unknown): { error: string; stack?: string[] } {
   const cause = fault instanceof FeatureFault ? fault.cause : fault;

@@ -83,6 +83,8 @@ export const requirement = (path: Path, access: Access, message: string): Findin
 export const only = <Is extends Finding["is"]>(is: Is, findings: Finding[]): Extract<Finding, { is: Is }>[] =>
   findings.filter((finding): finding is Extract<Finding, { is: Is }> => finding.is === is);
 
+export const hasError = (findings: Finding[]): boolean => findings.some(({ is }) => is === "error");
+
 /** A path as Kubernetes writes it: `spec.ports[0].name`, `metadata.annotations[pratique.dev/stamp]`. */
 export function fieldOf(path: Path): string {
   const steps = path.map((step) => (typeof step === "string" && /^[a-z]\w*$/i.test(step) ? `.${step}` : `[${step}]`));

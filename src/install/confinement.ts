@@ -6,10 +6,9 @@ import { CONFIGURATIONS, TLS_SECRET } from "./certificate-keeper.ts";
 import { KEY_SECRET } from "./key.ts";
 import { usernameOf } from "./names.ts";
 import { policyObjects } from "./policy.ts";
+import { IS_DRY_RUN } from "./webhooks.ts";
 
 // RBAC cannot tell a dry run from a write, one field from another, or the name of what is created. These policies can.
-
-const IS_DRY_RUN = "has(request.dryRun) && request.dryRun";
 
 const OPERATIONS: Record<string, string> = { create: "CREATE", update: "UPDATE", patch: "UPDATE", delete: "DELETE" };
 

@@ -130,10 +130,12 @@ const webhookOf = ({ resource, onChangeOf, only }: Matched): string =>
 
 const fieldIn = (object: string, field: string): string => `(has(${object}.${field}) ? ${object}.${field} : {})`;
 
+export const IS_DRY_RUN = "has(request.dryRun) && request.dryRun";
+
 /** Tools that keep a cluster in step with Git send a dry run of each object every few minutes, mostly with no change. */
 const CHANGES_IN_A_DRY_RUN: MatchCondition = {
   name: "dry-run-of-a-change",
-  expression: `has(request.dryRun) && request.dryRun && (oldObject == null || ${["data", "binaryData", "spec"]
+  expression: `${IS_DRY_RUN} && (oldObject == null || ${["data", "binaryData", "spec"]
     .map((field) => `${fieldIn("object", field)} != ${fieldIn("oldObject", field)}`)
     .join(" || ")})`,
 };

@@ -1,4 +1,4 @@
-import { refKey, type Ref } from "../api/object.ts";
+import { scopeKey, type Ref } from "../api/object.ts";
 import { ApiError } from "./transport.ts";
 
 /**
@@ -9,7 +9,7 @@ export class CircuitBreaker {
   readonly #isProbing = new Map<string, boolean>();
 
   async send<T>(ref: Ref, slowMs: number, write: () => Promise<T>): Promise<T> {
-    const place = refKey({ ...ref, name: "" });
+    const place = scopeKey(ref);
     const isProbing = this.#isProbing.get(place);
     if (isProbing) throw new ApiError(503, "writes there are slow to fail; look for an admission webhook that hangs");
     if (isProbing === false) this.#isProbing.set(place, true);

@@ -11,7 +11,7 @@ import type { Preflight, Reported } from "../../framework/preflight.ts";
 import { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/transport.ts";
 import { suiteFor } from "../features.ts";
-import { connectionOf, type LiveOptions } from "../live.ts";
+import { connectionOf, namespaceOf, type LiveOptions } from "../live.ts";
 import { readersFor, withUncheckedOnce } from "../preflight/live.ts";
 import { progressLine } from "../progress.ts";
 import { exitCodeFor, itemsOf, report, summaryOf, type Item, type ReportOptions } from "../report/index.ts";
@@ -48,10 +48,7 @@ export async function run(options: AuditOptions): Promise<number> {
   const preflight = suiteFor(DEFAULTS).preflight as Preflight;
   const connection = await connectionOf(options);
   const client = new Client(connection);
-  const namespaces = await namespacesOf(
-    client,
-    options.allNamespaces ? undefined : (options.namespace ?? connection.namespace ?? "default"),
-  );
+  const namespaces = await namespacesOf(client, options.allNamespaces ? undefined : namespaceOf(options, connection));
 
   const newReader = readersFor(client, preflight);
   const done = { objects: 0, namespaces: 0 };

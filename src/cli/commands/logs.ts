@@ -12,7 +12,7 @@ import { progressOf, stagePodsOf, type StagePod } from "../../features/clusters/
 import { Client } from "../../kube/client.ts";
 import { LogReader } from "../../kube/pod-log.ts";
 import { ApiError, hasCode } from "../../kube/transport.ts";
-import { connectionOf, type LiveOptions } from "../live.ts";
+import { connectionOf, namespaceOf, type LiveOptions } from "../live.ts";
 import { objectNamed, settingsOf } from "../options.ts";
 
 /** A watch would take one more right. */
@@ -161,7 +161,7 @@ export async function run(options: LiveOptions & { follow?: boolean }, operand =
   if (resource !== KUBE_CLUSTERS)
     throw new Error(`only a KubeCluster has stages; write kubecluster/NAME, or use kubectl logs for ${operand}`);
   const connection = await connectionOf(options);
-  const ref = { resource, name, namespace: options.namespace ?? connection.namespace ?? "default" };
+  const ref = { resource, name, namespace: namespaceOf(options, connection) };
   const source = { client: new Client(connection), ref, namespace: jobsNamespace(settingsOf(options)) };
   const object = await clusterOf(source);
   if (!object) throw new Error(`there is no ${shortName(ref)} in namespace ${ref.namespace}`);

@@ -9,7 +9,7 @@ import { dryRunAll } from "../../apply/dry-run.ts";
 import { isSubject } from "../../controller/subjects.ts";
 import { ownerOfLastGood } from "../../features/replication/rollout/last-good.ts";
 import { enforced } from "../../framework/enforcement.ts";
-import { error, fieldOf, warning, type Finding } from "../../framework/finding.ts";
+import { error, fieldOf, hasError, warning, type Finding } from "../../framework/finding.ts";
 import { dryRun } from "../../kube/dry-run.ts";
 import { mutateObject, validateObject } from "../checks/admit.ts";
 import { validateSecretTemplate } from "../checks/secret-templates.ts";
@@ -68,23 +68,21 @@ async function admit(simulation: Simulation, entries: Entry[]): Promise<void> {
     await overlay.put(ref, stored);
   }
   for (const { ref, old, sent, findings } of entries) {
-    if (findings.some(isError)) continue;
+    if (hasError(findings)) continue;
     const all = await validateObject(suite, { ...context, ref, old, object: (await overlay.current(ref)) ?? sent });
     // Sent by a user, an object that Pratique admits would be judged without the other files.
     const dryRuns = all.filter(
       (finding) => finding.is === "dry-run" && !isSubject(suite, finding.write.ref.resource, finding.object),
     );
     findings.push(...all);
-    if (!all.some((one) => isError(one) || (one.is === "warning" && one.wouldDeny)))
+    if (!all.some((one) => one.is === "error" || (one.is === "warning" && one.wouldDeny)))
       findings.push(...enforced(suite, await dryRunAll(dryRuns, (request) => dryRun(client, pastPreflight(request)))));
   }
-  for (const { ref, findings } of entries) if (findings.some(isError)) overlay.forget(ref);
+  for (const { ref, findings } of entries) if (hasError(findings)) overlay.forget(ref);
   // It is the Secret that would be refused, and not the object with its template.
   for (const { ref, sent, findings } of entries)
     findings.push(...(await validateSecretTemplate(suite, { ...context, ref, object: sent })));
 }
-
-const isError = ({ is }: Finding): boolean => is === "error";
 
 function remarksOn(entry: Entry): string[] {
   return entry.findings.flatMap((finding) => {
@@ -105,7 +103,7 @@ async function previewsOf(simulation: Simulation, entries: Entry[]): Promise<str
   const lines: string[] = [];
   for (const { ref, old, sent, findings } of entries) {
     const isChange = !old || !sameContent(ref.resource, old, sent);
-    const notes = isChange && !findings.some(isError) ? await previewFor(simulation, { ref, old, object: sent }) : [];
+    const notes = isChange && !hasError(findings) ? await previewFor(simulation, { ref, old, object: sent }) : [];
     lines.push(...notes.map((note) => `  ${titleOf(ref)}: ${note}`));
   }
   return lines;

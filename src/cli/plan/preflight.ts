@@ -1,6 +1,7 @@
 import { isLocal, LOCAL, withAnnotations, type KubeObject } from "../../api/object.ts";
 import { ALL_CODES, IGNORE, levelOf } from "../../api/preflight.ts";
 import type { Write } from "../../api/write.ts";
+import { hasError } from "../../framework/finding.ts";
 import type { Preflight } from "../../framework/preflight.ts";
 import { addPreflight, type Judged } from "../preflight/files.ts";
 import { readersFor } from "../preflight/live.ts";
@@ -20,7 +21,7 @@ export async function addLivePreflight(
   const checked = entries.filter(({ ref }) => suite.admits(ref));
   const files = await Promise.all(
     checked.map(async (entry) => {
-      const isRefused = entry.findings.some(({ is }) => is === "error");
+      const isRefused = hasError(entry.findings);
       return { ...entry, object: (isRefused ? undefined : await overlay.current(entry.ref)) ?? entry.sent };
     }),
   );
