@@ -1,3 +1,4 @@
+// Not fast-json-patch, which admission needs for `compare`: it applies a patch in place, or to a copy made through JSON.
 import jsonpatch from "jsonpatch";
 import { isRecord, sameJson } from "./json.ts";
 import { quote } from "./text.ts";

@@ -1,15 +1,7 @@
+import type { V1Condition } from "@kubernetes/client-node";
 import { isRecord } from "../api/json.ts";
 import type { Health, State } from "../api/health.ts";
-
-/** An entry of `status.conditions`. */
-interface StatusCondition {
-  type: string;
-  status: "True" | "False";
-  reason: string;
-  message: string;
-  lastTransitionTime: string;
-  observedGeneration?: number;
-}
+import type { Json } from "../api/types.ts";
 
 export const REASONS: Record<State, string> = {
   error: "Error",
@@ -41,7 +33,7 @@ export function conditionsFor(
   const before = Array.isArray(stored) ? stored.filter(isRecord) : [];
   if (!condition) return before.filter((entry) => !isOurs(entry));
   const { state, message, isAtRest } = condition;
-  const entry = (type: string, holds: boolean): StatusCondition => {
+  const entry = (type: string, holds: boolean): Json<V1Condition> => {
     const status = holds ? "True" : "False";
     const since = before.find((earlier) => earlier.type === type && earlier.status === status)?.lastTransitionTime;
     const lastTransitionTime = typeof since === "string" ? since : now.toISOString().replace(/\.\d+/, "");

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { COMPONENTS, NAME } from "../../api/installed.ts";
+import type { Container } from "../../api/pod-template.ts";
 import { DEPLOYMENTS, LEASES } from "../../api/resources.ts";
 import type { Client } from "../../kube/client.ts";
 import { ALL_SETTINGS, flagOf, variableFor } from "../options.ts";
@@ -11,12 +12,6 @@ const FLAGS = [
   ...ALL_SETTINGS.filter((setting) => setting !== "enforcement").map(flagOf),
   ...["--pull-from", "--trust-kubeconfigs", "--loopback-only"],
 ];
-
-interface Container {
-  args?: string[];
-  env?: { name: string }[];
-  envFrom?: unknown[];
-}
 
 /** Those of a process's flags and variables that the controller acts on, and that this container lacks. */
 export function lackedBy({ args = [], env = [], envFrom }: Container, argv: string[], variables: string[]): string[] {
