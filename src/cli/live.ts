@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import pLimit from "p-limit";
+import { getOrInsert } from "../api/get-or-insert.ts";
 import { readKey } from "../install/key.ts";
 import { Client } from "../kube/client.ts";
 import { inCluster, type Connection } from "../kube/connection.ts";
@@ -28,14 +29,13 @@ export interface LiveOptions extends ClientOptions {
 export interface Live extends Context {
   /** Whether `key` is the installation's. A tenant may not read it, and gets one that matches nothing. */
   hasKey: boolean;
-  /** From `--namespace`, else the kubeconfig, else `default`. */
   namespace: string;
   clientFor(cluster: string): Promise<Client>;
 }
 
-type Whereabouts = Pick<LiveOptions, "kubeconfig" | "context">;
+type KubeconfigFlags = Pick<LiveOptions, "kubeconfig" | "context">;
 
-async function findConnection({ kubeconfig, context }: Whereabouts): Promise<Connection> {
+async function findConnection({ kubeconfig, context }: KubeconfigFlags): Promise<Connection> {
   const usual = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter);
   const paths = kubeconfig ? [kubeconfig] : usual.filter((path) => existsSync(path));
   const connection = paths.length > 0 ? await fromKubeconfigFiles(paths, context) : inCluster(process.env);
@@ -47,12 +47,20 @@ async function findConnection({ kubeconfig, context }: Whereabouts): Promise<Con
 const connections = new Map<string, Promise<Connection>>();
 
 /** Looks where kubectl does, and only once: a kubeconfig may be a pipe, and a credential plugin may prompt. */
-export function connectionOf({ kubeconfig, context }: Whereabouts): Promise<Connection> {
-  const key = JSON.stringify([kubeconfig, context]);
-  const connection = connections.get(key) ?? findConnection({ kubeconfig, context });
-  connections.set(key, connection);
-  return connection;
+export function connectionOf({ kubeconfig, context }: KubeconfigFlags): Promise<Connection> {
+  return getOrInsert(connections, JSON.stringify([kubeconfig, context]), () => findConnection({ kubeconfig, context }));
 }
+
+/** From `--namespace`, else the kubeconfig, else `default`. */
+export const namespaceOf = (options: Pick<LiveOptions, "namespace">, connection: Connection): string =>
+  options.namespace ?? connection.namespace ?? "default";
+
+/** For a first read that the user need not be allowed. Any other failure is the cluster's. */
+export const unlessForbidden = <T>({ server }: Connection, reading: Promise<T>): Promise<T | undefined> =>
+  reading.catch((cause: unknown) => {
+    if (hasCode(cause, 403)) return undefined;
+    throw new Error(`cannot use ${server.origin}: ${messageOf(cause)}`, { cause });
+  });
 
 /** A source can have a write due at each of thousands of targets, and each request at once takes a connection. */
 const inTurn = pLimit(16);
@@ -70,10 +78,7 @@ export async function openLive(options: LiveOptions): Promise<Live> {
   const { pratiqueNamespace } = options;
   const connection = await connectionOf(options);
   const local = new Client(connection);
-  const key = await readKey(local, pratiqueNamespace).catch((cause: unknown) => {
-    if (hasCode(cause, 403)) return undefined;
-    throw new Error(`cannot use ${connection.server.origin}: ${messageOf(cause)}`, { cause });
-  });
+  const key = await unlessForbidden(connection, readKey(local, pratiqueNamespace));
 
   async function connect(cluster: string): Promise<Client> {
     const registration = registrationsFrom(await local.list(registrationsIn(pratiqueNamespace))).find(
@@ -85,18 +90,14 @@ export async function openLive(options: LiveOptions): Promise<Live> {
     return connectTo(registration, secret, local, { trustKubeconfigs: false });
   }
   const clients = new Map([[LOCAL, Promise.resolve(local)]]);
-  const clientFor = (cluster: string): Promise<Client> => {
-    const client = clients.get(cluster) ?? connect(cluster);
-    clients.set(cluster, client);
-    return client;
-  };
+  const clientFor = (cluster: string): Promise<Client> => getOrInsert(clients, cluster, () => connect(cluster));
 
   return {
     view: liveView(clientFor),
     now: new Date(),
     key: key ?? installationKey(randomBytes(KEY_BYTES)),
     hasKey: key !== undefined,
-    namespace: options.namespace ?? connection.namespace ?? "default",
+    namespace: namespaceOf(options, connection),
     clientFor,
   };
 }

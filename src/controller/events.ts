@@ -2,6 +2,8 @@ import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Logger } from "pino";
+import { getOrInsert } from "../api/get-or-insert.ts";
+import { jitter } from "../kube/backoff.ts";
 import type { Client } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/transport.ts";
 import { EVENTS } from "../api/resources.ts";
@@ -103,36 +105,38 @@ export class Events {
     const { about, reason } = event;
     const name = nameFor(event, occasion);
     const cluster = about.cluster ?? LOCAL;
-    const lane = this.#queuesOf(cluster);
-    if (this.#finished.has(name) || lane.pending.has(name)) return;
-    if (lane.pending.size >= MAX_PENDING) {
-      if (!lane.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
-      lane.hasOverflowed = true;
+    const queues = this.#queuesOf(cluster);
+    if (this.#finished.has(name) || queues.pending.has(name)) return;
+    if (queues.pending.size >= MAX_PENDING) {
+      if (!queues.hasOverflowed) log.warn({ cluster }, `${MAX_PENDING} Events are waiting; dropping further ones`);
+      queues.hasOverflowed = true;
       return;
     }
-    lane.pending.add(name);
+    queues.pending.add(name);
     const pending = { about, reason, name, event: eventFor(event, name, identity), mayExist: occasion === "" };
-    void this.#deliver(lane, pending).then((isFinished) => {
+    void this.#deliver(queues, pending).then((isFinished) => {
       if (this.#finished.size >= MAX_REMEMBERED) this.#finished.clear();
       if (isFinished) this.#finished.add(name);
-      lane.pending.delete(name);
-      if (lane.pending.size === 0) this.#byCluster.delete(cluster);
+      queues.pending.delete(name);
+      if (queues.pending.size === 0) this.#byCluster.delete(cluster);
     });
   }
 
   #queuesOf(cluster: string): Queues {
-    let lane = this.#byCluster.get(cluster);
-    lane ??= { first: pLimit(1), retries: pLimit(1), pending: new Set(), hasOverflowed: false };
-    this.#byCluster.set(cluster, lane);
-    return lane;
+    return getOrInsert(this.#byCluster, cluster, () => ({
+      first: pLimit(1),
+      retries: pLimit(1),
+      pending: new Set<string>(),
+      hasOverflowed: false,
+    }));
   }
 
   /** Resolves to whether the Event needs no other attempt, even if it is given again. */
-  async #deliver(lane: Queues, pending: Pending): Promise<boolean> {
+  async #deliver(queues: Queues, pending: Pending): Promise<boolean> {
     const { signal, log, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
     for (let failures = 0; ; failures++) {
       try {
-        await (failures === 0 ? lane.first : lane.retries)(() => this.#write(pending));
+        await (failures === 0 ? queues.first : queues.retries)(() => this.#write(pending));
         return true;
       } catch (error) {
         if (alreadyExists(error) || signal.aborted) return true;
@@ -144,7 +148,7 @@ export class Events {
         }
         log.debug(what, "could not write an Event; trying again");
         const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
-        await sleep(Math.max(delayMs, askedMs) * (1 + Math.random() / 4), undefined, { ref: false });
+        await sleep(jitter(Math.max(delayMs, askedMs)), undefined, { ref: false });
       }
     }
   }

@@ -1,16 +1,16 @@
-import { isAnnotated, PREFIX } from "../api/annotation.ts";
-import type { KubeObject } from "../api/object.ts";
-import { isOwnResource } from "../api/resources.ts";
-import { keepsOutOf } from "../api/settings.ts";
-import { secretTemplateOf } from "../api/secret-template.ts";
-import { review } from "../apply/review.ts";
-import { problemsOf } from "../framework/check.ts";
-import { enforced } from "../framework/enforcement.ts";
-import { FeatureFault } from "../framework/fault.ts";
-import type { Input } from "../framework/feature.ts";
-import { error, warning, type Finding } from "../framework/finding.ts";
-import { judgeMutation, mutateOnWrite } from "../framework/mutate.ts";
-import type { Suite } from "../framework/suite.ts";
+import { isAnnotated, PREFIX } from "../../api/annotation.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { isOwnResource } from "../../api/resources.ts";
+import { keepsOutOf } from "../../api/settings.ts";
+import { review } from "../../apply/review.ts";
+import { problemsOf } from "../../framework/check.ts";
+import { enforced } from "../../framework/enforcement.ts";
+import { FeatureFault } from "../../framework/fault.ts";
+import type { Input } from "../../framework/feature.ts";
+import { error, warning, type Finding } from "../../framework/finding.ts";
+import { judgeMutation, mutateOnWrite } from "../../framework/mutate.ts";
+import type { Suite } from "../../framework/suite.ts";
+import { secretTemplateOf } from "../secret-makers.ts";
 import { typosInKeys, typosInType } from "./typos.ts";
 
 /** The API server would have refused a field of the wrong type before any feature saw it. In a file nothing has. */
@@ -20,7 +20,7 @@ function faulted(fault: unknown): Finding[] {
 }
 
 /** What `/mutate` would make of an object in a file, if it can make anything of it, and why it would refuse it. */
-export async function complete(suite: Suite, input: Input): Promise<{ mutated?: KubeObject; refusals: Finding[] }> {
+export async function mutateObject(suite: Suite, input: Input): Promise<{ mutated?: KubeObject; refusals: Finding[] }> {
   const mistyped = typosInType(input);
   if (mistyped.length > 0) return { refusals: mistyped };
   if (suite.excludes(input.ref)) return { mutated: input.object, refusals: [] };
@@ -38,7 +38,7 @@ const ignored = ({ ref, object }: Input): Finding[] =>
     : [];
 
 /** What `/validate` would find in it, and the typos that keep it from getting there. */
-export async function judge(suite: Suite, input: Input): Promise<Finding[]> {
+export async function validateObject(suite: Suite, input: Input): Promise<Finding[]> {
   // Its metadata is meant for the Secret, and is judged there.
   if (secretTemplateOf(input.object)?.metadataAt[0] === "metadata") return [];
   if (suite.excludes(input.ref)) return ignored(input);
@@ -47,7 +47,7 @@ export async function judge(suite: Suite, input: Input): Promise<Finding[]> {
 }
 
 /** What can be told of a part of an object: whether each of Pratique's annotations exists, and takes its value. */
-export function judgePatch(suite: Suite, input: Input): Finding[] {
+export function validatePatch(suite: Suite, input: Input): Finding[] {
   if (suite.excludes(input.ref)) return ignored(input);
   const own = Object.entries(input.object.metadata.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
   const problems = own.flatMap(([key, text]) => {
