@@ -18,7 +18,7 @@ export const isRecord = (value: unknown): value is Record<string, unknown> =>
 /** The value at a path, or `undefined` where the path leads nowhere. */
 export function valueAt(root: unknown, ...path: string[]): unknown {
   let value = root;
-  for (const key of path) value = isRecord(value) ? value[key] : undefined;
+  for (const key of path) value = isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
   return value;
 }
 
@@ -262,10 +262,10 @@ export function sameJson(a: unknown, b: unknown): boolean {
 
 /** The RFC 7386 merge patch that turns one object into another. */
 export function mergePatch(from: Record<string, unknown>, to: Record<string, unknown>): Record<string, unknown> {
-  const changed = Object.keys({ ...from, ...to }).filter((key) => !sameJson(from[key], to[key]));
+  const changed = Object.keys({ ...from, ...to }).filter((key) => !sameJson(valueAt(from, key), valueAt(to, key)));
   return Object.fromEntries(
     changed.map((key) => {
-      const [before, after] = [from[key], to[key]];
+      const [before, after] = [valueAt(from, key), valueAt(to, key)];
       return [key, isRecord(before) && isRecord(after) ? mergePatch(before, after) : (after ?? null)];
     }),
   );

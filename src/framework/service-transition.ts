@@ -88,7 +88,9 @@ function widened({ workload, live, wanted }: Rollout): Labels | undefined {
   const same = Object.entries(wanted.selector).filter(([key, value]) => live.selector[key] === value);
   const shared = { ...Object.fromEntries(same), ...selector.matchLabels };
   const either = { ...live.selector, ...wanted.selector };
-  const isLoosened = requirementsOf(selector).some(({ key }) => key in either && !(key in shared));
+  const isLoosened = requirementsOf(selector).some(
+    ({ key }) => Object.hasOwn(either, key) && !Object.hasOwn(shared, key),
+  );
   return isLoosened || sameJson(shared, {}) ? undefined : shared;
 }
 

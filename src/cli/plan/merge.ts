@@ -53,7 +53,7 @@ function merged(live: unknown, sent: unknown, last: unknown, mergesLists: boolea
   if (Array.isArray(live) && Array.isArray(sent) && mergesLists) return mergedList(live, sent, last);
   if (!isRecord(sent) || !isRecord(live)) return sent;
   const entries = Object.keys({ ...live, ...sent }).map((key): [string, unknown] => {
-    const [before, now, earlier] = [live[key], sent[key], valueAt(last, key)];
+    const [before, now, earlier] = [live, sent, last].map((one) => valueAt(one, key));
     if (now !== undefined) return [key, merged(before, now, earlier, mergesLists)];
     if (earlier === undefined) return [key, before];
     // Others may have added to a map that the author has dropped.

@@ -6,6 +6,7 @@ import { atOnce } from "../../../dist/api/event-loop.js";
 import { hashing, hashOf } from "../../../dist/api/hash.js";
 import { installationKey } from "../../../dist/api/installation-key.js";
 import { canonicalJson, MAX_DEPTH, mergePatch, parseJson, sameJson, stringifyJson } from "../../../dist/api/json.js";
+import { afterApply } from "../../../dist/cli/plan/merge.js";
 
 const SEEDED = { seed: 1, numRuns: 500 };
 const key = installationKey(Buffer.alloc(32, 1));
@@ -155,6 +156,13 @@ test("sameJson agrees with the canonical form", () => {
     ),
     SEEDED,
   );
+});
+
+test.for(["constructor", "toString", "__proto__"])("a key named %s is removed like any other", (key) => {
+  const [withKey, without] = [{ data: { [key]: "a", x: "b" } }, { data: { x: "b" } }];
+  expect(mergePatch(withKey, without)).toEqual({ data: { [key]: null } });
+  expect(afterApply("configmaps", withKey, without, withKey)).toEqual(without);
+  expect(afterApply("configmaps", withKey, without, without)).toEqual(withKey);
 });
 
 test("a merge patch has only what changed, with null for what went", () => {
