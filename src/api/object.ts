@@ -101,9 +101,12 @@ export const claimsSpec = ({ manager, operation, fieldsV1 }: ManagedFieldsEntry)
 
 export const hasEnded = ({ status }: Pod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed";
 
+/** The API server cuts `generateName` to this length, and adds five characters. */
+const MAX_PREFIX = 58;
+
 /** An object's name or, where it is left to the API server, a stand-in as long as the one that it will get. */
 export const nameOrStandIn = ({ metadata }: PartialObjectMetadata): string =>
-  metadata.name || `${metadata.generateName ?? ""}xxxxx`;
+  metadata.name || `${metadata.generateName?.slice(0, MAX_PREFIX) ?? ""}xxxxx`;
 
 /** A reference as log lines have it. */
 export const logFields = ({ cluster, resource, namespace, name }: Ref): object => ({

@@ -42,7 +42,13 @@ const SHORT_NAMES: Record<string, string> = {
   svc: "services",
   sa: "serviceaccounts",
   pvc: "persistentvolumeclaims",
+  ns: "namespaces",
+  po: "pods",
   deploy: "deployments.apps",
+  sts: "statefulsets.apps",
+  ds: "daemonsets.apps",
+  cj: "cronjobs.batch",
+  ing: "ingresses.networking.k8s.io",
   netpol: "networkpolicies.networking.k8s.io",
 };
 

@@ -45,7 +45,10 @@ export class Discovery {
     if (!preferred || preferred.apiVersion === apiVersion) return preferred !== undefined;
     const other = this.#known.get(key) ?? this.#discover(resource, apiVersion);
     this.#known.set(key, other);
-    return other.then(Boolean, () => false);
+    return other.then(Boolean, (error: unknown) => {
+      if (!(error instanceof NotServed)) this.forget(key);
+      return false;
+    });
   }
 
   /** Spares the request for these kinds. */

@@ -1,6 +1,6 @@
 import { valueAt } from "../../api/json.ts";
 import { builtInKindOf } from "../../api/kinds.ts";
-import type { KubeObject } from "../../api/object.ts";
+import { nameOrStandIn, type KubeObject } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
 import { isDnsLabel, isDnsName, isServiceName } from "../../api/values.ts";
 import { warning, type Finding } from "../../framework/finding.ts";
@@ -56,9 +56,6 @@ function ruleFor({ apiVersion, kind, spec }: KubeObject): Rule {
   }
 }
 
-/** The API server cuts a prefix to this length, and adds five characters. */
-const MAX_PREFIX = 58;
-
 /** A name or a namespace that the API server would refuse. Only built-in kinds' rules are known. */
 export function invalidNames(object: KubeObject): Finding[] {
   const builtIn = builtInKindOf(object);
@@ -68,7 +65,7 @@ export function invalidNames(object: KubeObject): Finding[] {
     warning("invalid-name", ["metadata", field], `${quote(given)} is not a valid ${kind} name; ${advice}`);
   const rule = ruleFor(object);
   const findings: Finding[] = [];
-  if (!rule.allows(name || `${generateName.slice(0, MAX_PREFIX)}xxxxx`))
+  if (!rule.allows(nameOrStandIn(object)))
     findings.push(invalid(name ? "name" : "generateName", name || generateName, object.kind, rule));
   if (builtIn.namespaced && namespace && !LABEL.allows(namespace))
     findings.push(invalid("namespace", namespace, "Namespace", LABEL));

@@ -3,7 +3,7 @@ import type { Cluster } from "../../admission/reviewer.ts";
 import { TOO_BUSY } from "../../admission/concurrency.ts";
 import { isLocal } from "../../api/object.ts";
 import { isAllowed } from "../../kube/access.ts";
-import { Client } from "../../kube/client.ts";
+import { callBy, Client } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
 import { dryRun } from "../../kube/dry-run.ts";
 import { liveView } from "../../kube/live-view.ts";
@@ -46,11 +46,11 @@ export function liveCluster(connection: Connection, timeoutMs: number): Cluster 
         dryRun: (pod) => dryRunPod(pods, pod, dryRunsBy),
         allows: (access, call) => isAllowed(failingOpen, user, access, call),
       }),
-    isAllowed(user, access, deadline) {
+    async isAllowed(user, access, deadline) {
       const question = JSON.stringify([user, access]);
-      const call = { timeoutMs: Math.ceil(deadline - performance.now()) };
       const answer =
-        asking.get(question) ?? isAllowed(reviews, user, access, call).finally(() => asking.delete(question));
+        asking.get(question) ??
+        isAllowed(reviews, user, access, callBy(deadline)).finally(() => asking.delete(question));
       asking.set(question, answer);
       return answer;
     },
