@@ -22,7 +22,7 @@ const ObjectShape = z.object({
 });
 
 /** Go writes some absent fields as null. A patch that adds one is just as good where it is null. */
-function withoutNulls(object: KubeObject | null | undefined): KubeObject | undefined {
+function withoutNullMetadata(object: KubeObject | null | undefined): KubeObject | undefined {
   const metadata = (object?.metadata ?? {}) as Record<string, unknown>;
   for (const key in metadata) if (metadata[key] === null) Reflect.deleteProperty(metadata, key);
   return object ?? undefined;
@@ -93,8 +93,8 @@ export function reviewIn(body: unknown, nextSlice?: Context["nextSlice"]): Revie
     operation,
     ref: { resource, namespace: within, name: (object ?? oldObject)?.metadata.name ?? "" },
     subresource: subResource || undefined,
-    object: stores ? withoutNulls(object) : undefined,
-    old: withoutNulls(oldObject),
+    object: stores ? withoutNullMetadata(object) : undefined,
+    old: withoutNullMetadata(oldObject),
     user: userInfo ?? {},
     fieldManager: options?.fieldManager,
     dryRun: dryRun ?? false,

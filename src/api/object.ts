@@ -99,6 +99,8 @@ export const withLabel = <T extends PartialObjectMetadata>(object: T, key: strin
 export const claimsSpec = ({ manager, operation, fieldsV1 }: ManagedFieldsEntry): boolean =>
   manager === FIELD_MANAGER && operation === "Update" && fieldsV1?.["f:spec"] !== undefined;
 
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
 export const hasEnded = ({ status }: Pod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed";
 
 /** The API server cuts `generateName` to this length, and adds five characters. */

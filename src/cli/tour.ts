@@ -7,9 +7,8 @@ import { ApiError } from "../kube/transport.ts";
 import { PREFIX } from "../api/annotation.ts";
 import { canonicalJson } from "../api/json.ts";
 import { shortName } from "../api/resources.ts";
-import { withAnnotations, type KubeObject } from "../api/object.ts";
+import { LAST_APPLIED, withAnnotations, type KubeObject } from "../api/object.ts";
 import { clip } from "../api/text.ts";
-import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import { readObjects } from "./files/read.ts";
 import { place, type Placed } from "./located.ts";
 

@@ -1,9 +1,7 @@
-import { withAnnotations, type KubeObject } from "../api/object.ts";
+import { LAST_APPLIED, withAnnotations, type KubeObject } from "../api/object.ts";
 import type { Problem } from "./finding.ts";
 
 const LIMIT = 256 * 1024;
-
-export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 function sizeOf({ metadata: { annotations = {} } }: KubeObject): number {
   let size = 0;

@@ -1,9 +1,8 @@
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/transport.ts";
-import { isTerminating, withAnnotations, type KubeObject } from "../api/object.ts";
+import { isTerminating, LAST_APPLIED, withAnnotations, type KubeObject } from "../api/object.ts";
 import type { Secret } from "../api/types.ts";
 import type { Write } from "../api/write.ts";
-import { LAST_APPLIED } from "../framework/annotation-size.ts";
 import { dataOfKeySet, generationOf, keySetIn, type KeySet } from "./key-secret.ts";
 import { KEY_SECRET, keyRef, readKeySecret, STAGING_SECRET } from "./key.ts";
 

@@ -1,8 +1,7 @@
 import { isMarked, OWNER_HASH } from "../api/annotation.ts";
 import { isRecord, sameJson } from "../api/json.ts";
 import { isOwnResource } from "../api/resources.ts";
-import { nameOf, type PartialObjectMetadata, type KubeObject } from "../api/object.ts";
-import { LAST_APPLIED } from "../framework/annotation-size.ts";
+import { LAST_APPLIED, nameOf, type KubeObject, type PartialObjectMetadata } from "../api/object.ts";
 import type { Watched } from "../framework/feature.ts";
 import { answers, type Query } from "../api/view.ts";
 import { EVERYWHERE, Indexer, nameScope, scopeOf, scopesOf } from "./indexer.ts";

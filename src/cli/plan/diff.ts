@@ -3,9 +3,8 @@ import { stringify } from "yaml";
 import { contentOf } from "../../api/content.ts";
 import { isRecord, sameJson, valueAt } from "../../api/json.ts";
 import { SECRETS } from "../../api/resources.ts";
-import { withAnnotations, type KubeObject } from "../../api/object.ts";
+import { LAST_APPLIED, withAnnotations, type KubeObject } from "../../api/object.ts";
 import { MESSAGE, STATE } from "../../api/health.ts";
-import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import { withoutMadeUpUids, type Altered } from "./overlay.ts";
 
 const CONTEXT_LINES = 3;

@@ -1,7 +1,6 @@
 import { isRecord, parseJsonOrNothing, valueAt } from "../../api/json.ts";
 import { isOwnResource } from "../../api/resources.ts";
-import type { ManagedFieldsEntry, KubeObject } from "../../api/object.ts";
-import { LAST_APPLIED } from "../../framework/annotation-size.ts";
+import { LAST_APPLIED, type KubeObject, type ManagedFieldsEntry } from "../../api/object.ts";
 
 /** RFC 7386. */
 export function mergePatched(target: unknown, patch: unknown): unknown {

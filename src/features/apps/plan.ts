@@ -1,5 +1,5 @@
 import { valueAt } from "../../api/json.ts";
-import { lacksPods, troubleInPods } from "../../api/pod-trouble.ts";
+import { lacksPods, troubleInPods } from "./pod-trouble.ts";
 import { shortName } from "../../api/resources.ts";
 import { formatSelector, requirementsOf } from "../../api/selector.ts";
 import type { KubeObject } from "../../api/object.ts";

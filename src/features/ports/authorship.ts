@@ -1,10 +1,9 @@
 import { has, textOf } from "../../api/annotation.ts";
 import { isRecord, parseJsonOrNothing, sameJson, valueAt } from "../../api/json.ts";
-import type { Labels } from "../../api/object.ts";
+import { LAST_APPLIED, type Labels } from "../../api/object.ts";
 import { portKey, type ServicePort } from "../../api/service-ports.ts";
 import type { Service } from "../../api/types.ts";
 import { STATE } from "../../api/health.ts";
-import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import { SERVICE_PORTS, SERVICE_SELECTOR } from "./annotations.ts";
 
 // Pratique shares a Service with its author. This file tells whose each port is, and whose the selector.

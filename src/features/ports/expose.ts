@@ -11,7 +11,7 @@ import {
 } from "../../api/annotation.ts";
 import { MESSAGE, STATE, type Health } from "../../api/health.ts";
 import { sameJson } from "../../api/json.ts";
-import { isTerminating, withAnnotations, type Ref, type KubeObject } from "../../api/object.ts";
+import { isTerminating, LAST_APPLIED, withAnnotations, type KubeObject, type Ref } from "../../api/object.ts";
 import { valueIfFound } from "../../api/read.ts";
 import { SERVICES, shortName } from "../../api/resources.ts";
 import { EXPOSE, isHeadless, type ServicePort } from "../../api/service-ports.ts";
@@ -24,7 +24,6 @@ import { forInvalid } from "../../apply/permissions.ts";
 import type { Input, InvalidInput, Owned, PlanInput } from "../../framework/feature.ts";
 import { error, warning, type Finding } from "../../framework/finding.ts";
 import type { Desired, Plan, Ownership } from "../../framework/plan.ts";
-import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import type { Service } from "../../api/types.ts";
 import { ADOPTED, exposes, PORTS_FROM, SERVICE_PORTS, SERVICE_SELECTOR, owns } from "./annotations.ts";
 import { specPorts } from "./authorship.ts";

@@ -1,9 +1,8 @@
 import { valueAt } from "../../api/json.ts";
-import type { KubeObject, PartialObjectMetadata } from "../../api/object.ts";
+import { LAST_APPLIED, type KubeObject, type PartialObjectMetadata } from "../../api/object.ts";
 import { TEMPLATED } from "../../api/pod-template.ts";
 import * as resources from "../../api/resources.ts";
 import type { Pod } from "../../api/types.ts";
-import { LAST_APPLIED } from "../../framework/annotation-size.ts";
 import type { Inspected } from "../../framework/preflight.ts";
 import { ignoredBy } from "./ignore.ts";
 

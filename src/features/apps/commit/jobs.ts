@@ -1,6 +1,6 @@
 import { isJobFinished, jobConditionOf } from "../../../api/job.ts";
 import { hasEnded, nameOf } from "../../../api/object.ts";
-import { troubleInPods } from "../../../api/pod-trouble.ts";
+import { troubleInPods } from "../pod-trouble.ts";
 import { JOBS, PODS, shortName } from "../../../api/resources.ts";
 import { withLabels } from "../../../api/selector.ts";
 import { isOf, type Job, type Pod } from "../../../api/types.ts";

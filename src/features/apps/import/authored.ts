@@ -1,9 +1,8 @@
 import { edit } from "../../../api/content.ts";
 import { isRecord, parseJsonOrNothing, valueAt, withValueAt } from "../../../api/json.ts";
-import type { KubeObject, ObjectMeta } from "../../../api/object.ts";
+import { LAST_APPLIED, type KubeObject, type ObjectMeta } from "../../../api/object.ts";
 import { DEPLOYMENT_REVISION } from "../../../api/rollback.ts";
 import { RESTARTED_AT } from "../../../api/rollout.ts";
-import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
 import { MANAGED_BY } from "../ownership.ts";
 import { cpuMetrics } from "../steps/autoscaler.ts";
 import { withoutBlanks, withoutDefaults, type Fields } from "./defaults.ts";

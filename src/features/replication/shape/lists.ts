@@ -5,7 +5,7 @@ import { CONFIG_MAPS, SECRETS } from "../../../api/resources.ts";
 import { isLabelKey } from "../../../api/selector.ts";
 import { quote } from "../../../api/text.ts";
 import { isDnsName, listOf, refuse, type Parsed, type Parser } from "../../../api/values.ts";
-import { LAST_APPLIED } from "../../../framework/annotation-size.ts";
+import { LAST_APPLIED } from "../../../api/object.ts";
 
 // The values of `replicate-as`, `replicate-keys` and `replicate-metadata`, and of the same fields of a Replication.
 

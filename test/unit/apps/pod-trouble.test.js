@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { troubleWith } from "../../../dist/api/pod-trouble.js";
+import { troubleWith } from "../../../dist/features/apps/pod-trouble.js";
 
 const container = (state, more) => ({ containerStatuses: [{ name: "web", image: "web:1", state, ...more }] });
 const waiting = (reason, message) => ({ waiting: { reason, message } });

@@ -1,11 +1,11 @@
 import type { V1ContainerStatus } from "@kubernetes/client-node";
-import { isTerminating, nameOf, type KubeObject } from "./object.ts";
-import { EVENTS, type PODS } from "./resources.ts";
-import { counted } from "./rollout.ts";
-import { clip, quote } from "./text.ts";
-import { workloadSpec, type Json, type Pod } from "./types.ts";
-import type { FieldsOf, View } from "./view.ts";
-import { readPods } from "./workload-pods.ts";
+import { isTerminating, nameOf, type KubeObject } from "../../api/object.ts";
+import { EVENTS, type PODS } from "../../api/resources.ts";
+import { counted } from "../../api/rollout.ts";
+import { clip, quote } from "../../api/text.ts";
+import { workloadSpec, type Json, type Pod } from "../../api/types.ts";
+import type { FieldsOf, View } from "../../api/view.ts";
+import { readPods } from "../../api/workload-pods.ts";
 
 const MAX_DETAIL = 250;
 
