@@ -1272,7 +1272,7 @@ spec:
         pratique.dev/allow-detach: "false"
   validations:
     - expression: authorizer.group(request.resource.group).resource(request.resource.resource).check(request.operation.lowerAscii()).allowed() || (request.operation == 'UPDATE' && authorizer.group(request.resource.group).resource(request.resource.resource).check('patch').allowed())
-      message: "this replica's Replication has allowDetach: false, so only someone who may do this in every namespace can write or delete it"
+      message: "this replica's Replication has allowDetach: false, so changing or deleting it requires that permission in every namespace"
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

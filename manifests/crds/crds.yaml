@@ -532,7 +532,7 @@ spec:
                       description: How many there are of those.
                       type: integer
                     timeOnly:
-                      description: Where no workload that restarts was watched, so only time was waited.
+                      description: Where no restarted workload could be watched, so that the stage passed after its wait alone.
                       type: array
                       items:
                         type: string

@@ -49,7 +49,7 @@ const JOBS = {
     const owner = await kube.create(replication(ns, "staged", staged, spec));
     await says(kube, owner, "ready");
     await kube.merge(staged, { data: { password: base64("changed") } });
-    await says(kube, owner, "ready", "only time was waited");
+    await says(kube, owner, "ready", "no restart was verified");
     await kube.delete(owner);
   },
 

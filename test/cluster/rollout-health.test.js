@@ -34,7 +34,7 @@ describe.concurrent("a stage", () => {
     });
   });
 
-  test("is not held up by what was broken, paused or blocked before, and says that only time was waited", async ({
+  test("is not held up by what was broken, paused or blocked before, and says that no restart was verified", async ({
     kube,
     ns,
   }) => {

@@ -59,7 +59,7 @@ test("at an edge whose workloads the hub may not read, only time is waited, and 
   const { it, controller } = await throughEdge(() => undefined);
   await it.change("second");
   await it.until({ phase: "Complete" });
-  await says(kube, it.owner, "ready", "only time was waited in edge-1, whose workloads the hub may not read");
+  await says(kube, it.owner, "ready", "no restart was verified in edge-1, whose workloads the hub may not read");
   expect(await controller.metric('pratique_restarts_total{kind="deployments.apps"}')).toBe(1);
 });
 

@@ -22,7 +22,7 @@ import { ownerOf } from "./seal.ts";
 import { GRANTS } from "./targeting.ts";
 import { REPLICAS } from "./verdict.ts";
 
-const BASELINE = `this replica's Replication has allowDetach: false, so only someone who may do this in every namespace can write or delete it`;
+const BASELINE = `this replica's Replication has allowDetach: false, so changing or deleting it requires that permission in every namespace`;
 
 /** Copies objects to other namespaces and clusters. The schema of a Replication loads only when it is needed. */
 export function replication(settings: Settings): Feature {

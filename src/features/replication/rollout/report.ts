@@ -31,14 +31,14 @@ function failureOf(progress: Progress, by: string): string {
     return `no target with the label ${quote(`${by}=${stage}`)} has tried it; correct spec.rollout.order or the labels`;
   const more = "pratique status has more";
   return reason === "KeyNeeded"
-    ? `it takes away a key that is needed by ${holdupsIn(progress)}; ${more}`
+    ? `it removes a key that is needed by ${holdupsIn(progress)}; ${more}`
     : `it timed out waiting for ${holdupsIn(progress)}; ${more}`;
 }
 
 function healthOf(ref: Ref, progress: Progress, { rollout, kept }: Staging): Health[] {
   const { phase, revision, stage, lastGood, healthySince, holdups, timeOnly } = progress;
   const notes = [
-    ...(timeOnly ? [`only time was waited in ${firstFew(timeOnly, 3, "; and in ")}`] : []),
+    ...(timeOnly ? [`no restart was verified in ${firstFew(timeOnly, 3, "; and in ")}`] : []),
     ...(kept === undefined && lastGood !== undefined && stage !== undefined
       ? ["the last good content is lost, so other stages stay as they are, and nothing can be reverted"]
       : []),

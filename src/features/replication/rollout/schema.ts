@@ -45,7 +45,7 @@ export const RolloutStatus = z
     timeOnly: z
       .array(z.string())
       .optional()
-      .describe("Where no workload that restarts was watched, so only time was waited."),
+      .describe("Where no restarted workload could be watched, so that the stage passed after its wait alone."),
     lastGood: text("The last revision that was complete."),
     startTime: text("When the revision was first written."),
     stageStartTime: text("When it was written to this stage."),
