@@ -50,7 +50,7 @@ test("an edge that is cut off in its stage halts the rollout, which the metrics 
   await expect.poll(() => controller.metric("pratique_replication_rollouts")).toBe(0);
 });
 
-test("at an edge whose workloads the hub may not read, only time is waited, and the status says so", async () => {
+test("at an edge whose workloads the hub may not read, no restart is verified, and the status says so", async () => {
   const name = "pratique-hub";
   const ref = { resource: "clusterroles.rbac.authorization.k8s.io", name };
   const role = await edge.client.get(ref);
