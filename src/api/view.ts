@@ -20,6 +20,8 @@ export interface Query<Resource extends string = string> {
   fields?: string;
   /** A list asks the API server, and so gives objects with no key of Pratique's too. Nothing tells of new ones. */
   live?: boolean;
+  /** The reader can do without the answer, so what `pratique plan` predicts for a user who may not have it still holds. */
+  isOptional?: boolean;
 }
 
 /** Whether someone may do something in this cluster. */

@@ -71,9 +71,13 @@ test.concurrent(
       errors: [expect.stringMatching(/^spec.beforeRollout\[0\]: job.* failed.*exit code 3/)],
     });
     expect([failing.image, await images()]).toEqual(["web:2", [IMAGE, IMAGE]]);
+    const tree = async () => (await ok(kube.pratique(["status", "app/web", "-n", ns]))).stdout;
+    expect(await tree()).toMatch(new RegExp(`─ job/${failing.job.metadata.name} +error `));
 
     await kube.delete(failing.job);
-    await (await runOf(kube, ns, "migrate")).end();
+    const retry = await runOf(kube, ns, "migrate");
+    await expect.poll(tree).toMatch(/─ job\/web-migrate-\w+ +updating +has not finished/);
+    await retry.end();
     await settled(kube, web, "ready");
     expect([await images(), await jobsIn(kube, ns)]).toEqual([["web:2", "web:2"], [failing.job.metadata.name]]);
 

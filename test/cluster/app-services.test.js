@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { app, bundle, containing, IMAGE, inventoryOf, named, podOf, settled, statusOf } from "../support/apps.js";
-import { may, namespacesUnder, test } from "../support/fixtures.js";
+import { may, namespacesUnder, tenantWith, test } from "../support/fixtures.js";
+import { listOf, ok } from "../support/kube.js";
 import { manifest, secret, service } from "../support/objects.js";
 
 const NO_PODS = { scale: { min: 0 } };
@@ -172,4 +173,26 @@ test("a provider's messages stay in its namespace", async ({ kube, ns }) => {
     c: { state: "pending", transitioningMessages: [containing(`absent.${other} does not exist`)] },
   });
   expect(JSON.stringify(await statusOf(kube, web))).not.toContain("private");
+});
+
+test("renaming a port that another App uses is warned of, and a tenant's plan shows what breaks", async ({
+  kube,
+  ns,
+}) => {
+  const tenant = await tenantWith(kube, ns, [may("*", "*")]);
+  const db = (...ports) => app(ns, "db", { ports });
+  const using = (name, field) =>
+    app(ns, name, { env: variables({ DB: `@{services.store.${field}}` }), services: { store: { ref: "db" } } });
+  const apps = [db("sql=5432", "admin=81"), using("web", "ports.sql"), using("other", "port")];
+  await ok(tenant.apply(apps));
+  for (const one of apps) await settled(kube, one, "ready");
+
+  expect((await ok(tenant.apply(db("sql=5432"), "--dry-run=server"))).stderr).not.toContain("[in-use]");
+  const renamed = db("postgres=5432", "admin=81");
+  expect((await ok(tenant.apply(renamed, "--dry-run=server"))).stderr).toContain(
+    'spec.ports: service/db loses its port "sql", which is used by app/web; keep the name',
+  );
+  const { stdout } = await ok(tenant.pratique(["plan", "-f", "-"], listOf(renamed)));
+  expect(stdout).toMatch(/app\/web in \w+: error: .*the service has no port "sql"; it has "postgres"/);
+  expect((await ok(tenant.pratique(["plan", "-f", "-"], listOf(apps[0])))).stdout).not.toContain("warning");
 });

@@ -109,6 +109,9 @@ async function previewsOf(simulation: Simulation, entries: Entry[]): Promise<str
   return lines;
 }
 
+const WITHOUT_KEY =
+  "warning: you may not read the Secrets in Pratique's namespace, so replicated objects and hashes of Secrets may wrongly show as changed";
+
 const VERBS = ["create", "update", "delete"] as const;
 
 function changeOf(altered: Altered): { verb: (typeof VERBS)[number]; lines: string[] }[] {
@@ -187,9 +190,7 @@ export async function run(options: PlanOptions): Promise<number> {
     [
       ...problems.map(textLine),
       ...entries.flatMap(remarksOn),
-      ...(live.hasKey
-        ? []
-        : ["warning: without the installation's key, replicas and Secrets' hashes may wrongly show as changed"]),
+      ...(live.hasKey || changes.length + outlook.length === 0 ? [] : [WITHOUT_KEY]),
       [...tally, ...(errors > 0 ? [count(errors, "error")] : [])].join(", "),
     ],
   ];

@@ -197,7 +197,7 @@ export async function run(options: StatusOptions, operand?: string): Promise<num
   const look = { colour: stdout.isTTY && stdout.hasColors(), columns: stdout.columns || Infinity };
   if (options.output) stdout.write(`${JSON.stringify({ items: clusters ?? nodes }, undefined, 2)}\n`);
   else if (clusters) stdout.write(renderClusters(clusters, look));
-  else if (nodes.length > 0) stdout.write(render(nodes, look));
+  else if (nodes.length > 0) stdout.write(render(nodes, look, named !== undefined));
   if (nodes.length === 0 && !options.output) console.error(whyEmpty(settings, namespace));
   return process.exitCode;
 }

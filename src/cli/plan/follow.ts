@@ -87,7 +87,8 @@ export async function follow(simulation: Simulation, ownNamespace: string): Prom
       readers.add(ref, query);
       const read = await reading;
       // Another cluster is read with its registration, as the controller reads it.
-      if (read.is === "unknown" && isLocal(query) && LACKS_RIGHTS.test(read.why)) unreadable ??= read.why;
+      if (read.is === "unknown" && isLocal(query) && !query.isOptional && LACKS_RIGHTS.test(read.why))
+        unreadable ??= read.why;
       return read;
     }
     function notify({ about, deletesAt }: Event): void {

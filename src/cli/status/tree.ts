@@ -45,23 +45,26 @@ const COLOURS: Partial<Record<TreeNode["state"], number>> = {
   replica: GREY,
 };
 
-/** More children than this that are ready are shown as a count. */
-const MAX_READY = 5;
+/** More children than this that are ready are shown as a count. A tree that is shown alone has room for more. */
+const MAX_READY = { amongOthers: 5, alone: 50 };
 
 type Row = Pick<TreeNode, "state" | "message"> & { label: string };
 
-function abridged(children: TreeNode[]): TreeNode[] {
+function abridged(children: TreeNode[], maxReady: number): TreeNode[] {
   const ready = children.filter(({ state }) => state === "ready");
-  if (ready.length <= MAX_READY) return children;
+  if (ready.length <= maxReady) return children;
   const others = children.filter(({ state }) => state !== "ready");
   const name = `${ready.length} ${others.length > 0 ? "more" : "in all"}`;
   return [...others, { name, state: "ready", message: "", children: [] }];
 }
 
-function rowsOf(nodes: TreeNode[], indent: string): Row[] {
+function rowsOf(nodes: TreeNode[], indent: string, maxReady: number): Row[] {
   return nodes.flatMap(({ name, state, message, children }, i) => {
     const [twig, trunk] = i === nodes.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
-    return [{ label: indent + twig + printable(name), state, message }, ...rowsOf(abridged(children), indent + trunk)];
+    return [
+      { label: indent + twig + printable(name), state, message },
+      ...rowsOf(abridged(children, maxReady), indent + trunk, maxReady),
+    ];
   });
 }
 
@@ -82,11 +85,12 @@ export function painted({ label, state, message }: Row, width: number, look: Loo
 }
 
 /** Sorted nodes as a tree for each namespace, the one with the worst node first. */
-export function render(nodes: TreeNode[], look: Look): string {
+export function render(nodes: TreeNode[], look: Look, isAlone = false): string {
   const byTitle = groupBy(nodes, ({ cluster = LOCAL, namespace = "(cluster)" }) =>
     printable(cluster === LOCAL ? namespace : `${cluster}/${namespace}`),
   );
-  const trees = [...byTitle].map(([title, members]) => ({ title, rows: rowsOf(members, "") }));
+  const maxReady = isAlone ? MAX_READY.alone : MAX_READY.amongOthers;
+  const trees = [...byTitle].map(([title, members]) => ({ title, rows: rowsOf(members, "", maxReady) }));
   const labels = trees.flatMap(({ rows }) => rows.map(({ label }) => label));
   const width = labels.reduce((widest, { length }) => Math.max(widest, Math.min(length, 60)), 0);
   const linesOf = ({ title, rows }: (typeof trees)[number]): string[] => [

@@ -1,7 +1,10 @@
 import { isRecord, valueAt } from "../../api/json.ts";
-import { shortName, WORKLOADS } from "../../api/resources.ts";
-import type { KubeObject } from "../../api/object.ts";
-import type { State } from "../../api/health.ts";
+import { jobConditionOf } from "../../api/job.ts";
+import { valueIfFound } from "../../api/read.ts";
+import { JOBS, shortName, WORKLOADS } from "../../api/resources.ts";
+import { isOf } from "../../api/types.ts";
+import type { KubeObject, Ref } from "../../api/object.ts";
+import type { Health, State } from "../../api/health.ts";
 import type { View } from "../../api/view.ts";
 import type { Branch } from "../../framework/feature.ts";
 import { inventoryOf } from "./commit/inventory.ts";
@@ -16,6 +19,13 @@ const UNSETTLED: Partial<Record<Owned["state"], State>> = {
   alreadyExists: "error",
 };
 
+function liveHealthOf(ref: Ref, live: KubeObject): Health {
+  if (!isOf(JOBS, ref, live)) return rolloutOf(ref.resource, live).condition;
+  const end = jobConditionOf(live, "Complete", "Failed");
+  if (!end) return { state: "updating", message: "has not finished" };
+  return end.type === "Failed" ? { state: "error", message: end.message ?? "failed" } : { state: "ready", message: "" };
+}
+
 /** An App's objects and services, from its status. A child App has a line of its own. */
 export async function branchesOf(view: View, app: KubeObject): Promise<Branch[]> {
   const branches: Branch[] = [];
@@ -23,9 +33,8 @@ export async function branchesOf(view: View, app: KubeObject): Promise<Branch[]>
     const state = UNSETTLED[outcome];
     if (outcome === "deleted" || (kind === APPS && !state)) continue;
     const ref = { resource: kind, namespace: app.metadata.namespace, name };
-    const read = WORKLOADS.includes(kind) && !state ? await view.get(ref) : undefined;
-    const condition =
-      read?.is === "found" ? rolloutOf(kind, read.value).condition : { state: state ?? "ready", message };
+    const live = [...WORKLOADS, JOBS].includes(kind) && !state ? valueIfFound(await view.get(ref)) : undefined;
+    const condition = live ? liveHealthOf(ref, live) : { state: state ?? "ready", message };
     branches.push({ name: shortName(ref), ...condition });
   }
   const services = valueAt(app.status, "services");

@@ -20,6 +20,7 @@ import { secrets } from "./steps/secrets.ts";
 import { defaultAccount, serviceAccount } from "./steps/service-account.ts";
 import { service } from "./steps/service.ts";
 import { services } from "./steps/services.ts";
+import { targetPorts } from "./steps/target-ports.ts";
 import { unpatchedContent, usedContent } from "./steps/used-content.ts";
 import { workload } from "./steps/workload.ts";
 
@@ -41,6 +42,7 @@ const STEPS: Step[] = [
   children,
   unpatchedContent,
   patches,
+  targetPorts,
   usedContent,
   nameJobs,
   defaultAccount,

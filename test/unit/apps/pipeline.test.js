@@ -50,7 +50,7 @@ test.for([
   [{ sidecars: [sidecar({ name: "web" })] }, '"web" is taken by metadata.name'],
   [
     { ports: ["http=80"], routes: [{ port: "https" }] },
-    'spec.routes[0].port: the App has no TCP port "https"; write "http"',
+    'spec.routes[0].port: no Service of the App has a TCP port "https"; write "http"',
   ],
   [{ ports: ["53/udp"], routes: [{}] }, "spec.routes[0]: a route needs a TCP port"],
   [{ cronJobs: [job("j".repeat(49))] }, "1 over the limit of 52 characters"],

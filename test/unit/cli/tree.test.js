@@ -21,3 +21,8 @@ test("the worst comes first, and many ready children become a count", () => {
     "ns\n├─ source error\n│  ├─ g error\n│  └─ 6 more ready\n└─ fine ready\n",
   );
 });
+
+test("an object that was asked for by name shows its ready children", () => {
+  const children = [..."abcdefg"].map((name) => node(name, "ready"));
+  expect(render([node("app", "ready", children)], { colour: false, columns: 80 }, true).split("\n")).toHaveLength(10);
+});

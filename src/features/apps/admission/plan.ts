@@ -7,6 +7,7 @@ import type { Desired, Plan } from "../../../framework/plan.ts";
 import { FULL_BUDGET, TOO_MUCH_WORK, UNAUTHORIZED_BUDGET, within } from "../budget.ts";
 import { keyOf, isApplied } from "../commit/inventory.ts";
 import { healthOf } from "../services/status.ts";
+import { portsInUse } from "./consumers.ts";
 import { inputsOf, isEdit, lackOfAnyWorkload, ownedBy, ownership, rightsOverOthers } from "./rights.ts";
 import { treeOf, type Member } from "./tree.ts";
 
@@ -68,7 +69,7 @@ async function planWithin(limit: number, clusterDomain: string, input: Input): P
   const isAtRest =
     old && sameJson(ownership(old), ownership(object)) && tree.every(({ stored }) => !stored || isApplied(stored));
   const others = await Promise.all(tree.map((member) => rightsOverOthers(member, input.writerMay)));
-  const findings = [...plan.findings, ...others.flat()];
+  const findings = [...plan.findings, ...others.flat(), ...(await portsInUse(view, tree))];
   return { ...plan, findings, before: isAtRest ? "live" : undefined };
 }
 

@@ -48,7 +48,13 @@ function obstacleIn(settings: Settings, input: Input, namesakes: Input[]): Field
   if (isTerminating(object) && object.metadata.deletionTimestamp) return because("it is being deleted");
   for (const map of ["annotations", "labels"] as const) {
     const key = Object.keys(object.metadata[map] ?? {}).find(isOwnKey);
-    if (key) return because("an App's objects cannot have Pratique's own keys", "metadata", map, key);
+    if (key)
+      return because(
+        "an App's objects cannot have Pratique's own keys; remove it to import this",
+        "metadata",
+        map,
+        key,
+      );
   }
   const other = namesakes.find((one) => one !== input);
   if (other?.ref.resource === ref.resource) return because("it is in the files twice");

@@ -1,6 +1,6 @@
 import { EXPRESSION } from "../../../api/expression.ts";
 import { didYouMean } from "../../../api/nearest.ts";
-import { quote } from "../../../api/text.ts";
+import { firstFew, quote } from "../../../api/text.ts";
 import type { Path } from "../../../framework/finding.ts";
 import { FULL_BUDGET, sizeOf, sizeOfText, type Budget } from "../budget.ts";
 import type { ServiceStatus } from "../crd.ts";
@@ -22,7 +22,8 @@ const COST_OF_AN_EXPRESSION = 20;
 function serviceFieldOf(budget: Budget, service: ServiceStatus, field: string, rest: string): Value {
   function lacks(what: string, known: string[] = []): Value {
     budget.spend(COST_OF_AN_EXPRESSION * known.length);
-    return { problem: `the service has no ${what}${didYouMean(rest, known)}` };
+    const hint = didYouMean(rest, known) || (known.length > 0 ? `; it has ${firstFew(known.map(quote), 5)}` : "");
+    return { problem: `the service has no ${what}${hint}` };
   }
   const offersNo = (what: string, known: string[]): Value =>
     known.length > 0

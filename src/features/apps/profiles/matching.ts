@@ -24,12 +24,10 @@ export async function profilesFor(
   { view, budget }: RenderContext,
   app: KubeObject,
 ): Promise<Found<Profile[]> | Unknown> {
-  const read = await getAll(view, { resource: APP_PROFILES }, { fieldsOf: specOnly });
-  if (read.is === "unknown") {
-    // The CRD may be yet to be installed, and a tenant who runs `plan` may not list profiles.
-    const isOutOfReach = isNotServed(read) || isForbidden(read.why);
-    return isOutOfReach && valueAt(app.status, "profiles") === undefined ? found([]) : read;
-  }
+  // The CRD may be yet to be installed, and a tenant who runs `plan` may not list profiles.
+  const isOptional = valueAt(app.status, "profiles") === undefined;
+  const read = await getAll(view, { resource: APP_PROFILES, isOptional }, { fieldsOf: specOnly });
+  if (read.is === "unknown") return isOptional && (isNotServed(read) || isForbidden(read.why)) ? found([]) : read;
   budget.spend(REQUEST_COST * read.value.length);
   const all = await Promise.all(read.value.map((object) => readProfile(budget, object)));
   const chosen = all

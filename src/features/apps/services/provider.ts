@@ -96,7 +96,7 @@ async function ofApp(walk: Walk, at: ServiceName, spec: Spec, stored: KubeObject
     ...end,
     upToDate: end.upToDate && isCurrent,
     ready: end.ready && isCurrent,
-    waits: isCurrent ? end.waits : [`the App ${dotted(at)} has not carried out its latest spec; its status says why`],
+    waits: isCurrent ? end.waits : [`waiting for the App ${dotted(at)} to apply its latest spec`],
     offer: { ...end.offer, ...provides, ...rules, default: provides?.default },
     isDefault: provides?.default,
   };

@@ -31,7 +31,11 @@ function backendFor(request: Request, wanted: string | number | undefined, path:
     request.refuse("required", path, "a route needs a TCP port; add one to spec.ports");
   else {
     const choices = eitherOrFirstFew(names);
-    request.refuse("unknown-port", [...path, "port"], `the App has no TCP port ${quote(word)}; write ${choices}`);
+    request.refuse(
+      "unknown-port",
+      [...path, "port"],
+      `no Service of the App has a TCP port ${quote(word)}; write ${choices}`,
+    );
   }
   return undefined;
 }

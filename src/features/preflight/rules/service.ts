@@ -4,6 +4,7 @@ import { controllerOf, nameOf, type Labels } from "../../../api/object.ts";
 import { runningContainersOf, type PodSpec } from "../../../api/pod-template.ts";
 import { DEPLOYMENTS, PODS, SERVICES, shortName } from "../../../api/resources.ts";
 import { requirementsOf, selects, withLabels } from "../../../api/selector.ts";
+import { missedTargets } from "../../../api/target-ports.ts";
 import { firstFew, quote } from "../../../api/text.ts";
 import type { Pod, Service } from "../../../api/types.ts";
 import type { Fault } from "../codes.ts";
@@ -12,7 +13,6 @@ import type { Lookup } from "../lookup.ts";
 import { ADDED_LABELS } from "../pod.ts";
 import { selectedBy, selectsPodsOf } from "../selection.ts";
 import { workloadListsIn, workloadOf, type Workload } from "../workload.ts";
-import { missedTargets } from "./target-ports.ts";
 
 /** How many workloads get a closer look, such as a dry run for the ports that a webhook injects. */
 const MAX_TRIED = 3;

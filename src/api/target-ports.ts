@@ -1,8 +1,10 @@
-import { nearestOf } from "../../../api/nearest.ts";
-import { runningContainersOf, type Container, type PodSpec } from "../../../api/pod-template.ts";
-import { either, quote } from "../../../api/text.ts";
-import type { Service } from "../../../api/types.ts";
-import { MAX_OF_A_KIND } from "../codes.ts";
+import { nearestOf } from "./nearest.ts";
+import { runningContainersOf, type Container, type PodSpec } from "./pod-template.ts";
+import { either, quote } from "./text.ts";
+import type { Service } from "./types.ts";
+
+/** Each is costly to word. */
+const MAX_MISSES = 20;
 
 export interface Miss {
   /** Of the Service's port. */
@@ -73,7 +75,7 @@ export function missedTargets({ spec }: Service, pods: PodSpec[]): Miss[] {
     // Clients of a headless Service connect to the pods themselves, and its port is often there only for DNS.
     const miss =
       spec?.clusterIP === "None" && typeof target === "number" ? undefined : missOf(target, protocol, targets);
-    if (miss && misses.push({ ...miss, index }) === MAX_OF_A_KIND) break;
+    if (miss && misses.push({ ...miss, index }) === MAX_MISSES) break;
   }
   return misses;
 }
