@@ -44,7 +44,12 @@ function ofDeployment(deployment: Deployment): Rollout {
     const next = spec?.paused ? "; the Deployment is paused" : advice;
     return says("updating", `${updated} of ${count(wanted, "pod")} updated${next}`);
   }
-  if (replicas > updated) return says("updating", `${count(replicas - updated, "old pod")} still running${advice}`);
+  if (replicas > updated) {
+    // Old pods that are not available are removed at once, so those that are short are new.
+    const short = Math.min(replicas - available, updated);
+    const cause = short > 0 ? `${count(short, "new pod")} not available, and ` : "";
+    return says("updating", `${cause}${count(replicas - updated, "old pod")} still running${advice}`);
+  }
   const message = `${available} of ${count(wanted, "pod")} available`;
   return available < wanted ? says("not ready", message + advice) : says("ready", message);
 }

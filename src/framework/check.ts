@@ -1,10 +1,23 @@
 import { pathOf, PREFIX } from "../api/annotation.ts";
-import { didYouMean } from "../api/nearest.ts";
+import { nearestOf } from "../api/nearest.ts";
+import { IGNORE, LEVEL_LABEL } from "../api/preflight.ts";
 import { either, quote } from "../api/text.ts";
 import { FeatureFault } from "./fault.ts";
 import type { Input } from "./feature.ts";
 import { error, MAX_SHOWN, type Finding } from "./finding.ts";
 import type { Suite } from "./suite.ts";
+
+function hintFor(suite: Suite, key: string): string {
+  if (key === LEVEL_LABEL) return "; it is a label of a Namespace, so put it under labels";
+  const instructions = [...suite.annotations.values()].flatMap(({ annotation }) =>
+    annotation.role === "instruction" ? annotation.key : [],
+  );
+  // The prefix would make any two keys look alike.
+  const nameIn = (one: string): string => one.slice(one.indexOf("/") + 1);
+  const keys = new Map([...instructions, IGNORE].map((one) => [nameIn(one), one]));
+  const near = keys.get(nearestOf(nameIn(key), [...keys.keys()]) ?? "");
+  return near === undefined ? "" : `; did you mean ${quote(near)}?`;
+}
 
 /** What is wrong with one of Pratique's annotations, whatever else the object has. */
 export function problemsOf(
@@ -20,11 +33,8 @@ export function problemsOf(
     return (annotation.parse(text).problems ?? []).map((problem) => error("invalid-value", path, problem));
   // The installation that wrote it may be newer than this one, or have other features switched on.
   if (suite.isManaged(object)) return [];
-  if (!declared) {
-    const known = suggests ? [...suite.annotations.values()].map(({ annotation }) => annotation) : [];
-    const keys = known.filter(({ role }) => role === "instruction").map((annotation) => annotation.key);
-    return [error("unknown-annotation", path, `unknown${didYouMean(key.toLowerCase(), keys)}`)];
-  }
+  if (!declared)
+    return [error("unknown-annotation", path, `unknown${suggests ? hintFor(suite, key.toLowerCase()) : ""}`)];
   if (declared.resources.size === 0)
     return [error("feature-off", path, `needs the feature ${quote(declared.feature)}, which --features leaves out`)];
   return [

@@ -150,3 +150,9 @@ test("a tenant sees their own namespace's status, and is told what they may not 
     /is not ready: 0 of 1 in sync.*\nTo look at each target, this needs to read Pratique's Secrets/,
   );
 });
+
+test("status warns where Pratique is not installed, and only there", async ({ kube, edge, ns }) => {
+  const said = async (cluster) => (await cluster.pratique(["status", "-n", ns])).stderr;
+  expect(await said(edge)).toContain("Pratique is not installed in this cluster");
+  expect(await said(kube)).not.toContain("not installed");
+});

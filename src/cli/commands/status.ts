@@ -3,7 +3,7 @@ import { STATE, storedHealth } from "../../api/health.ts";
 import { LOCAL, refKey, refTo, type PartialObjectMetadata, type Ref } from "../../api/object.ts";
 import { registrationsFrom, registrationsIn } from "../../api/registration.ts";
 import { isOwnResource, NOT_SERVED, shortName } from "../../api/resources.ts";
-import { isExcluded, keepsOutOf, type Settings } from "../../api/settings.ts";
+import { isExcluded, keepsOutOf, SETTINGS_REF, type Settings } from "../../api/settings.ts";
 import { messageOf, printable } from "../../api/text.ts";
 import type { Write } from "../../api/write.ts";
 import { ownerOf } from "../../apply/ownership.ts";
@@ -11,6 +11,7 @@ import { SEAL } from "../../features/replication/annotations.ts";
 import { accountOf } from "../../features/replication/branches.ts";
 import type { Branch, Kept } from "../../framework/feature.ts";
 import type { Suite } from "../../framework/suite.ts";
+import { NAME } from "../../install/names.ts";
 import { isRefusal } from "../../kube/dry-run.ts";
 import { KNOWN_RESOURCES, suiteFor } from "../features.ts";
 import { failureOf, openLive, type Live, type LiveOptions } from "../live.ts";
@@ -147,10 +148,16 @@ async function settled(lists: [what: string, Promise<Item[]>][]): Promise<{ item
   };
 }
 
+/** Either sign alone will not do: the first release publishes no settings, and an emergency may take the webhooks away. */
+async function isUninstalled({ view }: Live): Promise<boolean> {
+  const webhooks = { resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: NAME };
+  return (await view.get(SETTINGS_REF)).is === "missing" && (await view.get(webhooks)).is === "missing";
+}
+
 function whyEmpty(settings: Settings, namespace: string | undefined): string {
   if (namespace === undefined) return "Nothing uses Pratique.";
   if (isExcluded(settings, { namespace })) return `${keepsOutOf(namespace)}.`;
-  return `Nothing in namespace ${namespace} uses Pratique. Try -A.`;
+  return `Nothing in namespace ${namespace} uses Pratique, unless by preflight, for which run pratique audit. Try -A.`;
 }
 
 export async function run(options: StatusOptions, operand?: string): Promise<number> {
@@ -178,6 +185,8 @@ export async function run(options: StatusOptions, operand?: string): Promise<num
   if (here.failures.length > 0 && here.failures.length === resources.length) throw new Error(here.failures[0]);
   const failures = [...here.failures, ...there.failures];
   for (const failure of failures) console.error(`warning: ${printable(failure)}`);
+  if (await isUninstalled(live))
+    console.error("warning: Pratique is not installed in this cluster, so nothing keeps these states current");
 
   const items = [...here.items, ...below.items, ...there.items];
   const nodes = sorted([...(await treeOf(suite, live, items, named)), ...kept]);

@@ -10,7 +10,7 @@ test.for([
   [[3, 3, 2], "ready", "2 of 2 pods available"],
   [[2, 2, 1], "not ready", `1 of 2 pods available${WHY}`],
   [[3, 1, 2], "updating", `1 of 2 pods updated${WHY}`],
-  [[3, 2, 2], "updating", `1 old pod still running${WHY}`],
+  [[3, 2, 2], "updating", `1 new pod not available, and 1 old pod still running${WHY}`],
   [[3, 2, 3], "updating", "1 old pod still running"],
   [[3, 1, 2, LATE], "failing", `It has timed out progressing${WHY}`],
   [[0, 0, 0, REFUSED], "failing", "exceeded quota"],

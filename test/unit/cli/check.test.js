@@ -194,3 +194,13 @@ test("an object in an excluded namespace is neither checked nor completed", asyn
   expect({ code, items: JSON.parse(stdout).items }).toEqual({ code: 0, items: [given] });
   expect(stderr).toContain('keeps out of namespace "legacy"');
 });
+
+test.for([
+  ["replicate-too", 'unknown; did you mean "pratique.dev/replicate-to"? ['],
+  ["ignore", 'unknown; did you mean "preflight.pratique.dev/ignore"? ['],
+  ["preflight", "unknown; it is a label of a Namespace"],
+  ["colour", "unknown ["],
+])("the unknown annotation %s gets a hint that fits, or none", async ([name, hint]) => {
+  const input = `{apiVersion: v1, kind: Namespace, metadata: {name: shop, annotations: {pratique.dev/${name}: x}}}`;
+  expect((await run(process.execPath, [PRATIQUE, "check", "-f", "-"], { env: {}, input })).output).toContain(hint);
+});

@@ -29,7 +29,7 @@ function failureOf(progress: Progress, by: string): string {
   const { reason, stage = "" } = progress;
   if (reason === "NoTargets")
     return `no target with the label ${quote(`${by}=${stage}`)} has tried it; correct spec.rollout.order or the labels`;
-  const more = "pratique status has more";
+  const more = "see status.rollout.failed";
   return reason === "KeyNeeded"
     ? `it removes a key that is needed by ${holdupsIn(progress)}; ${more}`
     : `it timed out waiting for ${holdupsIn(progress)}; ${more}`;
