@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { refOf } from "../../test/support/kube.js";
 import { at, configMap, manifest, namespace, secret } from "../../test/support/objects.js";
 import { sizesFor } from "../busy/sizes.js";
 import { inParallel, range } from "../rig.js";
-import { insist } from "./users.js";
+import { apply, insist } from "./ledger.js";
 
 // What else goes on in a large cluster: one source with many targets, and writes that are none of Pratique's business.
 
@@ -16,7 +15,6 @@ const CHURN_EVERY_MS = 50;
 /** Of each kind. */
 const UNRELATED_OBJECTS = 50;
 
-const apply = (kube, object) => kube.client.write({ do: "apply", manager: "soak", ref: refOf(object), object });
 /** A prime stride reaches every target before it repeats one. */
 const targetFor = (n) => WIDE_TARGETS[(n * 37) % WIDE_TARGETS.length];
 

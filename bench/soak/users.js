@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { setTimeout as sleep } from "node:timers/promises";
-import { refOf } from "../../test/support/kube.js";
 import { at, configMap, manifest, secret, service, workload } from "../../test/support/objects.js";
+import { apply, insist } from "./ledger.js";
 
 export const HOME = "home";
 export const TARGETS = ["team-a", "team-b", "team-c"];
@@ -38,20 +38,7 @@ const targeting = ({ to, clusters }) => ({
 });
 const image = (n) => `registry.example/app:${n}`;
 
-/** Repeats a request until the cluster has answered it. Gives whether it was accepted. */
-export async function insist(request) {
-  for (;;) {
-    try {
-      await request();
-      return true;
-    } catch ({ code }) {
-      if (code === 404 || code === 422) return false;
-      await sleep(200);
-    }
-  }
-}
-
-/** Makes random writes across all features until the deadline. Gives what was last accepted for each object. */
+/** Makes random writes of annotated objects, plain Apps and KubeClusters until the deadline. Gives what was last accepted for each object. */
 export async function write({ kube, edge }, seed, deadline) {
   const accepted = new Map();
   const tally = { writes: 0, refused: 0 };
@@ -120,8 +107,7 @@ export async function write({ kube, edge }, seed, deadline) {
         await insist(() => kube.delete(object));
         accepted.delete(key);
         if (it.what === "cluster") lives[it.name]++;
-      } else if (await insist(() => kube.client.write({ do: "apply", manager: "soak", ref: refOf(object), object })))
-        accepted.set(key, object);
+      } else if (await insist(() => apply(kube, object))) accepted.set(key, object);
       else tally.refused++;
     }
   }
