@@ -1,57 +1,54 @@
-import { isDeepStrictEqual } from "node:util";
 import { marksOf } from "../../test/support/kube.js";
+import { differs, holds, inEach, unmatched } from "./compare.js";
 import { WIDE, WIDE_TARGETS } from "./neighbours.js";
 import { BYSTANDER, HOME } from "./users.js";
-
-/** Whether everything that was written is in what is stored. A list may have gained items. */
-function holds(stored, written) {
-  if (Array.isArray(written))
-    return Array.isArray(stored) && written.every((item) => stored.some((one) => holds(one, item)));
-  if (typeof written !== "object") return written === undefined || stored === written;
-  return typeof stored === "object" && Object.entries(written).every(([key, value]) => holds(stored[key], value));
-}
 
 const all = async ({ client }, path) => (await client.transport.json({ path })).items;
 const named = (objects) => objects.map(({ metadata }) => metadata.name).sort();
 
-async function replicaProblems({ kube, edge }, sources) {
+const lineOf = (place, { kind, metadata, data }) =>
+  `${kind} ${place}/${metadata.name} ${JSON.stringify(data, Object.keys(data ?? {}).sort())}`;
+
+/** `others` are the replicas that the features expect, each with its `cluster`. */
+async function replicaProblems({ kube, edge }, sources, others) {
   const expected = sources.flatMap((source) => {
     const marks = marksOf(source);
     const namespaces = marks["replicate-to"] === WIDE ? WIDE_TARGETS : marks["replicate-to"].split(",");
     const places = marks["replicate-to-clusters"]
       .split(",")
       .flatMap((cluster) => namespaces.map((ns) => `${cluster}/${ns}`));
-    return places
-      .filter((place) => place !== `local/${BYSTANDER}`)
-      .map((place) => `${source.kind} ${place}/${source.metadata.name} ${JSON.stringify(source.data)}`);
+    return places.filter((place) => place !== `local/${BYSTANDER}`).map((place) => lineOf(place, source));
   });
+  expected.push(...others.map((one) => lineOf(`${one.cluster}/${one.metadata.namespace}`, one)));
   const actual = [];
   for (const [cluster, one] of Object.entries({ local: kube, "edge-1": edge })) {
     for (const kind of ["Secret", "ConfigMap"]) {
       const replicas = (await all(one, `/api/v1/${kind.toLowerCase()}s`)).filter(
         (object) => marksOf(object)["replica-of"],
       );
-      actual.push(
-        ...replicas.map(
-          ({ metadata, data }) => `${kind} ${cluster}/${metadata.namespace}/${metadata.name} ${JSON.stringify(data)}`,
-        ),
-      );
+      actual.push(...replicas.map((one) => lineOf(`${cluster}/${one.metadata.namespace}`, { ...one, kind })));
     }
   }
-  return [
-    ...expected.filter((one) => !actual.includes(one)).map((one) => `missing: ${one}`),
-    ...actual.filter((one) => !expected.includes(one)).map((one) => `left over: ${one}`),
-  ];
+  return unmatched(actual, expected);
+}
+
+async function featureProblems(kube, { name, ledger, problems }) {
+  const lost = await inEach(ledger.all(), async (object) =>
+    holds(await kube.get(object), object)
+      ? []
+      : [`${object.kind}/${object.metadata.name} has lost something that its user wrote`],
+  );
+  return [...ledger.misjudged, ...lost, ...(await problems())].map((one) => `${name}: ${one}`);
 }
 
 /** Everything that is not as the accepted writes say it should be. */
-export async function audit(sandbox, accepted, bystanders) {
+export async function audit(sandbox, accepted, bystanders, features) {
   const { kube } = sandbox;
   const of = (...kinds) => accepted.filter(({ kind }) => kinds.includes(kind));
-  const problems = await replicaProblems(sandbox, of("Secret", "ConfigMap"));
-  const compare = (what, actual, expected) =>
-    isDeepStrictEqual(actual, expected) ||
-    problems.push(`${what}: ${JSON.stringify(actual)}, not ${JSON.stringify(expected)}`);
+  const replicas = await inEach(features, (one) => one.replicas?.() ?? []);
+  const problems = await inEach(features, (one) => featureProblems(kube, one));
+  problems.push(...(await replicaProblems(sandbox, of("Secret", "ConfigMap"), replicas)));
+  const compare = (...args) => problems.push(...differs(...args));
 
   for (const object of bystanders) compare(`the bystander ${object.metadata.name}`, await kube.get(object), object);
   for (const object of accepted) {
@@ -67,7 +64,7 @@ export async function audit(sandbox, accepted, bystanders) {
   const [services, pods, apps] = await Promise.all([
     all(kube, `/api/v1/namespaces/${HOME}/services`),
     all(kube, `/api/v1/namespaces/${HOME}/pods`),
-    all(kube, "/apis/pratique.dev/v1alpha1/apps"),
+    all(kube, `/apis/pratique.dev/v1alpha1/namespaces/${HOME}/apps`),
   ]);
   for (const { metadata, spec } of of("Deployment")) {
     const opened = pods
@@ -92,12 +89,12 @@ export async function audit(sandbox, accepted, bystanders) {
   );
   compare(
     "the Deployments",
-    named(await all(kube, "/apis/apps/v1/deployments")),
+    named(await all(kube, `/apis/apps/v1/namespaces/${HOME}/deployments`)),
     named([...of("Deployment"), ...apps]),
   );
   compare(
     "the KubeClusters",
-    named(await all(kube, "/apis/pratique.dev/v1alpha1/kubeclusters")),
+    named(await all(kube, `/apis/pratique.dev/v1alpha1/namespaces/${HOME}/kubeclusters`)),
     named(of("KubeCluster")),
   );
   return problems;

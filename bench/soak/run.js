@@ -6,6 +6,9 @@ import { base64, configMap, namespace, secret } from "../../test/support/objects
 import { openSandbox } from "../../test/support/sandbox.js";
 import { goal, median, residentMb, table } from "../rig.js";
 import { audit } from "./audit.js";
+import { inEach, settle } from "./compare.js";
+import { openFeatures } from "./features/index.js";
+import { playPods } from "./kubelet.js";
 import { churn, editWideSource, setUpNeighbours, WIDE_TARGETS } from "./neighbours.js";
 import { playStages, RECIPE } from "./stages.js";
 import { BYSTANDER, HOME, NAMES, TARGETS, write } from "./users.js";
@@ -30,6 +33,11 @@ async function leader() {
     await sleep(500);
   }
 }
+
+/** What the played pods and stages were started with, in order. */
+const [starts, stages] = [[], []];
+const playing = Promise.all([playPods(kube, starts, over.signal), playStages(kube, stages, over.signal)]);
+const features = openFeatures({ kube, edge, starts, stages, metrics: async () => (await leader()).fetch("/metrics") });
 
 const TROUBLES = {
   "the leader is killed": async () => {
@@ -57,16 +65,32 @@ async function setUp() {
   await kube.create(RECIPE);
   await setUpNeighbours(kube);
   controllers.push(await startController(), await startController());
+  await Promise.all(features.map((one) => one.setUp()));
+  for (const { ledger } of features) ledger.accepted = 0;
   return Promise.all(NAMES.flatMap((name) => [secret, configMap].map((make) => kube.create(make(BYSTANDER, name)))));
+}
+
+async function check(when, converge) {
+  const began = Date.now();
+  const problems = await converge();
+  console.log(
+    `${Math.round((Date.now() - began) / 1000)} s to converge ${when}`,
+    ...problems.slice(0, 50).map((one) => `\n${one}`),
+  );
+  goal(`objects that are not as they should be ${when}`, problems.length, { atMost: 0 });
 }
 
 try {
   const bystanders = await setUp();
   const began = Date.now();
   const share = () => (Date.now() - began) / (minutes * 60_000);
-  const staging = playStages(kube, over.signal);
   const deadline = began + minutes * 60_000;
-  const writing = Promise.all([write(sandbox, seed, deadline), editWideSource(kube, deadline), churn(kube, deadline)]);
+  const writing = Promise.all([
+    write(sandbox, seed, deadline),
+    editWideSource(kube, deadline),
+    churn(kube, deadline),
+    ...features.map((one) => one.write({ seed, deadline })),
+  ]);
 
   // Leaders are killed only in the first half, so that the same processes can be watched for growth in the second.
   const samples = [];
@@ -90,15 +114,19 @@ try {
     `${wide.edits} edits of a source with ${WIDE_TARGETS.length} targets; ${unrelated.writes} unrelated writes`,
   );
 
-  const ended = Date.now();
-  let problems = await audit(sandbox, accepted, bystanders);
-  while (problems.length > 0 && Date.now() - ended < 180_000)
-    problems = await sleep(1000).then(() => audit(sandbox, accepted, bystanders));
-  console.log(
-    `${writes} writes, of which ${refused} were refused; ${Math.round((Date.now() - ended) / 1000)} s to converge`,
-    ...problems.slice(0, 50).map((one) => `\n${one}`),
-  );
-  goal("objects that are not as they should be", problems.length, { atMost: 0 });
+  const tallies = {
+    "annotations and the rest": { accepted: writes - refused, refused },
+    ...Object.fromEntries(features.map(({ name, ledger }) => [name, ledger])),
+  };
+  console.table(tallies, ["accepted", "refused"]);
+  goal("features with no accepted write", Object.values(tallies).filter((one) => !one.accepted).length, { atMost: 0 });
+
+  const look = () => audit(sandbox, accepted, bystanders, features);
+  await check("after the troubles", () => settle(look));
+  await check("after the closing writes", async () => {
+    const problems = await inEach(features, (one) => one.conclude?.() ?? []);
+    return problems.length > 0 ? problems : settle(look);
+  });
 
   const written = async () => metricOf(await leader(), /^pratique_controller_writes_total\S* (\d+)/gm);
   const settled = await sleep(15_000).then(written);
@@ -116,7 +144,7 @@ try {
   for (const figure of ["webhookMb", "controllersMb"])
     goal(`growth of ${figure}`, memory[1][1][figure] / memory[0][1][figure], { atMost: 1.1 });
   over.abort();
-  await staging;
+  await playing;
 } finally {
   over.abort();
   link.close();

@@ -9,13 +9,19 @@ export const RECIPE = manifest(
   undefined,
   "soak",
   {},
-  { spec: { defaults: { image: "registry.example/stages:1", backoff: "1s" } } },
+  { spec: { defaults: { image: "registry.example/stages:1", backoff: "1s" }, optionalStages: ["label-nodes"] } },
 );
 
-/** The sandbox runs no containers, so this lets each stage of a cluster workflow succeed, until the signal aborts. */
-export async function playStages(kube, signal) {
+/**
+ * The sandbox runs no containers, so this lets each stage of a cluster workflow succeed, until the signal aborts. The
+ * input of each is added to `stages`.
+ */
+export async function playStages(kube, stages, signal) {
   async function finish(pod) {
-    const resultSecret = manifest("v1", "Secret", JOBS, `${pod.metadata.labels["job-name"]}-output`);
+    const job = pod.metadata.labels["job-name"];
+    const { data } = await kube.get(manifest("v1", "Secret", JOBS, job));
+    stages.push(JSON.parse(atob(data["input.json"])));
+    const resultSecret = manifest("v1", "Secret", JOBS, `${job}-output`);
     await kube.merge(resultSecret, { data: { began: base64("now"), output: base64('{"outcome": "succeeded"}') } });
     const [{ name, image }] = pod.spec.containers;
     const status = {
