@@ -111,12 +111,15 @@ export function apps(ledger, { kube, starts }) {
       // An App whose migration has failed keeps whichever earlier spec was last rolled out, so nothing of it may be bad.
       const failed = ledger.all("App").filter(({ spec }) => isBad(spec.image));
       const sound = ledger.all("App").filter((one) => !failed.includes(one));
-      const isHeldBack = (one) =>
-        failed.some(({ metadata }) => metadata.name === one.metadata.ownerReferences?.[0].name);
+      const owners = new Map(
+        (await allOf(kube, "apps.pratique.dev", NS)).map(({ metadata }) => [metadata.uid, metadata.name]),
+      );
+      const ownerOf = ({ metadata }) => owners.get(metadata.ownerReferences?.[0].uid);
+      const isHeldBack = (one) => failed.some(({ metadata }) => metadata.name === ownerOf(one));
       const made = await inEach(Object.entries(LINES), async ([resource, lineOf]) =>
         (await allOf(kube, resource, NS))
           .filter((one) => !isHeldBack(one) || (resource !== "jobs.batch" && isBad(lineOf(one))))
-          .map(lineOf),
+          .map((one) => `${lineOf(one)}${ownerOf(one) ? "" : ", whose App is gone"}`),
       );
       return [
         ...unmatched(
