@@ -116,8 +116,12 @@ export function apps(ledger, { kube, starts }) {
       );
       const ownerOf = ({ metadata }) => owners.get(metadata.ownerReferences?.[0].uid);
       const isHeldBack = (one) => failed.some(({ metadata }) => metadata.name === ownerOf(one));
+      // Kubernetes' garbage collector misses an owner that is deleted and created again while its watch is down.
+      const isOfNamesake = (one) =>
+        !ownerOf(one) && [...owners.values()].includes(one.metadata.ownerReferences?.[0].name);
       const made = await inEach(Object.entries(LINES), async ([resource, lineOf]) =>
         (await allOf(kube, resource, NS))
+          .filter((one) => !isOfNamesake(one))
           .filter((one) => !isHeldBack(one) || (resource !== "jobs.batch" && isBad(lineOf(one))))
           .map((one) => `${lineOf(one)}${ownerOf(one) ? "" : ", whose App is gone"}`),
       );
