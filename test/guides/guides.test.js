@@ -54,7 +54,8 @@ async function terminalIn(home) {
 
 async function outputOf(terminal, { command, shown }) {
   for (const deadline = Date.now() + WAIT_MS; ; await setTimeout(300)) {
-    const { code, stdout } = await terminal.type(command);
+    const { code, stdout: printed } = await terminal.type(command);
+    const stdout = printed || (code === 0 ? "" : `(no output, and exit code ${code})`);
     if (isAsShown(stdout, shown) || Date.now() > deadline || (code === 0 && !READS.test(command))) return stdout;
   }
 }

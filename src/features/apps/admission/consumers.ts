@@ -1,11 +1,12 @@
+import { timeSliced } from "../../../api/event-loop.ts";
 import { EXPRESSION } from "../../../api/expression.ts";
 import { isRecord, stringifyJson, valueAt } from "../../../api/json.ts";
 import { nameOf, type KubeObject } from "../../../api/object.ts";
 import { valueIfFound } from "../../../api/read.ts";
 import { SERVICES, shortName } from "../../../api/resources.ts";
 import { firstFew, quote } from "../../../api/text.ts";
-import { isOf } from "../../../api/types.ts";
-import { getAll, type View } from "../../../api/view.ts";
+import { getAll } from "../../../api/view.ts";
+import type { Input } from "../../../framework/feature.ts";
 import { warning, type Finding } from "../../../framework/finding.ts";
 import type { Change } from "../../../framework/plan.ts";
 import { APPS } from "../resources.ts";
@@ -14,11 +15,17 @@ import type { Member } from "./tree.ts";
 /** Each is read while the writer waits. */
 const MAX_APPS = 100;
 
+/** A patch may have given the Service any shape. */
+const portNamesIn = (service: KubeObject | undefined): string[] =>
+  [valueAt(service, "spec", "ports")]
+    .flat()
+    .map((port) => valueAt(port, "name"))
+    .filter((name) => typeof name === "string");
+
 function removedPorts({ desired: { ref, object }, live }: Change): string[] {
-  const namesIn = (service: KubeObject | undefined): string[] =>
-    isOf(SERVICES, ref, service) ? (service.spec?.ports ?? []).flatMap(({ name }) => name ?? []) : [];
-  const kept = new Set(namesIn(object));
-  return namesIn(live).filter((name) => !kept.has(name));
+  if (ref.resource !== SERVICES) return [];
+  const kept = new Set(portNamesIn(object));
+  return portNamesIn(live).filter((name) => !kept.has(name));
 }
 
 /** The ports that an App's expressions name, as `SERVICE/PORT`, of the Services in its own namespace. */
@@ -33,15 +40,15 @@ function portsUsedBy(app: KubeObject): Set<string> {
   return used;
 }
 
-/** Warns of a port that is removed or renamed while other Apps of the namespace use it by name. */
-export async function portsInUse(view: View, tree: Member[]): Promise<Finding[]> {
+/** Warns of a port that is removed or renamed while other Apps of the namespace use it by name. Only a writer who may list them is told. */
+export async function portsInUse({ view, writerMay }: Input, tree: Member[]): Promise<Finding[]> {
   const removed = tree.flatMap(({ changes, place }) =>
     changes.flatMap((change) =>
       removedPorts(change).map((port) => ({ ref: change.desired.ref, port, path: place(change.desired.path ?? []) })),
     ),
   );
   const namespace = removed[0]?.ref.namespace;
-  if (namespace === undefined) return [];
+  if (namespace === undefined || (await writerMay?.({ verb: "list", resource: APPS, namespace })) === false) return [];
   // The tree's own Apps have been rendered with the new ports.
   const members = new Set(tree.map(({ request }) => request.name));
   let seen = 0;
@@ -50,8 +57,13 @@ export async function portsInUse(view: View, tree: Member[]): Promise<Finding[]>
     { resource: APPS, namespace },
     { wanted: (app) => !members.has(nameOf(app)) && ++seen <= MAX_APPS },
   );
-  const others = (valueIfFound(read) ?? []).filter(({ spec }) => isRecord(spec));
-  const uses = others.map((app) => ({ title: `app/${nameOf(app)}`, ports: portsUsedBy(app) }));
+  const others = (valueIfFound(read) ?? []).filter(({ spec, status }) => isRecord(spec) && valueAt(status, "services"));
+  const nextSlice = timeSliced();
+  const uses: { title: string; ports: Set<string> }[] = [];
+  for (const app of others) {
+    await nextSlice();
+    uses.push({ title: `app/${nameOf(app)}`, ports: portsUsedBy(app) });
+  }
   return removed.flatMap(({ ref, port, path }) => {
     const titles = uses.filter(({ ports }) => ports.has(`${ref.name}/${port}`)).map(({ title }) => title);
     const what = `${shortName(ref)} loses its port ${quote(port)}, which is used by ${firstFew(titles, 3)}`;

@@ -69,7 +69,7 @@ async function planWithin(limit: number, clusterDomain: string, input: Input): P
   const isAtRest =
     old && sameJson(ownership(old), ownership(object)) && tree.every(({ stored }) => !stored || isApplied(stored));
   const others = await Promise.all(tree.map((member) => rightsOverOthers(member, input.writerMay)));
-  const findings = [...plan.findings, ...others.flat(), ...(await portsInUse(view, tree))];
+  const findings = [...plan.findings, ...others.flat(), ...(await portsInUse(input, tree))];
   return { ...plan, findings, before: isAtRest ? "live" : undefined };
 }
 
