@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { allOf, app, containing, IMAGE, named, podOf, runOf, settled, statusComesTo } from "../support/apps.js";
+import { eventually } from "../support/clusters.js";
 import { test } from "../support/fixtures.js";
 import { listOf, ok } from "../support/kube.js";
 
@@ -76,7 +77,7 @@ test.concurrent(
 
     await kube.delete(failing.job);
     const retry = await runOf(kube, ns, "migrate");
-    await expect.poll(tree).toMatch(/─ job\/web-migrate-\w+ +updating +has not finished/);
+    await eventually(async () => expect(await tree()).toMatch(/─ job\/web-migrate-\w+ +updating +has not finished/));
     await retry.end();
     await settled(kube, web, "ready");
     expect([await images(), await jobsIn(kube, ns)]).toEqual([["web:2", "web:2"], [failing.job.metadata.name]]);

@@ -22,13 +22,13 @@ import { refOf } from "../support/kube.js";
 import { manifest, workload } from "../support/objects.js";
 import { scratchFolder } from "../support/scratch.js";
 
-// The feature that docs/internals/architecture.md shows. The running Pratique does not have it and would refuse its annotation,
+// The feature that docs/internals/extending.md shows. The running Pratique does not have it and would refuse its annotation,
 // so that is laid over the stored Deployment. The budget is real.
 
 const BUDGETS = "poddisruptionbudgets.policy";
 
 async function exampleSuite() {
-  const [source] = blocksIn("docs/internals/architecture.md", "ts");
+  const [source] = blocksIn("docs/internals/extending.md", "ts");
   const linked = source.replace(/"\.\.\/\.\.\/(.*)\.ts"/g, `"${pathToFileURL(ROOT)}/dist/$1.js"`);
   const file = join(scratchFolder(), "budgets.mjs");
   writeFileSync(file, ts.transpile(linked, { module: ts.ModuleKind.ESNext, target: ts.ScriptTarget.ESNext }));

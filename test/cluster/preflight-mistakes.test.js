@@ -1,6 +1,5 @@
 import { beforeAll, test } from "vitest";
-import { withAnnotations } from "../../dist/api/object.js";
-import { LAST_APPLIED } from "../../dist/framework/annotation-size.js";
+import { LAST_APPLIED, withAnnotations } from "../../dist/api/object.js";
 import { MISTAKES } from "../mistakes/catalogue.js";
 import { perform, prepare, withTaints } from "../mistakes/steps.js";
 import { findingsIn, LABEL } from "../support/preflight.js";

@@ -151,8 +151,8 @@ test("a tenant sees their own namespace's status, and is told what they may not 
   );
 });
 
-test("status warns where Pratique is not installed, and only there", async ({ kube, edge, ns }) => {
-  const said = async (cluster) => (await cluster.pratique(["status", "-n", ns])).stderr;
-  expect(await said(edge)).toContain("Pratique is not installed in this cluster");
-  expect(await said(kube)).not.toContain("not installed");
+test("status warns where Pratique is not installed, and only there", async ({ kube, ns }) => {
+  const said = async (context) => (await kube.pratique(["status", "-n", ns, "--context", context])).stderr;
+  expect(await said("edge-1")).toContain("Pratique is not installed in this cluster");
+  expect(await said("local")).not.toContain("not installed");
 });
