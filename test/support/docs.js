@@ -20,10 +20,9 @@ export const blocksIn = (page, ...languages) =>
 
 export const proseOf = (page) => textOf(page).replace(FENCED, "");
 
+export const sectionOf = (text, heading) => text.split(/^## /m).find((part) => part.startsWith(`${heading}\n`));
+
 /** The code blocks under one heading, in order, each as its language and its text. */
 export function blocksUnder(page, heading) {
-  const section = textOf(page)
-    .split(/^## /m)
-    .find((text) => text.startsWith(`${heading}\n`));
-  return [...section.matchAll(FENCED)].map(([, language, code]) => ({ language, code }));
+  return [...sectionOf(textOf(page), heading).matchAll(FENCED)].map(([, language, code]) => ({ language, code }));
 }

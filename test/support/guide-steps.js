@@ -1,4 +1,4 @@
-// What a guide asks its reader to do. CONTRIBUTING.md has the conventions.
+// What a guide asks its reader to do. docs/internals/testing.md has the conventions.
 
 const BLOCK = /^(<!-- not run: .+ -->\n\n)?```(\w*)\n([^]*?)^```$/dgm;
 const FILE_NAME = /^# ([\w./-]+\.\w+)\n/;

@@ -5,12 +5,11 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { DEFAULTS } from "../../dist/api/settings.js";
 import { suiteFor } from "../../dist/cli/features.js";
-import { blocksIn, PAGES, proseOf, ROOT, textOf } from "../support/docs.js";
+import { blocksIn, PAGES, proseOf, ROOT, sectionOf, textOf } from "../support/docs.js";
 import { ok, PRATIQUE, run } from "../support/kube.js";
 import { declaredMetrics } from "../support/metrics.js";
 
 const reference = (name) => textOf(`docs/reference/${name}.md`);
-const section = (text, heading) => text.split(/^## /m).find((part) => part.startsWith(`${heading}\n`)) ?? "";
 const captured = (text, pattern) => [...text.matchAll(pattern)].map(([, first]) => first);
 const firstCells = (text) => captured(text, /^\| (`.*?) \|/gm).join("\n");
 const distinct = (names) => [...new Set(names)].sort();
@@ -27,9 +26,9 @@ test("the table of commands has every command, and no other", () => {
 
 test.for(COMMANDS)("the docs have every flag of %s, and give it no other", async (command) => {
   const known = captured(await helpOf(command), /^ {2}(?:-\w, )?(--[a-z-]+)/gm).filter((flag) => flag !== "--help");
-  const own = command in OWN_PAGES ? reference(OWN_PAGES[command]) : section(reference("commands"), command);
-  const shared = [section(reference("commands"), "Common flags"), section(reference("commands"), "Settings")];
-  const settings = section(reference("configuration"), "What it does");
+  const own = command in OWN_PAGES ? reference(OWN_PAGES[command]) : sectionOf(reference("commands"), command);
+  const shared = [sectionOf(reference("commands"), "Common flags"), sectionOf(reference("commands"), "Settings")];
+  const settings = sectionOf(reference("configuration"), "What it does");
   expect(known.filter(notIn(flagsIn([own, ...shared, settings].join("\n"))))).toEqual([]);
 
   const code = PAGES.flatMap((page) => [

@@ -179,7 +179,7 @@ async function standingOfReplication(
   { ref, view }: PlanInput,
   owner: KubeObject,
 ): Promise<Standing> {
-  const { problemsOfStoredSource: problemsOfStoredSource, specOfReplication } = await import("./replications/spec.ts");
+  const { problemsOfStoredSource, specOfReplication } = await import("./replications/spec.ts");
   const { spec } = specOfReplication(settings, ref, owner);
   const isRequest = sourceNamedBy(settings, ref, owner).namespace !== ref.namespace;
   // A request is for the cluster that it is in.
